@@ -1,0 +1,34 @@
+import type { LabelSelector, Pod } from "./objects.ts";
+
+export const isMirrorPod = (pod: Pod): boolean =>
+  pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
+
+export const controllerOf = (pod: Pod): { kind: string; name: string; uid: string } | undefined =>
+  pod.metadata.ownerReferences?.find((owner) => owner.controller);
+
+export const isDaemonSetPod = (pod: Pod): boolean => controllerOf(pod)?.kind === "DaemonSet";
+
+export const isFinished = (pod: Pod): boolean =>
+  pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";
+
+/** A pod that must leave before its machine may stop. */
+export const isWorkload = (pod: Pod): boolean =>
+  !isMirrorPod(pod) && !isDaemonSetPod(pod) && !isFinished(pod);
+
+/** As Kubernetes reads it: a missing selector matches nothing, an empty one everything. */
+export function matchesSelector(
+  selector: LabelSelector | undefined,
+  labels: Record<string, string> = {},
+): boolean {
+  if (!selector) return false;
+  for (const [key, value] of Object.entries(selector.matchLabels ?? {})) {
+    if (labels[key] !== value) return false;
+  }
+  return (selector.matchExpressions ?? []).every(({ key, operator, values = [] }) => {
+    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+    if (operator === "Exists") return value !== undefined;
+    if (operator === "DoesNotExist") return value === undefined;
+    const listed = value !== undefined && values.includes(value);
+    return operator === "In" ? listed : !listed;
+  });
+}

@@ -1,0 +1,17 @@
+import type { CommandSpec } from "./command.ts";
+
+export const COMMANDS: Record<string, string> = {
+  agent: "Drain and label this node, from the metadata service",
+  controller: "Keep node groups in step: tags, size, warm pools, recovery, labels, queue",
+  status: "Show groups, machines and drains",
+  explain: "Say why a pod is pending, or why a node is still here",
+  doctor: "Check the installation, and say how to mend it",
+  userdata: "Add the warm-pool boot gate to user data",
+  release: "Let go of all that nodetide holds",
+  sandbox: "Run a cluster and simulated clouds on this computer",
+};
+
+/** Each command is loaded on demand, so that the agent holds no cloud SDK in memory. */
+export async function loadCommand(name: string): Promise<CommandSpec> {
+  return (await import(`./commands/${name}.ts`)).command;
+}

@@ -1,0 +1,33 @@
+#!/usr/bin/env node
+import { CommanderError } from "commander";
+import { messageOf, UsageError } from "../runtime/errors.ts";
+import { VERSION } from "../runtime/version.ts";
+import { runCommand } from "./command.ts";
+import { COMMANDS, loadCommand } from "./commands.ts";
+
+function usage(): string {
+  const rows = Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(12)}${summary}\n`);
+  return `Usage: nodetide <command> [options]\n\n${rows.join("")}\nRun "nodetide <command> --help" for its options.\n`;
+}
+
+async function main([name = "", ...argv]: string[]): Promise<number> {
+  if (Object.hasOwn(COMMANDS, name)) return runCommand(await loadCommand(name), argv);
+  if (name === "help" && Object.hasOwn(COMMANDS, argv[0] ?? "")) return main([...argv, "--help"]);
+  if (/^(-h|-{0,2}help)$/.test(name)) process.stdout.write(usage());
+  else if (/^(-V|-{0,2}version)$/.test(name)) process.stdout.write(`${VERSION}\n`);
+  else throw new UsageError(`${name ? `Unknown command "${name}".` : "Name a command."}\n\n${usage()}`);
+  return 0;
+}
+
+function exitCodeOf(error: unknown): number {
+  // Commander has already printed its message.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  process.stderr.write(`nodetide: ${messageOf(error).trimEnd()}\n`);
+  return error instanceof UsageError ? 2 : 1;
+}
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", () => {});
+const code = await main(process.argv.slice(2)).catch(exitCodeOf);
+// Idle keep-alive sockets would hold the process open, so exit once the output is flushed.
+process.stdout.write("", () => process.stderr.write("", () => process.exit(code)));

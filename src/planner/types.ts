@@ -1,0 +1,103 @@
+import type {
+  Budget,
+  CsiNode,
+  DaemonSet,
+  Namespace,
+  Node,
+  Pod,
+  StorageClass,
+  Taint,
+  Volume,
+  VolumeClaim,
+} from "../api/objects.ts";
+
+/** What a new node will look like. */
+export interface NodeTemplate {
+  labels: Record<string, string>;
+  taints: Taint[];
+  /** Quantities, as in a Node's status. */
+  allocatable: Record<string, string>;
+}
+
+export interface PlanGroup {
+  name: string;
+  /** Machines that count: Ready, or on their way. */
+  size: number;
+  minSize: number;
+  maxSize: number;
+  priority: number;
+  /** Pool members that can be started now. */
+  warm: number;
+  spareNodes: number;
+  /** One for each zone. Empty when nothing is known of the group's machines. */
+  templates: NodeTemplate[];
+  /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
+  choosesZone: boolean;
+  /** Its Ready Nodes, by name. */
+  nodes: string[];
+  /** Machines on their way: asked for, booting, or registered but not yet usable. */
+  upcoming: { id: string; zone?: string; nodeName?: string }[];
+  /** Why it may not grow now, such as a back-off or a pause. */
+  cannotGrow?: string;
+  /** Why it may not shrink now. */
+  cannotShrink?: string;
+  /** When a launch last failed. Of otherwise usable groups, each is tried before one is repeated. */
+  lastFailedAt?: number;
+  scaleDownAfterMs: number;
+  scaleDownUtilizationPercent: number;
+  /** How many more nodes with pods may start to drain now. */
+  drainSlots: number;
+}
+
+/** Objects are immutable: a changed object is a new one, so results may be cached by identity. */
+export interface Snapshot {
+  now: number;
+  /** Every Node but those of pool members and of machines that are off. */
+  nodes: readonly Node[];
+  pods: readonly Pod[];
+  daemonSets: readonly DaemonSet[];
+  budgets: readonly Budget[];
+  namespaces: readonly Namespace[];
+  volumeClaims: readonly VolumeClaim[];
+  volumes: readonly Volume[];
+  storageClasses: readonly StorageClass[];
+  csiNodes: readonly CsiNode[];
+  groups: readonly PlanGroup[];
+  /** Nodes being drained. They take no pods, and the pods still on them need room elsewhere. */
+  leaving: ReadonlySet<string>;
+}
+
+export type PodVerdict =
+  /** It fits a node that is there; the scheduler has yet to place it. */
+  | { kind: "fits"; node: string }
+  | { kind: "upcoming"; group: string; machine: string }
+  | { kind: "grow"; group: string }
+  | { kind: "ignored"; why: string }
+  | { kind: "unplaceable"; groups: { group: string; why: string }[] };
+
+export interface Growth {
+  group: string;
+  count: number;
+  /** The zone that the plan assumed for each new machine. */
+  zones: string[];
+  why: string;
+}
+
+export interface UpPlan {
+  grow: Growth[];
+  /** For each pod that the scheduler found unschedulable, by `namespace/name`. */
+  pods: Map<string, PodVerdict>;
+  /** When to plan again even if nothing changes. */
+  recheckAt?: number;
+}
+
+export type NodeVerdict =
+  | { kind: "keep"; why: string }
+  | { kind: "waiting"; since: number; until: number; why: string }
+  | { kind: "remove"; since: number; empty: boolean; why: string };
+
+export interface DownPlan {
+  /** For each Node in a group's `nodes`. All those marked `remove` can go together. */
+  nodes: Map<string, NodeVerdict>;
+  recheckAt?: number;
+}

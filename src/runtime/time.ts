@@ -1,0 +1,41 @@
+import { setTimeout as delay } from "node:timers/promises";
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+
+/** Node.js fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Resolves after `ms`, or as soon as `signal` aborts. Never rejects: loops test the signal themselves. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  await delay(Math.min(Math.max(ms, 0), MAX_TIMER_MS), undefined, { signal }).catch(() => {});
+}
+
+/** The wait before retry number `attempt` (from 0): doubling, with jitter so that clients spread out. */
+export function backoffMs(attempt: number, baseMs: number, maxMs: number): number {
+  return Math.min(baseMs * 2 ** attempt, maxMs) * (0.75 + Math.random() / 4);
+}
+
+const UNIT_MS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR };
+export const DURATION_PATTERN = /^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$/;
+
+/** Reads a Go duration such as `90s` or `1h30m`, as milliseconds. */
+export function parseDuration(text: string): number | undefined {
+  if (!DURATION_PATTERN.test(text)) return undefined;
+  let total = 0;
+  for (const [, amount, unit = ""] of text.matchAll(/([0-9.]+)(ms|s|m|h)/g)) {
+    total += Number(amount) * (UNIT_MS[unit] ?? 0);
+  }
+  return total;
+}
+
+/** Short and rounded, for people: `45s`, `3m20s`, `5h`, `12d`. */
+export function formatDuration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / SECOND));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 600 && seconds % 60 > 0) return `${Math.floor(seconds / 60)}m${seconds % 60}s`;
+  if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)}m`;
+  if (seconds < 48 * 3600) return `${Math.floor(seconds / 3600)}h`;
+  return `${Math.floor(seconds / 86_400)}d`;
+}

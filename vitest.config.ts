@@ -1,0 +1,31 @@
+import { defineConfig } from "vitest/config";
+
+const setupFiles = ["test/support/scrub-environment.ts"];
+
+export default defineConfig({
+  test: {
+    // An end-to-end file runs a whole control plane; more than one for each core only slows them all.
+    maxWorkers: "100%",
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["src/**/*.test.ts"],
+          setupFiles,
+          testTimeout: 60_000,
+          hookTimeout: 120_000,
+        },
+      },
+      {
+        test: {
+          name: "e2e",
+          include: ["test/e2e/**/*.test.ts"],
+          setupFiles,
+          globalSetup: ["test/support/build.ts"],
+          testTimeout: 240_000,
+          hookTimeout: 240_000,
+        },
+      },
+    ],
+  },
+});
