@@ -1,0 +1,16 @@
+export interface Figure {
+  name: string;
+  value: number;
+  unit: string;
+  method: string;
+  /** An upper bound. */
+  target?: number;
+  /** Measured in the same run, in the same unit. */
+  baseline?: { name: string; value: number };
+}
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
+}

@@ -1,0 +1,399 @@
+# Generated from src/api by "npm run generate".
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodegroups.nodetide.io
+spec:
+  group: nodetide.io
+  scope: Cluster
+  names:
+    kind: NodeGroup
+    listKind: NodeGroupList
+    plural: nodegroups
+    singular: nodegroup
+    shortNames:
+      - ng
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+        scale:
+          specReplicasPath: .spec.replicas
+          statusReplicasPath: .status.replicas
+      additionalPrinterColumns:
+        - name: Target
+          type: integer
+          jsonPath: .status.targetSize
+        - name: Warming
+          type: integer
+          jsonPath: .status.warming
+        - name: Warm
+          type: integer
+          jsonPath: .status.warm
+        - name: Launching
+          type: integer
+          jsonPath: .status.launching
+        - name: Joining
+          type: integer
+          jsonPath: .status.joining
+        - name: Ready
+          type: integer
+          jsonPath: .status.ready
+        - name: Draining
+          type: integer
+          jsonPath: .status.draining
+        - name: Failed
+          type: integer
+          jsonPath: .status.failed
+        - name: Status
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            spec:
+              type: object
+              properties:
+                aws:
+                  type: object
+                  properties:
+                    autoScalingGroup:
+                      description: The name of a self-managed Auto Scaling group.
+                      type: string
+                      minLength: 1
+                      maxLength: 255
+                    eksNodeGroup:
+                      description: An EKS managed node group.
+                      type: object
+                      properties:
+                        cluster:
+                          type: string
+                          minLength: 1
+                          maxLength: 100
+                          description: The EKS cluster.
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 63
+                          description: The node group.
+                      required:
+                        - cluster
+                        - name
+                    additionalTags:
+                      type: object
+                      additionalProperties:
+                        type: string
+                        maxLength: 256
+                      description: Tags for the Auto Scaling group and its instances.
+                      maxProperties: 50
+                      x-kubernetes-validations:
+                        - rule: self.all(k, size(k) >= 1 && size(k) <= 128)
+                          message: a tag key must have 1 to 128 characters
+                        - rule: self.all(k, !k.matches('(?i)^(aws:|eks:|kubernetes[.]io/cluster/)'))
+                          message: "keys that start with aws:, eks:, kubernetes.io/cluster/ are reserved for AWS and EKS: remove them"
+                        - rule: self.all(k, !self[k].matches('(?i)^aws:'))
+                          message: "values that start with aws: are reserved: change them"
+                    tagPruning:
+                      default: Owned
+                      description: Owned removes only tags that nodetide set. Unlisted removes all others too, protected ones aside.
+                      type: string
+                      enum:
+                        - Owned
+                        - Unlisted
+                    warmPool:
+                      type: object
+                      properties:
+                        minSize:
+                          default: 0
+                          description: Keep at least this many machines in the pool.
+                          type: integer
+                          minimum: 0
+                          maximum: 100000
+                        maxPreparedCapacity:
+                          description: The most machines in service and in the pool together. Left out, the Auto Scaling group's maximum.
+                          type: integer
+                          minimum: 0
+                          maximum: 100000
+                        state:
+                          default: Stopped
+                          description: How pool members wait.
+                          type: string
+                          enum:
+                            - Stopped
+                            - Running
+                            - Hibernated
+                        reuseOnScaleIn:
+                          default: false
+                          description: Return idle machines to the pool instead of terminating them.
+                          type: boolean
+                      description: The warm pool to keep. Left out, a pool made elsewhere is used as it stands.
+                      x-kubernetes-validations:
+                        - rule: "!has(self.maxPreparedCapacity) || self.maxPreparedCapacity >= self.minSize"
+                          message: maxPreparedCapacity must be at least minSize
+                  description: Adopts an existing group. nodetide never creates or deletes one.
+                  x-kubernetes-validations:
+                    - rule: has(self.autoScalingGroup) != has(self.eksNodeGroup)
+                      message: set exactly one of autoScalingGroup and eksNodeGroup
+                    - rule: self.?autoScalingGroup == oldSelf.?autoScalingGroup
+                      message: "autoScalingGroup cannot be changed: create another NodeGroup for another group"
+                    - rule: self.?eksNodeGroup == oldSelf.?eksNodeGroup
+                      message: "eksNodeGroup cannot be changed: create another NodeGroup for another group"
+                gcp:
+                  type: object
+                  properties:
+                    project:
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[a-z0-9][-a-z0-9.:]*$
+                      description: The project id.
+                    zones:
+                      minItems: 1
+                      maxItems: 32
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        pattern: ^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$
+                      description: Zones to spread VMs over, such as us-central1-a.
+                      x-kubernetes-list-type: set
+                    instanceTemplate:
+                      type: string
+                      minLength: 1
+                      maxLength: 255
+                      pattern: ^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$
+                      description: The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.
+                    provisioningModel:
+                      default: Standard
+                      description: The kind of VM.
+                      type: string
+                      enum:
+                        - Spot
+                        - Standard
+                    instanceTerminationAction:
+                      description: What preemption does to a Spot VM. Left out, Delete.
+                      type: string
+                      enum:
+                        - Delete
+                        - Stop
+                    join:
+                      default: Template
+                      description: "Template: its own script joins the cluster. BootstrapToken: each VM gets a fresh kubeadm token."
+                      type: string
+                      enum:
+                        - Template
+                        - BootstrapToken
+                    deletionPolicy:
+                      default: Retain
+                      description: What becomes of the VMs when this object is deleted.
+                      type: string
+                      enum:
+                        - Retain
+                        - Delete
+                  required:
+                    - project
+                    - zones
+                    - instanceTemplate
+                  description: Creates and owns Compute Engine VMs.
+                  x-kubernetes-validations:
+                    - rule: "!has(self.instanceTerminationAction) || self.provisioningModel == 'Spot'"
+                      message: "instanceTerminationAction is for Spot VMs only: remove it, or set provisioningModel: Spot"
+                    - rule: self.project == oldSelf.project
+                      message: "project cannot be changed: create another NodeGroup for another group"
+                autoscaling:
+                  type: object
+                  properties:
+                    minSize:
+                      default: 0
+                      description: The fewest machines. On AWS the group's own minimum holds too.
+                      type: integer
+                      minimum: 0
+                      maximum: 100000
+                    maxSize:
+                      type: integer
+                      minimum: 0
+                      maximum: 100000
+                      description: The most machines. On AWS the group's own maximum holds too.
+                    engine:
+                      default: Builtin
+                      description: Who decides the size. ClusterAutoscaler works through externalgrpc.
+                      type: string
+                      enum:
+                        - Builtin
+                        - ClusterAutoscaler
+                    priority:
+                      default: 0
+                      description: A higher one grows first.
+                      type: integer
+                      minimum: -2147483648
+                      maximum: 2147483647
+                    spareNodes:
+                      default: 0
+                      description: How many nodes' worth of room to keep free.
+                      type: integer
+                      minimum: 0
+                      maximum: 100000
+                    scaleDownAfter:
+                      default: 10m
+                      description: How long a node must be unneeded before it is removed, such as 90s or 10m.
+                      type: string
+                      maxLength: 32
+                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                    scaleDownUtilizationPercent:
+                      default: 50
+                      description: A node may go when its CPU and memory requests are both below this share.
+                      type: integer
+                      minimum: 0
+                      maximum: 100
+                    maxConcurrentDrains:
+                      default: 1
+                      description: How many nodes may drain at once. Empty nodes do not count.
+                      type: integer
+                      minimum: 1
+                      maximum: 100000
+                    nodeHints:
+                      description: What a new node will have, where the cloud cannot tell.
+                      type: object
+                      properties:
+                        labels:
+                          description: Labels of a new node.
+                          type: object
+                          additionalProperties:
+                            type: string
+                            maxLength: 63
+                        taints:
+                          description: Taints of a new node.
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                                minLength: 1
+                                maxLength: 316
+                                description: The taint's key.
+                              value:
+                                description: The taint's value.
+                                type: string
+                                maxLength: 63
+                              effect:
+                                type: string
+                                enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                description: The taint's effect.
+                            required:
+                              - key
+                              - effect
+                  required:
+                    - maxSize
+                  description: Sizes the group to its pods.
+                  x-kubernetes-validations:
+                    - rule: self.minSize <= self.maxSize
+                      message: minSize must not be above maxSize
+                replicas:
+                  description: A fixed size. With neither this nor autoscaling, nodetide does not size the group.
+                  type: integer
+                  minimum: 0
+                  maximum: 100000
+                paused:
+                  default: false
+                  description: Start no change to the cloud group, and keep reporting on it.
+                  type: boolean
+              x-kubernetes-validations:
+                - rule: has(self.aws) != has(self.gcp)
+                  message: set exactly one of aws and gcp
+                - rule: has(self.aws) == has(oldSelf.aws)
+                  message: "the cloud cannot be changed: create another NodeGroup for another group"
+                - rule: "!(has(self.replicas) && has(self.autoscaling))"
+                  message: set replicas or autoscaling, not both
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                replicas:
+                  type: integer
+                  description: Machines in service or on their way.
+                targetSize:
+                  type: integer
+                  description: The size that the group is heading for.
+                warming:
+                  type: integer
+                  description: Machines in phase Warming.
+                warm:
+                  type: integer
+                  description: Machines in phase Warm.
+                launching:
+                  type: integer
+                  description: Machines in phase Launching.
+                joining:
+                  type: integer
+                  description: Machines in phase Joining.
+                ready:
+                  type: integer
+                  description: Machines in phase Ready.
+                draining:
+                  type: integer
+                  description: Machines in phase Draining.
+                failed:
+                  type: integer
+                  description: Machines in phase Failed.
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready is false when any other condition is. Messages name the cause and the fix.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: Also holds the controller's ledger.
+              x-kubernetes-preserve-unknown-fields: true
+          required:
+            - spec
+          description: A group of machines that nodetide keeps in step with their Nodes.
+          x-kubernetes-validations:
+            - rule: size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')
+              message: "metadata.name becomes a label value: use at most 63 characters and no dots"

@@ -1,0 +1,97 @@
+// The ledger is what nodetide intends for a group's size. It lives in the NodeGroup's status, and is written
+// before the cloud is touched. Times are epoch milliseconds.
+
+export const LEDGER_VERSION = 1;
+
+export type RemovalReason =
+  /** The planner found it unneeded. */
+  | "Unneeded"
+  /** cluster-autoscaler drained it and handed it over. */
+  | "Autoscaler"
+  /** The group has more machines than its target. */
+  | "Surplus"
+  /** The cloud is about to take it. */
+  | "Interrupted"
+  /** It never joined, or it stopped. */
+  | "Failed";
+
+export interface Removal {
+  /** The instance id, or the VM's name. */
+  id: string;
+  reason: RemovalReason;
+  why: string;
+  since: number;
+  /** `draining`, then `drained` once its Node is empty, then `sent` once the cloud may have been told. */
+  step: "draining" | "drained" | "sent";
+  /** Until it is sent, the group keeps a place for it on top of the target. */
+  extra: boolean;
+  sentAt?: number;
+  /** A call to terminate it had an unknown outcome, so no later one may subtract. */
+  unsure?: boolean;
+}
+
+export interface Backoff {
+  failures: number;
+  at: number;
+  until: number;
+  reason: string;
+  why: string;
+  /** A stock-out or quota, as against a fault in the group's set-up. */
+  outOfResources: boolean;
+  /** How many machines were given up. */
+  count: number;
+}
+
+/** A call that changes an Auto Scaling group's size, recorded before it is sent. */
+export interface SizeCall {
+  from: number;
+  to: number;
+  at: number;
+  /** The machines that it removes. */
+  ids: string[];
+  byId: boolean;
+}
+
+export interface AwsLedger {
+  /** The desired capacity as we last set or accepted it. */
+  desired: number;
+  call?: SizeCall;
+  /** Values that a stale read may still show. */
+  former?: { values: number[]; until: number };
+  /** When someone else changed the desired capacity, newest last. */
+  outsideEdits?: number[];
+}
+
+/** A VM that we asked for. Recorded before the insert, and dropped once the VM is listed. */
+export interface GcpLaunch {
+  name: string;
+  zone: string;
+  requestId: string;
+  at: number;
+  operation?: string;
+  tokenId?: string;
+}
+
+export interface GcpLedger {
+  launches?: GcpLaunch[];
+  /** Zones that are out of stock. */
+  zones?: Record<string, { failures: number; until: number }>;
+}
+
+export interface Ledger {
+  version: number;
+  /** How many machines the group should have, those in `removals` aside. */
+  target: number;
+  /** When the target last rose. */
+  grewAt?: number;
+  /** The zones that the plan assumed for machines not yet launched. */
+  plannedZones?: string[];
+  removals: Removal[];
+  backoff?: Backoff;
+  /** Machines that failed to join since the last one that did. */
+  joinFailures?: number;
+  /** Machines whose drain was rolled back, and until when they are left alone. */
+  spared?: Record<string, { until: number; why: string }>;
+  aws?: AwsLedger;
+  gcp?: GcpLedger;
+}

@@ -1,0 +1,30 @@
+// Every label, annotation, taint and finalizer that nodetide writes. All of them are stored formats.
+
+export const LABELS = {
+  instanceId: "nodetide.io/instance-id",
+  lifecycle: "nodetide.io/lifecycle",
+  nodeGroup: "nodetide.io/node-group",
+  eksctlInstanceId: "alpha.eksctl.io/instance-id",
+  eksctlLifecycle: "node-lifecycle",
+  /** On a NodeGroup that the controller made for a discovered Auto Scaling group. */
+  discovered: "nodetide.io/discovered",
+} as const;
+
+export const ANNOTATIONS = {
+  agentRecord: "nodetide.io/agent-retirement",
+  controllerRecord: "nodetide.io/controller-retirement",
+  replacement: "nodetide.io/replacement",
+} as const;
+
+export const TAINTS = {
+  /** Stands while either retirement record does. */
+  retiring: "nodetide.io/retiring",
+  /** On the Node of a warm-pool member. */
+  parked: "nodetide.io/parked",
+  /** Set as soon as cluster-autoscaler hands a node over, before the leader takes it up. */
+  removing: "nodetide.io/removing",
+} as const;
+
+export const FINALIZER = "nodetide.io/release";
+
+export const HOOKS = { launch: "nodetide-launch", terminate: "nodetide-terminate" } as const;

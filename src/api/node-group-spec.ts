@@ -1,0 +1,191 @@
+import { z } from "zod";
+import { DURATION_PATTERN } from "../runtime/time.ts";
+
+export const MAX_TAGS = 50;
+export const RESERVED_TAG_PREFIXES = ["aws:", "eks:", "kubernetes.io/cluster/"] as const;
+
+/** CEL rules that the API server checks at `kubectl apply`, as pairs of rule and message. */
+export function rules(...pairs: [rule: string, message: string][]): Record<string, unknown> {
+  return { "x-kubernetes-validations": pairs.map(([rule, message]) => ({ rule, message })) };
+}
+
+const count = (min = 0): z.ZodInt => z.int().min(min).max(100_000);
+const name = (max: number): z.ZodString => z.string().min(1).max(max);
+const FIXED = "cannot be changed: create another NodeGroup for another group";
+
+const tags = z.record(z.string(), z.string().max(256)).meta({
+  description: "Tags for the Auto Scaling group and its instances.",
+  maxProperties: MAX_TAGS,
+  ...rules(
+    ["self.all(k, size(k) >= 1 && size(k) <= 128)", "a tag key must have 1 to 128 characters"],
+    [
+      `self.all(k, !k.matches('(?i)^(${RESERVED_TAG_PREFIXES.join("|").replaceAll(".", "[.]")})'))`,
+      `keys that start with ${RESERVED_TAG_PREFIXES.join(", ")} are reserved for AWS and EKS: remove them`,
+    ],
+    ["self.all(k, !self[k].matches('(?i)^aws:'))", "values that start with aws: are reserved: change them"],
+  ),
+});
+
+const warmPool = z
+  .object({
+    minSize: count().default(0).describe("Keep at least this many machines in the pool."),
+    maxPreparedCapacity: count()
+      .optional()
+      .describe(
+        "The most machines in service and in the pool together. Left out, the Auto Scaling group's maximum.",
+      ),
+    state: z.enum(["Stopped", "Running", "Hibernated"]).default("Stopped").describe("How pool members wait."),
+    reuseOnScaleIn: z
+      .boolean()
+      .default(false)
+      .describe("Return idle machines to the pool instead of terminating them."),
+  })
+  .meta({
+    description: "The warm pool to keep. Left out, a pool made elsewhere is used as it stands.",
+    ...rules([
+      "!has(self.maxPreparedCapacity) || self.maxPreparedCapacity >= self.minSize",
+      "maxPreparedCapacity must be at least minSize",
+    ]),
+  });
+
+const aws = z
+  .object({
+    autoScalingGroup: name(255).optional().describe("The name of a self-managed Auto Scaling group."),
+    eksNodeGroup: z
+      .object({ cluster: name(100).describe("The EKS cluster."), name: name(63).describe("The node group.") })
+      .optional()
+      .describe("An EKS managed node group."),
+    additionalTags: tags.optional(),
+    tagPruning: z
+      .enum(["Owned", "Unlisted"])
+      .default("Owned")
+      .describe(
+        "Owned removes only tags that nodetide set. Unlisted removes all others too, protected ones aside.",
+      ),
+    warmPool: warmPool.optional(),
+  })
+  .meta({
+    description: "Adopts an existing group. nodetide never creates or deletes one.",
+    ...rules(
+      [
+        "has(self.autoScalingGroup) != has(self.eksNodeGroup)",
+        "set exactly one of autoScalingGroup and eksNodeGroup",
+      ],
+      ["self.?autoScalingGroup == oldSelf.?autoScalingGroup", `autoScalingGroup ${FIXED}`],
+      ["self.?eksNodeGroup == oldSelf.?eksNodeGroup", `eksNodeGroup ${FIXED}`],
+    ),
+  });
+
+const gcp = z
+  .object({
+    project: name(100)
+      .regex(/^[a-z0-9][-a-z0-9.:]*$/)
+      .describe("The project id."),
+    zones: z
+      .array(name(63).regex(/^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$/))
+      .min(1)
+      .max(32)
+      .meta({
+        description: "Zones to spread VMs over, such as us-central1-a.",
+        "x-kubernetes-list-type": "set",
+      }),
+    instanceTemplate: name(255)
+      .regex(
+        /^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$/,
+      )
+      .describe(
+        "The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.",
+      ),
+    provisioningModel: z.enum(["Spot", "Standard"]).default("Standard").describe("The kind of VM."),
+    instanceTerminationAction: z
+      .enum(["Delete", "Stop"])
+      .optional()
+      .describe("What preemption does to a Spot VM. Left out, Delete."),
+    join: z
+      .enum(["Template", "BootstrapToken"])
+      .default("Template")
+      .describe(
+        "Template: its own script joins the cluster. BootstrapToken: each VM gets a fresh kubeadm token.",
+      ),
+    deletionPolicy: z
+      .enum(["Retain", "Delete"])
+      .default("Retain")
+      .describe("What becomes of the VMs when this object is deleted."),
+  })
+  .meta({
+    description: "Creates and owns Compute Engine VMs.",
+    ...rules(
+      [
+        "!has(self.instanceTerminationAction) || self.provisioningModel == 'Spot'",
+        "instanceTerminationAction is for Spot VMs only: remove it, or set provisioningModel: Spot",
+      ],
+      ["self.project == oldSelf.project", `project ${FIXED}`],
+    ),
+  });
+
+const taint = z.object({
+  key: name(316).describe("The taint's key."),
+  value: z.string().max(63).optional().describe("The taint's value."),
+  effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).describe("The taint's effect."),
+});
+
+const autoscaling = z
+  .object({
+    minSize: count().default(0).describe("The fewest machines. On AWS the group's own minimum holds too."),
+    maxSize: count().describe("The most machines. On AWS the group's own maximum holds too."),
+    engine: z
+      .enum(["Builtin", "ClusterAutoscaler"])
+      .default("Builtin")
+      .describe("Who decides the size. ClusterAutoscaler works through externalgrpc."),
+    priority: z.int32().default(0).describe("A higher one grows first."),
+    spareNodes: count().default(0).describe("How many nodes' worth of room to keep free."),
+    scaleDownAfter: z
+      .string()
+      .max(32)
+      .regex(DURATION_PATTERN)
+      .default("10m")
+      .describe("How long a node must be unneeded before it is removed, such as 90s or 10m."),
+    scaleDownUtilizationPercent: z
+      .int()
+      .min(0)
+      .max(100)
+      .default(50)
+      .describe("A node may go when its CPU and memory requests are both below this share."),
+    maxConcurrentDrains: count(1)
+      .default(1)
+      .describe("How many nodes may drain at once. Empty nodes do not count."),
+    nodeHints: z
+      .object({
+        labels: z.record(z.string(), z.string().max(63)).optional().describe("Labels of a new node."),
+        taints: z.array(taint).max(64).optional().describe("Taints of a new node."),
+      })
+      .optional()
+      .describe("What a new node will have, where the cloud cannot tell."),
+  })
+  .meta({
+    description: "Sizes the group to its pods.",
+    ...rules(["self.minSize <= self.maxSize", "minSize must not be above maxSize"]),
+  });
+
+export const nodeGroupSpec = z
+  .object({
+    aws: aws.optional(),
+    gcp: gcp.optional(),
+    autoscaling: autoscaling.optional(),
+    replicas: count()
+      .optional()
+      .describe("A fixed size. With neither this nor autoscaling, nodetide does not size the group."),
+    paused: z
+      .boolean()
+      .default(false)
+      .describe("Start no change to the cloud group, and keep reporting on it."),
+  })
+  .meta(
+    rules(
+      ["has(self.aws) != has(self.gcp)", "set exactly one of aws and gcp"],
+      ["has(self.aws) == has(oldSelf.aws)", `the cloud ${FIXED}`],
+      ["!(has(self.replicas) && has(self.autoscaling))", "set replicas or autoscaling, not both"],
+    ),
+  );
+
+export type NodeGroupSpec = z.output<typeof nodeGroupSpec>;

@@ -1,0 +1,113 @@
+import type { Ledger } from "./ledger.ts";
+import type { NodeGroupSpec } from "./node-group-spec.ts";
+import type { Metadata, Taint } from "./objects.ts";
+
+export const PHASES = [
+  "Warming",
+  "Warm",
+  "Launching",
+  "Joining",
+  "Ready",
+  "Draining",
+  "Failed",
+  "Gone",
+] as const;
+export type Phase = (typeof PHASES)[number];
+
+/** What the cloud says of a machine, in words that fit both clouds. */
+export type MachineState =
+  /** On its way into a warm pool: new, or returning. */
+  | "warming"
+  | "warm"
+  | "starting"
+  | "running"
+  /** The cloud is stopping or deleting it. */
+  | "leaving"
+  | "stopped"
+  /** In the group but out of service, as on standby. Left alone. */
+  | "aside"
+  /** A Node names it, but the group no longer has it. */
+  | "gone";
+
+export interface CloudMachine {
+  /** The instance id, or the VM's name. */
+  id: string;
+  providerId: string;
+  zone: string;
+  state: MachineState;
+  /** The cloud's own word: `Warmed:Stopped`, `STAGING`. */
+  cloudState: string;
+  instanceType?: string;
+  lifecycle?: string;
+  /** When it entered this state, as far as is known. Epoch milliseconds. */
+  since?: number;
+}
+
+export interface Condition {
+  type: string;
+  status: "True" | "False" | "Unknown";
+  reason: string;
+  message: string;
+  lastTransitionTime: string;
+  observedGeneration?: number;
+}
+
+/** What a new node will look like. */
+export interface NodeTemplate {
+  labels: Record<string, string>;
+  taints: Taint[];
+  /** Quantities, as in a Node's status. */
+  allocatable: Record<string, string>;
+}
+
+/** What nodetide has set on an Auto Scaling group and must undo when it lets go. Written before it is set. */
+export interface Held {
+  /** Present while we protect its instances from scale-in. */
+  protection?: {
+    /** Whether new instances were protected before we came. */
+    newInstances: boolean;
+    /** Instances that someone else had protected; they stay so. */
+    others: string[];
+  };
+  hooks?: boolean;
+  /** The pool came from `spec.aws.warmPool`. */
+  pool?: boolean;
+}
+
+export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase, "Gone">>, number>> {
+  observedGeneration?: number;
+  /** Machines in service or on their way. */
+  replicas?: number;
+  /** The size that the group is heading for. */
+  targetSize?: number;
+  /** Our bounds, within the cloud group's own. */
+  minSize?: number;
+  maxSize?: number;
+  conditions?: Condition[];
+  /** The Auto Scaling group's name. */
+  cloudGroup?: string;
+  /** Every machine that is not simply running behind a Node with this group's label. */
+  machines?: CloudMachine[];
+  /** One for each zone. */
+  templates?: NodeTemplate[];
+  /** Nodes that could go, and since when. Epoch milliseconds. */
+  unneeded?: Record<string, number>;
+  /** Tag keys that nodetide set, and so may remove. */
+  ownedTags?: string[];
+  /** Keys that are gone from the group, and still to be removed from its instances. */
+  staleInstanceTags?: string[];
+  held?: Held;
+  ledger?: Ledger;
+}
+
+export interface NodeGroup {
+  apiVersion?: string;
+  kind?: string;
+  metadata: Metadata;
+  spec: NodeGroupSpec;
+  status?: NodeGroupStatus;
+}
+
+/** Whether nodetide decides, or relays, how many machines the group has. */
+export const isSized = ({ spec }: NodeGroup): boolean =>
+  spec.replicas !== undefined || spec.autoscaling !== undefined;

@@ -1,0 +1,53 @@
+import { ANNOTATIONS } from "./marks.ts";
+import type { Node } from "./objects.ts";
+
+export type RetirementReason =
+  | "SpotInterruption"
+  | "Rebalance"
+  | "Maintenance"
+  | "Preemption"
+  /** Auto Scaling is terminating or parking the machine. */
+  | "Lifecycle"
+  /** The machine is stopping or has stopped. */
+  | "StateChange"
+  /** nodetide's own decision, recorded in the group's ledger. */
+  | "ScaleDown";
+
+export interface RecordedNotice {
+  reason: RetirementReason;
+  eventId: string;
+  action: "cordon" | "drain";
+  /** RFC 3339. */
+  since: string;
+  /** Only ever a time that the cloud stated. */
+  deadline?: string;
+  notified?: boolean;
+  drained?: boolean;
+}
+
+/** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */
+export interface RetirementRecord {
+  v: 1;
+  /** The EC2 instance id or GCE numeric id, so that marks do not outlive the machine they were for. */
+  instanceId: string;
+  /** We cordoned the node, and so may uncordon it. */
+  cordoned: boolean;
+  notices: RecordedNotice[];
+}
+
+export type Owner = "agent" | "controller";
+
+export function recordOf(node: Node, owner: Owner): RetirementRecord | undefined {
+  const text = node.metadata.annotations?.[ANNOTATIONS[`${owner}Record`]];
+  if (text === undefined) return undefined;
+  try {
+    const record = JSON.parse(text);
+    return record.v === 1 && Array.isArray(record.notices) ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function noticesOn(node: Node): RecordedNotice[] {
+  return [...(recordOf(node, "agent")?.notices ?? []), ...(recordOf(node, "controller")?.notices ?? [])];
+}

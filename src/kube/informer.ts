@@ -1,0 +1,146 @@
+import { type KubeObject, keyOf } from "../api/objects.ts";
+import { type Log, Outage } from "../runtime/log.ts";
+import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
+import type { KubeClient, Selection, WatchEvent } from "./client.ts";
+import { hasStatus, isForbidden } from "./errors.ts";
+import type { Resource } from "./resources.ts";
+import { Store } from "./store.ts";
+
+export interface InformerOptions<T> extends Selection {
+  log: Log;
+  /** Keeps only the fields in use. */
+  trim?: (object: T) => T;
+  /** How long one watch lasts, and so how long a silent one can go unnoticed. */
+  watchSeconds?: number;
+  /** How often to list where watching is forbidden. */
+  pollMs?: number;
+}
+
+/** `absent`: the kind is not installed. `forbidden`: it may not be listed. `stale`: the API server is out of reach. */
+export type InformerState = "starting" | "current" | "stale" | "absent" | "forbidden";
+
+const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
+
+/** Keeps a Store current through dropped, silent and expired watches. */
+export class Informer<T extends KubeObject> extends Store<T> {
+  state: InformerState = "starting";
+  /** Resolves at the first answer: a full list, or word that the kind is absent or forbidden. */
+  readonly ready: Promise<void>;
+  readonly #client: KubeClient;
+  readonly #kind: Resource<T>;
+  readonly #options: InformerOptions<T>;
+  readonly #outage: Outage;
+  #markReady = (): void => {};
+  #resourceVersion: string | undefined;
+  #polling = false;
+
+  constructor(client: KubeClient, kind: Resource<T>, options: InformerOptions<T>) {
+    super();
+    this.#client = client;
+    this.#kind = kind;
+    this.#options = options;
+    this.#outage = new Outage(options.log, `Watching ${kind.plural}`);
+    this.ready = new Promise((resolve) => {
+      this.#markReady = resolve;
+    });
+  }
+
+  /** Never rejects. */
+  async run(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted; ) {
+      const started = performance.now();
+      await this.#follow(signal).catch((error) => signal.aborted || this.#failed(error));
+      // A server that closes each watch at once must not be hammered either.
+      const brief = performance.now() - started < SECOND && !(this.#polling && this.state === "current");
+      failures = brief ? failures + 1 : 0;
+      if (brief) await sleep(backoffMs(failures - 1, 100, 5 * SECOND), signal);
+    }
+  }
+
+  /** Takes in the reply to our own write, so that the next read does not wait for the watch. */
+  observe(object: T | undefined): void {
+    const known = object && this.get(keyOf(object));
+    if (!object || this.#client.dryRun || known?.metadata.uid !== object.metadata.uid) return;
+    if (versionOf(object) > versionOf(known)) this.set(this.#trim(object));
+  }
+
+  #trim(object: T): T {
+    delete object.metadata.managedFields;
+    return this.#options.trim?.(object) ?? object;
+  }
+
+  async #list(signal: AbortSignal): Promise<void> {
+    const listed = new Map<string, T>();
+    let resourceVersion = "";
+    for await (const page of this.#client.pages(this.#kind, { ...this.#options, signal })) {
+      resourceVersion = page.metadata.resourceVersion;
+      for (const object of page.items) {
+        // Holding on to an unchanged object keeps a new list from doubling memory.
+        const known = this.get(keyOf(object));
+        listed.set(
+          keyOf(object),
+          known && versionOf(known) === versionOf(object) ? known : this.#trim(object),
+        );
+      }
+    }
+    this.#replaceAll(listed);
+    this.#resourceVersion = resourceVersion;
+    this.#enter("current");
+  }
+
+  #replaceAll(listed: Map<string, T>): void {
+    for (const key of this.list().map(keyOf)) if (!listed.has(key)) this.remove(key);
+    for (const object of listed.values()) this.set(object);
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const listing = !this.#resourceVersion || this.#polling || this.state === "forbidden";
+    if (listing) await this.#list(signal);
+    if (this.#polling) return sleep(this.#options.pollMs ?? 5 * SECOND, signal);
+    try {
+      await this.#watch(signal);
+    } catch (error) {
+      // An API server that is just starting refuses everything, so only a refusal right after a list settles it.
+      if (!isForbidden(error) || !listing) throw error;
+      this.#polling = true;
+      this.#options.log.info(
+        `Polling ${this.#kind.plural}. With permission to watch them, changes are seen at once`,
+      );
+    }
+  }
+
+  #watch(signal: AbortSignal): Promise<void> {
+    const seconds = Math.ceil((this.#options.watchSeconds ?? 45) * (0.7 + Math.random() * 0.3));
+    const onOpen = (): void => this.#enter("current");
+    const options = { ...this.#options, resourceVersion: this.#resourceVersion, seconds, signal, onOpen };
+    return this.#client.watch(this.#kind, options, (event) => this.#apply(event));
+  }
+
+  #apply({ type, object }: WatchEvent<T>): void {
+    this.#resourceVersion = object.metadata.resourceVersion;
+    if (type === "BOOKMARK") return;
+    const known = this.get(keyOf(object));
+    if (type === "DELETED") this.remove(keyOf(object));
+    // `observe` may have run ahead of the watch.
+    else if (!known || !(versionOf(known) > versionOf(object))) this.set(this.#trim(object));
+  }
+
+  #enter(state: InformerState): void {
+    this.state = state;
+    if (state === "current") this.#outage.succeeded();
+    if (state !== "stale") this.#markReady();
+  }
+
+  #failed(error: unknown): void {
+    // 410: our place in the history has expired. 504: the server has not reached it, as after a restore.
+    if (hasStatus(error, 410) || hasStatus(error, 504) || hasStatus(error, 404))
+      this.#resourceVersion = undefined;
+    if (hasStatus(error, 404)) {
+      this.#replaceAll(new Map());
+      this.#enter("absent");
+      return;
+    }
+    this.#enter(isForbidden(error) ? "forbidden" : "stale");
+    if (!hasStatus(error, 410)) this.#outage.failed(error);
+  }
+}

@@ -1,0 +1,123 @@
+import type { Lease } from "../api/objects.ts";
+import { type Log, Outage } from "../runtime/log.ts";
+import { childController } from "../runtime/signals.ts";
+import { SECOND, sleep } from "../runtime/time.ts";
+import type { KubeClient } from "./client.ts";
+import { isConflict } from "./errors.ts";
+import { LEASES } from "./resources.ts";
+
+export interface ElectionOptions {
+  name: string;
+  namespace: string;
+  identity: string;
+  log: Log;
+  /** Others take over this long after the last renewal that they saw. We stop acting after two thirds of it. */
+  leaseSeconds: number;
+}
+
+/** Lease times need six fractional digits. */
+const microTime = (): string => new Date().toISOString().replace("Z", "000Z");
+
+export class LeaderElection {
+  readonly #client: KubeClient;
+  readonly #options: ElectionOptions;
+  readonly #actForMs: number;
+  readonly #retryMs: number;
+  readonly #outage: Outage;
+  #renewed?: { monotonic: number; wall: number };
+  #seen = { resourceVersion: "", at: 0 };
+
+  /** Give it a client of its own, so that a renewal never queues behind other work. */
+  constructor(client: KubeClient, options: ElectionOptions) {
+    this.#client = client;
+    this.#options = options;
+    this.#actForMs = (options.leaseSeconds * SECOND * 2) / 3;
+    this.#retryMs = this.#actForMs / 5;
+    this.#outage = new Outage(options.log, `Holding Lease ${options.namespace}/${options.name}`);
+  }
+
+  /** Read from the clock, not from a timer, so it is already false when a paused process wakes. */
+  get isLeader(): boolean {
+    if (!this.#renewed) return false;
+    // The monotonic clock stands still while a machine is suspended, and the wall clock can be set back.
+    return (
+      Math.max(performance.now() - this.#renewed.monotonic, Date.now() - this.#renewed.wall) < this.#actForMs
+    );
+  }
+
+  /** Runs `lead` for each term of office, with a signal that aborts when the term ends. */
+  async run(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
+    while (!signal.aborted) {
+      await this.#tryToHold(signal);
+      if (this.isLeader) await this.#serveTerm(signal, lead);
+      else await sleep(this.#retryMs, signal);
+    }
+    await this.#stepDown().catch(() => {});
+  }
+
+  async #serveTerm(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
+    this.#options.log.info("Became the leader");
+    const term = childController(signal);
+    const leading = lead(term.signal).finally(() => term.abort());
+    const renewing = async (): Promise<void> => {
+      while (!term.signal.aborted && this.isLeader) {
+        await sleep(this.#retryMs, term.signal);
+        if (this.isLeader) await this.#tryToHold(term.signal);
+      }
+      if (!term.signal.aborted) this.#options.log.warn("No longer the leader; standing by");
+      this.#renewed = undefined;
+      term.abort();
+    };
+    await Promise.all([leading, renewing()]);
+  }
+
+  async #tryToHold(signal: AbortSignal): Promise<void> {
+    // Counted from before the request: the others count from some time after it.
+    const started = { monotonic: performance.now(), wall: Date.now() };
+    try {
+      this.#renewed = (await this.#write({ signal, timeoutMs: this.#actForMs / 2 })) ? started : undefined;
+      this.#outage.succeeded();
+    } catch (error) {
+      if (!signal.aborted && !isConflict(error)) this.#outage.failed(error);
+    }
+  }
+
+  async #write(call: { signal: AbortSignal; timeoutMs: number }): Promise<boolean> {
+    const { name, namespace, identity, leaseSeconds } = this.#options;
+    const held = { holderIdentity: identity, leaseDurationSeconds: leaseSeconds, renewTime: microTime() };
+    const lease = await this.#client.get(LEASES, { name, namespace }, call);
+    if (!lease) {
+      await this.#client.create(
+        LEASES,
+        { metadata: { name, namespace }, spec: { ...held, acquireTime: held.renewTime } },
+        call,
+      );
+      return true;
+    }
+    const ours = lease.spec?.holderIdentity === identity;
+    if (!ours && !this.#isFree(lease)) return false;
+    const taken = ours
+      ? {}
+      : { acquireTime: held.renewTime, leaseTransitions: (lease.spec?.leaseTransitions ?? 0) + 1 };
+    await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, ...held, ...taken } }, call);
+    return true;
+  }
+
+  /** Judged by our own clock alone, because the holder's may differ. */
+  #isFree({ metadata, spec }: Lease): boolean {
+    if (metadata.resourceVersion !== this.#seen.resourceVersion) {
+      this.#seen = { resourceVersion: metadata.resourceVersion, at: performance.now() };
+    }
+    return (
+      !spec?.holderIdentity || performance.now() - this.#seen.at > (spec.leaseDurationSeconds ?? 0) * SECOND
+    );
+  }
+
+  async #stepDown(): Promise<void> {
+    const { name, namespace, identity } = this.#options;
+    const call = { timeoutMs: this.#retryMs };
+    const lease = await this.#client.get(LEASES, { name, namespace }, call);
+    if (lease?.spec?.holderIdentity !== identity) return;
+    await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, holderIdentity: "" } }, call);
+  }
+}

@@ -1,0 +1,118 @@
+import http, { type IncomingMessage } from "node:http";
+import https, { type RequestOptions } from "node:https";
+import { text } from "node:stream/consumers";
+import { childController } from "../runtime/signals.ts";
+import { SECOND } from "../runtime/time.ts";
+import type { Connection } from "./connection.ts";
+import { KubeError } from "./errors.ts";
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export interface Call {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  query?: Query;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+  /** For the whole exchange, body included. */
+  timeoutMs?: number;
+}
+
+const CREDENTIALS_TTL_MS = 30 * SECOND;
+const DEFAULT_TIMEOUT_MS = 20 * SECOND;
+
+/** HTTP to the API server: kept-alive connections, rotating credentials, and a deadline on every call. */
+export class Transport {
+  readonly #connection: Connection;
+  readonly #scheme: typeof http | typeof https;
+  readonly #calls: http.Agent;
+  // Watches hold their sockets, so they must not use up the pool that calls share.
+  readonly #watches: http.Agent;
+  #credentials?: { value: Promise<RequestOptions>; at: number };
+
+  constructor(connection: Connection, maxSockets: number) {
+    this.#connection = connection;
+    this.#scheme = connection.server.startsWith("http:") ? http : https;
+    const keep = { keepAlive: true, keepAliveMsecs: 10 * SECOND, timeout: 60 * SECOND };
+    this.#calls = new this.#scheme.Agent({ ...keep, maxSockets });
+    this.#watches = new this.#scheme.Agent(keep);
+  }
+
+  /** Hands a 2xx response to `read`, and throws a KubeError for any other. `beforeSend` may throw. */
+  async exchange<T>(
+    call: Call,
+    read: (response: IncomingMessage) => Promise<T>,
+    beforeSend?: () => void,
+  ): Promise<T> {
+    const timeoutMs = call.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    const scope = childController(call.signal);
+    const late = (): Error =>
+      new Error(`The API server gave no answer in ${Math.round(timeoutMs / SECOND)} s`);
+    const timer = setTimeout(() => scope.abort(late()), timeoutMs);
+    try {
+      let response = await this.#send(call, scope.signal, beforeSend);
+      if (response.statusCode === 401) {
+        response.resume();
+        this.#credentials = undefined;
+        response = await this.#send(call, scope.signal, beforeSend);
+      }
+      const { statusCode = 0, headers } = response;
+      if (statusCode >= 300) throw new KubeError(statusCode, await text(response), headers["retry-after"]);
+      return await read(response);
+    } catch (error) {
+      throw scope.signal.aborted ? scope.signal.reason : error;
+    } finally {
+      clearTimeout(timer);
+      scope.abort(null);
+    }
+  }
+
+  close(): void {
+    this.#calls.destroy();
+    this.#watches.destroy();
+  }
+
+  async #send(call: Call, signal: AbortSignal, beforeSend?: () => void): Promise<IncomingMessage> {
+    const credentials = await this.#currentCredentials();
+    signal.throwIfAborted();
+    beforeSend?.();
+    const url = new URL(this.#connection.server.replace(/\/$/, "") + call.path);
+    for (const [key, value] of Object.entries(call.query ?? {})) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    const body = call.body === undefined ? undefined : Buffer.from(JSON.stringify(call.body));
+    const headers = {
+      ...credentials.headers,
+      accept: "application/json",
+      "user-agent": "nodetide",
+      ...(body && { "content-type": call.contentType ?? "application/json", "content-length": body.length }),
+    };
+    const agent = credentials.agent ?? (call.query?.watch ? this.#watches : this.#calls);
+    return new Promise((resolve, reject) => {
+      const request = this.#scheme.request(
+        url,
+        { ...credentials, method: call.method, headers, agent },
+        resolve,
+      );
+      const cancel = (): void => {
+        reject(signal.reason);
+        // A no-op once the response has been read, so the socket stays in the pool.
+        request.destroy();
+      };
+      signal.addEventListener("abort", cancel, { once: true });
+      request.on("error", reject).end(body);
+    });
+  }
+
+  #currentCredentials(): Promise<RequestOptions> {
+    if (!this.#credentials || performance.now() - this.#credentials.at > CREDENTIALS_TTL_MS) {
+      const value = this.#connection.credentials();
+      this.#credentials = { value, at: performance.now() };
+      value.catch(() => {
+        this.#credentials = undefined;
+      });
+    }
+    return this.#credentials.value;
+  }
+}
