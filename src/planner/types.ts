@@ -33,6 +33,8 @@ export interface PlanGroup {
   templates: NodeTemplate[];
   /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
   choosesZone: boolean;
+  /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */
+  rebalancesZones?: boolean;
   /** Its Ready Nodes, by name. */
   nodes: string[];
   /** Machines on their way: asked for, booting, or registered but not yet usable. */

@@ -1,0 +1,61 @@
+import type { Node, Pod, Taint } from "../api/objects.ts";
+import type { HostPort } from "./node-rules.ts";
+import { type Amounts, type Request, take } from "./resources.ts";
+import type { Shape } from "./shape.ts";
+import type { StorageNeeds } from "./storage.ts";
+import type { Tally } from "./tally.ts";
+
+/** A node, real or planned, that pods are packed into. */
+export interface Bin {
+  name: string;
+  labels: Record<string, string>;
+  taints: readonly Taint[];
+  allocatable: Amounts;
+  free: Amounts;
+  ports: HostPort[];
+  residents: Resident[];
+  /** Whether it takes more pods. A closed node still counts for affinity and spread. */
+  open: boolean;
+  /** A stand-in to try pods against. It is no part of the cluster. */
+  trial: boolean;
+  /** Set if it is modelled by its own Node, not by a template. */
+  node: Node | undefined;
+}
+
+/** A pod within one plan. */
+export interface Resident {
+  pod: Pod;
+  shape: Shape;
+  storage: StorageNeeds;
+  requests: readonly Request[];
+  bin: Bin | undefined;
+  /** The counts that it is part of, wherever it runs. */
+  tallies: Tally[] | undefined;
+}
+
+export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatable"> & Partial<Bin>): Bin {
+  const { name, labels, taints, allocatable, open = true, trial = false, node } = from;
+  return { name, labels, taints, allocatable, free: new Map(allocatable), ports: [], residents: [], open, trial, node };
+}
+
+export function bind(resident: Resident, bin: Bin): void {
+  resident.bin = bin;
+  bin.residents.push(resident);
+  take(bin.free, resident.requests, 1);
+  if (resident.shape.ports.length > 0) bin.ports.push(...resident.shape.ports);
+  if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, 1);
+}
+
+export function unbind(resident: Resident): void {
+  const { bin } = resident;
+  if (!bin) return;
+  resident.bin = undefined;
+  bin.residents.splice(bin.residents.lastIndexOf(resident), 1);
+  take(bin.free, resident.requests, -1);
+  for (const port of resident.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
+  if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, -1);
+}
+
+export const workloadsOn = (bin: Bin): Resident[] => bin.residents.filter(({ shape }) => shape.movable);
+
+export const isIdle = (bin: Bin): boolean => !bin.residents.some(({ shape }) => shape.movable);

@@ -1,0 +1,59 @@
+import { type Budget, keyOf, type Pod } from "../api/objects.ts";
+import { matchesSelector } from "../api/pods.ts";
+import { remember } from "./memo.ts";
+import { compareText } from "./order.ts";
+
+/** The API server evicts nothing under a budget whose status is out of date. */
+export function allowedBy({ metadata, status }: Budget): number {
+  const stale = (status?.observedGeneration ?? Number.POSITIVE_INFINITY) < (metadata.generation ?? 0);
+  return stale ? 0 : (status?.disruptionsAllowed ?? 0);
+}
+
+/** Whether it is short only until some pod is healthy again. */
+export const isRecovering = ({ status }: Budget): boolean =>
+  status !== undefined && status.currentHealthy < status.expectedPods && status.desiredHealthy < status.expectedPods;
+
+/** Disruption budgets, and how much of each the drains so far will use. */
+export class Budgets {
+  readonly #byNamespace = new Map<string | undefined, Budget[]>();
+  /** Replicas share their labels object once trimmed. */
+  readonly #matches = new Map<Budget[], Map<object | undefined, Budget[]>>();
+  readonly #spent = new Map<Budget, number>();
+
+  constructor(budgets: readonly Budget[]) {
+    for (const budget of budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)))) {
+      remember(this.#byNamespace, budget.metadata.namespace, () => []).push(budget);
+    }
+  }
+
+  covering({ metadata: { namespace, labels } }: Pod): Budget[] {
+    const budgets = this.#byNamespace.get(namespace);
+    if (!budgets) return [];
+    const matches = remember(this.#matches, budgets, () => new Map());
+    return remember(matches, labels, () => budgets.filter(({ spec }) => matchesSelector(spec?.selector, labels)));
+  }
+
+  /** The budgets that evicting it draws on. A pod that has not started, or is going already, draws on none. */
+  charged(pod: Pod): Budget[] {
+    return pod.metadata.deletionTimestamp || pod.status?.phase === "Pending" ? [] : this.covering(pod);
+  }
+
+  spend(pods: readonly Pod[]): void {
+    for (const budget of pods.flatMap((pod) => this.charged(pod))) {
+      this.#spent.set(budget, (this.#spent.get(budget) ?? 0) + 1);
+    }
+  }
+
+  /**
+   * A budget that cannot bear this drain now. One drain alone may need more than a budget allows at
+   * once, since its evictions wait their turn; several together may not.
+   */
+  overdrawnBy(pods: readonly Pod[]): Budget | undefined {
+    const charges = pods.flatMap((pod) => this.charged(pod));
+    return charges.find((budget) => {
+      const spent = this.#spent.get(budget);
+      const wanted = spent === undefined ? 1 : spent + charges.filter((each) => each === budget).length;
+      return wanted > allowedBy(budget);
+    });
+  }
+}

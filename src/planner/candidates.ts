@@ -1,0 +1,83 @@
+import { keyOf, type Pod } from "../api/objects.ts";
+import { SCALE_DOWN_DISABLED } from "./annotations.ts";
+import { type Bin, type Resident, workloadsOn } from "./bin.ts";
+import { type Blocker, findBlocker } from "./blockers.ts";
+import { type Budgets, isRecovering } from "./budgets.ts";
+import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
+import type { Fleet } from "./fleet.ts";
+import { comparePods } from "./order.ts";
+import { isCostly, resourceName, take } from "./resources.ts";
+import { zoneOf } from "./template.ts";
+import type { Snapshot } from "./types.ts";
+
+/** A node that nothing of its own keeps. Whether the cluster can do without it is still open. */
+export interface Candidate {
+  bin: Bin;
+  fleet: Fleet;
+  zone: string;
+  /** Its workload pods. */
+  pods: Pod[];
+  /** Those that must be shown to fit elsewhere. */
+  movers: Resident[];
+  utilization: number;
+  since: number;
+}
+
+export interface Screening {
+  snapshot: Snapshot;
+  budgets: Budgets;
+  unneededSince: ReadonlyMap<string, number>;
+}
+
+/** The most requested resource, and its share. */
+function utilizationOf(bin: Bin): { name: string; share: number } {
+  const free = new Map(bin.free);
+  for (const { pod, requests } of bin.residents) if (isExpendable(pod)) take(free, requests, -1);
+  let most = { name: "cpu", share: 0 };
+  for (const [name, total] of bin.allocatable) {
+    const share = total > 0 && isCostly(name) ? (total - (free.get(name) ?? 0)) / total : 0;
+    if (share > most.share) most = { name, share };
+  }
+  return most;
+}
+
+function whyUnprovable(resident: Resident, all: readonly Resident[]): string | undefined {
+  const scheduler = resident.pod.spec?.schedulerName || "default-scheduler";
+  if (scheduler !== "default-scheduler") return `is placed by the scheduler ${scheduler}, which is not modelled`;
+  const shared = resident.storage.exclusive.find((claim) =>
+    all.some((other) => other !== resident && other.storage.exclusive.includes(claim)),
+  );
+  return shared ? `shares the single-node volume claim ${shared} with another pod, which is not modelled` : whyUnmodelled(resident);
+}
+
+function unprovable(movers: readonly Resident[]): Blocker | undefined {
+  const [first] = movers.filter((each) => whyUnprovable(each, movers)).sort((a, b) => comparePods(a.pod, b.pod));
+  return first && { why: `pod ${keyOf(first.pod)} ${whyUnprovable(first, movers)}` };
+}
+
+function whyFixed(bin: Bin, { group }: Fleet, snapshot: Snapshot): string | undefined {
+  if (snapshot.leaving.has(bin.name)) return "it is being drained already";
+  if (bin.node?.metadata.annotations?.[SCALE_DOWN_DISABLED] === "true") return `it is annotated ${SCALE_DOWN_DISABLED}=true`;
+  return group.cannotShrink;
+}
+
+export function screen(bin: Bin, fleet: Fleet, { snapshot, budgets, unneededSince }: Screening): Candidate | Blocker {
+  const fixed = whyFixed(bin, fleet, snapshot);
+  if (fixed) return { why: fixed };
+  const workloads = workloadsOn(bin);
+  const { name, share } = utilizationOf(bin);
+  const threshold = fleet.group.scaleDownUtilizationPercent;
+  // DaemonSets alone never keep a node, however much of it they take.
+  if (share >= threshold / 100 && workloads.length > 0) {
+    return { why: `pods request ${threshold}% or more of its ${resourceName(name)}` };
+  }
+  const pods = workloads.map(({ pod }) => pod);
+  const nominated = pods.find((pod) => !pod.spec?.nodeName);
+  if (nominated) return { why: `pending pod ${keyOf(nominated)} is about to use its room` };
+
+  const since = unneededSince.get(bin.name);
+  const movers = workloads.filter(({ pod }) => needsRoom(pod));
+  // Each drain spends a budget for a moment; that must not restart the wait of every other node.
+  const blocker = findBlocker(pods, budgets, snapshot.now, since === undefined ? undefined : isRecovering) ?? unprovable(movers);
+  return blocker ?? { bin, fleet, zone: zoneOf(bin.labels), pods, movers, utilization: share, since: since ?? snapshot.now };
+}

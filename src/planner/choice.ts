@@ -1,0 +1,71 @@
+import type { Bin } from "./bin.ts";
+import { remember } from "./memo.ts";
+import { suits } from "./need.ts";
+import type { Offer } from "./offer.ts";
+import { isSolitary, type Run } from "./queue.ts";
+import { isCostly, take } from "./resources.ts";
+
+/** How many kinds of pod are tried when judging how well a machine would fill. */
+const LOOK_AHEAD = 100;
+/** Machines of one type differ a little in memory; within this much waste, groups are alike. */
+const SIMILAR_WASTE = 0.05;
+
+interface Estimate {
+  /** The idle shares of CPU, memory and accelerators, summed. */
+  waste: number;
+  /** How many pods of the first run the machine takes. */
+  holds: number;
+}
+
+function estimate(trial: Bin, runs: readonly Run[]): Estimate {
+  const free = new Map(trial.free);
+  let holds: number | undefined;
+  for (const { need, residents, placed } of runs) {
+    let count = Math.min(residents.length - placed, isSolitary(need) ? 1 : Number.POSITIVE_INFINITY);
+    for (const { name, amount, unlimitedByDefault } of need.requests) {
+      if (free.has(name) || !unlimitedByDefault) count = Math.min(count, Math.floor((free.get(name) ?? 0) / amount));
+    }
+    holds ??= count;
+    if (count > 0 && suits(need, trial)) take(free, need.requests, count);
+  }
+  let waste = 0;
+  for (const [name, total] of trial.allocatable) if (total > 0 && isCostly(name)) waste += (free.get(name) ?? 0) / total;
+  return { waste, holds: holds ?? 0 };
+}
+
+function best(offers: Offer[], cost: (offer: Offer) => number, tolerance = 0): Offer[] {
+  if (offers.length < 2) return offers;
+  const costs = offers.map(cost);
+  const least = Math.min(...costs);
+  return offers.filter((_, index) => (costs[index] ?? least) <= least + tolerance);
+}
+
+/** Chooses the group for each new machine. */
+export class Chooser {
+  readonly #queue: readonly Run[];
+  readonly #estimates = new Map<Run, Map<Bin, Estimate>>();
+
+  constructor(queue: readonly Run[]) {
+    this.#queue = queue;
+  }
+
+  choose(all: Offer[], run: Run): Offer | undefined {
+    // Before priority, or preferred groups that keep failing would take turns for ever.
+    let offers = best(all, ({ fleet }) => fleet.group.lastFailedAt ?? Number.NEGATIVE_INFINITY);
+    offers = best(offers, ({ fleet }) => -fleet.group.priority);
+    offers = best(offers, ({ zones }) => zones.length);
+    offers = best(offers, ({ fleet }) => (fleet.group.warm > fleet.added.length ? 0 : 1));
+    offers = best(offers, ({ trial }) => this.#waste(trial, run), SIMILAR_WASTE);
+    return best(offers, ({ fleet }) => fleet.size)[0];
+  }
+
+  #waste(trial: Bin, run: Run): number {
+    const estimates = remember(this.#estimates, run, () => new Map());
+    const known = estimates.get(trial);
+    if (known && known.holds <= run.residents.length - run.placed) return known.waste;
+    const start = this.#queue.indexOf(run);
+    const fresh = estimate(trial, this.#queue.slice(start, start + LOOK_AHEAD));
+    estimates.set(trial, fresh);
+    return fresh.waste;
+  }
+}

@@ -1,0 +1,51 @@
+import type { Pod } from "../api/objects.ts";
+import { controllerOf, isDaemonSetPod, isWorkload } from "../api/pods.ts";
+import { formatDuration, parseDuration } from "../runtime/time.ts";
+import { SCALE_UP_DELAY } from "./annotations.ts";
+import type { Resident } from "./bin.ts";
+
+/** The stock autoscaler's default cut-off. */
+const EXPENDABLE_BELOW = -10;
+
+export const isExpendable = (pod: Pod): boolean => (pod.spec?.priority ?? 0) < EXPENDABLE_BELOW;
+
+export const createdAt = ({ metadata }: { metadata: { creationTimestamp?: string } }): number =>
+  Date.parse(metadata.creationTimestamp ?? "");
+
+export const isUnschedulable = (pod: Pod): boolean =>
+  !pod.spec?.nodeName &&
+  (pod.status?.conditions ?? []).some(
+    ({ type, status, reason }) =>
+      type === "PodScheduled" && status === "False" && (reason === "Unschedulable" || reason === "SchedulingGated"),
+  );
+
+/** Whether it must fit elsewhere if its node goes. Only a StatefulSet has yet to replace a terminating pod. */
+export const needsRoom = (pod: Pod): boolean =>
+  isWorkload(pod) && !isExpendable(pod) && (!pod.metadata.deletionTimestamp || controllerOf(pod)?.kind === "StatefulSet");
+
+/** Whether evicting it leaves a pod to find room for. */
+export const comesBack = (pod: Pod): boolean => needsRoom(pod) && controllerOf(pod) !== undefined;
+
+/** Why we cannot tell that a node would do for it. */
+export const whyUnmodelled = ({ pod, storage }: Resident): string | undefined =>
+  pod.spec?.resourceClaims?.length ? "uses resource claims, which are not modelled" : storage.problem;
+
+/** Why an unbound pod claims no room. */
+export function whyIgnored(resident: Resident): string | undefined {
+  const { metadata, spec } = resident.pod;
+  if (metadata.deletionTimestamp) return "is being deleted";
+  if (spec?.schedulingGates?.length) return `waits for its scheduling gate ${spec.schedulingGates[0]?.name}`;
+  if (isDaemonSetPod(resident.pod)) return "belongs to a DaemonSet, so only its own node can run it";
+  if (resident.bin) return `is nominated for ${resident.bin.name}, where the scheduler is making room`;
+  if (isExpendable(resident.pod)) return `is expendable: its priority is below ${EXPENDABLE_BELOW}`;
+  return whyUnmodelled(resident);
+}
+
+/** Set while the pod's own annotation holds growth back. An unreadable value is no delay. */
+export function delayOf(pod: Pod, now: number): { until: number; why: string } | undefined {
+  const text = pod.metadata.annotations?.[SCALE_UP_DELAY];
+  const delay = text === undefined ? undefined : parseDuration(text);
+  if (!delay) return undefined;
+  const until = createdAt(pod) + delay;
+  return until > now ? { until, why: `waits ${formatDuration(delay)} for its ${SCALE_UP_DELAY} annotation` } : undefined;
+}

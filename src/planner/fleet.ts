@@ -1,0 +1,156 @@
+import type { Pod } from "../api/objects.ts";
+import { controllerOf, isMirrorPod } from "../api/pods.ts";
+import { type Bin, bind, isIdle, newBin, type Resident } from "./bin.ts";
+import type { Cluster } from "./cluster.ts";
+import { remember } from "./memo.ts";
+import { unmetRule, untolerated } from "./node-rules.ts";
+import { compareText } from "./order.ts";
+import { amountsOf } from "./resources.ts";
+import { daemonOf, shapeOf } from "./shape.ts";
+import { HOSTNAME, isLastingTaint, zoneOf } from "./template.ts";
+import type { NodeTemplate, PlanGroup } from "./types.ts";
+
+/** A machine that is not usable yet. */
+export interface Machine {
+  group: string;
+  /** Undefined for one that this plan asks for. */
+  id: string | undefined;
+  zone: string;
+  bin: Bin;
+}
+
+/** No label can have this value, so no selector picks a planned node by name. */
+const plannedName = (group: string, serial: number | string): string => `(${group} ${serial})`;
+
+const daemonKey = (pod: Pod): string => `${pod.metadata.namespace}/${controllerOf(pod)?.name}`;
+
+/** One group within a plan: its nodes, its machines on their way, and what a new one would be like. */
+export class Fleet {
+  readonly group: PlanGroup;
+  readonly nodes: Bin[];
+  /** Its usable nodes that ran no workload when the plan began. */
+  readonly idle: Bin[];
+  readonly machines: Machine[] = [];
+  /** For each zone, in order of name, a new node with its DaemonSets on it. */
+  readonly trials = new Map<string, Bin>();
+  /** How many machines each zone has. */
+  readonly zones = new Map<string, number>();
+  /** The zones of the machines that this plan asks for. */
+  readonly added: string[] = [];
+  readonly #cluster: Cluster;
+
+  constructor(cluster: Cluster, group: PlanGroup, added: readonly string[] = []) {
+    this.#cluster = cluster;
+    this.group = group;
+    this.nodes = group.nodes.toSorted().flatMap((name) => cluster.nodes.get(name) ?? []);
+    this.idle = this.nodes.filter((bin) => bin.open && isIdle(bin));
+    for (const bin of this.nodes) if (!cluster.snapshot.leaving.has(bin.name)) this.count(zoneOf(bin.labels), 1);
+    for (const template of group.templates.toSorted((a, b) => compareText(zoneOf(a.labels), zoneOf(b.labels)))) {
+      remember(this.trials, zoneOf(template.labels), () => this.#trialOf(template));
+    }
+    const located = group.upcoming.map(({ id, zone, nodeName = "" }) => {
+      const labels = cluster.starting.get(nodeName)?.node.metadata.labels;
+      return { id, nodeName, zone: zoneOf(labels) || zone };
+    });
+    // Where the others will land depends on those whose zone is known.
+    for (const { id, zone, nodeName } of located.toSorted((a, b) => Number(!a.zone) - Number(!b.zone))) {
+      this.#launch(id, zone || this.emptiestZone(), nodeName);
+    }
+    for (const zone of added) this.grow(zone);
+  }
+
+  get size(): number {
+    return this.group.size + this.added.length;
+  }
+
+  /** How many more machines it may ask for. */
+  get allowance(): number {
+    return this.group.cannotGrow ? 0 : Math.max(0, this.group.maxSize - this.size);
+  }
+
+  count(zone: string, change: number): void {
+    this.zones.set(zone, (this.zones.get(zone) ?? 0) + change);
+  }
+
+  emptiestZone(counts: ReadonlyMap<string, number> = this.zones): string {
+    return [...this.trials.keys()].sort((a, b) => (counts.get(a) ?? 0) - (counts.get(b) ?? 0))[0] ?? "";
+  }
+
+  /** Asks for one more machine. It has no bin if nothing is known of the group's machines. */
+  grow(zone: string = this.emptiestZone()): Bin | undefined {
+    this.added.push(zone);
+    return this.#launch(undefined, zone, "");
+  }
+
+  #launch(id: string | undefined, zone: string, nodeName: string): Bin | undefined {
+    this.count(zone, 1);
+    const trial = this.trials.get(zone) ?? [...this.trials.values()][0];
+    if (!trial || this.#cluster.nodes.has(nodeName)) return undefined;
+    const { node, residents = [] } = this.#cluster.starting.get(nodeName) ?? {};
+    const name = node ? nodeName : plannedName(this.group.name, this.machines.length);
+    const zoned = Object.entries(trial.labels).map(([key, value]) => [key, key.endsWith("/zone") ? zone : value]);
+    const labels = { ...Object.fromEntries(zoned), [HOSTNAME]: name, ...node?.metadata.labels };
+    const bin = this.#cluster.add(newBin({ name, labels, taints: trial.taints, allocatable: trial.allocatable }));
+    for (const resident of [...residents, ...this.#stillToCome(trial, residents)]) bind(resident, bin);
+    this.machines.push({ group: this.group.name, id, zone, bin });
+    return bin;
+  }
+
+  /** The DaemonSet and static pods that a new node gets, less those that it has. */
+  #stillToCome(trial: Bin, residents: readonly Resident[]): Resident[] {
+    const has = (pod: Pod): boolean =>
+      residents.some((each) =>
+        isMirrorPod(pod) ? isMirrorPod(each.pod) : !each.shape.movable && daemonKey(each.pod) === daemonKey(pod),
+      );
+    return trial.residents.filter(({ pod }) => !has(pod)).map(({ pod }) => this.#cluster.admit(pod));
+  }
+
+  #trialOf(template: NodeTemplate): Bin {
+    const { snapshot, storage } = this.#cluster;
+    const [sample] = this.nodes;
+    const zone = zoneOf(template.labels);
+    const name = plannedName(this.group.name, "new");
+    // Volumes select on the label that the cloud's disk driver adds once it runs on the node.
+    const diskZone = this.group.choosesZone ? "topology.gke.io/zone" : "topology.ebs.csi.aws.com/zone";
+    const bin = newBin({
+      name,
+      labels: { ...(zone && { [diskZone]: zone }), ...template.labels, [HOSTNAME]: name },
+      taints: template.taints.filter(isLastingTaint),
+      allocatable: new Map([...amountsOf(template.allocatable), ...storage.limitsOf(sample?.name ?? "")]),
+      trial: true,
+    });
+    const daemons = snapshot.daemonSets
+      .filter(({ metadata }) => !metadata.deletionTimestamp)
+      .map(daemonOf)
+      .filter(({ pod, nodeRules }) => !unmetRule(nodeRules, bin) && !untolerated(shapeOf(pod).tolerations, bin.taints));
+    const statics = sample?.residents.filter(({ pod }) => isMirrorPod(pod)) ?? [];
+    for (const { pod } of [...daemons, ...statics]) bind(this.#cluster.admit(pod), bin);
+    return bin;
+  }
+}
+
+export const fleetsOf = (cluster: Cluster, added?: ReadonlyMap<string, readonly string[]>): Fleet[] =>
+  cluster.snapshot.groups
+    .toSorted((a, b) => compareText(a.name, b.name))
+    .map((group) => new Fleet(cluster, group, added?.get(group.name)));
+
+export const trialsOf = (fleets: readonly Fleet[]): Bin[] => fleets.flatMap((fleet) => [...fleet.trials.values()]);
+
+/**
+ * The machines on their way, in an order that does not depend on when or how they were asked for:
+ * those with pods first, then the largest, with groups and zones taking turns.
+ */
+export function upcomingBins(fleets: readonly Fleet[]): Bin[] {
+  const ranked = fleets.flatMap(({ machines }) => {
+    const turns = new Map<string, number>();
+    return machines
+      .toSorted((a, b) => compareText(a.zone, b.zone))
+      .map(({ zone, bin }) => {
+        const turn = turns.get(zone) ?? 0;
+        turns.set(zone, turn + 1);
+        const pods = bin.residents.filter(({ shape }) => shape.movable).length;
+        return { bin, turn, pods, cpu: bin.allocatable.get("cpu") ?? 0 };
+      });
+  });
+  return ranked.sort((a, b) => b.pods - a.pods || b.cpu - a.cpu || a.turn - b.turn).map(({ bin }) => bin);
+}

@@ -1,0 +1,60 @@
+import { type Bin, type Resident, workloadsOn } from "./bin.ts";
+import { isExpendable } from "./demand.ts";
+import { type Amounts, isCostly, take } from "./resources.ts";
+
+/** Absorbs the rounding in a sum of fractions. */
+const EPSILON = 1e-9;
+
+/** What a node offers workloads: all that its DaemonSets and static pods leave. */
+function roomOf(bin: Bin): Amounts {
+  const room = new Map(bin.allocatable);
+  for (const { shape, requests } of bin.residents) if (!shape.movable) take(room, requests, 1);
+  return room;
+}
+
+/**
+ * Free room, counted in nodes: an empty node is 1. Each resource is summed by itself and the scarcest
+ * decides, so the figure does not change when the scheduler moves pods within the group.
+ */
+export class Headroom {
+  #nodes: number;
+  readonly #used: Amounts;
+
+  constructor(nodes = 0, used: Amounts = new Map()) {
+    this.#nodes = nodes;
+    this.#used = used;
+  }
+
+  static of(bins: readonly Bin[]): Headroom {
+    const headroom = new Headroom();
+    for (const bin of bins.filter((each) => each.open)) {
+      headroom.addNodes(1);
+      headroom.use(bin, workloadsOn(bin));
+    }
+    return headroom;
+  }
+
+  copy(): Headroom {
+    return new Headroom(this.#nodes, new Map(this.#used));
+  }
+
+  addNodes(count: number): void {
+    this.#nodes += count;
+  }
+
+  use(bin: Bin, residents: readonly Resident[]): void {
+    const room = roomOf(bin);
+    for (const { pod, requests } of residents) {
+      for (const { name, amount } of isExpendable(pod) ? [] : requests) {
+        if (name !== "pods" && !isCostly(name)) continue;
+        const share = amount / Math.max(room.get(name) ?? 0, amount);
+        this.#used.set(name, (this.#used.get(name) ?? 0) + share);
+      }
+    }
+  }
+
+  /** How many more nodes it takes to have `spare` free. */
+  shortfall(spare: number): number {
+    return Math.max(0, Math.ceil(spare + Math.max(0, ...this.#used.values()) - this.#nodes - EPSILON));
+  }
+}

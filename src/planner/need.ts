@@ -1,0 +1,82 @@
+import type { Bin } from "./bin.ts";
+import { type HostPort, type NodeRule, type Toleration, takenPort, unmetRule, untolerated } from "./node-rules.ts";
+import { describeRequest, formatAmount, type Request, shortOf } from "./resources.ts";
+import type { PodRule } from "./topology.ts";
+
+/** All that a pod asks of a node in one plan. Pods with the same need fit the same nodes. */
+export interface Need {
+  key: string;
+  priority: number;
+  requests: readonly Request[];
+  nodeRules: readonly NodeRule[];
+  tolerations: readonly Toleration[];
+  ports: readonly HostPort[];
+  lastingRules: readonly PodRule[];
+  /** Rules whose answer can turn to yes as other pods are placed. */
+  shiftingRules: readonly PodRule[];
+}
+
+export function brokenRule(rules: readonly PodRule[], bin: Bin): PodRule | undefined {
+  for (const rule of rules) if (!rule.allows(bin)) return rule;
+  return undefined;
+}
+
+/** Whether the node is of a kind that the pod accepts, however full it is. */
+export const suits = (need: Need, bin: Bin): boolean =>
+  !unmetRule(need.nodeRules, bin) && !untolerated(need.tolerations, bin.taints);
+
+/** Everything but the shifting rules: placing more pods never turns this from no to yes. */
+export const hasRoom = (need: Need, bin: Bin): boolean =>
+  bin.open &&
+  !shortOf(need.requests, bin.free) &&
+  suits(need, bin) &&
+  !takenPort(need.ports, bin.ports) &&
+  !brokenRule(need.lastingRules, bin);
+
+export const fits = (need: Need, bin: Bin): boolean => hasRoom(need, bin) && !brokenRule(need.shiftingRules, bin);
+
+/** Why the node's labels, taints, size or ports refuse the pod. `subject` is what to call the node. */
+export function whyNotNode(need: Need, bin: Bin, subject: string): string | undefined {
+  const rule = unmetRule(need.nodeRules, bin);
+  if (rule) return `${rule.text}, which ${subject} does not match`;
+  const taint = untolerated(need.tolerations, bin.taints);
+  if (taint) {
+    return `does not tolerate the taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} of ${subject}`;
+  }
+  const short = shortOf(need.requests, bin.free);
+  if (short) {
+    const free = bin.free.get(short.name);
+    const has = free === undefined ? "is not known to have any" : `has ${formatAmount(short.name, Math.max(0, free))} free`;
+    return `needs ${describeRequest(short)}, and ${subject} ${has}`;
+  }
+  const port = takenPort(need.ports, bin.ports);
+  return port && `needs host port ${port.port}, which is taken on ${subject}`;
+}
+
+const brokenPodRule = (need: Need, bin: Bin): PodRule | undefined =>
+  brokenRule(need.lastingRules, bin) ?? brokenRule(need.shiftingRules, bin);
+
+export function whyNot(need: Need, bin: Bin, subject: string): string | undefined {
+  const rule = brokenPodRule(need, bin);
+  return whyNotNode(need, bin, subject) ?? (rule && `${rule.text}, which rules out ${subject}`);
+}
+
+/** What stops the pod on the nodes that come closest. It quotes no free amounts, which keep changing. */
+export function whyNowhere(need: Need, bins: readonly Bin[]): string {
+  const open = bins.filter((bin) => bin.open);
+  if (open.length === 0) return "has no other node to go to";
+  const matching = open.filter((bin) => !unmetRule(need.nodeRules, bin));
+  if (matching.length === 0) {
+    return `${need.nodeRules.map((rule) => rule.text).join(" and ")}, which no other node matches`;
+  }
+  const suited = matching.filter((bin) => suits(need, bin));
+  if (suited.length === 0) return "does not tolerate the taints of the other nodes";
+  const roomy = suited.filter((bin) => !shortOf(need.requests, bin.free));
+  if (roomy.length === 0) {
+    const scarce = need.requests.find((request) => suited.every((bin) => shortOf([request], bin.free)));
+    return `needs ${(scarce ? [scarce] : need.requests).map(describeRequest).join(" and ")}, which no other node has free`;
+  }
+  const closest = roomy.find((bin) => !takenPort(need.ports, bin.ports));
+  if (!closest) return `needs host port ${need.ports.map(({ port }) => port).join(", ")}, which is taken elsewhere`;
+  return `${brokenPodRule(need, closest)?.text ?? "needs room"}, which rules out the other nodes`;
+}

@@ -1,0 +1,86 @@
+import { type Bin, isIdle } from "./bin.ts";
+import { createdAt } from "./demand.ts";
+import type { Fleet } from "./fleet.ts";
+import { fits, hasRoom, type Need, suits, whyNot, whyNotNode } from "./need.ts";
+import type { Run } from "./queue.ts";
+import { zoneOf } from "./template.ts";
+
+/** How a group can make room for a pod. */
+export interface Offer {
+  fleet: Fleet;
+  /** The machines to ask for. The last is the one that the pod fits. */
+  zones: string[];
+  trial: Bin;
+}
+
+/** Why it cannot. Made on demand: most refusals are never shown. */
+type Refusal = () => string;
+
+/** The nodes that came after the pod began to wait, and that nothing has used. */
+function unusedSince(fleet: Fleet, run: Run): Bin[] {
+  const pod = run.residents[run.placed]?.pod;
+  if (!pod || pod.spec?.nodeName) return [];
+  const since = createdAt(pod);
+  return fleet.idle.filter((bin) => bin.node && createdAt(bin.node) >= since && isIdle(bin));
+}
+
+/** An unused new node that refuses a pod which its template accepts. Another like it would be no better. */
+export function disproof(fleet: Fleet, run: Run): { bin: Bin; why: string } | undefined {
+  for (const bin of unusedSince(fleet, run)) {
+    const trial = fleet.trials.get(zoneOf(bin.labels));
+    const why = trial && hasRoom(run.need, trial) && whyNotNode(run.need, bin, `its new node ${bin.name}`);
+    if (why) return { bin, why };
+  }
+  return undefined;
+}
+
+/** AWS fills the emptiest zone first, so a new machine in a much fuller one means that it could not. */
+function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
+  const isAhead = (other: string): boolean => (fleet.zones.get(other) ?? 0) >= (fleet.zones.get(zone) ?? 0) + 2;
+  if (![...fleet.zones.keys()].some(isAhead)) return false;
+  const launched = fleet.machines.filter(({ id, bin }) => id !== undefined && isIdle(bin)).map(({ bin }) => bin);
+  return [...launched, ...unusedSince(fleet, run)].some((bin) => isAhead(zoneOf(bin.labels)));
+}
+
+/** Follows AWS's choice of zones until one suits, for at most one machine in each zone's stead. */
+function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | Refusal {
+  const wanted = (): string => `needs zone ${[...usable.keys()].join(" or ")}`;
+  const counts = new Map(fleet.zones);
+  const zones: string[] = [];
+  while (zones.length < fleet.trials.size) {
+    const zone = fleet.emptiestZone(counts);
+    zones.push(zone);
+    counts.set(zone, (counts.get(zone) ?? 0) + 1);
+    const trial = usable.get(zone);
+    if (!trial) continue;
+    if (zones.length > fleet.allowance) {
+      return () => `${wanted()}, and the group would reach its maximum of ${fleet.group.maxSize} before AWS launched there`;
+    }
+    if (usable.size < fleet.trials.size && wasPassedOver(fleet, run, zone)) {
+      return () => `${wanted()}, but AWS has been launching the group's machines in other zones`;
+    }
+    return { fleet, zones, trial };
+  }
+  return () => `${wanted()}, but AWS would fill the group's emptier zones first; use a group for that zone alone`;
+}
+
+/** Where zones differ, the one that gets furthest says the most. */
+function whyNoZone(need: Need, trials: Bin[]): string {
+  const closest = trials.find((bin) => suits(need, bin)) ?? trials[0];
+  return (
+    (closest && whyNot(need, closest, "a new node")) ??
+    "nothing is known of the group's machines yet; give it a minSize of 1"
+  );
+}
+
+export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
+  const { group, trials } = fleet;
+  const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
+  if (usable.size === 0) return () => whyNoZone(run.need, [...trials.values()]);
+  if (fleet.allowance === 0) return () => group.cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
+  const proof = disproof(fleet, run);
+  if (proof) return () => proof.why;
+  if (!group.choosesZone) return offerInTurn(fleet, run, usable);
+  const [zone, trial] = [...usable].reduce((a, b) => ((fleet.zones.get(b[0]) ?? 0) < (fleet.zones.get(a[0]) ?? 0) ? b : a));
+  return { fleet, zones: [zone], trial };
+}

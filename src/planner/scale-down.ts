@@ -1,0 +1,185 @@
+import { keyOf } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
+import type { Bin, Resident } from "./bin.ts";
+import { Budgets } from "./budgets.ts";
+import { type Candidate, screen } from "./candidates.ts";
+import { Cluster } from "./cluster.ts";
+import { whyIgnored } from "./demand.ts";
+import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
+import { remember } from "./memo.ts";
+import { disproof } from "./offer.ts";
+import { compareText, earliest } from "./order.ts";
+import { Packer } from "./packer.ts";
+import { pack, queueOf, type Run } from "./queue.ts";
+import { Shrinker } from "./shrinker.ts";
+import type { DownPlan, NodeVerdict, Snapshot } from "./types.ts";
+import { fullestZoneFirst } from "./zone-turns.ts";
+
+export { removalBlocker } from "./blockers.ts";
+
+const UNEVEN = "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
+const TOO_TIGHT = "without it the pods would fit so tightly that the cluster might have to grow again";
+
+const keep = (why: string): NodeVerdict => ({ kind: "keep", why });
+
+const unplaced = (runs: readonly Run[]): Resident[] => runs.flatMap((run) => run.residents.slice(run.placed));
+
+/** Every pod that is about to need a node, whether or not the scheduler has tried it yet. */
+function claimants(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
+  const pending = cluster.pending.filter((resident) => !whyIgnored(resident));
+  return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
+}
+
+const compareCandidates = (a: Candidate, b: Candidate): number =>
+  Number(a.pods.length > 0) - Number(b.pods.length > 0) ||
+  a.since - b.since ||
+  a.utilization - b.utilization ||
+  compareText(a.bin.name, b.bin.name);
+
+/** One try at a plan. */
+class Attempt {
+  readonly verdicts = new Map<string, NodeVerdict>();
+  readonly deadlines: (number | undefined)[] = [];
+  readonly removed: Candidate[] = [];
+  /** The pods that wanted a node before anything was removed. */
+  readonly queue: Run[] = [];
+  readonly #now: number;
+  readonly #budgets: Budgets;
+  readonly #held = new Map<Candidate, string>();
+
+  constructor(snapshot: Snapshot, unneededSince: ReadonlyMap<string, number>, vetoed: ReadonlySet<string>) {
+    this.#now = snapshot.now;
+    this.#budgets = new Budgets(snapshot.budgets);
+    const cluster = new Cluster(snapshot);
+    const fleets = fleetsOf(cluster);
+    const candidates: Candidate[] = [];
+    for (const fleet of fleets) {
+      for (const name of fleet.group.nodes) this.verdicts.set(name, keep("it is not yet a usable Node"));
+      for (const bin of fleet.nodes) {
+        const result = screen(bin, fleet, { snapshot, budgets: this.#budgets, unneededSince });
+        if ("why" in result) this.deadlines.push(result.until);
+        this.verdicts.set(bin.name, keep("why" in result ? result.why : TOO_TIGHT));
+        if (!("why" in result || vetoed.has(bin.name))) candidates.push(result);
+      }
+    }
+    if (candidates.length > 0) this.#decide(cluster, fleets, candidates.sort(compareCandidates));
+  }
+
+  #decide(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): void {
+    const { pods, leaving } = cluster.snapshot;
+    if (leaving.size > 0) this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
+    const shrinker = this.#reserve(cluster, fleets, candidates);
+    const byFleet = new Map<Fleet, Candidate[]>();
+    for (const candidate of candidates) {
+      this.verdicts.delete(candidate.bin.name);
+      remember(byFleet, candidate.fleet, () => []).push(candidate);
+    }
+    // Those that go now are proved first, so that their proof leans on no node that only might go.
+    for (const [fleet, own] of byFleet) this.#removeDue(shrinker, fleet, own);
+    const undecided = (all: Candidate[]): Candidate[] => all.filter(({ bin }) => !this.verdicts.has(bin.name));
+    for (const [fleet, own] of byFleet) {
+      for (const candidate of fullestZoneFirst(fleet, undecided(own))) {
+        const why = shrinker.remove(candidate);
+        this.verdicts.set(candidate.bin.name, why ? keep(why) : this.#waiting(candidate));
+      }
+    }
+    for (const each of undecided(candidates)) this.verdicts.set(each.bin.name, keep(shrinker.whyHeld(each) ?? UNEVEN));
+  }
+
+  /** Gives waiting pods their room first: on nodes that stay anyway, then on the least likely to go. */
+  #reserve(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): Shrinker {
+    const mayGo = new Set<Bin>(candidates.map(({ bin }) => bin));
+    const packer = new Packer([...[...cluster.nodes.values()].filter((bin) => !mayGo.has(bin)), ...[...mayGo].reverse()]);
+    this.queue.push(...claimants(cluster, fleets));
+    const stuck = pack(this.queue, packer);
+    const shrinker = new Shrinker(cluster, fleets, packer);
+    for (const { pod, bin } of this.queue.flatMap((run) => run.residents)) {
+      const state = pod.spec?.nodeName ? "displaced" : "pending";
+      if (bin) remember(shrinker.pinned, bin, () => `${state} pod ${keyOf(pod)} is about to use its room`);
+    }
+    // Were such a node removed, the next plan would launch its like again.
+    for (const run of stuck) {
+      for (const proof of fleets.flatMap((fleet) => disproof(fleet, run) ?? [])) {
+        const { pod } = run.residents[run.placed] as Resident;
+        remember(shrinker.pinned, proof.bin, () => `it was expected to hold pod ${keyOf(pod)}, which ${proof.why}`);
+      }
+    }
+    return shrinker;
+  }
+
+  #removeDue(shrinker: Shrinker, fleet: Fleet, candidates: Candidate[]): void {
+    let slots = fleet.group.drainSlots;
+    const due = candidates.filter(({ since }) => since + fleet.group.scaleDownAfterMs <= this.#now);
+    for (const candidate of fullestZoneFirst(fleet, due)) {
+      const { bin, pods, since } = candidate;
+      const empty = pods.length === 0;
+      const held = empty ? undefined : this.#whyNotYet(candidate, slots);
+      const refused = held ? undefined : shrinker.remove(candidate);
+      if (held) this.#held.set(candidate, held);
+      else if (refused) this.verdicts.set(bin.name, keep(refused));
+      else {
+        this.verdicts.set(bin.name, { kind: "remove", since, empty, why: whyUnneeded(candidate) });
+        this.removed.push(candidate);
+        this.#budgets.spend(pods);
+        slots -= Number(!empty);
+      }
+    }
+  }
+
+  #whyNotYet({ pods }: Candidate, slots: number): string | undefined {
+    if (slots <= 0) return "waits for the group's other drains to finish (maxConcurrentDrains)";
+    const budget = this.#budgets.overdrawnBy(pods);
+    return budget && `waits for the disruption budget ${keyOf(budget)} to allow more evictions`;
+  }
+
+  #waiting(candidate: Candidate): NodeVerdict {
+    const { since, fleet } = candidate;
+    const until = since + fleet.group.scaleDownAfterMs;
+    const why = whyUnneeded(candidate);
+    if (until > this.#now) {
+      this.deadlines.push(until);
+      return { kind: "waiting", since, until, why };
+    }
+    const held = this.#held.get(candidate) ?? "waits for a node in a fuller zone to go first";
+    return { kind: "waiting", since, until, why: `${why}, but it ${held}` };
+  }
+}
+
+const whyUnneeded = ({ pods, fleet }: Candidate): string =>
+  pods.length === 0
+    ? "it runs no workload"
+    : `it is under ${fleet.group.scaleDownUtilizationPercent}% requested and its pods fit elsewhere`;
+
+/** Scale-up packs in its own order. These are the removals after which it would find pods left over. */
+function regretted(snapshot: Snapshot, { removed, queue }: Attempt): string[] {
+  if (removed.length === 0 || (queue.length === 0 && removed.every(({ movers }) => movers.length === 0))) return [];
+  const leftOver = (leaving: ReadonlySet<string>): Resident[] => {
+    const cluster = new Cluster({ ...snapshot, leaving });
+    return unplaced(pack(claimants(cluster, fleetsOf(cluster)), new Packer([...cluster.nodes.values()])));
+  };
+  const names = removed.map(({ bin }) => bin.name);
+  const after = leftOver(new Set([...snapshot.leaving, ...names]));
+  const before = new Set(after.length > 0 && queue.length > 0 ? leftOver(snapshot.leaving).map(({ pod }) => pod) : []);
+  const stranded = after.filter(({ pod }) => !before.has(pod));
+  if (stranded.length === 0) return [];
+  const homes = names.filter((name) => stranded.some(({ pod }) => pod.spec?.nodeName === name));
+  return homes.length > 0 ? homes : names;
+}
+
+/** After this many, the plan removes nothing that it has doubts about, and leaves the rest to the next. */
+const MAX_ATTEMPTS = 3;
+
+/** `unneededSince` holds the `since` of each verdict of the last plan that had one. */
+export function planScaleDown(snapshot: Snapshot, unneededSince: ReadonlyMap<string, number>): DownPlan {
+  const vetoed = new Set<string>();
+  for (let tries = 1; ; tries++) {
+    const attempt = new Attempt(snapshot, unneededSince, vetoed);
+    const doubts = regretted(snapshot, attempt);
+    if (doubts.length > 0 && tries < MAX_ATTEMPTS) {
+      for (const name of doubts) vetoed.add(name);
+      continue;
+    }
+    if (doubts.length > 0) for (const { bin } of attempt.removed) attempt.verdicts.set(bin.name, keep(TOO_TIGHT));
+    return { nodes: attempt.verdicts, recheckAt: earliest(attempt.deadlines) };
+  }
+}

@@ -1,0 +1,152 @@
+import { keyOf } from "../api/objects.ts";
+import type { Bin, Resident } from "./bin.ts";
+import { Chooser } from "./choice.ts";
+import { Cluster } from "./cluster.ts";
+import { delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
+import { type Fleet, fleetsOf, trialsOf, upcomingBins } from "./fleet.ts";
+import { Headroom } from "./headroom.ts";
+import { remember } from "./memo.ts";
+import { offerOf } from "./offer.ts";
+import { earliest } from "./order.ts";
+import { Packer } from "./packer.ts";
+import { pack, queueOf, type Run } from "./queue.ts";
+import type { Growth, PodVerdict, Snapshot, UpPlan } from "./types.ts";
+
+/** Two are usual: one that grows, and one that finds nothing to add. */
+const MAX_ROUNDS = 8;
+
+type Cause = "minimum" | "pods" | "zones" | "spare";
+
+/** What the rounds so far have asked for, by group. */
+interface Asked {
+  zones: Map<string, string[]>;
+  causes: Map<string, Set<Cause>>;
+}
+
+interface Round {
+  fleets: Fleet[];
+  queue: Run[];
+  ignored: { resident: Resident; why: string; until?: number }[];
+  grew: boolean;
+}
+
+function triage(cluster: Cluster): { wanted: Resident[]; ignored: Round["ignored"] } {
+  const wanted = [...cluster.displaced];
+  const ignored: Round["ignored"] = [];
+  for (const resident of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
+    const why = whyIgnored(resident);
+    const reason = why ? { why } : delayOf(resident.pod, cluster.snapshot.now);
+    if (reason) ignored.push({ resident, ...reason });
+    else wanted.push(resident);
+  }
+  return { wanted, ignored };
+}
+
+function spareShortfall(fleet: Fleet): number {
+  const { spareNodes, upcoming } = fleet.group;
+  if (spareNodes === 0) return 0;
+  const headroom = Headroom.of([...fleet.nodes, ...fleet.machines.map(({ bin }) => bin)]);
+  if (fleet.trials.size === 0) headroom.addNodes(upcoming.length + fleet.added.length);
+  return headroom.shortfall(spareNodes);
+}
+
+function playRound(snapshot: Snapshot, asked: Asked): Round {
+  const cluster = new Cluster(snapshot);
+  const fleets = fleetsOf(cluster, asked.zones);
+  let grew = false;
+  const grow = (fleet: Fleet, cause: Cause, zone?: string): Bin | undefined => {
+    grew = true;
+    asked.zones.set(fleet.group.name, fleet.added);
+    remember(asked.causes, fleet.group.name, () => new Set()).add(cause);
+    return fleet.grow(zone);
+  };
+  const growBy = (fleet: Fleet, cause: Cause, count: number): void => {
+    for (let left = Math.min(count, fleet.allowance); left > 0; left--) grow(fleet, cause);
+  };
+
+  for (const fleet of fleets) growBy(fleet, "minimum", fleet.group.minSize - fleet.size);
+  const { wanted, ignored } = triage(cluster);
+  const queue = queueOf(cluster, wanted, trialsOf(fleets));
+  const packer = new Packer([...cluster.nodes.values(), ...upcomingBins(fleets)]);
+  const chooser = new Chooser(queue);
+  pack(queue, packer, (run) => {
+    const offers = fleets.map((fleet) => offerOf(fleet, run)).filter((each) => typeof each !== "function");
+    const offer = chooser.choose(offers, run);
+    if (!offer) return false;
+    for (const [index, zone] of offer.zones.entries()) {
+      const bin = grow(offer.fleet, index === offer.zones.length - 1 ? "pods" : "zones", zone);
+      if (bin) packer.bins.push(bin);
+    }
+    return true;
+  });
+  for (const fleet of fleets) growBy(fleet, "spare", spareShortfall(fleet));
+  return { fleets, queue, ignored, grew };
+}
+
+function verdictsOf({ fleets, queue, ignored }: Round): Map<string, PodVerdict> {
+  const byBin = new Map<Bin, PodVerdict>();
+  for (const { group, id, bin } of fleets.flatMap((fleet) => fleet.machines)) {
+    byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
+  }
+  const verdicts = new Map<string, PodVerdict>();
+  for (const { resident, why } of ignored) verdicts.set(keyOf(resident.pod), { kind: "ignored", why });
+  for (const run of queue) {
+    let refused: PodVerdict | undefined;
+    for (const { pod, bin } of run.residents.filter((each) => !each.pod.spec?.nodeName)) {
+      if (bin) verdicts.set(keyOf(pod), remember(byBin, bin, () => ({ kind: "fits", node: bin.name })));
+      else {
+        refused ??= { kind: "unplaceable", groups: fleets.map((fleet) => refusalOf(fleet, run)) };
+        verdicts.set(keyOf(pod), refused);
+      }
+    }
+  }
+  return verdicts;
+}
+
+function refusalOf(fleet: Fleet, run: Run): { group: string; why: string } {
+  const offer = offerOf(fleet, run);
+  const why = typeof offer === "function" ? offer() : "waits for other pending pods to be placed first";
+  return { group: fleet.group.name, why };
+}
+
+function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>): Growth {
+  const pods = machines
+    .flatMap(({ id, bin }) => (id === undefined ? bin.residents : []))
+    .filter(({ shape }) => shape.movable)
+    .map(({ pod }) => pod);
+  const first = pods.map(keyOf).reduce((a, b) => (b < a ? b : a), pods[0] ? keyOf(pods[0]) : "");
+  const who = pods.length > 1 ? `${pods.length} pods, such as ${first},` : `pod ${first}`;
+  const texts: Record<Cause, string> = {
+    minimum: `the group is below its minimum size of ${group.minSize}`,
+    pods: pods.length > 0 ? `${who} ${pods.length > 1 ? "need" : "needs"} room` : "pending pods need room",
+    zones: "AWS fills the group's emptier zones before the one that is needed",
+    spare: `the group keeps spare room (spareNodes: ${group.spareNodes})`,
+  };
+  return {
+    group: group.name,
+    count: added.length,
+    zones: added.filter(Boolean),
+    why: [...causes].map((cause) => texts[cause]).join("; "),
+  };
+}
+
+const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
+  leaving.size > 0 || groups.some((group) => group.size < group.minSize || group.spareNodes > 0) || pods.some(isUnschedulable);
+
+/**
+ * Packs waiting pods onto the nodes there are, then onto machines on their way, then onto new ones.
+ * New machines shift the packing and the spread of pods, so it repeats with them counted as on their
+ * way until it wants no more: that is what the next plan will see.
+ */
+export function planScaleUp(snapshot: Snapshot): UpPlan {
+  if (!hasWork(snapshot)) return { grow: [], pods: new Map() };
+  const asked: Asked = { zones: new Map(), causes: new Map() };
+  let round = playRound(snapshot, asked);
+  for (let played = 1; round.grew && played < MAX_ROUNDS; played++) round = playRound(snapshot, asked);
+
+  const grow = round.fleets.flatMap((fleet) => {
+    const causes = asked.causes.get(fleet.group.name);
+    return causes ? [growthOf(fleet, causes)] : [];
+  });
+  return { grow, pods: verdictsOf(round), recheckAt: earliest(round.ignored.map(({ until }) => until)) };
+}

@@ -1,0 +1,99 @@
+import { keyOf } from "../api/objects.ts";
+import { type Bin, bind, type Resident, unbind, workloadsOn } from "./bin.ts";
+import type { Candidate } from "./candidates.ts";
+import type { Cluster } from "./cluster.ts";
+import type { Fleet } from "./fleet.ts";
+import { Headroom } from "./headroom.ts";
+import { remember } from "./memo.ts";
+import { type Need, whyNowhere } from "./need.ts";
+import type { Packer } from "./packer.ts";
+import { pack, queueOf, type Run } from "./queue.ts";
+
+/** Takes nodes out of the working copy one by one, so that each proof counts the ones before it. */
+export class Shrinker {
+  /** Nodes that must stay, with the reason. */
+  readonly pinned = new Map<Bin, string>();
+  readonly #cluster: Cluster;
+  readonly #packer: Packer;
+  readonly #taken = new Map<Fleet, number>();
+  readonly #headroom = new Map<Fleet, Headroom>();
+  /** The group of each node, for groups with spare room to keep. */
+  readonly #spareOwners = new Map<Bin, Fleet>();
+  readonly #reasons = new Map<Need, string>();
+
+  constructor(cluster: Cluster, fleets: readonly Fleet[], packer: Packer) {
+    this.#cluster = cluster;
+    this.#packer = packer;
+    for (const fleet of fleets.filter(({ group }) => group.spareNodes > 0)) {
+      this.#headroom.set(fleet, Headroom.of(fleet.nodes));
+      for (const bin of fleet.nodes) this.#spareOwners.set(bin, fleet);
+    }
+  }
+
+  /** Why it must stay, wherever its pods might fit. */
+  whyHeld({ bin, fleet }: Candidate): string | undefined {
+    const { size, upcoming, minSize } = fleet.group;
+    // A machine on its way may never arrive.
+    const left = size - upcoming.length - (this.#taken.get(fleet) ?? 0);
+    return left <= minSize ? `the group needs it for its minimum size of ${minSize}` : this.pinned.get(bin);
+  }
+
+  /** Takes the node out and moves its pods, or changes nothing and says why not. */
+  remove(candidate: Candidate): string | undefined {
+    const { fleet, zone } = candidate;
+    const why = this.whyHeld(candidate) ?? this.#evacuate(candidate);
+    if (why) return why;
+    this.#taken.set(fleet, (this.#taken.get(fleet) ?? 0) + 1);
+    fleet.count(zone, -1);
+    for (const { bin: target } of candidate.movers) {
+      if (target) remember(this.pinned, target, () => "pods from other unneeded nodes need its room");
+    }
+    return undefined;
+  }
+
+  #evacuate(candidate: Candidate): string | undefined {
+    const { bin, movers } = candidate;
+    const { open } = bin;
+    const residents = workloadsOn(bin);
+    // It stays a domain for spread, as it will for the scheduler until the drain is over.
+    bin.open = false;
+    for (const resident of residents) unbind(resident);
+    const queue = queueOf(this.#cluster, movers);
+    const [stuck] = pack(queue, this.#packer);
+    const why = stuck ? this.#whyStuck(stuck) : this.#spendHeadroom(candidate, open);
+    if (!why) return undefined;
+
+    const touched = new Set([...movers.flatMap((each) => each.bin ?? []), bin]);
+    for (const resident of movers) unbind(resident);
+    for (const resident of residents) bind(resident, bin);
+    bin.open = open;
+    this.#packer.reconsider(queue.map(({ need }) => need), touched);
+    return why;
+  }
+
+  #whyStuck({ need, residents, placed }: Run): string {
+    const { pod } = residents[placed] as Resident;
+    return `pod ${keyOf(pod)} ${remember(this.#reasons, need, () => whyNowhere(need, this.#packer.bins))}`;
+  }
+
+  #spendHeadroom({ fleet, movers }: Candidate, wasOpen: boolean): string | undefined {
+    const after = new Map<Fleet, Headroom>();
+    const draft = (owner: Fleet): Headroom | undefined => {
+      const current = this.#headroom.get(owner);
+      return current && remember(after, owner, () => current.copy());
+    };
+    // The scheduler favours empty nodes, so its pods are taken to stay in its group wherever else they fit.
+    if (wasOpen) draft(fleet)?.addNodes(-1);
+    for (const mover of movers) {
+      const owner = mover.bin && this.#spareOwners.get(mover.bin);
+      if (mover.bin && owner && (owner !== fleet || !wasOpen)) draft(owner)?.use(mover.bin, [mover]);
+    }
+    for (const [{ group }, headroom] of after) {
+      if (headroom.shortfall(group.spareNodes) > 0) {
+        return `the group ${group.name} needs it to keep spare room (spareNodes: ${group.spareNodes})`;
+      }
+    }
+    for (const [owner, headroom] of after) this.#headroom.set(owner, headroom);
+    return undefined;
+  }
+}

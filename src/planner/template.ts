@@ -1,0 +1,73 @@
+import type { Node, Taint } from "../api/objects.ts";
+import { AUTOSCALER_PREFIX } from "./annotations.ts";
+import { amountsOf } from "./resources.ts";
+import type { NodeTemplate } from "./types.ts";
+
+export const HOSTNAME = "kubernetes.io/hostname";
+export const ZONE = "topology.kubernetes.io/zone";
+export const LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone";
+
+export const zoneOf = (labels: Record<string, string> = {}): string => labels[ZONE] ?? labels[LEGACY_ZONE] ?? "";
+
+const HANDLER_PREFIX = "aws-node-termination-handler/";
+
+const INSTANCE_LABELS = new Set([
+  HOSTNAME,
+  "nodetide.io/instance-id",
+  "alpha.eksctl.io/instance-id",
+  "node.kubernetes.io/exclude-from-external-load-balancers",
+]);
+
+/** Taints that something on the node lifts once it has set the node up. */
+const STARTUP_TAINTS = [
+  `startup-taint.${AUTOSCALER_PREFIX}`,
+  `ignore-taint.${AUTOSCALER_PREFIX}`,
+  "node.cloudprovider.kubernetes.io/uninitialized",
+  "node.kubernetes.io/not-ready",
+  "node.kubernetes.io/network-unavailable",
+  "node.cluster.x-k8s.io/uninitialized",
+];
+
+const PASSING_TAINTS = [
+  "nodetide.io/",
+  HANDLER_PREFIX,
+  "node.kubernetes.io/",
+  "node.cloudprovider.kubernetes.io/",
+  "cloud.google.com/impending-node-termination",
+  "ToBeDeletedByClusterAutoscaler",
+  "DeletionCandidateOfClusterAutoscaler",
+  `status-taint.${AUTOSCALER_PREFIX}`,
+];
+
+/** Cilium and the AWS CSI drivers all name theirs `…/agent-not-ready`. */
+const isStartupTaint = ({ key }: Taint): boolean =>
+  key.endsWith("/agent-not-ready") || STARTUP_TAINTS.some((prefix) => key.startsWith(prefix));
+
+export const isLastingTaint = (taint: Taint): boolean =>
+  !isStartupTaint(taint) && !PASSING_TAINTS.some((prefix) => taint.key.startsWith(prefix));
+
+export const isReady = (node: Node): boolean =>
+  node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+
+/** What another machine of the same group and zone will look like. */
+export function templateFromNode(node: Node): NodeTemplate {
+  const labels = Object.entries(node.metadata.labels ?? {});
+  return {
+    labels: Object.fromEntries(
+      labels.filter(([key]) => !INSTANCE_LABELS.has(key) && !key.startsWith(HANDLER_PREFIX)),
+    ),
+    taints: (node.spec?.taints ?? []).filter(isLastingTaint).map(({ timeAdded: _, ...taint }) => taint),
+    allocatable: { ...node.status?.allocatable },
+  };
+}
+
+/** Ready, but a start-up taint remains, or a device that the template has is not there yet. */
+export function isStarting(node: Node, template: NodeTemplate | undefined): boolean {
+  if (!isReady(node)) return false;
+  if (node.spec?.taints?.some(isStartupTaint)) return true;
+  // Only a device plugin's resources, which have a domain, come late.
+  const devices = [...amountsOf(template?.allocatable)].filter(([name, count]) => name.includes("/") && count);
+  if (devices.length === 0) return false;
+  const present = amountsOf(node.status?.allocatable);
+  return devices.some(([name]) => !present.get(name));
+}

@@ -1,0 +1,176 @@
+import type { LabelSelector, Namespace } from "../api/objects.ts";
+import { matchesSelector } from "../api/pods.ts";
+import type { Bin, Resident } from "./bin.ts";
+import { remember } from "./memo.ts";
+import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
+import type { PodTerm, Shape, Spread } from "./shape.ts";
+import { Tally } from "./tally.ts";
+import { HOSTNAME } from "./template.ts";
+
+/** A constraint that depends on where other pods run. */
+export interface PodRule {
+  /** Equal for rules that always give the same answer. */
+  key: string;
+  /** A node that it refuses stays refused for as long as that node's own pods stay. */
+  lasting: boolean;
+  text: string;
+  allows(bin: Bin): boolean;
+}
+
+interface Counter {
+  tally: Tally;
+  counts(resident: Resident): boolean;
+}
+
+const requirementsOf = (selector: LabelSelector | undefined) => [
+  ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: "In", values: [value] })),
+  ...(selector?.matchExpressions ?? []),
+];
+
+const describe = ({ selector }: PodTerm): string =>
+  `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
+
+function join(resident: Resident, tally: Tally): void {
+  resident.tallies ??= [];
+  resident.tallies.push(tally);
+  if (resident.bin) tally.add(resident.bin, 1);
+}
+
+const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
+  key,
+  text,
+  lasting: tally.topologyKey === HOSTNAME,
+  allows: (bin) => !tally.at(bin),
+});
+
+/** Pod affinity, anti-affinity and spread. A count is built when a pod first needs it, then kept current. */
+export class Topology {
+  readonly #namespaces: Map<string, Record<string, string> | undefined>;
+  readonly #bins: Bin[] = [];
+  readonly #residents: Resident[] = [];
+  readonly #byLabel = new Map<string, Map<string | undefined, Resident[]>>();
+  readonly #counters = new Map<string, Counter>();
+  readonly #spreads: Tally[] = [];
+  /** Anti-affinity works both ways: these count the pods that hold each term. */
+  readonly #holders = new Map<string, { term: PodTerm; tally: Tally }>();
+
+  constructor(namespaces: readonly Namespace[]) {
+    this.#namespaces = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
+  }
+
+  addBin(bin: Bin): void {
+    this.#bins.push(bin);
+    for (const tally of this.#spreads) tally.add(bin, 0);
+  }
+
+  addResident(resident: Resident): void {
+    this.#residents.push(resident);
+    for (const term of resident.shape.antiAffinity) {
+      join(resident, remember(this.#holders, term.key, () => ({ term, tally: new Tally(term.topologyKey) })).tally);
+    }
+    if (this.#counters.size === 0) return;
+    for (const [key, index] of this.#byLabel) {
+      remember(index, labelOf(resident.shape.labels, key), () => []).push(resident);
+    }
+    for (const { tally, counts } of this.#counters.values()) if (counts(resident)) join(resident, tally);
+  }
+
+  /** Call once a pod of every shape in the plan has been added. */
+  rulesOf(shape: Shape): PodRule[] {
+    const rules = shape.antiAffinity.map((term) => {
+      const text = `may not share a ${term.topologyKey} with ${describe(term)} (anti-affinity)`;
+      return keepAway(`anti ${term.key}`, this.#matching([term], term), text);
+    });
+    for (const { term, tally } of this.#holders.values()) {
+      if (!this.#selects(term, shape)) continue;
+      const text = `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
+      rules.push(keepAway(`held ${term.key}`, tally, text));
+    }
+    return [...rules, ...this.#affinity(shape), ...shape.spreads.map((each) => this.#spread(shape, each))];
+  }
+
+  #selects(term: PodTerm, { namespace, labels }: Shape): boolean {
+    const inScope =
+      term.namespaces.includes(namespace) ||
+      (term.namespaceSelector !== undefined && matchesSelector(term.namespaceSelector, this.#namespaces.get(namespace)));
+    return inScope && matchesSelector(term.selector, labels);
+  }
+
+  /** A superset of the pods that a selector matches. */
+  #candidates(selector: LabelSelector | undefined): Resident[] {
+    const indexed = requirementsOf(selector).filter(({ operator }) => operator === "In");
+    const lists = indexed.map(({ key, values }) => {
+      const index = remember(this.#byLabel, key, () => this.#index(key));
+      return [...new Set(values)].map((value) => index.get(value) ?? []);
+    });
+    const size = (parts: Resident[][]): number => parts.reduce((total, part) => total + part.length, 0);
+    return lists.sort((a, b) => size(a) - size(b))[0]?.flat() ?? this.#residents;
+  }
+
+  #index(key: string): Map<string | undefined, Resident[]> {
+    const index = new Map<string | undefined, Resident[]>();
+    for (const each of this.#residents) remember(index, labelOf(each.shape.labels, key), () => []).push(each);
+    return index;
+  }
+
+  #fill(counter: Counter, term: PodTerm): Counter {
+    for (const each of this.#candidates(term.selector)) if (counter.counts(each)) join(each, counter.tally);
+    return counter;
+  }
+
+  /** Counts the pods that match all of `terms`, over the domains of one of them. */
+  #matching(terms: PodTerm[], over: PodTerm): Tally {
+    const counts = ({ shape }: Resident): boolean => terms.every((term) => this.#selects(term, shape));
+    const key = over.topologyKey + terms.map((term) => term.key).join();
+    return remember(this.#counters, key, () => this.#fill({ tally: new Tally(over.topologyKey), counts }, over)).tally;
+  }
+
+  #affinity(shape: Shape): PodRule[] {
+    const terms = shape.affinity;
+    if (terms.length === 0) return [];
+    const tallies = terms.map((term) => this.#matching(terms, term));
+    // The first of a set of pods that want each other may go anywhere.
+    const mayLead = terms.every((term) => this.#selects(term, shape));
+    const wishes = terms.map((term) => `a ${term.topologyKey} with ${describe(term)}`);
+    return [
+      {
+        key: `affinity ${mayLead} ${terms.map((term) => term.key).join()}`,
+        lasting: false,
+        text: `must share ${wishes.join(" and ")} (pod affinity)`,
+        allows: (bin) =>
+          tallies.every((tally) => tally.at(bin)) ||
+          (mayLead && tallies.every((tally) => tally.total === 0 && tally.at(bin) !== undefined)),
+      },
+    ];
+  }
+
+  #spread(shape: Shape, { term, maxSkew, minDomains, honorsAffinity, honorsTaints }: Spread): PodRule {
+    const keys = shape.spreads.map((each) => each.term.topologyKey);
+    const key = JSON.stringify([term.key, keys, honorsAffinity && shape.nodeRules, honorsTaints && shape.tolerations]);
+    const { tally } = remember(this.#counters, key, () => {
+      const covers = (bin: Bin): boolean =>
+        keys.every((each) => labelOf(bin.labels, each) !== undefined) &&
+        !(honorsAffinity && unmetRule(shape.nodeRules, bin)) &&
+        !(honorsTaints && untolerated(shape.tolerations, bin.taints));
+      const fresh = new Tally(term.topologyKey, covers);
+      for (const bin of this.#bins) fresh.add(bin, 0);
+      this.#spreads.push(fresh);
+      // The scheduler counts no terminating pod here, and none at all for an empty selector.
+      const selective = requirementsOf(term.selector).length > 0;
+      const counts = (each: Resident): boolean =>
+        selective && this.#selects(term, each.shape) && !each.pod.metadata.deletionTimestamp;
+      return this.#fill({ tally: fresh, counts }, term);
+    });
+    const slack = maxSkew - (this.#selects(term, shape) ? 1 : 0);
+    return {
+      key: `spread ${slack} ${minDomains} ${key}`,
+      lasting: false,
+      text: `must keep ${describe(term)} spread over ${term.topologyKey} (maxSkew ${maxSkew})`,
+      allows(bin) {
+        const count = tally.at(bin);
+        if (count === undefined) return false;
+        return count <= slack || (tally.domains >= minDomains && count - tally.least <= slack);
+      },
+    };
+  }
+}

@@ -1,0 +1,138 @@
+import type { Node, Pod } from "../api/objects.ts";
+import { isDaemonSetPod } from "../api/pods.ts";
+import { AUTOSCALER_PREFIX } from "./annotations.ts";
+import { BoundedCache, remember } from "./memo.ts";
+import type { Container, PodSpec } from "./resources.ts";
+
+type PodVolume = NonNullable<PodSpec["volumes"]>[number];
+
+const pool = new BoundedCache<unknown>();
+
+/** Replicas repeat most of their fields, so equal values are held once. */
+function shared<Value>(value: Value): Value {
+  return value === undefined ? value : (remember(pool, JSON.stringify(value), () => value) as Value);
+}
+
+const some = <Item>(items: Item[] | undefined): Item[] | undefined => (items?.length ? items : undefined);
+
+function trimContainer({ name, resources, ports, restartPolicy }: Container): Container {
+  return {
+    name,
+    restartPolicy,
+    resources: resources?.requests && { requests: resources.requests },
+    ports: some(ports?.filter((port) => port.hostPort)),
+  };
+}
+
+/** Volumes that any node can supply afresh. */
+const PORTABLE = ["projected", "configMap", "secret", "downwardAPI", "image", "nfs"] as const;
+
+function trimVolume(volume: PodVolume): PodVolume[] {
+  if (PORTABLE.some((kind) => volume[kind])) return [];
+  return [volume.ephemeral ? { name: volume.name, ephemeral: {} } : volume];
+}
+
+/** Hard constraints only. */
+function trimAffinity(pod: Pod): PodSpec["affinity"] {
+  const affinity = pod.spec?.affinity;
+  if (!affinity) return undefined;
+  const required = <Rule>(rules?: { requiredDuringSchedulingIgnoredDuringExecution?: Rule }) => {
+    const rule = rules?.requiredDuringSchedulingIgnoredDuringExecution;
+    return rule && { requiredDuringSchedulingIgnoredDuringExecution: rule };
+  };
+  return {
+    // A DaemonSet's pod names its node here, and never moves.
+    nodeAffinity: isDaemonSetPod(pod) ? undefined : required(affinity.nodeAffinity),
+    podAffinity: required(affinity.podAffinity),
+    podAntiAffinity: required(affinity.podAntiAffinity),
+  };
+}
+
+/** The fields that decide where a pod may run, but for its volumes. Equal for replicas. */
+export function placementSpec(pod: Pod): PodSpec {
+  const spec = pod.spec ?? { containers: [] };
+  return {
+    containers: (spec.containers ?? []).map(trimContainer),
+    initContainers: spec.initContainers?.map(trimContainer),
+    resources: spec.resources,
+    overhead: spec.overhead,
+    priority: spec.priority,
+    schedulerName: spec.schedulerName,
+    nodeSelector: spec.nodeSelector,
+    tolerations: spec.tolerations,
+    affinity: trimAffinity(pod),
+    topologySpreadConstraints: some(
+      spec.topologySpreadConstraints?.filter((each) => each.whenUnsatisfiable !== "ScheduleAnyway"),
+    ),
+    resourceClaims: some(spec.resourceClaims?.map(({ name }) => ({ name }))),
+  };
+}
+
+function trimAnnotations(annotations: Record<string, string> = {}): Record<string, string> | undefined {
+  const kept = Object.entries(annotations).filter(
+    ([key]) => key.startsWith(AUTOSCALER_PREFIX) || key === "kubernetes.io/config.mirror",
+  );
+  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+}
+
+function trimSpec(pod: Pod): PodSpec {
+  const spec = shared(placementSpec(pod));
+  // Spelled out, because an object built by spreading takes more memory.
+  return {
+    containers: spec.containers,
+    initContainers: spec.initContainers,
+    resources: spec.resources,
+    overhead: spec.overhead,
+    priority: spec.priority,
+    schedulerName: spec.schedulerName,
+    nodeSelector: spec.nodeSelector,
+    tolerations: spec.tolerations,
+    affinity: spec.affinity,
+    topologySpreadConstraints: spec.topologySpreadConstraints,
+    resourceClaims: spec.resourceClaims,
+    volumes: shared(some(pod.spec?.volumes?.flatMap(trimVolume))),
+    schedulingGates: pod.spec?.schedulingGates,
+    nodeName: pod.spec?.nodeName,
+    terminationGracePeriodSeconds: pod.spec?.terminationGracePeriodSeconds,
+  };
+}
+
+/** Keeps only the fields in use. Parts of the result are shared between pods: never change it. */
+export function trimPod(pod: Pod): Pod {
+  const { metadata, status } = pod;
+  const refusals = status?.conditions?.filter((each) => each.type === "PodScheduled" && each.status !== "True");
+  return {
+    metadata: {
+      name: metadata.name,
+      namespace: metadata.namespace,
+      uid: metadata.uid,
+      resourceVersion: metadata.resourceVersion,
+      creationTimestamp: metadata.creationTimestamp,
+      deletionTimestamp: metadata.deletionTimestamp,
+      labels: shared(metadata.labels),
+      annotations: shared(trimAnnotations(metadata.annotations)),
+      ownerReferences: shared(metadata.ownerReferences),
+    },
+    spec: trimSpec(pod),
+    status: shared({
+      phase: status?.phase,
+      nominatedNodeName: status?.nominatedNodeName,
+      conditions: some(refusals?.map(({ type, status, reason }) => ({ type, status, reason }))),
+    }),
+  };
+}
+
+export function trimNode(node: Node): Node {
+  const { managedFields: _, ...metadata } = node.metadata;
+  const { conditions, capacity, allocatable, nodeInfo } = node.status ?? {};
+  const identity = nodeInfo && {
+    bootID: nodeInfo.bootID,
+    machineID: nodeInfo.machineID,
+    systemUUID: nodeInfo.systemUUID,
+  };
+  return {
+    metadata,
+    spec: node.spec,
+    status: { conditions, capacity, allocatable, nodeInfo: identity as typeof nodeInfo },
+  };
+}
