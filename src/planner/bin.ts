@@ -35,7 +35,18 @@ export interface Resident {
 
 export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatable"> & Partial<Bin>): Bin {
   const { name, labels, taints, allocatable, open = true, trial = false, node } = from;
-  return { name, labels, taints, allocatable, free: new Map(allocatable), ports: [], residents: [], open, trial, node };
+  return {
+    name,
+    labels,
+    taints,
+    allocatable,
+    free: new Map(allocatable),
+    ports: [],
+    residents: [],
+    open,
+    trial,
+    node,
+  };
 }
 
 export function bind(resident: Resident, bin: Bin): void {

@@ -19,7 +19,8 @@ function localVolume({ metadata, spec }: Pod): string | undefined {
   if (!spec?.volumes) return undefined;
   const expendable = (metadata.annotations?.[SAFE_LOCAL_VOLUMES] ?? "").split(",").map((name) => name.trim());
   return spec.volumes.find(
-    ({ name, hostPath, emptyDir }) => (hostPath || (emptyDir && emptyDir.medium !== "Memory")) && !expendable.includes(name),
+    ({ name, hostPath, emptyDir }) =>
+      (hostPath || (emptyDir && emptyDir.medium !== "Memory")) && !expendable.includes(name),
   )?.name;
 }
 
@@ -29,7 +30,8 @@ function ownBlocker(pod: Pod, budgets: Budgets, now: number): Blocker | undefine
   if (safe === "false" || safe === "on-completion") return { why: `is annotated ${SAFE_TO_EVICT}=${safe}` };
   const kind = controllerOf(pod)?.kind;
   if (!kind) return { why: `has no controller to recreate it; ${OVERRIDE}` };
-  if (!KNOWN_CONTROLLERS.has(kind)) return { why: `belongs to a ${kind}, which may not recreate it; ${OVERRIDE}` };
+  if (!KNOWN_CONTROLLERS.has(kind))
+    return { why: `belongs to a ${kind}, which may not recreate it; ${OVERRIDE}` };
   const volume = localVolume(pod);
   if (volume) return { why: `keeps data on the node in its volume ${volume}; ${OVERRIDE}` };
   if (pod.metadata.namespace !== "kube-system" || budgets.covering(pod).length > 0) return undefined;
@@ -38,10 +40,16 @@ function ownBlocker(pod: Pod, budgets: Budgets, now: number): Blocker | undefine
   return { why: "is a system pod under an hour old with no disruption budget", until: until || undefined };
 }
 
-function budgetBlocker(pod: Pod, budgets: Budgets, canWait: (budget: Budget) => boolean): Blocker | undefined {
+function budgetBlocker(
+  pod: Pod,
+  budgets: Budgets,
+  canWait: (budget: Budget) => boolean,
+): Blocker | undefined {
   const charged = budgets.charged(pod);
   if (charged.length > 1) {
-    return { why: `is under several disruption budgets (${charged.map(keyOf).join(", ")}), so it cannot be evicted` };
+    return {
+      why: `is under several disruption budgets (${charged.map(keyOf).join(", ")}), so it cannot be evicted`,
+    };
   }
   const spent = charged.find((budget) => allowedBy(budget) < 1 && !canWait(budget));
   return spent && { why: `is under the disruption budget ${keyOf(spent)}, which allows no eviction now` };
@@ -64,6 +72,10 @@ export function findBlocker(
 }
 
 /** Why a node that runs these pods must not be drained by choice. */
-export function removalBlocker(pods: readonly Pod[], budgets: readonly Budget[], now: number): string | undefined {
+export function removalBlocker(
+  pods: readonly Pod[],
+  budgets: readonly Budget[],
+  now: number,
+): string | undefined {
   return findBlocker(pods, new Budgets(budgets), now)?.why;
 }

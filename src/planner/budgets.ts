@@ -11,7 +11,9 @@ export function allowedBy({ metadata, status }: Budget): number {
 
 /** Whether it is short only until some pod is healthy again. */
 export const isRecovering = ({ status }: Budget): boolean =>
-  status !== undefined && status.currentHealthy < status.expectedPods && status.desiredHealthy < status.expectedPods;
+  status !== undefined &&
+  status.currentHealthy < status.expectedPods &&
+  status.desiredHealthy < status.expectedPods;
 
 /** Disruption budgets, and how much of each the drains so far will use. */
 export class Budgets {
@@ -30,7 +32,9 @@ export class Budgets {
     const budgets = this.#byNamespace.get(namespace);
     if (!budgets) return [];
     const matches = remember(this.#matches, budgets, () => new Map());
-    return remember(matches, labels, () => budgets.filter(({ spec }) => matchesSelector(spec?.selector, labels)));
+    return remember(matches, labels, () =>
+      budgets.filter(({ spec }) => matchesSelector(spec?.selector, labels)),
+    );
   }
 
   /** The budgets that evicting it draws on. A pod that has not started, or is going already, draws on none. */

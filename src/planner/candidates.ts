@@ -43,25 +43,35 @@ function utilizationOf(bin: Bin): { name: string; share: number } {
 
 function whyUnprovable(resident: Resident, all: readonly Resident[]): string | undefined {
   const scheduler = resident.pod.spec?.schedulerName || "default-scheduler";
-  if (scheduler !== "default-scheduler") return `is placed by the scheduler ${scheduler}, which is not modelled`;
+  if (scheduler !== "default-scheduler")
+    return `is placed by the scheduler ${scheduler}, which is not modelled`;
   const shared = resident.storage.exclusive.find((claim) =>
     all.some((other) => other !== resident && other.storage.exclusive.includes(claim)),
   );
-  return shared ? `shares the single-node volume claim ${shared} with another pod, which is not modelled` : whyUnmodelled(resident);
+  return shared
+    ? `shares the single-node volume claim ${shared} with another pod, which is not modelled`
+    : whyUnmodelled(resident);
 }
 
 function unprovable(movers: readonly Resident[]): Blocker | undefined {
-  const [first] = movers.filter((each) => whyUnprovable(each, movers)).sort((a, b) => comparePods(a.pod, b.pod));
+  const [first] = movers
+    .filter((each) => whyUnprovable(each, movers))
+    .sort((a, b) => comparePods(a.pod, b.pod));
   return first && { why: `pod ${keyOf(first.pod)} ${whyUnprovable(first, movers)}` };
 }
 
 function whyFixed(bin: Bin, { group }: Fleet, snapshot: Snapshot): string | undefined {
   if (snapshot.leaving.has(bin.name)) return "it is being drained already";
-  if (bin.node?.metadata.annotations?.[SCALE_DOWN_DISABLED] === "true") return `it is annotated ${SCALE_DOWN_DISABLED}=true`;
+  if (bin.node?.metadata.annotations?.[SCALE_DOWN_DISABLED] === "true")
+    return `it is annotated ${SCALE_DOWN_DISABLED}=true`;
   return group.cannotShrink;
 }
 
-export function screen(bin: Bin, fleet: Fleet, { snapshot, budgets, unneededSince }: Screening): Candidate | Blocker {
+export function screen(
+  bin: Bin,
+  fleet: Fleet,
+  { snapshot, budgets, unneededSince }: Screening,
+): Candidate | Blocker {
   const fixed = whyFixed(bin, fleet, snapshot);
   if (fixed) return { why: fixed };
   const workloads = workloadsOn(bin);
@@ -78,6 +88,18 @@ export function screen(bin: Bin, fleet: Fleet, { snapshot, budgets, unneededSinc
   const since = unneededSince.get(bin.name);
   const movers = workloads.filter(({ pod }) => needsRoom(pod));
   // Each drain spends a budget for a moment; that must not restart the wait of every other node.
-  const blocker = findBlocker(pods, budgets, snapshot.now, since === undefined ? undefined : isRecovering) ?? unprovable(movers);
-  return blocker ?? { bin, fleet, zone: zoneOf(bin.labels), pods, movers, utilization: share, since: since ?? snapshot.now };
+  const blocker =
+    findBlocker(pods, budgets, snapshot.now, since === undefined ? undefined : isRecovering) ??
+    unprovable(movers);
+  return (
+    blocker ?? {
+      bin,
+      fleet,
+      zone: zoneOf(bin.labels),
+      pods,
+      movers,
+      utilization: share,
+      since: since ?? snapshot.now,
+    }
+  );
 }

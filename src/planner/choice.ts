@@ -3,7 +3,7 @@ import { remember } from "./memo.ts";
 import { suits } from "./need.ts";
 import type { Offer } from "./offer.ts";
 import { isSolitary, type Run } from "./queue.ts";
-import { isCostly, take } from "./resources.ts";
+import { type Amounts, isCostly, take } from "./resources.ts";
 
 /** How many kinds of pod are tried when judging how well a machine would fill. */
 const LOOK_AHEAD = 100;
@@ -17,19 +17,28 @@ interface Estimate {
   holds: number;
 }
 
+/** How many more pods of the run fit in `free`. */
+function capacity({ need, residents, placed }: Run, free: Amounts): number {
+  let count = Math.min(residents.length - placed, isSolitary(need) ? 1 : Number.POSITIVE_INFINITY);
+  for (const { name, amount, unlimitedByDefault } of need.requests) {
+    const left = free.get(name) ?? (unlimitedByDefault ? Number.POSITIVE_INFINITY : 0);
+    count = Math.min(count, Math.floor(left / amount));
+  }
+  return count;
+}
+
 function estimate(trial: Bin, runs: readonly Run[]): Estimate {
   const free = new Map(trial.free);
   let holds: number | undefined;
-  for (const { need, residents, placed } of runs) {
-    let count = Math.min(residents.length - placed, isSolitary(need) ? 1 : Number.POSITIVE_INFINITY);
-    for (const { name, amount, unlimitedByDefault } of need.requests) {
-      if (free.has(name) || !unlimitedByDefault) count = Math.min(count, Math.floor((free.get(name) ?? 0) / amount));
-    }
+  for (const run of runs) {
+    const count = capacity(run, free);
     holds ??= count;
-    if (count > 0 && suits(need, trial)) take(free, need.requests, count);
+    if (count > 0 && suits(run.need, trial)) take(free, run.need.requests, count);
   }
   let waste = 0;
-  for (const [name, total] of trial.allocatable) if (total > 0 && isCostly(name)) waste += (free.get(name) ?? 0) / total;
+  for (const [name, total] of trial.allocatable) {
+    if (total > 0 && isCostly(name)) waste += (free.get(name) ?? 0) / total;
+  }
   return { waste, holds: holds ?? 0 };
 }
 

@@ -35,7 +35,9 @@ export class Cluster {
     this.storage = new Storage(snapshot);
     this.#topology = new Topology(snapshot.namespaces);
     const starting = new Set(
-      snapshot.groups.flatMap(({ templates, upcoming }) => (templates.length ? upcoming.map((each) => each.nodeName) : [])),
+      snapshot.groups.flatMap(({ templates, upcoming }) =>
+        templates.length ? upcoming.map((each) => each.nodeName) : [],
+      ),
     );
     for (const node of snapshot.nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
       const { name } = node.metadata;
@@ -54,7 +56,9 @@ export class Cluster {
   admit(pod: Pod): Resident {
     const shape = shapeOf(pod);
     const storage = this.storage.needsOf(pod);
-    const requests = storage.attachments.length ? [...shape.requests, ...storage.attachments] : shape.requests;
+    const requests = storage.attachments.length
+      ? [...shape.requests, ...storage.attachments]
+      : shape.requests;
     const resident: Resident = { pod, shape, storage, requests, bin: undefined, tallies: undefined };
     this.#topology.addResident(resident);
     return resident;
@@ -75,7 +79,14 @@ export class Cluster {
   #plainNeed(shape: Shape): Need {
     const { priority, requests, nodeRules, tolerations, ports } = shape;
     const rules = this.#topology.rulesOf(shape);
-    const key = JSON.stringify([requests, priority, nodeRules, tolerations, ports, rules.map((each) => each.key).sort()]);
+    const key = JSON.stringify([
+      requests,
+      priority,
+      nodeRules,
+      tolerations,
+      ports,
+      rules.map((each) => each.key).sort(),
+    ]);
     return remember(this.#needsByKey, key, () => ({
       key,
       priority,
@@ -98,7 +109,8 @@ export class Cluster {
       node,
       taints: node.spec?.taints ?? [],
       allocatable: limits.size > 0 ? new Map([...own, ...limits]) : own,
-      open: isReady(node) && !node.spec?.unschedulable && !deletionTimestamp && !this.snapshot.leaving.has(name),
+      open:
+        isReady(node) && !node.spec?.unschedulable && !deletionTimestamp && !this.snapshot.leaving.has(name),
     });
   }
 

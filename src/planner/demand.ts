@@ -16,12 +16,16 @@ export const isUnschedulable = (pod: Pod): boolean =>
   !pod.spec?.nodeName &&
   (pod.status?.conditions ?? []).some(
     ({ type, status, reason }) =>
-      type === "PodScheduled" && status === "False" && (reason === "Unschedulable" || reason === "SchedulingGated"),
+      type === "PodScheduled" &&
+      status === "False" &&
+      (reason === "Unschedulable" || reason === "SchedulingGated"),
   );
 
 /** Whether it must fit elsewhere if its node goes. Only a StatefulSet has yet to replace a terminating pod. */
 export const needsRoom = (pod: Pod): boolean =>
-  isWorkload(pod) && !isExpendable(pod) && (!pod.metadata.deletionTimestamp || controllerOf(pod)?.kind === "StatefulSet");
+  isWorkload(pod) &&
+  !isExpendable(pod) &&
+  (!pod.metadata.deletionTimestamp || controllerOf(pod)?.kind === "StatefulSet");
 
 /** Whether evicting it leaves a pod to find room for. */
 export const comesBack = (pod: Pod): boolean => needsRoom(pod) && controllerOf(pod) !== undefined;
@@ -47,5 +51,7 @@ export function delayOf(pod: Pod, now: number): { until: number; why: string } |
   const delay = text === undefined ? undefined : parseDuration(text);
   if (!delay) return undefined;
   const until = createdAt(pod) + delay;
-  return until > now ? { until, why: `waits ${formatDuration(delay)} for its ${SCALE_UP_DELAY} annotation` } : undefined;
+  return until > now
+    ? { until, why: `waits ${formatDuration(delay)} for its ${SCALE_UP_DELAY} annotation` }
+    : undefined;
 }

@@ -9,14 +9,18 @@ import type { Snapshot } from "./types.ts";
  * nodes have theirs. False where that cannot be shown.
  */
 export function fitsElsewhere(snapshot: Snapshot, nodeName: string): boolean {
-  const own = snapshot.pods.filter(
-    (pod) => pod.spec?.nodeName === nodeName && needsRoom(pod),
-  );
+  const own = snapshot.pods.filter((pod) => pod.spec?.nodeName === nodeName && needsRoom(pod));
   if (own.length === 0) return true;
   const cluster = new Cluster({ ...snapshot, leaving: new Set([...snapshot.leaving, nodeName]) });
   const residents = own.map((pod) => cluster.admit(pod));
   if (residents.some(whyUnmodelled)) return false;
   const packer = new Packer([...cluster.nodes.values()]);
-  pack(queueOf(cluster, cluster.displaced.filter(({ pod }) => pod.spec?.nodeName !== nodeName)), packer);
+  pack(
+    queueOf(
+      cluster,
+      cluster.displaced.filter(({ pod }) => pod.spec?.nodeName !== nodeName),
+    ),
+    packer,
+  );
   return pack(queueOf(cluster, residents), packer).length === 0;
 }

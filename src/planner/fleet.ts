@@ -44,8 +44,11 @@ export class Fleet {
     this.group = group;
     this.nodes = group.nodes.toSorted().flatMap((name) => cluster.nodes.get(name) ?? []);
     this.idle = this.nodes.filter((bin) => bin.open && isIdle(bin));
-    for (const bin of this.nodes) if (!cluster.snapshot.leaving.has(bin.name)) this.count(zoneOf(bin.labels), 1);
-    for (const template of group.templates.toSorted((a, b) => compareText(zoneOf(a.labels), zoneOf(b.labels)))) {
+    for (const bin of this.nodes)
+      if (!cluster.snapshot.leaving.has(bin.name)) this.count(zoneOf(bin.labels), 1);
+    for (const template of group.templates.toSorted((a, b) =>
+      compareText(zoneOf(a.labels), zoneOf(b.labels)),
+    )) {
       remember(this.trials, zoneOf(template.labels), () => this.#trialOf(template));
     }
     const located = group.upcoming.map(({ id, zone, nodeName = "" }) => {
@@ -88,9 +91,14 @@ export class Fleet {
     if (!trial || this.#cluster.nodes.has(nodeName)) return undefined;
     const { node, residents = [] } = this.#cluster.starting.get(nodeName) ?? {};
     const name = node ? nodeName : plannedName(this.group.name, this.machines.length);
-    const zoned = Object.entries(trial.labels).map(([key, value]) => [key, key.endsWith("/zone") ? zone : value]);
+    const zoned = Object.entries(trial.labels).map(([key, value]) => [
+      key,
+      key.endsWith("/zone") ? zone : value,
+    ]);
     const labels = { ...Object.fromEntries(zoned), [HOSTNAME]: name, ...node?.metadata.labels };
-    const bin = this.#cluster.add(newBin({ name, labels, taints: trial.taints, allocatable: trial.allocatable }));
+    const bin = this.#cluster.add(
+      newBin({ name, labels, taints: trial.taints, allocatable: trial.allocatable }),
+    );
     for (const resident of [...residents, ...this.#stillToCome(trial, residents)]) bind(resident, bin);
     this.machines.push({ group: this.group.name, id, zone, bin });
     return bin;
@@ -100,7 +108,9 @@ export class Fleet {
   #stillToCome(trial: Bin, residents: readonly Resident[]): Resident[] {
     const has = (pod: Pod): boolean =>
       residents.some((each) =>
-        isMirrorPod(pod) ? isMirrorPod(each.pod) : !each.shape.movable && daemonKey(each.pod) === daemonKey(pod),
+        isMirrorPod(pod)
+          ? isMirrorPod(each.pod)
+          : !each.shape.movable && daemonKey(each.pod) === daemonKey(pod),
       );
     return trial.residents.filter(({ pod }) => !has(pod)).map(({ pod }) => this.#cluster.admit(pod));
   }
@@ -122,7 +132,10 @@ export class Fleet {
     const daemons = snapshot.daemonSets
       .filter(({ metadata }) => !metadata.deletionTimestamp)
       .map(daemonOf)
-      .filter(({ pod, nodeRules }) => !unmetRule(nodeRules, bin) && !untolerated(shapeOf(pod).tolerations, bin.taints));
+      .filter(
+        ({ pod, nodeRules }) =>
+          !unmetRule(nodeRules, bin) && !untolerated(shapeOf(pod).tolerations, bin.taints),
+      );
     const statics = sample?.residents.filter(({ pod }) => isMirrorPod(pod)) ?? [];
     for (const { pod } of [...daemons, ...statics]) bind(this.#cluster.admit(pod), bin);
     return bin;
@@ -134,7 +147,8 @@ export const fleetsOf = (cluster: Cluster, added?: ReadonlyMap<string, readonly 
     .toSorted((a, b) => compareText(a.name, b.name))
     .map((group) => new Fleet(cluster, group, added?.get(group.name)));
 
-export const trialsOf = (fleets: readonly Fleet[]): Bin[] => fleets.flatMap((fleet) => [...fleet.trials.values()]);
+export const trialsOf = (fleets: readonly Fleet[]): Bin[] =>
+  fleets.flatMap((fleet) => [...fleet.trials.values()]);
 
 /**
  * The machines on their way, in an order that does not depend on when or how they were asked for:

@@ -1,5 +1,12 @@
 import type { Bin } from "./bin.ts";
-import { type HostPort, type NodeRule, type Toleration, takenPort, unmetRule, untolerated } from "./node-rules.ts";
+import {
+  type HostPort,
+  type NodeRule,
+  type Toleration,
+  takenPort,
+  unmetRule,
+  untolerated,
+} from "./node-rules.ts";
 import { describeRequest, formatAmount, type Request, shortOf } from "./resources.ts";
 import type { PodRule } from "./topology.ts";
 
@@ -33,7 +40,8 @@ export const hasRoom = (need: Need, bin: Bin): boolean =>
   !takenPort(need.ports, bin.ports) &&
   !brokenRule(need.lastingRules, bin);
 
-export const fits = (need: Need, bin: Bin): boolean => hasRoom(need, bin) && !brokenRule(need.shiftingRules, bin);
+export const fits = (need: Need, bin: Bin): boolean =>
+  hasRoom(need, bin) && !brokenRule(need.shiftingRules, bin);
 
 /** Why the node's labels, taints, size or ports refuse the pod. `subject` is what to call the node. */
 export function whyNotNode(need: Need, bin: Bin, subject: string): string | undefined {
@@ -46,7 +54,10 @@ export function whyNotNode(need: Need, bin: Bin, subject: string): string | unde
   const short = shortOf(need.requests, bin.free);
   if (short) {
     const free = bin.free.get(short.name);
-    const has = free === undefined ? "is not known to have any" : `has ${formatAmount(short.name, Math.max(0, free))} free`;
+    const has =
+      free === undefined
+        ? "is not known to have any"
+        : `has ${formatAmount(short.name, Math.max(0, free))} free`;
     return `needs ${describeRequest(short)}, and ${subject} ${has}`;
   }
   const port = takenPort(need.ports, bin.ports);
@@ -77,6 +88,7 @@ export function whyNowhere(need: Need, bins: readonly Bin[]): string {
     return `needs ${(scarce ? [scarce] : need.requests).map(describeRequest).join(" and ")}, which no other node has free`;
   }
   const closest = roomy.find((bin) => !takenPort(need.ports, bin.ports));
-  if (!closest) return `needs host port ${need.ports.map(({ port }) => port).join(", ")}, which is taken elsewhere`;
+  if (!closest)
+    return `needs host port ${need.ports.map(({ port }) => port).join(", ")}, which is taken elsewhere`;
   return `${brokenPodRule(need, closest)?.text ?? "needs room"}, which rules out the other nodes`;
 }

@@ -74,8 +74,13 @@ function tolerates({ key, operator, value = "", effect }: Toleration, taint: Tai
   return operator === "Exists" || ((operator || "Equal") === "Equal" && value === (taint.value ?? ""));
 }
 
-export const untolerated = (tolerations: readonly Toleration[], taints: readonly Taint[]): Taint | undefined =>
-  taints.find((taint) => taint.effect !== "PreferNoSchedule" && !tolerations.some((t) => tolerates(t, taint)));
+export const untolerated = (
+  tolerations: readonly Toleration[],
+  taints: readonly Taint[],
+): Taint | undefined =>
+  taints.find(
+    (taint) => taint.effect !== "PreferNoSchedule" && !tolerations.some((t) => tolerates(t, taint)),
+  );
 
 export interface HostPort {
   /** Such as `8080/TCP`. */

@@ -36,9 +36,12 @@ export function disproof(fleet: Fleet, run: Run): { bin: Bin; why: string } | un
 
 /** AWS fills the emptiest zone first, so a new machine in a much fuller one means that it could not. */
 function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
-  const isAhead = (other: string): boolean => (fleet.zones.get(other) ?? 0) >= (fleet.zones.get(zone) ?? 0) + 2;
+  const isAhead = (other: string): boolean =>
+    (fleet.zones.get(other) ?? 0) >= (fleet.zones.get(zone) ?? 0) + 2;
   if (![...fleet.zones.keys()].some(isAhead)) return false;
-  const launched = fleet.machines.filter(({ id, bin }) => id !== undefined && isIdle(bin)).map(({ bin }) => bin);
+  const launched = fleet.machines
+    .filter(({ id, bin }) => id !== undefined && isIdle(bin))
+    .map(({ bin }) => bin);
   return [...launched, ...unusedSince(fleet, run)].some((bin) => isAhead(zoneOf(bin.labels)));
 }
 
@@ -54,14 +57,16 @@ function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | 
     const trial = usable.get(zone);
     if (!trial) continue;
     if (zones.length > fleet.allowance) {
-      return () => `${wanted()}, and the group would reach its maximum of ${fleet.group.maxSize} before AWS launched there`;
+      return () =>
+        `${wanted()}, and the group would reach its maximum of ${fleet.group.maxSize} before AWS launched there`;
     }
     if (usable.size < fleet.trials.size && wasPassedOver(fleet, run, zone)) {
       return () => `${wanted()}, but AWS has been launching the group's machines in other zones`;
     }
     return { fleet, zones, trial };
   }
-  return () => `${wanted()}, but AWS would fill the group's emptier zones first; use a group for that zone alone`;
+  return () =>
+    `${wanted()}, but AWS would fill the group's emptier zones first; use a group for that zone alone`;
 }
 
 /** Where zones differ, the one that gets furthest says the most. */
@@ -77,10 +82,13 @@ export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
   const { group, trials } = fleet;
   const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
   if (usable.size === 0) return () => whyNoZone(run.need, [...trials.values()]);
-  if (fleet.allowance === 0) return () => group.cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
+  if (fleet.allowance === 0)
+    return () => group.cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
   const proof = disproof(fleet, run);
   if (proof) return () => proof.why;
   if (!group.choosesZone) return offerInTurn(fleet, run, usable);
-  const [zone, trial] = [...usable].reduce((a, b) => ((fleet.zones.get(b[0]) ?? 0) < (fleet.zones.get(a[0]) ?? 0) ? b : a));
+  const [zone, trial] = [...usable].reduce((a, b) =>
+    (fleet.zones.get(b[0]) ?? 0) < (fleet.zones.get(a[0]) ?? 0) ? b : a,
+  );
   return { fleet, zones: [zone], trial };
 }

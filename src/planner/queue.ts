@@ -53,7 +53,11 @@ function packRun(run: Run, packer: Packer, addRoom: (run: Run) => boolean): void
 }
 
 /** Places what it can and returns the runs with pods left over. `addRoom` may append bins to the packer. */
-export function pack(queue: readonly Run[], packer: Packer, addRoom: (run: Run) => boolean = () => false): Run[] {
+export function pack(
+  queue: readonly Run[],
+  packer: Packer,
+  addRoom: (run: Run) => boolean = () => false,
+): Run[] {
   const placed = (): number => queue.reduce((total, run) => total + run.placed, 0);
   const unfinished = (): Run[] => queue.filter((run) => run.placed < run.residents.length);
   let runs = queue;

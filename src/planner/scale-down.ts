@@ -2,7 +2,7 @@ import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { Bin, Resident } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
-import { type Candidate, screen } from "./candidates.ts";
+import { type Candidate, type Screening, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
 import { whyIgnored } from "./demand.ts";
 import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
@@ -17,7 +17,8 @@ import { fullestZoneFirst } from "./zone-turns.ts";
 
 export { removalBlocker } from "./blockers.ts";
 
-const UNEVEN = "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
+const UNEVEN =
+  "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
 const TOO_TIGHT = "without it the pods would fit so tightly that the cluster might have to grow again";
 
 const keep = (why: string): NodeVerdict => ({ kind: "keep", why });
@@ -52,44 +53,57 @@ class Attempt {
     this.#budgets = new Budgets(snapshot.budgets);
     const cluster = new Cluster(snapshot);
     const fleets = fleetsOf(cluster);
-    const candidates: Candidate[] = [];
-    for (const fleet of fleets) {
-      for (const name of fleet.group.nodes) this.verdicts.set(name, keep("it is not yet a usable Node"));
-      for (const bin of fleet.nodes) {
-        const result = screen(bin, fleet, { snapshot, budgets: this.#budgets, unneededSince });
-        if ("why" in result) this.deadlines.push(result.until);
-        this.verdicts.set(bin.name, keep("why" in result ? result.why : TOO_TIGHT));
-        if (!("why" in result || vetoed.has(bin.name))) candidates.push(result);
-      }
+    const screening = { snapshot, budgets: this.#budgets, unneededSince };
+    const candidates = fleets.flatMap((fleet) => this.#screen(fleet, screening));
+    for (const name of vetoed) this.verdicts.set(name, keep(TOO_TIGHT));
+    const open = candidates.filter(({ bin }) => !vetoed.has(bin.name));
+    if (open.length > 0) this.#decide(cluster, fleets, open.sort(compareCandidates));
+  }
+
+  #screen(fleet: Fleet, screening: Screening): Candidate[] {
+    const known = new Set(fleet.nodes.map(({ name }) => name));
+    for (const name of fleet.group.nodes) {
+      if (!known.has(name)) this.verdicts.set(name, keep("it is not yet a usable Node"));
     }
-    if (candidates.length > 0) this.#decide(cluster, fleets, candidates.sort(compareCandidates));
+    return fleet.nodes.flatMap((bin) => {
+      const result = screen(bin, fleet, screening);
+      if (!("why" in result)) return [result];
+      this.verdicts.set(bin.name, keep(result.why));
+      this.deadlines.push(result.until);
+      return [];
+    });
   }
 
   #decide(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): void {
     const { pods, leaving } = cluster.snapshot;
-    if (leaving.size > 0) this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
+    if (leaving.size > 0)
+      this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
     const shrinker = this.#reserve(cluster, fleets, candidates);
     const byFleet = new Map<Fleet, Candidate[]>();
     for (const candidate of candidates) {
-      this.verdicts.delete(candidate.bin.name);
       remember(byFleet, candidate.fleet, () => []).push(candidate);
     }
     // Those that go now are proved first, so that their proof leans on no node that only might go.
     for (const [fleet, own] of byFleet) this.#removeDue(shrinker, fleet, own);
-    const undecided = (all: Candidate[]): Candidate[] => all.filter(({ bin }) => !this.verdicts.has(bin.name));
+    const undecided = (all: Candidate[]): Candidate[] =>
+      all.filter(({ bin }) => !this.verdicts.has(bin.name));
     for (const [fleet, own] of byFleet) {
       for (const candidate of fullestZoneFirst(fleet, undecided(own))) {
         const why = shrinker.remove(candidate);
         this.verdicts.set(candidate.bin.name, why ? keep(why) : this.#waiting(candidate));
       }
     }
-    for (const each of undecided(candidates)) this.verdicts.set(each.bin.name, keep(shrinker.whyHeld(each) ?? UNEVEN));
+    for (const each of undecided(candidates))
+      this.verdicts.set(each.bin.name, keep(shrinker.whyHeld(each) ?? UNEVEN));
   }
 
   /** Gives waiting pods their room first: on nodes that stay anyway, then on the least likely to go. */
   #reserve(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): Shrinker {
     const mayGo = new Set<Bin>(candidates.map(({ bin }) => bin));
-    const packer = new Packer([...[...cluster.nodes.values()].filter((bin) => !mayGo.has(bin)), ...[...mayGo].reverse()]);
+    const packer = new Packer([
+      ...[...cluster.nodes.values()].filter((bin) => !mayGo.has(bin)),
+      ...[...mayGo].reverse(),
+    ]);
     this.queue.push(...claimants(cluster, fleets));
     const stuck = pack(this.queue, packer);
     const shrinker = new Shrinker(cluster, fleets, packer);
@@ -101,7 +115,11 @@ class Attempt {
     for (const run of stuck) {
       for (const proof of fleets.flatMap((fleet) => disproof(fleet, run) ?? [])) {
         const { pod } = run.residents[run.placed] as Resident;
-        remember(shrinker.pinned, proof.bin, () => `it was expected to hold pod ${keyOf(pod)}, which ${proof.why}`);
+        remember(
+          shrinker.pinned,
+          proof.bin,
+          () => `it was expected to hold pod ${keyOf(pod)}, which ${proof.why}`,
+        );
       }
     }
     return shrinker;
@@ -152,14 +170,17 @@ const whyUnneeded = ({ pods, fleet }: Candidate): string =>
 
 /** Scale-up packs in its own order. These are the removals after which it would find pods left over. */
 function regretted(snapshot: Snapshot, { removed, queue }: Attempt): string[] {
-  if (removed.length === 0 || (queue.length === 0 && removed.every(({ movers }) => movers.length === 0))) return [];
+  if (removed.length === 0 || (queue.length === 0 && removed.every(({ movers }) => movers.length === 0)))
+    return [];
   const leftOver = (leaving: ReadonlySet<string>): Resident[] => {
     const cluster = new Cluster({ ...snapshot, leaving });
     return unplaced(pack(claimants(cluster, fleetsOf(cluster)), new Packer([...cluster.nodes.values()])));
   };
   const names = removed.map(({ bin }) => bin.name);
   const after = leftOver(new Set([...snapshot.leaving, ...names]));
-  const before = new Set(after.length > 0 && queue.length > 0 ? leftOver(snapshot.leaving).map(({ pod }) => pod) : []);
+  const before = new Set(
+    after.length > 0 && queue.length > 0 ? leftOver(snapshot.leaving).map(({ pod }) => pod) : [],
+  );
   const stranded = after.filter(({ pod }) => !before.has(pod));
   if (stranded.length === 0) return [];
   const homes = names.filter((name) => stranded.some(({ pod }) => pod.spec?.nodeName === name));
@@ -179,7 +200,8 @@ export function planScaleDown(snapshot: Snapshot, unneededSince: ReadonlyMap<str
       for (const name of doubts) vetoed.add(name);
       continue;
     }
-    if (doubts.length > 0) for (const { bin } of attempt.removed) attempt.verdicts.set(bin.name, keep(TOO_TIGHT));
+    if (doubts.length > 0)
+      for (const { bin } of attempt.removed) attempt.verdicts.set(bin.name, keep(TOO_TIGHT));
     return { nodes: attempt.verdicts, recheckAt: earliest(attempt.deadlines) };
   }
 }

@@ -93,7 +93,11 @@ function verdictsOf({ fleets, queue, ignored }: Round): Map<string, PodVerdict> 
   for (const run of queue) {
     let refused: PodVerdict | undefined;
     for (const { pod, bin } of run.residents.filter((each) => !each.pod.spec?.nodeName)) {
-      if (bin) verdicts.set(keyOf(pod), remember(byBin, bin, () => ({ kind: "fits", node: bin.name })));
+      if (bin)
+        verdicts.set(
+          keyOf(pod),
+          remember(byBin, bin, () => ({ kind: "fits", node: bin.name })),
+        );
       else {
         refused ??= { kind: "unplaceable", groups: fleets.map((fleet) => refusalOf(fleet, run)) };
         verdicts.set(keyOf(pod), refused);
@@ -114,7 +118,7 @@ function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>)
     .flatMap(({ id, bin }) => (id === undefined ? bin.residents : []))
     .filter(({ shape }) => shape.movable)
     .map(({ pod }) => pod);
-  const first = pods.map(keyOf).reduce((a, b) => (b < a ? b : a), pods[0] ? keyOf(pods[0]) : "");
+  const [first] = pods.map(keyOf).sort();
   const who = pods.length > 1 ? `${pods.length} pods, such as ${first},` : `pod ${first}`;
   const texts: Record<Cause, string> = {
     minimum: `the group is below its minimum size of ${group.minSize}`,
@@ -131,7 +135,9 @@ function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>)
 }
 
 const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
-  leaving.size > 0 || groups.some((group) => group.size < group.minSize || group.spareNodes > 0) || pods.some(isUnschedulable);
+  leaving.size > 0 ||
+  groups.some((group) => group.size < group.minSize || group.spareNodes > 0) ||
+  pods.some(isUnschedulable);
 
 /**
  * Packs waiting pods onto the nodes there are, then onto machines on their way, then onto new ones.

@@ -1,7 +1,14 @@
 import type { DaemonSet, LabelSelector, Pod } from "../api/objects.ts";
 import { isDaemonSetPod, isMirrorPod } from "../api/pods.ts";
 import { BoundedCache, remember } from "./memo.ts";
-import { type HostPort, hostPortsOf, labelOf, type NodeRule, nodeRulesOf, type Toleration } from "./node-rules.ts";
+import {
+  type HostPort,
+  hostPortsOf,
+  labelOf,
+  type NodeRule,
+  nodeRulesOf,
+  type Toleration,
+} from "./node-rules.ts";
 import { type Container, type PodSpec, type Request, requestsOf } from "./resources.ts";
 import { placementSpec } from "./trim.ts";
 
@@ -113,7 +120,9 @@ export function daemonOf(daemonSet: DaemonSet): { pod: Pod; nodeRules: NodeRule[
     const withDefaults = (container: Container): Container => ({
       ...container,
       resources: { requests: { ...container.resources?.limits, ...container.resources?.requests } },
-      ports: container.ports?.map((port) => (spec.hostNetwork ? { ...port, hostPort: port.containerPort } : port)),
+      ports: container.ports?.map((port) =>
+        spec.hostNetwork ? { ...port, hostPort: port.containerPort } : port,
+      ),
     });
     const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name, uid, controller: true }];
     return {

@@ -67,7 +67,10 @@ export class Shrinker {
     for (const resident of movers) unbind(resident);
     for (const resident of residents) bind(resident, bin);
     bin.open = open;
-    this.#packer.reconsider(queue.map(({ need }) => need), touched);
+    this.#packer.reconsider(
+      queue.map(({ need }) => need),
+      touched,
+    );
     return why;
   }
 

@@ -35,7 +35,8 @@ function addBound(needs: StorageNeeds, { metadata, spec }: Volume): void {
   const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms;
   if (terms) needs.rules.push(nodeRule(terms, "volume"));
   const values = (metadata.labels?.[ZONE] ?? metadata.labels?.[LEGACY_ZONE])?.split("__");
-  if (values) needs.rules.push(nodeRule([{ matchExpressions: [{ key: ZONE, operator: "In", values }] }], "volume"));
+  if (values)
+    needs.rules.push(nodeRule([{ matchExpressions: [{ key: ZONE, operator: "In", values }] }], "volume"));
   attach(needs, spec?.csi?.driver);
   if (spec?.awsElasticBlockStore) attach(needs, "kubernetes.io/aws-ebs");
   if (spec?.gcePersistentDisk) attach(needs, "kubernetes.io/gce-pd");
@@ -83,13 +84,17 @@ export class Storage {
     if (!pod.spec?.volumes) return NONE;
     const needs: StorageNeeds = { rules: [], attachments: [], exclusive: [] };
     for (const volume of pod.spec.volumes) {
-      const claim = volume.ephemeral ? `${pod.metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
+      const claim = volume.ephemeral
+        ? `${pod.metadata.name}-${volume.name}`
+        : volume.persistentVolumeClaim?.claimName;
       if (claim) this.#addClaim(needs, `${pod.metadata.namespace}/${claim}`);
       else if (INLINE_DISKS.some((kind) => volume[kind])) {
         needs.problem ??= `names a disk directly in its volume ${volume.name}, which is not modelled`;
       }
     }
-    return needs.problem || needs.rules.length + needs.attachments.length + needs.exclusive.length ? needs : NONE;
+    return needs.problem || needs.rules.length + needs.attachments.length + needs.exclusive.length
+      ? needs
+      : NONE;
   }
 
   #addClaim(needs: StorageNeeds, key: string): void {

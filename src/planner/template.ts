@@ -7,7 +7,8 @@ export const HOSTNAME = "kubernetes.io/hostname";
 export const ZONE = "topology.kubernetes.io/zone";
 export const LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone";
 
-export const zoneOf = (labels: Record<string, string> = {}): string => labels[ZONE] ?? labels[LEGACY_ZONE] ?? "";
+export const zoneOf = (labels: Record<string, string> = {}): string =>
+  labels[ZONE] ?? labels[LEGACY_ZONE] ?? "";
 
 const HANDLER_PREFIX = "aws-node-termination-handler/";
 
@@ -66,7 +67,9 @@ export function isStarting(node: Node, template: NodeTemplate | undefined): bool
   if (!isReady(node)) return false;
   if (node.spec?.taints?.some(isStartupTaint)) return true;
   // Only a device plugin's resources, which have a domain, come late.
-  const devices = [...amountsOf(template?.allocatable)].filter(([name, count]) => name.includes("/") && count);
+  const devices = [...amountsOf(template?.allocatable)].filter(
+    ([name, count]) => name.includes("/") && count,
+  );
   if (devices.length === 0) return false;
   const present = amountsOf(node.status?.allocatable);
   return devices.some(([name]) => !present.get(name));

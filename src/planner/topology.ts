@@ -23,7 +23,11 @@ interface Counter {
 }
 
 const requirementsOf = (selector: LabelSelector | undefined) => [
-  ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({ key, operator: "In", values: [value] })),
+  ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({
+    key,
+    operator: "In",
+    values: [value],
+  })),
   ...(selector?.matchExpressions ?? []),
 ];
 
@@ -66,7 +70,10 @@ export class Topology {
   addResident(resident: Resident): void {
     this.#residents.push(resident);
     for (const term of resident.shape.antiAffinity) {
-      join(resident, remember(this.#holders, term.key, () => ({ term, tally: new Tally(term.topologyKey) })).tally);
+      join(
+        resident,
+        remember(this.#holders, term.key, () => ({ term, tally: new Tally(term.topologyKey) })).tally,
+      );
     }
     if (this.#counters.size === 0) return;
     for (const [key, index] of this.#byLabel) {
@@ -92,7 +99,8 @@ export class Topology {
   #selects(term: PodTerm, { namespace, labels }: Shape): boolean {
     const inScope =
       term.namespaces.includes(namespace) ||
-      (term.namespaceSelector !== undefined && matchesSelector(term.namespaceSelector, this.#namespaces.get(namespace)));
+      (term.namespaceSelector !== undefined &&
+        matchesSelector(term.namespaceSelector, this.#namespaces.get(namespace)));
     return inScope && matchesSelector(term.selector, labels);
   }
 
@@ -122,7 +130,9 @@ export class Topology {
   #matching(terms: PodTerm[], over: PodTerm): Tally {
     const counts = ({ shape }: Resident): boolean => terms.every((term) => this.#selects(term, shape));
     const key = over.topologyKey + terms.map((term) => term.key).join();
-    return remember(this.#counters, key, () => this.#fill({ tally: new Tally(over.topologyKey), counts }, over)).tally;
+    return remember(this.#counters, key, () =>
+      this.#fill({ tally: new Tally(over.topologyKey), counts }, over),
+    ).tally;
   }
 
   #affinity(shape: Shape): PodRule[] {
@@ -146,7 +156,12 @@ export class Topology {
 
   #spread(shape: Shape, { term, maxSkew, minDomains, honorsAffinity, honorsTaints }: Spread): PodRule {
     const keys = shape.spreads.map((each) => each.term.topologyKey);
-    const key = JSON.stringify([term.key, keys, honorsAffinity && shape.nodeRules, honorsTaints && shape.tolerations]);
+    const key = JSON.stringify([
+      term.key,
+      keys,
+      honorsAffinity && shape.nodeRules,
+      honorsTaints && shape.tolerations,
+    ]);
     const { tally } = remember(this.#counters, key, () => {
       const covers = (bin: Bin): boolean =>
         keys.every((each) => labelOf(bin.labels, each) !== undefined) &&

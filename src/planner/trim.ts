@@ -100,7 +100,9 @@ function trimSpec(pod: Pod): PodSpec {
 /** Keeps only the fields in use. Parts of the result are shared between pods: never change it. */
 export function trimPod(pod: Pod): Pod {
   const { metadata, status } = pod;
-  const refusals = status?.conditions?.filter((each) => each.type === "PodScheduled" && each.status !== "True");
+  const refusals = status?.conditions?.filter(
+    (each) => each.type === "PodScheduled" && each.status !== "True",
+  );
   return {
     metadata: {
       name: metadata.name,

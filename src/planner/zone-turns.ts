@@ -19,7 +19,8 @@ export function* fullestZoneFirst(fleet: Fleet, candidates: readonly Candidate[]
       .sort((a, b) => sizeOf(b.candidate.zone) - sizeOf(a.candidate.zone) || a.rank - b.rank);
     if (!next) return;
     const { zone } = next.candidate;
-    if (rebalancesZones && zone && [...fleet.zones].some(([other, size]) => other && size > sizeOf(zone))) return;
+    if (rebalancesZones && zone && [...fleet.zones].some(([other, size]) => other && size > sizeOf(zone)))
+      return;
     lines.get(zone)?.pop();
     yield next.candidate;
   }
