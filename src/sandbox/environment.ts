@@ -7,6 +7,8 @@ export type Env = Record<string, string>;
 /** Nothing listens here, so a look-up that would otherwise go to a real address fails at once. */
 const NOWHERE = "127.0.0.1:1";
 
+const AWS_SERVICES = ["AUTO_SCALING", "EC2", "EKS", "SQS", "STS"];
+
 const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 
 export const shellExports = (env: Env): string =>
@@ -28,6 +30,7 @@ export function isolation({ workspace }: Cluster): Env {
     AWS_SESSION_TOKEN: "",
     AWS_SECURITY_TOKEN: "",
     AWS_ENDPOINT_URL: `http://${NOWHERE}`,
+    ...Object.fromEntries(AWS_SERVICES.map((service) => [`AWS_ENDPOINT_URL_${service}`, ""])),
     AWS_IGNORE_CONFIGURED_ENDPOINT_URLS: "false",
     AWS_USE_FIPS_ENDPOINT: "false",
     AWS_USE_DUALSTACK_ENDPOINT: "false",

@@ -1,0 +1,51 @@
+import { messageOf } from "../../runtime/errors.ts";
+import { completingDrainHook } from "../samples.ts";
+import { Sandbox } from "../sandbox.ts";
+import { labels } from "./labels.ts";
+import { scaleIn } from "./scale-in.ts";
+import { spot } from "./spot.ts";
+import { type Chapter, Stage } from "./stage.ts";
+import { tags } from "./tags.ts";
+
+const CHAPTERS: Chapter[] = [labels, scaleIn, spot, tags];
+
+const print = (text: string): unknown => process.stdout.write(`${text}\n`);
+
+async function tell(stage: Stage): Promise<void> {
+  const prepared = CHAPTERS.map(({ title, prepare }) => ({ title, telling: prepare(stage) }));
+  // A failure is reported when its chapter's turn comes.
+  void Promise.allSettled(prepared.map(({ telling }) => telling));
+  for (const [index, { title, telling }] of prepared.entries()) {
+    print(`\n${index + 1}. ${title}`);
+    await (await telling)();
+    const [violation] = stage.sandbox.host.violations;
+    if (violation) throw new Error(violation);
+  }
+}
+
+/** Rejects if a step did not happen. */
+export async function tour(program: string): Promise<void> {
+  print("Starting a real Kubernetes control plane, with stand-in kubelets and simulated clouds.");
+  const sandbox = await Sandbox.start({
+    program,
+    agents: completingDrainHook,
+    bootSeconds: 3,
+    resumeSeconds: 1,
+  });
+  try {
+    const controller = await sandbox.startController();
+    print(`nodetide runs in it unchanged. Dashboard: ${controller.dashboard}`);
+    await tell(new Stage(sandbox)).catch((error) => {
+      // The log folder goes with the sandbox, so what matters of it is shown now.
+      const agents = sandbox.host.machines().flatMap(({ agent }) => agent ?? []);
+      const tails = [...agents, controller].map((service) => `--- ${service.name}\n${service.tail(8)}\n`);
+      process.stderr.write(tails.join(""));
+      throw new Error(`The tour failed. ${messageOf(error)}`, { cause: error });
+    });
+    print(
+      '\nThat was the tour. For a sandbox of your own, run "nodetide sandbox up" (in a clone: npx nodetide).',
+    );
+  } finally {
+    await sandbox.close();
+  }
+}
