@@ -8,6 +8,8 @@ export const nameSchema = z.string().regex(new RegExp(`^${NAME}$`), `Must be a m
 
 const int64 = z.union([z.string().regex(/^\d+$/), z.int().nonnegative()]).transform(String);
 const duration = z.strictObject({ seconds: int64, nanos: z.literal(0).optional() });
+/** Not modelled, but Google's Node client sends every map, set or not. */
+const emptyMap = z.strictObject({}).optional();
 
 const isLabel = ([key, value]: [string, string]): boolean =>
   /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u.test(key) && /^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$/u.test(value);
@@ -66,6 +68,7 @@ const diskSchema = z.strictObject({
     diskSizeGb: int64.optional(),
     diskType: z.string().optional(),
     labels: labelsSchema.optional(),
+    resourceManagerTags: emptyMap,
   }),
 });
 
@@ -85,6 +88,7 @@ export const propertiesSchema = z.strictObject({
   machineType: z.string(),
   canIpForward: z.boolean().optional(),
   labels: labelsSchema.optional(),
+  resourceManagerTags: emptyMap,
   metadata: metadataSchema.optional(),
   tags: z.strictObject({ items: z.array(nameSchema).optional() }).optional(),
   scheduling: schedulingSchema.optional(),
