@@ -11,7 +11,15 @@ export function rules(...pairs: [rule: string, message: string][]): Record<strin
 
 const count = (min = 0): z.ZodInt => z.int().min(min).max(100_000);
 const name = (max: number): z.ZodString => z.string().min(1).max(max);
+/** As a CEL rule, because the refusal of a plain `pattern` shows the user only the expression. */
+const shaped = (max: number, pattern: RegExp, advice: string): z.ZodString =>
+  name(max).meta(rules([`self.matches(r'${pattern.source}')`, advice]));
 const FIXED = "cannot be changed: create another NodeGroup for another group";
+// Spelt out with has(): the API server cannot bound the cost of comparing optionals, and refuses the CRD.
+const keeps = (field: string): [rule: string, message: string] => [
+  `!has(oldSelf.${field}) || (has(self.${field}) && self.${field} == oldSelf.${field})`,
+  `${field} ${FIXED}`,
+];
 
 const tags = z.record(z.string(), z.string().max(256)).meta({
   description: "Tags for the Auto Scaling group and its instances.",
@@ -71,31 +79,31 @@ const aws = z
         "has(self.autoScalingGroup) != has(self.eksNodeGroup)",
         "set exactly one of autoScalingGroup and eksNodeGroup",
       ],
-      ["self.?autoScalingGroup == oldSelf.?autoScalingGroup", `autoScalingGroup ${FIXED}`],
-      ["self.?eksNodeGroup == oldSelf.?eksNodeGroup", `eksNodeGroup ${FIXED}`],
+      keeps("autoScalingGroup"),
+      keeps("eksNodeGroup"),
     ),
   });
 
 const gcp = z
   .object({
-    project: name(100)
-      .regex(/^[a-z0-9][-a-z0-9.:]*$/)
-      .describe("The project id."),
+    project: shaped(100, /^[a-z0-9][-a-z0-9.:]*$/, "use the project's id, not its name").describe(
+      "The project id.",
+    ),
     zones: z
-      .array(name(63).regex(/^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$/))
+      .array(shaped(63, /^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$/, "use a zone, such as us-central1-a"))
       .min(1)
       .max(32)
       .meta({
         description: "Zones to spread VMs over, such as us-central1-a.",
         "x-kubernetes-list-type": "set",
       }),
-    instanceTemplate: name(255)
-      .regex(
-        /^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$/,
-      )
-      .describe(
-        "The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.",
-      ),
+    instanceTemplate: shaped(
+      255,
+      /^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$/,
+      "use the name of a global template, or regions/REGION/instanceTemplates/NAME",
+    ).describe(
+      "The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.",
+    ),
     provisioningModel: z.enum(["Spot", "Standard"]).default("Standard").describe("The kind of VM."),
     instanceTerminationAction: z
       .enum(["Delete", "Stop"])
@@ -119,7 +127,7 @@ const gcp = z
         "!has(self.instanceTerminationAction) || self.provisioningModel == 'Spot'",
         "instanceTerminationAction is for Spot VMs only: remove it, or set provisioningModel: Spot",
       ],
-      ["self.project == oldSelf.project", `project ${FIXED}`],
+      keeps("project"),
     ),
   });
 
@@ -139,10 +147,7 @@ const autoscaling = z
       .describe("Who decides the size. ClusterAutoscaler works through externalgrpc."),
     priority: z.int32().default(0).describe("A higher one grows first."),
     spareNodes: count().default(0).describe("How many nodes' worth of room to keep free."),
-    scaleDownAfter: z
-      .string()
-      .max(32)
-      .regex(DURATION_PATTERN)
+    scaleDownAfter: shaped(32, DURATION_PATTERN, "use a duration such as 90s, 10m or 1h30m")
       .default("10m")
       .describe("How long a node must be unneeded before it is removed, such as 90s or 10m."),
     scaleDownUtilizationPercent: z

@@ -148,9 +148,9 @@ spec:
                   x-kubernetes-validations:
                     - rule: has(self.autoScalingGroup) != has(self.eksNodeGroup)
                       message: set exactly one of autoScalingGroup and eksNodeGroup
-                    - rule: self.?autoScalingGroup == oldSelf.?autoScalingGroup
+                    - rule: "!has(oldSelf.autoScalingGroup) || (has(self.autoScalingGroup) && self.autoScalingGroup == oldSelf.autoScalingGroup)"
                       message: "autoScalingGroup cannot be changed: create another NodeGroup for another group"
-                    - rule: self.?eksNodeGroup == oldSelf.?eksNodeGroup
+                    - rule: "!has(oldSelf.eksNodeGroup) || (has(self.eksNodeGroup) && self.eksNodeGroup == oldSelf.eksNodeGroup)"
                       message: "eksNodeGroup cannot be changed: create another NodeGroup for another group"
                 gcp:
                   type: object
@@ -159,7 +159,9 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 100
-                      pattern: ^[a-z0-9][-a-z0-9.:]*$
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^[a-z0-9][-a-z0-9.:]*$')
+                          message: use the project's id, not its name
                       description: The project id.
                     zones:
                       minItems: 1
@@ -169,14 +171,18 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 63
-                        pattern: ^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z]+(-[a-z0-9]+)+-[a-z0-9]+$')
+                            message: use a zone, such as us-central1-a
                       description: Zones to spread VMs over, such as us-central1-a.
                       x-kubernetes-list-type: set
                     instanceTemplate:
                       type: string
                       minLength: 1
                       maxLength: 255
-                      pattern: ^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$')
+                          message: use the name of a global template, or regions/REGION/instanceTemplates/NAME
                       description: The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.
                     provisioningModel:
                       default: Standard
@@ -213,7 +219,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: "!has(self.instanceTerminationAction) || self.provisioningModel == 'Spot'"
                       message: "instanceTerminationAction is for Spot VMs only: remove it, or set provisioningModel: Spot"
-                    - rule: self.project == oldSelf.project
+                    - rule: "!has(oldSelf.project) || (has(self.project) && self.project == oldSelf.project)"
                       message: "project cannot be changed: create another NodeGroup for another group"
                 autoscaling:
                   type: object
@@ -252,8 +258,11 @@ spec:
                       default: 10m
                       description: How long a node must be unneeded before it is removed, such as 90s or 10m.
                       type: string
+                      minLength: 1
                       maxLength: 32
-                      pattern: ^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$')
+                          message: use a duration such as 90s, 10m or 1h30m
                     scaleDownUtilizationPercent:
                       default: 50
                       description: A node may go when its CPU and memory requests are both below this share.
