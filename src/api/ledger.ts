@@ -26,20 +26,28 @@ export interface Removal {
   /** Until it is sent, the group keeps a place for it on top of the target. */
   extra: boolean;
   sentAt?: number;
+  /** It was sent by lowering the size, for the cloud to return it to the warm pool. */
+  parking?: boolean;
   /** A call to terminate it had an unknown outcome, so no later one may subtract. */
   unsure?: boolean;
 }
 
-export interface Backoff {
-  failures: number;
-  at: number;
-  until: number;
+export interface LaunchFailure {
+  /** Stable, for conditions: `StockOut`, `QuotaExceeded`, `LaunchFailed`, `NeverJoined`. */
   reason: string;
   why: string;
   /** A stock-out or quota, as against a fault in the group's set-up. */
   outOfResources: boolean;
-  /** How many machines were given up. */
-  count: number;
+}
+
+export interface Backoff extends LaunchFailure {
+  /** Rounds of failure in a row, and how many of them ended in machines that never joined. */
+  failures: number;
+  joinFailures: number;
+  at: number;
+  until: number;
+  /** The spec and launch settings that failed. A change to either is worth a new try. */
+  basis: string;
 }
 
 /** A call that changes an Auto Scaling group's size, recorded before it is sent. */
@@ -56,10 +64,12 @@ export interface AwsLedger {
   /** The desired capacity as we last set or accepted it. */
   desired: number;
   call?: SizeCall;
-  /** Values that a stale read may still show. */
-  former?: { values: number[]; until: number };
-  /** When someone else changed the desired capacity, newest last. */
-  outsideEdits?: number[];
+  /** Desired capacities, and machines in service, that only a stale read would show. */
+  former?: { values: number[]; ids: string[]; until: number };
+  /** The last change to the desired capacity that was not ours. */
+  outsideEdit?: { from: number; to: number; at: number };
+  /** When, by AWS's clock, the last failed launch that we have acted on began. */
+  failedLaunchAt?: number;
 }
 
 /** A VM that we asked for. Recorded before the insert, and dropped once the VM is listed. */
@@ -88,8 +98,6 @@ export interface Ledger {
   plannedZones?: string[];
   removals: Removal[];
   backoff?: Backoff;
-  /** Machines that failed to join since the last one that did. */
-  joinFailures?: number;
   /** Machines whose drain was rolled back, and until when they are left alone. */
   spared?: Record<string, { until: number; why: string }>;
   aws?: AwsLedger;

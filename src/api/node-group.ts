@@ -41,6 +41,22 @@ export interface CloudMachine {
   lifecycle?: string;
   /** When it entered this state, as far as is known. Epoch milliseconds. */
   since?: number;
+  /** Present until it has joined: when it counts as failed. */
+  joinBy?: number;
+  /** It is being started from the warm pool. */
+  fromPool?: boolean;
+  /** It was launched from a template that the group no longer uses. */
+  outdated?: boolean;
+  /** Someone else protects it from removal. */
+  pinned?: boolean;
+}
+
+/** A machine's way from first sight to a usable Node. */
+export interface Join {
+  id: string;
+  at: number;
+  ms: number;
+  warm: boolean;
 }
 
 export interface Condition {
@@ -84,12 +100,18 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   minSize?: number;
   maxSize?: number;
   conditions?: Condition[];
-  /** The Auto Scaling group's name. */
+  /** The cloud group that this object, and no other, holds: on AWS, the Auto Scaling group's name. */
   cloudGroup?: string;
   /** Every machine that is not simply running behind a Node with this group's label. */
   machines?: CloudMachine[];
   /** One for each zone. */
   templates?: NodeTemplate[];
+  /** The cloud's launch settings that `templates` describe. */
+  shapeKey?: string;
+  /** What the cloud group allows at present. */
+  limits?: { cannotGrow?: string; cannotShrink?: string; rebalancesZones?: boolean };
+  /** The latest few, oldest first. */
+  joins?: Join[];
   /** Nodes that could go, and since when. Epoch milliseconds. */
   unneeded?: Record<string, number>;
   /** Tag keys that nodetide set, and so may remove. */

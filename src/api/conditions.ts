@@ -1,0 +1,28 @@
+import type { Condition, NodeGroup } from "./node-group.ts";
+
+export const CONDITIONS = {
+  /** The cloud group exists, can be read, and belongs to no other NodeGroup. */
+  found: "Found",
+  /** The cloud takes our changes to the group's size. */
+  sized: "Sized",
+  /** New machines start and join. */
+  launches: "CanLaunch",
+  /** No large share of the machines seems to have vanished at once. */
+  stable: "Stable",
+  /** Nobody else changes the group's size. */
+  soleSizer: "SoleSizer",
+  nodes: "NodesInStep",
+  tags: "TagsInSync",
+  warmPool: "WarmPoolReady",
+  hooks: "HooksServed",
+} as const;
+
+/** These warn, and leave `Ready` as it is. */
+export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([CONDITIONS.soleSizer]);
+
+/** The reason of a failure that may well pass by itself. */
+export const RETRYING = "Retrying";
+
+export function failing({ status }: NodeGroup, type: string): Condition | undefined {
+  return status?.conditions?.find((one) => one.type === type && one.status === "False");
+}

@@ -1,0 +1,86 @@
+import { LABELS } from "../api/marks.ts";
+import type { NodeGroup } from "../api/node-group.ts";
+import type * as objects from "../api/objects.ts";
+import { machineKey } from "../api/provider-id.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { Informer } from "../kube/informer.ts";
+import * as kinds from "../kube/resources.ts";
+import { trimNode, trimPod } from "../planner/trim.ts";
+import type { Log } from "../runtime/log.ts";
+
+/** All that the planner reads, beyond Nodes. */
+export interface Workloads {
+  pods: Informer<objects.Pod>;
+  daemonSets: Informer<objects.DaemonSet>;
+  budgets: Informer<objects.Budget>;
+  namespaces: Informer<objects.Namespace>;
+  volumeClaims: Informer<objects.VolumeClaim>;
+  volumes: Informer<objects.Volume>;
+  storageClasses: Informer<objects.StorageClass>;
+  csiNodes: Informer<objects.CsiNode>;
+}
+
+/** The cluster as this process last saw it. */
+export class ClusterCache {
+  readonly nodes: Informer<objects.Node>;
+  readonly groups: Informer<NodeGroup>;
+  /** By `machineKey`. */
+  readonly nodesOfMachine: (key: string) => objects.Node[];
+  /** By their node-group label. */
+  readonly nodesOfGroup: (name: string) => objects.Node[];
+  readonly #kube: KubeClient;
+  readonly #log: Log;
+  readonly #signal: AbortSignal;
+  #workloads: Workloads | undefined;
+  #podsOn: ((node: string) => objects.Pod[]) | undefined;
+
+  constructor(kube: KubeClient, log: Log, signal: AbortSignal) {
+    this.#kube = kube;
+    this.#log = log;
+    this.#signal = signal;
+    this.nodes = this.#follow(kinds.NODES, trimNode);
+    this.groups = this.#follow(kinds.NODE_GROUPS);
+    this.nodesOfMachine = this.nodes.index((node) => machineKey(node.spec?.providerID));
+    this.nodesOfGroup = this.nodes.index((node) => node.metadata.labels?.[LABELS.nodeGroup]);
+  }
+
+  async ready(): Promise<void> {
+    await Promise.all([this.nodes.ready, this.groups.ready]);
+  }
+
+  /** Watched from the first use on, so that labels and tags need neither the rights nor the memory. */
+  get workloads(): Workloads {
+    this.#workloads ??= {
+      pods: this.#follow(kinds.PODS, trimPod),
+      daemonSets: this.#follow(kinds.DAEMON_SETS),
+      budgets: this.#follow(kinds.BUDGETS),
+      namespaces: this.#follow(kinds.NAMESPACES),
+      volumeClaims: this.#follow(kinds.VOLUME_CLAIMS),
+      volumes: this.#follow(kinds.VOLUMES),
+      storageClasses: this.#follow(kinds.STORAGE_CLASSES),
+      csiNodes: this.#follow(kinds.CSI_NODES),
+    };
+    return this.#workloads;
+  }
+
+  /** Waits for the first answers. Rejects unless every kind is current: a missing list is not an empty one. */
+  async currentWorkloads(): Promise<Workloads> {
+    const informers = Object.entries({ ...this.workloads, nodes: this.nodes });
+    await Promise.all(informers.map(([, informer]) => informer.ready));
+    const [name, behind] = informers.find(([, informer]) => informer.state !== "current") ?? [];
+    if (behind?.state === "forbidden") throw new Error(`May not list ${name}: allow list and watch in RBAC`);
+    if (behind) throw new Error(`The list of ${name} is not current`);
+    return this.workloads;
+  }
+
+  podsOn(node: string): objects.Pod[] {
+    this.#podsOn ??= this.workloads.pods.index((pod) => pod.spec?.nodeName);
+    return this.#podsOn(node);
+  }
+
+  #follow<T extends objects.KubeObject>(kind: kinds.Resource<T>, trim?: (object: T) => T): Informer<T> {
+    const informer = new Informer(this.#kube, kind, { log: this.#log, trim });
+    void informer.run(this.#signal);
+    return informer;
+  }
+}

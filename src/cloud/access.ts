@@ -1,0 +1,35 @@
+import type { Log } from "../runtime/log.ts";
+
+export interface CloudCallReport {
+  cloud: "aws" | "gcp";
+  /** The IAM action or permission. */
+  action: string;
+  ms: number;
+  /** The cloud's error code, where the call failed. */
+  error?: string;
+}
+
+/** What every cloud client is held to. */
+export interface CloudAccess {
+  log: Log;
+  /** Writes are logged and not sent. */
+  dryRun: boolean;
+  /** Called just before each write is sent. Throws `NotLeaderError` to refuse it. */
+  guard(): void;
+  observe(call: CloudCallReport): void;
+}
+
+/** The write was not sent. */
+export class NotLeaderError extends Error {
+  constructor() {
+    super("This replica is not the leader, so it sends no change");
+  }
+}
+
+/** For a command that a person runs, where there is no leader and nobody counts calls. */
+export const directAccess = (log: Log, dryRun = false): CloudAccess => ({
+  log,
+  dryRun,
+  guard() {},
+  observe() {},
+});

@@ -1,0 +1,91 @@
+import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
+import { EC2Client } from "@aws-sdk/client-ec2";
+import { EKSClient } from "@aws-sdk/client-eks";
+import { SQSClient } from "@aws-sdk/client-sqs";
+import { SECOND } from "../../runtime/time.ts";
+import { type CloudAccess, NotLeaderError } from "../access.ts";
+import { awsErrorOf, explainFailure } from "./errors.ts";
+
+export interface AwsOptions {
+  region?: string;
+  endpoint?: string;
+}
+
+type Stack = AutoScalingClient["middlewareStack"];
+
+const isRead = (action: string): boolean => /:(Describe|Get|List)/.test(action);
+
+function actionOf(service: string, commandName = ""): string {
+  return `${service}:${commandName.replace(/(Batch)?Command$/, "")}`;
+}
+
+function govern(stack: Stack, service: string, access: CloudAccess): void {
+  stack.add(
+    (next, { commandName }) =>
+      async (args) => {
+        const action = actionOf(service, commandName);
+        if (access.dryRun && !isRead(action)) {
+          access.log.info({ input: args.input }, `Dry run: would call ${action}`);
+          return { response: undefined, output: { $metadata: {} } };
+        }
+        const started = performance.now();
+        const report = (error?: string): void =>
+          access.observe({ cloud: "aws", action, ms: performance.now() - started, error });
+        try {
+          const result = await next(args);
+          report();
+          return result;
+        } catch (cause) {
+          if (cause instanceof NotLeaderError) throw cause;
+          const error = explainFailure(action, cause);
+          report(awsErrorOf(error)?.code);
+          throw error;
+        }
+      },
+    { step: "initialize", priority: "high" },
+  );
+  // Last of all, and on each retry: fetching credentials or backing off can outlast the lease.
+  stack.add(
+    (next, { commandName }) =>
+      (args) => {
+        if (!isRead(actionOf(service, commandName))) access.guard();
+        return next(args);
+      },
+    { step: "deserialize", priority: "high" },
+  );
+}
+
+/** The SDK's clients. None looks for credentials or a region before its first call. */
+export class Aws {
+  readonly autoScaling: AutoScalingClient;
+  /** For calls that change a group's size: a retry could subtract twice. */
+  readonly autoScalingOnce: AutoScalingClient;
+  readonly ec2: EC2Client;
+  readonly eks: EKSClient;
+  readonly sqs: SQSClient;
+
+  constructor(access: CloudAccess, { region, endpoint }: AwsOptions = {}) {
+    const config = (timeoutSeconds = 10): object => ({
+      region: region || undefined,
+      endpoint: endpoint || undefined,
+      requestHandler: {
+        connectionTimeout: 5 * SECOND,
+        requestTimeout: timeoutSeconds * SECOND,
+        throwOnRequestTimeout: true,
+      },
+    });
+    const governed = <Client extends { middlewareStack: unknown }>(
+      service: string,
+      client: Client,
+    ): Client => {
+      govern(client.middlewareStack as Stack, service, access);
+      return client;
+    };
+    this.autoScaling = governed("autoscaling", new AutoScalingClient(config()));
+    this.autoScalingOnce = governed("autoscaling", new AutoScalingClient({ ...config(), maxAttempts: 1 }));
+    this.ec2 = governed("ec2", new EC2Client(config(30)));
+    this.eks = governed("eks", new EKSClient(config()));
+    // A long poll is silent for 20 s.
+    this.sqs = governed("sqs", new SQSClient(config(30)));
+  }
+}

@@ -1,0 +1,174 @@
+import {
+  type AutoScalingGroup,
+  DescribeInstanceRefreshesCommand,
+  type Instance,
+  paginateDescribeAutoScalingGroups,
+  paginateDescribeWarmPool,
+} from "@aws-sdk/client-auto-scaling";
+import { DescribeNodegroupCommand, type Nodegroup } from "@aws-sdk/client-eks";
+import { type CloudMachine, isSized, type MachineState, type NodeGroup } from "../../api/node-group.ts";
+import { batched } from "../../runtime/batch.ts";
+import { TerminalError } from "../../runtime/errors.ts";
+import type { CloudGroup } from "../provider.ts";
+import type { Aws } from "./clients.ts";
+import { awsErrorOf } from "./errors.ts";
+import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
+
+export interface AwsGroup extends CloudGroup {
+  size: NonNullable<CloudGroup["size"]>;
+  asg: AutoScalingGroup;
+  eks?: Nodegroup;
+  /** Read only for a group that we size or that has a pool. */
+  launch?: LaunchSettings;
+  /** What is replacing the group's machines at present, if anything is. */
+  rollout?: string;
+}
+
+function stateOf(lifecycleState: string): MachineState {
+  if (lifecycleState.endsWith(":Retained")) return "aside";
+  if (lifecycleState === "InService") return "running";
+  if (lifecycleState.startsWith("Pending")) return "starting";
+  if (lifecycleState.startsWith("Terminat")) return "leaving";
+  if (lifecycleState.startsWith("Warmed:Pending") || lifecycleState.startsWith("Warmed:Terminat")) {
+    return "warming";
+  }
+  return lifecycleState.startsWith("Warmed:") ? "warm" : "aside";
+}
+
+function isOutdated(instance: Instance, asg: AutoScalingGroup, launch: LaunchSettings | undefined): boolean {
+  if (!launch) return false;
+  if (!launchTemplateOf(asg)) return instance.LaunchConfigurationName !== asg.LaunchConfigurationName;
+  const { LaunchTemplateId: id, Version: version = "" } = instance.LaunchTemplate ?? {};
+  // An override may name a template of its own, and only a numbered version can be compared.
+  if (asg.MixedInstancesPolicy?.LaunchTemplate?.Overrides?.some((one) => one.LaunchTemplateSpecification)) {
+    return false;
+  }
+  return id !== launch.templateId || (/^\d+$/.test(version) && version !== launch.version);
+}
+
+function machineOf(instance: Instance, group: NodeGroup, outdated: boolean): CloudMachine {
+  const { InstanceId: id = "", AvailabilityZone: zone = "", LifecycleState: cloudState = "" } = instance;
+  const others = group.status?.held?.protection?.others;
+  // Where the group protects every new instance, protection singles out none of them.
+  const pinned = instance.ProtectedFromScaleIn && (others?.includes(id) ?? true);
+  return {
+    id,
+    providerId: `aws:///${zone}/${id}`,
+    zone,
+    state: stateOf(cloudState),
+    cloudState,
+    instanceType: instance.InstanceType,
+    outdated: outdated || undefined,
+    pinned: pinned || undefined,
+  };
+}
+
+export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
+  asg.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === process) ?? false;
+
+function suspension(asg: AutoScalingGroup, process: string): string | undefined {
+  return isSuspended(asg, process) ? `its ${process} process is suspended` : undefined;
+}
+
+const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/;
+
+/** Reads the Auto Scaling group behind a NodeGroup. Groups that are read together share one call. */
+export class GroupReader {
+  readonly #aws: Aws;
+  readonly #launchSettings: LaunchSettingsCache;
+  readonly #describe: (name: string) => Promise<AutoScalingGroup | undefined>;
+
+  constructor(aws: Aws) {
+    this.#aws = aws;
+    this.#launchSettings = new LaunchSettingsCache(aws);
+    this.#describe = batched({ waitMs: 10, maxKeys: 100, fetch: (names) => this.#describeAll(names) });
+  }
+
+  async read(group: NodeGroup): Promise<AwsGroup> {
+    const { autoScalingGroup, eksNodeGroup, warmPool } = group.spec.aws ?? {};
+    const eks = eksNodeGroup && (await this.#describeEks(eksNodeGroup.cluster, eksNodeGroup.name));
+    const name = autoScalingGroup ?? groupBehind(eks);
+    const asg = await this.#describe(name);
+    if (!asg) {
+      const fix = "Create it, or check its name and the controller's AWS region and account.";
+      throw new TerminalError("NotFound", `There is no Auto Scaling group "${name}". ${fix}`);
+    }
+    const [pool, launch, refreshing] = await Promise.all([
+      asg.WarmPoolConfiguration ? this.#poolMembers(name) : [],
+      isSized(group) || warmPool ? this.#launchSettings.of(asg) : undefined,
+      asg.WarmPoolConfiguration && (isSized(group) || warmPool) && this.#isRefreshing(name),
+    ]);
+    // The two lists are read one after the other. Where they disagree, in service is the safe reading.
+    const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
+    const machines = [...instances.values()].map((one) =>
+      machineOf(one, group, isOutdated(one, asg, launch)),
+    );
+    const updating = eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
+    const rollout = refreshing ? "an instance refresh is under way" : updating;
+    return {
+      name,
+      asg,
+      eks,
+      launch,
+      rollout,
+      machines,
+      zones: [...(asg.AvailabilityZones ?? [])].sort(),
+      shapeKey: launch?.key ?? "",
+      size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0 },
+      trimsItself: !group.status?.held?.protection,
+      replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
+      rebalancesZones: !isSuspended(asg, "AZRebalance"),
+      cannotGrow: suspension(asg, "Launch"),
+      cannotShrink: suspension(asg, "Terminate") ?? rollout,
+    };
+  }
+
+  async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {
+    const found = new Map<string, AutoScalingGroup>();
+    const paging = { client: this.#aws.autoScaling, pageSize: 100 };
+    for await (const page of paginateDescribeAutoScalingGroups(paging, { AutoScalingGroupNames: names })) {
+      for (const asg of page.AutoScalingGroups ?? []) found.set(asg.AutoScalingGroupName ?? "", asg);
+    }
+    return found;
+  }
+
+  async #describeEks(clusterName: string, nodegroupName: string): Promise<Nodegroup> {
+    try {
+      const command = new DescribeNodegroupCommand({ clusterName, nodegroupName });
+      return (await this.#aws.eks.send(command)).nodegroup ?? { nodegroupName };
+    } catch (error) {
+      if (awsErrorOf(error)?.code !== "ResourceNotFoundException") throw error;
+      const message = `EKS cluster "${clusterName}" has no node group "${nodegroupName}". Create it, or check spec.aws.eksNodeGroup and the controller's AWS region.`;
+      throw new TerminalError("NotFound", message, { cause: error });
+    }
+  }
+
+  async #poolMembers(AutoScalingGroupName: string): Promise<Instance[]> {
+    const members: Instance[] = [];
+    const paging = { client: this.#aws.autoScaling, pageSize: 50 };
+    for await (const page of paginateDescribeWarmPool(paging, { AutoScalingGroupName })) {
+      members.push(...(page.Instances ?? []));
+    }
+    return members;
+  }
+
+  async #isRefreshing(AutoScalingGroupName: string): Promise<boolean> {
+    const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
+    const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
+    return InstanceRefreshes.some(({ Status = "" }) => !REFRESH_ENDED.test(Status));
+  }
+}
+
+function groupBehind(eks: Nodegroup | undefined): string {
+  const names = eks?.resources?.autoScalingGroups?.flatMap(({ name }) => name ?? []) ?? [];
+  const subject = `EKS node group "${eks?.nodegroupName}" (${eks?.status})`;
+  if (names.length > 1) {
+    const fix = "Give each a NodeGroup of its own, with spec.aws.autoScalingGroup.";
+    throw new TerminalError(
+      "SeveralGroups",
+      `${subject} has the Auto Scaling groups ${names.join(", ")}. ${fix}`,
+    );
+  }
+  if (names[0]) return names[0];
+  throw new TerminalError("NotFound", `${subject} has no Auto Scaling group yet. Wait for EKS to create it.`);
+}

@@ -1,0 +1,31 @@
+import type { Registry } from "prom-client";
+import type { ClusterCache } from "../capacity/cluster-cache.ts";
+import type { GroupRecords } from "../capacity/records.ts";
+import type { CloudAccess } from "../cloud/access.ts";
+import type { Aws } from "../cloud/aws/clients.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { EventRecorder } from "../kube/events.ts";
+import type { Retirer } from "../retirement/retirer.ts";
+import type { Log } from "../runtime/log.ts";
+
+/** What every replica has, leader or not. */
+export interface Replica {
+  /** Empty when not set. */
+  clusterName: string;
+  dryRun: boolean;
+  log: Log;
+  kube: KubeClient;
+  events: EventRecorder;
+  cache: ClusterCache;
+  records: GroupRecords;
+  registry: Registry;
+  /** Cloud writes are refused unless this replica leads. */
+  access: CloudAccess;
+  aws: Aws;
+  signal: AbortSignal;
+}
+
+/** One term of office. `kube` and `records` refuse to write, and `signal` aborts, once it is over. */
+export interface Term extends Replica {
+  retirer: Retirer;
+}

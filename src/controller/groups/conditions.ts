@@ -1,0 +1,46 @@
+import { ADVISORY_CONDITIONS, RETRYING } from "../../api/conditions.ts";
+import type { Condition, NodeGroup } from "../../api/node-group.ts";
+import { messageOf, TerminalError } from "../../runtime/errors.ts";
+
+/** A condition without its times. The message of a problem names the cause and the fix. */
+export interface Finding {
+  ok: boolean;
+  reason: string;
+  message: string;
+}
+
+export const fine = (reason: string, message: string): Finding => ({ ok: true, reason, message });
+export const problem = (reason: string, message: string): Finding => ({ ok: false, reason, message });
+
+export const findingOf = (error: unknown): Finding =>
+  problem(error instanceof TerminalError ? error.reason : RETRYING, messageOf(error).slice(0, 2000));
+
+function readiness(findings: ReadonlyMap<string, Finding>, paused: boolean): Finding {
+  const [, first] = [...findings].find(([type, { ok }]) => !ok && !ADVISORY_CONDITIONS.has(type)) ?? [];
+  if (first) return first;
+  return paused
+    ? fine("Paused", "nodetide starts no change to the cloud group while spec.paused is true.")
+    : fine("Ready", "The group is as declared.");
+}
+
+/** The conditions for these findings, `Ready` first. A time changes only with its status. */
+export function conditionsFor(
+  group: NodeGroup,
+  findings: ReadonlyMap<string, Finding>,
+  now: number,
+): Condition[] {
+  const all: [string, Finding][] = [["Ready", readiness(findings, group.spec.paused)], ...findings];
+  return all.map(([type, { ok, reason, message }]) => {
+    const status = ok ? "True" : "False";
+    const before = group.status?.conditions?.find((one) => one.type === type && one.status === status);
+    const lastTransitionTime = before?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, "");
+    return {
+      type,
+      status,
+      reason,
+      message,
+      lastTransitionTime,
+      observedGeneration: group.metadata.generation,
+    };
+  });
+}

@@ -1,0 +1,144 @@
+import type { Removal } from "../api/ledger.ts";
+import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
+import type { Node } from "../api/objects.ts";
+import { machineKey, parseProviderId } from "../api/provider-id.ts";
+import { noticesOn, type RecordedNotice } from "../api/retirement.ts";
+
+export interface Machine extends CloudMachine {
+  phase: Phase;
+  /** For people, where the phase alone does not say enough. */
+  why?: string;
+  failure?: "neverJoined" | "stopped" | "lost";
+  node?: Node;
+  removal?: Removal;
+}
+
+export interface NodeLookup {
+  /** By `machineKey`. */
+  nodesOfMachine(key: string): Node[];
+  /** By their node-group label. */
+  nodesOfGroup(name: string): Node[];
+}
+
+type Verdict = Pick<Machine, "phase" | "why" | "failure">;
+
+export const readyCondition = (node: Node | undefined): { status: string; lastTransitionTime?: string } =>
+  node?.status?.conditions?.find(({ type }) => type === "Ready") ?? { status: "Unknown" };
+
+export const isNodeReady = (node: Node | undefined): boolean => readyCondition(node).status === "True";
+
+/** In service or on its way there: on AWS, what counts toward the desired capacity. */
+export const isMember = ({ state }: CloudMachine): boolean => state === "starting" || state === "running";
+
+export const isPooled = ({ state }: CloudMachine): boolean => state === "warming" || state === "warm";
+
+/** A member that no removal names. */
+export const isStaying = (machine: Machine): boolean => isMember(machine) && !machine.removal;
+
+export const drainNotices = (node: Node | undefined): RecordedNotice[] =>
+  node ? noticesOn(node).filter(({ action }) => action === "drain") : [];
+
+const NOTICE_WORDS: Record<RecordedNotice["reason"], string> = {
+  SpotInterruption: "the cloud is taking this Spot machine back",
+  Preemption: "the cloud is preempting it",
+  Rebalance: "the cloud recommends moving off it",
+  Maintenance: "maintenance is scheduled",
+  Lifecycle: "Auto Scaling is taking it out of service",
+  StateChange: "it is stopping",
+  ScaleDown: "the group is scaling down",
+};
+
+export const describeNotice = ({ reason }: RecordedNotice): string => NOTICE_WORDS[reason] ?? reason;
+
+function judgeHealth({ state, joinBy }: CloudMachine, node: Node | undefined, now: number): Verdict {
+  if (joinBy === undefined) {
+    if (isNodeReady(node)) return { phase: "Ready" };
+    return { phase: "Failed", failure: "lost", why: "its Node is not Ready" };
+  }
+  if (now < joinBy || isNodeReady(node)) {
+    return { phase: state === "starting" && !node ? "Launching" : "Joining" };
+  }
+  const why = node ? "its Node never became Ready" : "it never joined the cluster";
+  return { phase: "Failed", failure: "neverJoined", why };
+}
+
+function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
+  const { node, removal } = machine;
+  if (removal && removal.reason !== "Failed") return { phase: "Draining", why: removal.why };
+  const health = judgeHealth(machine, node, now);
+  if (removal) return { ...health, phase: "Failed", why: removal.why };
+  // A Node kept in the warm pool comes back with its old marks.
+  const [notice] = machine.joinBy !== undefined && machine.fromPool ? [] : drainNotices(node);
+  return notice && !health.failure ? { phase: "Draining", why: describeNotice(notice) } : health;
+}
+
+function judge(machine: Omit<Machine, "phase">, now: number): Verdict {
+  const { node, removal, cloudState } = machine;
+  switch (machine.state) {
+    case "warm":
+      return { phase: "Warm" };
+    case "warming":
+      return { phase: drainNotices(node).some(({ drained }) => !drained) ? "Draining" : "Warming" };
+    case "leaving":
+      return { phase: "Draining", why: removal?.why ?? `the cloud is removing it (${cloudState})` };
+    case "stopped":
+      return { phase: "Failed", failure: "stopped", why: `it has stopped (${cloudState})` };
+    case "aside":
+      return { phase: isNodeReady(node) ? "Ready" : "Failed", why: `left alone while it is ${cloudState}` };
+    case "gone":
+      return { phase: "Gone", why: "the group no longer has this machine" };
+    default:
+      return judgeMember(machine, now);
+  }
+}
+
+export function nodeOf({ providerId }: CloudMachine, nodes: NodeLookup): Node | undefined {
+  const all = nodes.nodesOfMachine(machineKey(providerId) ?? "");
+  return all.find(isNodeReady) ?? all[0];
+}
+
+/** The machines that the group's labelled Nodes name, and `listed` does not. */
+export function unlisted(
+  name: string,
+  listed: readonly CloudMachine[],
+  nodes: NodeLookup,
+  state: "running" | "gone",
+): CloudMachine[] {
+  const known = new Set(listed.map(({ providerId }) => machineKey(providerId)));
+  return nodes.nodesOfGroup(name).flatMap(({ metadata: { labels = {} }, spec }) => {
+    const { providerID: providerId = "" } = spec ?? {};
+    const parsed = parseProviderId(providerId);
+    if (!parsed || known.has(machineKey(providerId))) return [];
+    known.add(machineKey(providerId));
+    return {
+      id: parsed.id,
+      providerId,
+      zone: parsed.zone ?? labels["topology.kubernetes.io/zone"] ?? "",
+      state,
+      cloudState: state,
+      instanceType: labels["node.kubernetes.io/instance-type"],
+      lifecycle: labels["nodetide.io/lifecycle"],
+    };
+  });
+}
+
+/** Gives each machine its one phase. */
+export function takeInventory(
+  group: NodeGroup,
+  machines: readonly CloudMachine[],
+  nodes: NodeLookup,
+  now: number,
+): Machine[] {
+  const removals = new Map(group.status?.ledger?.removals.map((removal) => [removal.id, removal]));
+  return machines.map((machine) => {
+    const joined = { ...machine, node: nodeOf(machine, nodes), removal: removals.get(machine.id) };
+    return { ...joined, ...judge(joined, now) };
+  });
+}
+
+/** The inventory as of the controller's last reading of the cloud. It needs Kubernetes alone. */
+export function storedInventory(group: NodeGroup, nodes: NodeLookup, now: number): Machine[] {
+  const listed = group.status?.machines ?? [];
+  const plain = unlisted(group.metadata.name, listed, nodes, "running");
+  return takeInventory(group, [...listed, ...plain], nodes, now);
+}
