@@ -20,6 +20,9 @@ const REMEMBERED = 5000;
 const MAX_BACKLOG = 5000;
 const SENDERS = 4;
 
+const identityOf = ({ kind, object, reason, message }: EventReport): string =>
+  [kind.kind, object.namespace, object.name, object.uid, reason, message].join("\n");
+
 /** Posts Events in the background, a few at a time: they are news, and never hold up the work itself. */
 export class EventRecorder {
   readonly #client: KubeClient;
@@ -48,8 +51,8 @@ export class EventRecorder {
     await Promise.all(this.#senders);
   }
 
-  #isRepeat({ kind, object, reason, message }: EventReport): boolean {
-    const key = [kind.kind, object.namespace, object.name, object.uid, reason, message].join("\n");
+  #isRepeat(report: EventReport): boolean {
+    const key = identityOf(report);
     if (performance.now() - (this.#recent.get(key) ?? -Infinity) < REPEAT_AFTER_MS) return true;
     this.#recent.delete(key);
     this.#recent.set(key, performance.now());
@@ -59,10 +62,13 @@ export class EventRecorder {
 
   async #sendBacklog(): Promise<void> {
     for (let report = this.#backlog.shift(); report; report = this.#backlog.shift()) {
-      await this.#post(report).then(
-        () => this.#outage.succeeded(),
-        (error) => this.#outage.failed(error),
-      );
+      try {
+        await this.#post(report);
+        this.#outage.succeeded();
+      } catch (error) {
+        this.#recent.delete(identityOf(report));
+        this.#outage.failed(error);
+      }
     }
   }
 

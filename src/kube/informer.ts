@@ -1,8 +1,8 @@
 import { type KubeObject, keyOf } from "../api/objects.ts";
 import { type Log, Outage } from "../runtime/log.ts";
-import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
+import { backoffMs, MINUTE, SECOND, sleep } from "../runtime/time.ts";
 import type { KubeClient, Selection, WatchEvent } from "./client.ts";
-import { hasStatus, isForbidden } from "./errors.ts";
+import { hasStatus, isForbidden, isNotFound } from "./errors.ts";
 import type { Resource } from "./resources.ts";
 import { Store } from "./store.ts";
 
@@ -19,6 +19,8 @@ export interface InformerOptions<T> extends Selection {
 /** `absent`: the kind is not installed. `forbidden`: it may not be listed. `stale`: the API server is out of reach. */
 export type InformerState = "starting" | "current" | "stale" | "absent" | "forbidden";
 
+const RETRY_WATCH_MS = 5 * MINUTE;
+
 const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
 
 /** Keeps a Store current through dropped, silent and expired watches. */
@@ -32,7 +34,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   readonly #outage: Outage;
   #markReady = (): void => {};
   #resourceVersion: string | undefined;
-  #polling = false;
+  /** When a watch was last forbidden, while that has not changed. */
+  #watchRefusedAt: number | undefined;
 
   constructor(client: KubeClient, kind: Resource<T>, options: InformerOptions<T>) {
     super();
@@ -49,7 +52,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   async run(signal: AbortSignal): Promise<void> {
     for (let failures = 0; !signal.aborted; ) {
       const started = performance.now();
-      await this.#follow(signal).catch((error) => signal.aborted || this.#failed(error));
+      await this.#follow(signal).catch((error) => this.#failed(error, signal));
       // A server that closes each watch at once must not be hammered either.
       const brief = performance.now() - started < SECOND && !(this.#polling && this.state === "current");
       failures = brief ? failures + 1 : 0;
@@ -62,6 +65,10 @@ export class Informer<T extends KubeObject> extends Store<T> {
     const known = object && this.get(keyOf(object));
     if (!object || this.#client.dryRun || known?.metadata.uid !== object.metadata.uid) return;
     if (versionOf(object) > versionOf(known)) this.set(this.#trim(object));
+  }
+
+  get #polling(): boolean {
+    return this.#watchRefusedAt !== undefined;
   }
 
   #trim(object: T): T {
@@ -96,22 +103,26 @@ export class Informer<T extends KubeObject> extends Store<T> {
   async #follow(signal: AbortSignal): Promise<void> {
     const listing = !this.#resourceVersion || this.#polling || this.state === "forbidden";
     if (listing) await this.#list(signal);
-    if (this.#polling) return sleep(this.#options.pollMs ?? 5 * SECOND, signal);
+    if (performance.now() - (this.#watchRefusedAt ?? -Infinity) < RETRY_WATCH_MS) {
+      return sleep(this.#options.pollMs ?? 5 * SECOND, signal);
+    }
     try {
       await this.#watch(signal);
     } catch (error) {
       // An API server that is just starting refuses everything, so only a refusal right after a list settles it.
       if (!isForbidden(error) || !listing) throw error;
-      this.#polling = true;
-      this.#options.log.info(
-        `Polling ${this.#kind.plural}. With permission to watch them, changes are seen at once`,
-      );
+      const news = `Polling ${this.#kind.plural}. With permission to watch them, changes are seen at once`;
+      if (!this.#polling) this.#options.log.info(news);
+      this.#watchRefusedAt = performance.now();
     }
   }
 
   #watch(signal: AbortSignal): Promise<void> {
     const seconds = Math.ceil((this.#options.watchSeconds ?? 45) * (0.7 + Math.random() * 0.3));
-    const onOpen = (): void => this.#enter("current");
+    const onOpen = (): void => {
+      this.#watchRefusedAt = undefined;
+      this.#enter("current");
+    };
     const options = { ...this.#options, resourceVersion: this.#resourceVersion, seconds, signal, onOpen };
     return this.#client.watch(this.#kind, options, (event) => this.#apply(event));
   }
@@ -131,11 +142,23 @@ export class Informer<T extends KubeObject> extends Store<T> {
     if (state !== "stale") this.#markReady();
   }
 
-  #failed(error: unknown): void {
+  /** An unknown API group gets a bare 404, and so does everything behind a misrouted proxy. */
+  async #meansAbsent(error: unknown, signal: AbortSignal): Promise<boolean> {
+    if (isNotFound(error)) return true;
+    if (!hasStatus(error, 404)) return false;
+    const probe = this.#client.request({ method: "GET", path: "/version", signal });
+    return probe.then(
+      () => true,
+      () => false,
+    );
+  }
+
+  async #failed(error: unknown, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
     // 410: our place in the history has expired. 504: the server has not reached it, as after a restore.
     if (hasStatus(error, 410) || hasStatus(error, 504) || hasStatus(error, 404))
       this.#resourceVersion = undefined;
-    if (hasStatus(error, 404)) {
+    if (await this.#meansAbsent(error, signal)) {
       this.#replaceAll(new Map());
       this.#enter("absent");
       return;

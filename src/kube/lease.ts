@@ -38,11 +38,7 @@ export class LeaderElection {
 
   /** Read from the clock, not from a timer, so it is already false when a paused process wakes. */
   get isLeader(): boolean {
-    if (!this.#renewed) return false;
-    // The monotonic clock stands still while a machine is suspended, and the wall clock can be set back.
-    return (
-      Math.max(performance.now() - this.#renewed.monotonic, Date.now() - this.#renewed.wall) < this.#actForMs
-    );
+    return this.#remainingMs() > 0;
   }
 
   /** Runs `lead` for each term of office, with a signal that aborts when the term ends. */
@@ -55,20 +51,38 @@ export class LeaderElection {
     await this.#stepDown().catch(() => {});
   }
 
+  #remainingMs(): number {
+    if (!this.#renewed) return 0;
+    // The monotonic clock stands still while a machine is suspended, and the wall clock can be set back.
+    const age = Math.max(performance.now() - this.#renewed.monotonic, Date.now() - this.#renewed.wall);
+    return this.#actForMs - age;
+  }
+
   async #serveTerm(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
     this.#options.log.info("Became the leader");
     const term = childController(signal);
     const leading = lead(term.signal).finally(() => term.abort());
-    const renewing = async (): Promise<void> => {
-      while (!term.signal.aborted && this.isLeader) {
-        await sleep(this.#retryMs, term.signal);
-        if (this.isLeader) await this.#tryToHold(term.signal);
-      }
-      if (!term.signal.aborted) this.#options.log.warn("No longer the leader; standing by");
-      this.#renewed = undefined;
-      term.abort();
-    };
-    await Promise.all([leading, renewing()]);
+    await Promise.all([leading, this.#keepRenewing(term), this.#endOnExpiry(term)]);
+  }
+
+  async #keepRenewing(term: AbortController): Promise<void> {
+    while (!term.signal.aborted && this.isLeader) {
+      await sleep(this.#retryMs, term.signal);
+      if (this.isLeader) await this.#tryToHold(term.signal);
+    }
+    this.#renewed = undefined;
+    this.#end(term);
+  }
+
+  /** Apart from the renewals, so that one which hangs cannot stretch the term. */
+  async #endOnExpiry(term: AbortController): Promise<void> {
+    while (!term.signal.aborted && this.isLeader) await sleep(this.#remainingMs(), term.signal);
+    this.#end(term);
+  }
+
+  #end(term: AbortController): void {
+    if (!term.signal.aborted) this.#options.log.warn("No longer the leader; standing by");
+    term.abort();
   }
 
   async #tryToHold(signal: AbortSignal): Promise<void> {

@@ -1,7 +1,7 @@
-import http, { type IncomingMessage } from "node:http";
+import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
 import { text } from "node:stream/consumers";
-import { childController } from "../runtime/signals.ts";
+import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { Connection } from "./connection.ts";
 import { KubeError } from "./errors.ts";
@@ -21,6 +21,14 @@ export interface Call {
 
 const CREDENTIALS_TTL_MS = 30 * SECOND;
 const DEFAULT_TIMEOUT_MS = 20 * SECOND;
+
+/** A request can wait long for a free socket and for its handshake; this is the last moment to hold it back. */
+function whenConnected(request: ClientRequest, send: () => void): void {
+  request.once("socket", (socket) => {
+    if (socket.connecting) socket.once(request.protocol === "https:" ? "secureConnect" : "connect", send);
+    else send();
+  });
+}
 
 /** HTTP to the API server: kept-alive connections, rotating credentials, and a deadline on every call. */
 export class Transport {
@@ -47,9 +55,10 @@ export class Transport {
   ): Promise<T> {
     const timeoutMs = call.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const scope = childController(call.signal);
-    const late = (): Error =>
-      new Error(`The API server gave no answer in ${Math.round(timeoutMs / SECOND)} s`);
-    const timer = setTimeout(() => scope.abort(late()), timeoutMs);
+    const timer = setTimeout(() => {
+      scope.abort(new Error(`The API server gave no answer in ${Math.round(timeoutMs / SECOND)} s`));
+      this.#dropIdleSockets();
+    }, timeoutMs);
     try {
       let response = await this.#send(call, scope.signal, beforeSend);
       if (response.statusCode === 401) {
@@ -74,9 +83,9 @@ export class Transport {
   }
 
   async #send(call: Call, signal: AbortSignal, beforeSend?: () => void): Promise<IncomingMessage> {
-    const credentials = await this.#currentCredentials();
+    // A kubeconfig's credential plugin can hang.
+    const credentials = (await Promise.race([this.#currentCredentials(), whenAborted(signal)])) ?? {};
     signal.throwIfAborted();
-    beforeSend?.();
     const url = new URL(this.#connection.server.replace(/\/$/, "") + call.path);
     for (const [key, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(key, String(value));
@@ -101,8 +110,22 @@ export class Transport {
         request.destroy();
       };
       signal.addEventListener("abort", cancel, { once: true });
-      request.on("error", reject).end(body);
+      whenConnected(request.on("error", reject), () => {
+        try {
+          beforeSend?.();
+          request.end(body);
+        } catch (error) {
+          request.destroy(error as Error);
+        }
+      });
     });
+  }
+
+  /** When one connection has gone silent, the idle ones mostly have too, and each would cost a time-out. */
+  #dropIdleSockets(): void {
+    for (const agent of [this.#calls, this.#watches]) {
+      for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+    }
   }
 
   #currentCredentials(): Promise<RequestOptions> {
