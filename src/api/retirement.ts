@@ -23,6 +23,14 @@ export interface RecordedNotice {
   deadline?: string;
   notified?: boolean;
   drained?: boolean;
+  description?: string;
+  /** The machine goes whether or not it is drained. */
+  forced?: boolean;
+  /** The keys of the taints and labels that go when no notice holds them any more. */
+  taints?: string[];
+  labels?: string[];
+  /** RFC 3339. The agent renews it while it drains; without it, or after it, the controller takes over. */
+  attendedUntil?: string;
 }
 
 /** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */

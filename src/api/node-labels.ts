@@ -1,0 +1,41 @@
+import { LABELS } from "./marks.ts";
+import type { Node } from "./objects.ts";
+
+/** What is known of a Node's machine. A fact that is left out changes no label. */
+export interface MachineFacts {
+  cloud: "aws" | "gcp";
+  /** The EC2 instance id, or the GCE instance name. */
+  id: string;
+  /** `spot`, `on-demand`, or the cloud's own word for another kind. */
+  lifecycle?: string;
+  /** Null: known to be in no NodeGroup. */
+  nodeGroup?: string | null;
+}
+
+const LABEL_VALUE = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
+
+/** A merge patch for `metadata.labels`, where null removes. Empty when the Node is right as it is. */
+export function labelChanges(
+  node: Node,
+  { cloud, id, lifecycle, nodeGroup }: MachineFacts,
+  { eksctl = true } = {},
+): Record<string, string | null> {
+  const labels = node.metadata.labels ?? {};
+  const wanted = new Map([
+    [LABELS.instanceId as string, id as string | null | undefined],
+    [LABELS.lifecycle, lifecycle],
+    [LABELS.nodeGroup, nodeGroup],
+  ]);
+  // eksctl's own boot script may have set these, and then they are not ours to change.
+  if (cloud === "aws" && eksctl) {
+    if (!(LABELS.eksctlInstanceId in labels)) wanted.set(LABELS.eksctlInstanceId, id);
+    if (!(LABELS.eksctlLifecycle in labels)) wanted.set(LABELS.eksctlLifecycle, lifecycle);
+  }
+  const changes: Record<string, string | null> = {};
+  for (const [key, value] of wanted) {
+    if (value === undefined || value === (labels[key] ?? null)) continue;
+    // One bad value would fail the whole patch.
+    if (value === null || LABEL_VALUE.test(value)) changes[key] = value;
+  }
+  return changes;
+}

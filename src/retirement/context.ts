@@ -1,0 +1,19 @@
+import type { Owner } from "../api/retirement.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Policy } from "./policy.ts";
+import type { Reporter } from "./reporter.ts";
+import type { Slots } from "./slots.ts";
+import type { Watches } from "./watches.ts";
+
+/** What all the retirements of one process share. */
+export interface Context {
+  owner: Owner;
+  kube: KubeClient;
+  policy: Policy;
+  watches: Watches;
+  reporter: Reporter;
+  slots: Slots;
+  log: Log;
+  signal: AbortSignal;
+}

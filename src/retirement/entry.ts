@@ -1,0 +1,82 @@
+import type { Node } from "../api/objects.ts";
+import { parseProviderId } from "../api/provider-id.ts";
+import type { Owner, RecordedNotice } from "../api/retirement.ts";
+import type { Patch } from "../kube/client.ts";
+import { KubeError } from "../kube/errors.ts";
+import { NODES } from "../kube/resources.ts";
+import type { Context } from "./context.ts";
+import { addNotice, amendNotice, isNotified, type Marks, recordedNotice } from "./marks.ts";
+import type { Notice } from "./notice.ts";
+import { persist } from "./persist.ts";
+
+/** By an admission policy or a missing permission, as against an outage. */
+export const isRefusal = (error: unknown): boolean =>
+  error instanceof KubeError && [400, 403, 422].includes(error.status);
+
+/** One notice's entry in a Node's record. Every write is a compare-and-set. */
+export class Entry {
+  /** The Node as last read or written. */
+  node: Node | undefined;
+  readonly #notice: Notice;
+  readonly #owner: Owner;
+  readonly #context: Context;
+
+  constructor(notice: Notice, owner: Owner, context: Context) {
+    this.#notice = notice;
+    this.#owner = owner;
+    this.#context = context;
+  }
+
+  recordedOn(node = this.node): RecordedNotice | undefined {
+    return node && recordedNotice(node, this.#owner, this.#notice.eventId);
+  }
+
+  read(signal: AbortSignal): Promise<void> {
+    return this.#persist(() => undefined, signal);
+  }
+
+  /** Tried once. */
+  add(recorded: RecordedNotice, marks: Marks, signal: AbortSignal): Promise<void> {
+    const author = { owner: this.#owner, instanceId: this.#notice.instanceId };
+    return this.#write((node) => addNotice(node, author, recorded, marks), signal);
+  }
+
+  /** Outlasts an outage. Null removes the entry. */
+  amend(change: Partial<RecordedNotice> | null, signal: AbortSignal): Promise<void> {
+    return this.#persist((node) => amendNotice(node, this.#owner, this.#notice.eventId, change), signal);
+  }
+
+  /** True for the one process that is to send word of this event. */
+  async claimNotification(signal: AbortSignal): Promise<boolean> {
+    let claimed = false;
+    await this.#persist((node) => {
+      const recorded = this.recordedOn(node);
+      claimed = !recorded || !isNotified(node, this.#owner, recorded);
+      return claimed ? amendNotice(node, this.#owner, this.#notice.eventId, { notified: true }) : undefined;
+    }, signal);
+    return claimed;
+  }
+
+  #persist(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {
+    const what = `Updating the record on ${this.#notice.nodeName}`;
+    return persist(what, { log: this.#context.log, signal }, () => this.#write(change, signal));
+  }
+
+  async #write(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {
+    const ifSameMachine = (node: Node): Patch | undefined => {
+      if (!this.#isSameMachine(node)) return undefined;
+      this.node = node;
+      return change(node);
+    };
+    const node = await this.#context.kube.update(NODES, this.#notice.nodeName, ifSameMachine, { signal });
+    this.node = node && this.#isSameMachine(node) ? node : undefined;
+  }
+
+  /** EC2 names a Node after its address, which the next machine may get. An agent is its own proof. */
+  #isSameMachine(node: Node): boolean {
+    if (this.#context.owner === "agent") return true;
+    if (this.node && this.node.metadata.uid !== node.metadata.uid) return false;
+    const machine = parseProviderId(node.spec?.providerID);
+    return machine?.cloud !== "aws" || machine.id === this.#notice.instanceId;
+  }
+}

@@ -1,0 +1,52 @@
+// aws-node-termination-handler's names, which users' alerts, tolerations and templates already match.
+import type { RetirementReason } from "../api/retirement.ts";
+
+export const HANDLER = "aws-node-termination-handler";
+export const EXCLUDE_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
+export const OUT_OF_SERVICE = {
+  key: "node.kubernetes.io/out-of-service",
+  value: "nodeshutdown",
+  effect: "NoExecute",
+};
+
+interface Names {
+  /** `.Kind` in a webhook template. */
+  kind: string;
+  eventReason: string;
+  taint?: string;
+}
+
+const SPOT = { kind: "SPOT_ITN", eventReason: "SpotInterruption", taint: `${HANDLER}/spot-itn` };
+
+export const HANDLER_NAMES: Record<RetirementReason, Names> = {
+  SpotInterruption: SPOT,
+  Preemption: SPOT,
+  Rebalance: {
+    kind: "REBALANCE_RECOMMENDATION",
+    eventReason: "RebalanceRecommendation",
+    taint: `${HANDLER}/rebalance-recommendation`,
+  },
+  Maintenance: {
+    kind: "SCHEDULED_EVENT",
+    eventReason: "ScheduledEvent",
+    taint: `${HANDLER}/scheduled-maintenance`,
+  },
+  Lifecycle: {
+    kind: "ASG_LIFECYCLE",
+    eventReason: "ASGLifecycle",
+    taint: `${HANDLER}/asg-lifecycle-termination`,
+  },
+  StateChange: { kind: "STATE_CHANGE", eventReason: "StateChange" },
+  ScaleDown: { kind: "SCALE_DOWN", eventReason: "ScaleDown" },
+};
+
+/** `node_action` in the metrics, and the Event's reason. */
+export const ACTIONS = {
+  "pre-drain": "PreDrain",
+  cordon: "Cordon",
+  "cordon-and-drain": "CordonAndDrain",
+  "post-drain": "PostDrain",
+  uncordon: "Uncordon",
+} as const;
+
+export type Action = keyof typeof ACTIONS;

@@ -1,0 +1,149 @@
+// What a retirement writes on a Node, as pure functions from the Node to a patch. Each patch replaces the
+// list of taints, so it must be sent with the resourceVersion that it was made from.
+import { ANNOTATIONS, TAINTS } from "../api/marks.ts";
+import type { Node, Taint } from "../api/objects.ts";
+import {
+  noticesOn,
+  type Owner,
+  type RecordedNotice,
+  type RetirementRecord,
+  recordOf,
+} from "../api/retirement.ts";
+import type { Patch } from "../kube/client.ts";
+import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER, HANDLER_NAMES } from "./handler-names.ts";
+import type { Notice } from "./notice.ts";
+import type { Policy } from "./policy.ts";
+
+export interface Marks {
+  taints: Taint[];
+  labels: Record<string, string>;
+}
+
+type Records = Record<Owner, RetirementRecord | undefined>;
+
+const OWNERS = ["agent", "controller"] as const;
+const recordsOf = (node: Node): Records => ({
+  agent: recordOf(node, "agent"),
+  controller: recordOf(node, "controller"),
+});
+
+const held = (notices: RecordedNotice[], kind: keyof Marks): Set<string> =>
+  new Set(notices.flatMap((notice) => notice[kind] ?? []));
+
+export function recordedNotice(node: Node, owner: Owner, eventId: string): RecordedNotice | undefined {
+  return recordOf(node, owner)?.notices.find((notice) => notice.eventId === eventId);
+}
+
+/** A taint's value is held to the rules of a label's. */
+const taintValue = (text: string): string =>
+  text
+    .replace(/[^\w.-]/g, "-")
+    .slice(0, 63)
+    .replace(/^[_.-]+|[_.-]+$/g, "");
+
+export function marksFor({ reason, eventId, action }: Notice, policy: Policy): Marks {
+  const taints: Taint[] = [{ key: TAINTS.retiring, value: reason, effect: "NoSchedule" }];
+  const key = HANDLER_NAMES[reason].taint;
+  const effect = policy.handlerTaintEffect;
+  if (key && effect) taints.push({ key, value: taintValue(eventId), effect });
+  const excluded = policy.excludeFromLoadBalancers && action === "drain";
+  return { taints, labels: excluded ? { [EXCLUDE_FROM_LOAD_BALANCERS]: HANDLER } : {} };
+}
+
+/** Writes `next`, adds `marks`, and takes off what no notice holds any more. Undefined if nothing changes. */
+function patchTo(node: Node, next: Records, marks?: Marks): Patch | undefined {
+  const before = recordsOf(node);
+  const remaining = OWNERS.flatMap((owner) => next[owner]?.notices ?? []);
+  const released = (kind: keyof Marks): string[] =>
+    [...held(noticesOn(node), kind)].filter((key) => !held(remaining, kind).has(key));
+
+  const annotations = OWNERS.filter(
+    (owner) => JSON.stringify(next[owner]) !== JSON.stringify(before[owner]),
+  ).map((owner) => [ANNOTATIONS[`${owner}Record`], next[owner] ? JSON.stringify(next[owner]) : null]);
+  const labels = [
+    ...released("labels").map((key) => [key, null]),
+    ...Object.entries(marks?.labels ?? {}).filter(([key]) => node.metadata.labels?.[key] === undefined),
+  ];
+
+  const spec: Record<string, unknown> = {};
+  const present = node.spec?.taints ?? [];
+  const lifted = [...released("taints"), ...(remaining.length === 0 ? [TAINTS.retiring] : [])];
+  const kept = present.filter(({ key }) => !lifted.includes(key));
+  const added = marks?.taints.filter(({ key }) => !kept.some((taint) => taint.key === key)) ?? [];
+  if (kept.length < present.length || added.length > 0) spec.taints = [...kept, ...added];
+  if (marks && !node.spec?.unschedulable) spec.unschedulable = true;
+  if (remaining.length === 0 && OWNERS.some((owner) => before[owner]?.cordoned)) spec.unschedulable = null;
+
+  if (annotations.length + labels.length + Object.keys(spec).length === 0) return undefined;
+  const metadata = { annotations: Object.fromEntries(annotations), labels: Object.fromEntries(labels) };
+  return { metadata, spec };
+}
+
+/** Records the notice, cordons, and adds its marks. A mark that someone else set stays theirs. */
+export function addNotice(
+  node: Node,
+  { owner, instanceId }: { owner: Owner; instanceId: string },
+  notice: RecordedNotice,
+  marks: Marks,
+): Patch | undefined {
+  const records = recordsOf(node);
+  const notices = records[owner]?.instanceId === instanceId ? records[owner].notices : [];
+  const known = notices.find(({ eventId }) => eventId === notice.eventId);
+  const hold = (kind: keyof Marks, wanted: string[], present: string[]): string[] => {
+    const ours = wanted.filter((key) => !present.includes(key) || held(noticesOn(node), kind).has(key));
+    return [...new Set([...(known?.[kind] ?? []), ...ours])];
+  };
+  const keysOf = (taints: Taint[] = []): string[] => taints.map(({ key }) => key);
+  const entry: RecordedNotice = {
+    ...known,
+    ...notice,
+    since: known?.since ?? notice.since,
+    taints: hold("taints", keysOf(marks.taints), keysOf(node.spec?.taints)),
+    labels: hold("labels", Object.keys(marks.labels), Object.keys(node.metadata.labels ?? {})),
+  };
+  const record: RetirementRecord = {
+    v: 1,
+    instanceId,
+    // Both records say so, because either may be the last to go.
+    cordoned: !node.spec?.unschedulable || OWNERS.some((each) => records[each]?.cordoned),
+    notices: known ? notices.with(notices.indexOf(known), entry) : [...notices, entry],
+  };
+  return patchTo(node, { ...records, [owner]: record }, marks);
+}
+
+/** Changes a recorded notice; null removes it. */
+export function amendNotice(
+  node: Node,
+  owner: Owner,
+  eventId: string,
+  change: Partial<RecordedNotice> | null,
+): Patch | undefined {
+  const records = recordsOf(node);
+  const record = records[owner];
+  if (!record || !recordedNotice(node, owner, eventId)) return undefined;
+  const notices = record.notices.flatMap((notice) => {
+    if (notice.eventId !== eventId) return [notice];
+    return change ? [{ ...notice, ...change }] : [];
+  });
+  return patchTo(node, { ...records, [owner]: notices.length > 0 ? { ...record, notices } : undefined });
+}
+
+/** Takes off these owners' records, with the taints, labels and cordon that they set and no others. */
+export function liftMarks(node: Node, owners: readonly Owner[] = OWNERS): Patch | undefined {
+  const records = recordsOf(node);
+  for (const owner of owners) records[owner] = undefined;
+  return patchTo(node, records);
+}
+
+/** Our own scale-down comes back from the cloud as a lifecycle state. */
+const occasionOf = ({ reason, action }: RecordedNotice): string =>
+  `${reason === "ScaleDown" ? "Lifecycle" : reason} ${action}`;
+
+/** Whether anyone has sent word of this event. Each source has its own id for the same event. */
+export function isNotified(node: Node, owner: Owner, notice: RecordedNotice): boolean {
+  const isOtherMaintenance = ({ eventId }: RecordedNotice): boolean =>
+    notice.reason === "Maintenance" && eventId !== notice.eventId && !!recordedNotice(node, owner, eventId);
+  return noticesOn(node).some(
+    (each) => each.notified && occasionOf(each) === occasionOf(notice) && !isOtherMaintenance(each),
+  );
+}

@@ -1,0 +1,45 @@
+import type { Node } from "../api/objects.ts";
+import type { Store } from "../kube/store.ts";
+import { childController } from "../runtime/signals.ts";
+import { sleep } from "../runtime/time.ts";
+import type { Watches } from "./watches.ts";
+
+const versionOf = (node: Node): number => Number(node.metadata.resourceVersion);
+
+/** One Node, watched only once there is something to wait for. */
+export class NodeView {
+  readonly #watches: Watches;
+  readonly #signal: AbortSignal;
+  #node: Node;
+  #store?: Store<Node>;
+
+  constructor(node: Node, watches: Watches, signal: AbortSignal) {
+    this.#node = node;
+    this.#watches = watches;
+    this.#signal = signal;
+  }
+
+  /** Waits for the time that `due` gives, and asks again when the Node or `also` changes. True if it waited. */
+  async waitUntil(due: (node: Node) => number, also?: EventTarget): Promise<boolean> {
+    this.#signal.throwIfAborted();
+    if (due(this.#latest()) <= Date.now()) return false;
+    const { name } = this.#node.metadata;
+    this.#store ??= this.#watches.node(name, this.#signal);
+    while (due(this.#latest()) > Date.now()) {
+      const wake = childController(this.#signal);
+      this.#store.onChange((node) => node?.metadata.name === name && wake.abort(), wake.signal);
+      also?.addEventListener("change", () => wake.abort(), { signal: wake.signal });
+      await sleep(due(this.#node) - Date.now(), wake.signal);
+      wake.abort();
+      this.#signal.throwIfAborted();
+    }
+    return true;
+  }
+
+  #latest(): Node {
+    const cached = this.#store?.get(this.#node.metadata.name);
+    // A cache may still be behind our own write.
+    if (cached && versionOf(cached) > versionOf(this.#node)) this.#node = cached;
+    return this.#node;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Pod } from "../api/objects.ts";
+import type { RecordedNotice, RetirementReason } from "../api/retirement.ts";
+import type { Notification } from "../webhook/notification.ts";
+
+/** Which machine goes, why, and by when. Times are epoch milliseconds. */
+export interface Notice {
+  nodeName: string;
+  /** The EC2 instance id or GCE numeric id. */
+  instanceId: string;
+  reason: RetirementReason;
+  /** The same each time that this event is reported. */
+  eventId: string;
+  description: string;
+  action: "cordon" | "drain";
+  /** The machine goes whether or not it is drained. */
+  forced: boolean;
+  /** Only ever a time that the cloud stated. */
+  deadline?: number;
+  /** A voluntary drain that has not finished by then is rolled back. */
+  giveUpAt?: number;
+  /** What the source knows beyond this, for webhooks and Event annotations. */
+  details?: Partial<Notification>;
+}
+
+export interface Steps {
+  /** Given the node's pods, listed afresh after the taint and again if more arrive. A reason undoes the removal. */
+  veto?(pods: Pod[]): string | undefined | Promise<string | undefined>;
+  /** Runs once the node is drained, or cordoned if that is all that was asked. */
+  finish?(): Promise<unknown>;
+}
+
+export interface Outcome {
+  /** `gone`: there is no such Node. `abandoned`: vetoed or out of time, and our marks are lifted. */
+  result: "drained" | "cordoned" | "withdrawn" | "gone" | "abandoned";
+  why: string;
+}
+
+const isoOf = (ms: number | undefined): string | undefined =>
+  ms === undefined ? undefined : new Date(ms).toISOString();
+
+export function toRecorded(notice: Notice, since: number): RecordedNotice {
+  const { reason, eventId, action, forced, description, deadline } = notice;
+  return {
+    reason,
+    eventId,
+    action,
+    forced,
+    description: description.slice(0, 500),
+    since: new Date(since).toISOString(),
+    deadline: isoOf(deadline),
+  };
+}
+
+export function fromRecorded(recorded: RecordedNotice, nodeName: string, instanceId: string): Notice {
+  const { reason, eventId, action, forced = false, description = reason } = recorded;
+  const deadline = Date.parse(recorded.deadline ?? "") || undefined;
+  return { nodeName, instanceId, reason, eventId, action, forced, description, deadline };
+}

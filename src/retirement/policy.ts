@@ -1,0 +1,22 @@
+/** How this process drains. It is the same for every node. */
+export interface Policy {
+  /** Leave the pods to the controller, and wait for its word that they are gone. */
+  markOnly: boolean;
+  cordonOnly: boolean;
+  /** The effect of the termination handler's taint for each kind of event. Absent: no such taint. */
+  handlerTaintEffect?: string;
+  outOfServiceTaint: boolean;
+  excludeFromLoadBalancers: boolean;
+  loadBalancerDelayMs: number;
+  volumeDetachTimeoutMs: number;
+  ignoreDaemonSets: boolean;
+  deleteLocalData: boolean;
+  deleteBlockedPods: boolean;
+  /** Absent: each pod's own. */
+  podGraceSeconds?: number;
+  /** A drain that takes longer is reported, and goes on. Zero: never. */
+  overdueAfterMs: number;
+  /** Absent: no limit. */
+  maxDrains?: number;
+  ownPod?: { name: string; namespace: string };
+}

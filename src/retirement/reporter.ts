@@ -1,0 +1,126 @@
+import { keyOf, type Node, type Pod } from "../api/objects.ts";
+import type { EventRecorder, EventReport } from "../kube/events.ts";
+import { NODES, PODS } from "../kube/resources.ts";
+import { messageOf } from "../runtime/errors.ts";
+import type { Log } from "../runtime/log.ts";
+import type { Webhook } from "../webhook/webhook.ts";
+import { ACTIONS, type Action, HANDLER, HANDLER_NAMES } from "./handler-names.ts";
+import type { RetirementMetrics } from "./metrics.ts";
+import type { Notice, Outcome } from "./notice.ts";
+import { eventAnnotationsOf, notificationOf } from "./notification.ts";
+import type { Timed } from "./timing.ts";
+
+export interface ReporterOptions {
+  log: Log;
+  events: Pick<EventRecorder, "emit">;
+  /** Present when the termination handler's Events are wanted beside our own. */
+  handlerEvents?: { annotations: Record<string, string> };
+  metrics?: RetirementMetrics;
+  webhook?: Webhook;
+}
+
+const DONE: Record<Action, string> = {
+  "pre-drain": "Node successfully marked",
+  cordon: "Node successfully cordoned",
+  "cordon-and-drain": "Node successfully cordoned and drained",
+  "post-drain": "Post-drain task successfully executed",
+  uncordon: "The notice is over, and its marks are lifted",
+};
+
+/** Tells people how a retirement goes: logs, Events, metrics and the webhook. Nothing here holds up a drain. */
+export class Reporter {
+  readonly #options: ReporterOptions;
+  readonly #deliveries = new Set<Promise<unknown>>();
+
+  constructor(options: ReporterOptions) {
+    this.#options = options;
+  }
+
+  get hasWebhook(): boolean {
+    return this.#options.webhook !== undefined;
+  }
+
+  noticed(notice: Notice, node: Node): void {
+    const { kind, eventReason } = HANDLER_NAMES[notice.reason];
+    const fields = {
+      "event-id": notice.eventId,
+      kind,
+      "node-name": notice.nodeName,
+      "instance-id": notice.instanceId,
+      "provider-id": node.spec?.providerID ?? "",
+      description: notice.description,
+    };
+    this.#options.log.info(fields, `Requesting instance ${notice.action}`);
+    this.#options.metrics?.noticed(notice);
+    this.#handlerEvent(notice, node, { reason: eventReason, message: notice.description });
+  }
+
+  acted(action: Action, notice: Notice & Partial<Timed>, node: Node, error?: unknown): void {
+    const { log, metrics } = this.#options;
+    const fields = { node_name: notice.nodeName, "event-id": notice.eventId };
+    const message = error ? `There was a problem with ${action}: ${messageOf(error)}` : DONE[action];
+    log[error ? "warn" : "info"](fields, message);
+    metrics?.acted(action, notice, !error);
+    const reason = `${ACTIONS[action]}${error ? "Error" : ""}`;
+    if (error) this.#warn(node, "RetirementProblem", message);
+    this.#handlerEvent(notice, node, { reason, message, warning: Boolean(error) });
+  }
+
+  stopped(notice: Notice, { result, why }: Outcome, node: Node | undefined): void {
+    this.#options.log.info({ node_name: notice.nodeName, "event-id": notice.eventId, result }, why);
+    if (node && result === "abandoned") this.#warn(node, "DrainAbandoned", `The node stays. ${why}`);
+    if (node && result === "withdrawn")
+      this.#handlerEvent(notice, node, { reason: "CancelDrain", message: why });
+  }
+
+  blocked(node: Node, message: string, pod?: Pod): void {
+    this.#options.log.info({ node_name: node.metadata.name }, message);
+    this.#warn(node, "DrainBlocked", message, pod);
+  }
+
+  podEvicted(node: Node, pod: Pod): void {
+    const { log, events, handlerEvents } = this.#options;
+    const { name } = node.metadata;
+    log.debug({ node_name: name, pod: keyOf(pod) }, "Pod evicted");
+    if (!handlerEvents) return;
+    events.emit({
+      kind: PODS,
+      object: pod.metadata,
+      component: HANDLER,
+      reason: "PodEviction",
+      message: `Pod evicted due to node drain (node ${name})`,
+      annotations: { ...pod.metadata.labels, node: name },
+    });
+  }
+
+  podDeleted(node: Node, pod: Pod, why: string): void {
+    const message = `Deleted pod ${keyOf(pod)}, so that it can stop before its machine does. Its eviction was refused: ${why}`;
+    this.#options.log.warn({ node_name: node.metadata.name }, message);
+    this.#options.metrics?.podDeleted();
+    this.#warn(node, "BlockedPodDeleted", message, pod);
+  }
+
+  notify(notice: Notice & Timed, node: Node, podNames: string[]): void {
+    const delivery = this.#options.webhook?.send({ ...notificationOf(notice, node), Pods: podNames });
+    if (!delivery) return;
+    this.#deliveries.add(delivery);
+    void delivery.then(() => this.#deliveries.delete(delivery));
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all(this.#deliveries);
+  }
+
+  #warn(node: Node, reason: string, message: string, pod?: Pod): void {
+    const { events } = this.#options;
+    events.emit({ kind: NODES, object: node.metadata, reason, message, warning: true });
+    if (pod) events.emit({ kind: PODS, object: pod.metadata, reason, message, warning: true });
+  }
+
+  #handlerEvent(notice: Notice, node: Node, words: Omit<EventReport, "kind" | "object">): void {
+    const { events, handlerEvents } = this.#options;
+    if (!handlerEvents) return;
+    const annotations = { ...eventAnnotationsOf(notificationOf(notice, node)), ...handlerEvents.annotations };
+    events.emit({ ...words, kind: NODES, object: node.metadata, component: HANDLER, annotations });
+  }
+}

@@ -1,0 +1,225 @@
+import type { Node } from "../api/objects.ts";
+import type { Owner } from "../api/retirement.ts";
+import { childController } from "../runtime/signals.ts";
+import { SECOND, sleep } from "../runtime/time.ts";
+import type { Context } from "./context.ts";
+import type { Drain } from "./drain.ts";
+import { Entry, isRefusal } from "./entry.ts";
+import { OUT_OF_SERVICE } from "./handler-names.ts";
+import { type Marks, marksFor } from "./marks.ts";
+import { NodeView } from "./node-view.ts";
+import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
+import { persist } from "./persist.ts";
+import { overdueTime, type Timed } from "./timing.ts";
+
+export interface Assignment extends Steps {
+  notice: Notice;
+  /** Whose record holds the notice. The controller adopts one that is the agent's. */
+  recordOwner: Owner;
+  /** The drain under way on this node, or a new one. */
+  drainOf(node: Node): Drain;
+}
+
+/** A check that is missed this many times running hands the drain to the controller. */
+const CHECKS_PER_LEASE = 3;
+
+/** One notice, from the record on the Node to the finishing step. */
+export class Retirement {
+  readonly notice: Notice & Timed;
+  readonly outcome: Promise<Outcome>;
+  readonly #assignment: Assignment;
+  readonly #context: Context;
+  readonly #entry: Entry;
+  readonly #scope: AbortController;
+  /** A preempted VM may lose its agent within a second. */
+  readonly #checkMs: number;
+  #stoppedWith?: Outcome;
+  #drain?: Drain;
+  #notified?: Promise<void>;
+  #marking?: Promise<unknown>;
+
+  constructor(assignment: Assignment, context: Context) {
+    this.notice = { ...assignment.notice, since: Date.now() };
+    this.#assignment = assignment;
+    this.#context = context;
+    this.#entry = new Entry(this.notice, assignment.recordOwner, context);
+    this.#scope = childController(context.signal);
+    this.#checkMs = this.notice.reason === "Preemption" ? SECOND : 5 * SECOND;
+    this.outcome = this.#run().catch((error) => this.#interrupted(error));
+  }
+
+  get recordOwner(): Owner {
+    return this.#assignment.recordOwner;
+  }
+
+  /** It has failed or been withdrawn, so a repeat must start afresh. */
+  get stopped(): boolean {
+    return this.#scope.signal.aborted && this.#stoppedWith?.result !== "abandoned";
+  }
+
+  /** Resolves once nothing is left to do, which is later than the outcome while a taint is being refused. */
+  async settled(): Promise<void> {
+    await this.outcome.then(() => this.#marking).catch(() => {});
+    this.#scope.abort();
+  }
+
+  stop(result: Outcome["result"], why: string): void {
+    this.#stoppedWith ??= { result, why };
+    this.#scope.abort();
+  }
+
+  async #run(): Promise<Outcome> {
+    const { owner, reporter } = this.#context;
+    const { giveUpAt, action } = this.notice;
+    const underWay = childController(this.#scope.signal);
+    this.#at(giveUpAt ?? Infinity, underWay.signal, () =>
+      this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.obstacle ?? ""}`.trim()),
+    );
+    await (this.recordOwner === owner ? this.#mark() : this.#entry.read(this.#scope.signal));
+    const node = this.#requireNode();
+    this.notice.since = Date.parse(this.#entry.recordedOn()?.since ?? "") || this.notice.since;
+    if (action === "drain") await this.#empty(node, underWay.signal);
+    underWay.abort();
+
+    if (action === "drain" && this.#entry.recordedOn()) await this.#recordDrained();
+    reporter.acted(action === "drain" ? "cordon-and-drain" : "cordon", this.notice, node);
+    await this.#finish(node);
+    return action === "drain"
+      ? { result: "drained", why: "Its pods have left" }
+      : { result: "cordoned", why: "No drain was asked for" };
+  }
+
+  async #interrupted(error: unknown): Promise<Outcome> {
+    const outcome = this.#stoppedWith;
+    this.#scope.abort();
+    if (!outcome) throw error;
+    const { node } = this.#entry;
+    if (outcome.result === "abandoned") await this.#entry.amend(null, this.#context.signal);
+    this.#context.reporter.stopped(this.notice, outcome, node);
+    return outcome;
+  }
+
+  #requireNode(): Node {
+    if (!this.#entry.node) this.stop("gone", `There is no Node ${this.notice.nodeName} for this machine`);
+    this.#scope.signal.throwIfAborted();
+    return this.#entry.node as Node;
+  }
+
+  #at(time: number, signal: AbortSignal, act: () => void): void {
+    if (time !== Infinity) void sleep(time - Date.now(), signal).then(() => signal.aborted || act());
+  }
+
+  #lease(): { attendedUntil?: string } {
+    const { owner, policy } = this.#context;
+    if (owner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
+    return { attendedUntil: new Date(Date.now() + CHECKS_PER_LEASE * this.#checkMs).toISOString() };
+  }
+
+  /** Resolves when the drain may go ahead. Marks that were refused are tried again in the background. */
+  async #mark(): Promise<void> {
+    const { policy, reporter, log } = this.#context;
+    const { signal } = this.#scope;
+    const marks = marksFor(this.notice, policy);
+    const add = (these: Marks, lease = {}): Promise<void> =>
+      this.#entry.add({ ...toRecorded(this.notice, this.notice.since), ...lease }, these, signal);
+    let proceeding = false;
+    await new Promise<void>((proceed, reject) => {
+      const attempt = async (): Promise<void> => {
+        try {
+          await add(marks, proceeding ? {} : this.#lease());
+        } catch (error) {
+          if (proceeding || !isRefusal(error) || !this.#entry.node) throw error;
+          reporter.acted("pre-drain", this.notice, this.#entry.node, error);
+          const cordoned = add({ taints: [], labels: {} }, this.#lease()).then(() => true);
+          proceeding = await cordoned.catch(() => this.notice.forced);
+          if (proceeding) proceed();
+          throw error;
+        }
+      };
+      const what = `Marking ${this.notice.nodeName}`;
+      this.#marking = persist(what, { log, signal }, attempt).then(proceed, reject);
+    });
+    const node = this.#requireNode();
+    reporter.noticed(this.notice, node);
+    if (!proceeding) reporter.acted("pre-drain", this.notice, node);
+  }
+
+  async #empty(node: Node, signal: AbortSignal): Promise<void> {
+    const { policy, owner, watches, reporter } = this.#context;
+    const view = new NodeView(node, watches, signal);
+    const isDone = (latest: Node): boolean => this.#entry.recordedOn(latest)?.drained ?? false;
+    if (this.recordOwner !== owner) {
+      const lapse = (latest: Node): number => Date.parse(this.#entry.recordedOn(latest)?.attendedUntil ?? "");
+      await view.waitUntil((latest) => lapse(latest) || 0);
+      await this.#entry.read(signal);
+      if (!this.#entry.recordedOn()) this.stop("withdrawn", "The agent withdrew the notice");
+      if (isDone(this.#requireNode())) this.stop("drained", "The agent drained it");
+      reporter.noticed(this.notice, this.#requireNode());
+    }
+    void this.#supervise(signal).catch(() => {});
+    this.#at(overdueTime(this.notice, policy.overdueAfterMs), signal, () => {
+      const obstacle = this.#drain?.obstacle ?? "The controller has not drained the node";
+      reporter.acted("cordon-and-drain", this.notice, node, new Error(`${obstacle}; still trying`));
+      void this.#notify(node);
+    });
+    if (policy.markOnly) {
+      await view.waitUntil((latest) => (isDone(latest) ? 0 : Infinity));
+      return;
+    }
+    this.#drain = this.#assignment.drainOf(node);
+    const abandon = (why: string): void => this.stop("abandoned", why);
+    await this.#drain.join({ notice: this.notice, veto: this.#assignment.veto, abandon }, signal);
+  }
+
+  /** Renews the agent's lease, and ends a drain whose Node or record someone has removed. */
+  async #supervise(signal: AbortSignal): Promise<void> {
+    for (;;) {
+      const wasRecorded = this.#entry.recordedOn() !== undefined;
+      await sleep(this.#checkMs, signal);
+      await this.#entry.amend(this.#lease(), signal);
+      this.#requireNode();
+      if (wasRecorded && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
+    }
+  }
+
+  async #recordDrained(): Promise<void> {
+    await this.#entry.amend({ drained: true, attendedUntil: undefined }, this.#scope.signal);
+    // With its marks gone the node may have new pods, so the machine must not be finished off.
+    if (this.#entry.node && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
+    if (!this.notice.forced) this.#requireNode();
+    this.#scope.signal.throwIfAborted();
+  }
+
+  /** Resolves once the claim is settled. The message is sent in the background. */
+  #notify(node: Node): Promise<void> {
+    const { reporter } = this.#context;
+    if (!reporter.hasWebhook) return Promise.resolve();
+    this.#notified ??= this.#entry.claimNotification(this.#scope.signal).then(
+      (claimed) => void (claimed && reporter.notify(this.notice, node, this.#drain?.podNames ?? [])),
+      () => {},
+    );
+    return this.#notified;
+  }
+
+  async #finish(node: Node): Promise<void> {
+    const { policy, reporter, owner } = this.#context;
+    const { finish, recordOwner } = this.#assignment;
+    await this.#notify(node);
+    // The agent's finishing step ends the agent, and would take the message with it.
+    if (finish && owner === "agent") await reporter.flush();
+    this.#scope.signal.throwIfAborted();
+    try {
+      await finish?.();
+      if (finish) reporter.acted("post-drain", this.notice, node);
+    } catch (error) {
+      if (!this.#scope.signal.aborted) reporter.acted("post-drain", this.notice, node, error);
+      throw error;
+    }
+    const { action, reason, since } = this.notice;
+    if (!policy.outOfServiceTaint || action !== "drain" || reason === "ScaleDown") return;
+    if (recordOwner !== owner) return;
+    await this.#entry
+      .add(toRecorded(this.notice, since), { taints: [OUT_OF_SERVICE], labels: {} }, this.#scope.signal)
+      .catch((error) => reporter.acted("post-drain", this.notice, node, error));
+  }
+}

@@ -1,0 +1,133 @@
+import { keyOf, type Node } from "../api/objects.ts";
+import { type Owner, recordOf } from "../api/retirement.ts";
+import { NODES, PODS } from "../kube/resources.ts";
+import type { Context } from "./context.ts";
+import { Drain } from "./drain.ts";
+import { amendNotice, recordedNotice } from "./marks.ts";
+import { fromRecorded, type Notice, type Outcome, type Steps } from "./notice.ts";
+import { podsToRemove } from "./pod-selection.ts";
+import { Reporter, type ReporterOptions } from "./reporter.ts";
+import { Retirement } from "./retirement.ts";
+import { Slots } from "./slots.ts";
+import { type Caches, Watches } from "./watches.ts";
+
+export { liftMarks } from "./marks.ts";
+export type { Caches, Notice, Outcome, Steps };
+
+export type RetirerOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
+  ReporterOptions & { caches?: Caches };
+
+/** The one way to take a machine out: record, taint, cordon, drain, notify, finish. */
+export class Retirer {
+  readonly #context: Context;
+  readonly #retirements = new Set<Retirement>();
+  readonly #drains = new Map<string, Drain>();
+
+  constructor(options: RetirerOptions) {
+    const { owner, kube, policy, log, signal, caches } = options;
+    const watches = new Watches(kube, log, caches);
+    const reporter = new Reporter(options);
+    this.#context = {
+      owner,
+      kube,
+      policy,
+      log,
+      signal,
+      watches,
+      reporter,
+      slots: new Slots(policy.maxDrains),
+    };
+  }
+
+  /**
+   * Safe to repeat, also after a restart. A repeat while the first call runs shares its outcome and its steps.
+   * Outlasts any outage, and rejects only when `finish` does or the process is stopping.
+   */
+  retire(notice: Notice, steps: Steps = {}): Promise<Outcome> {
+    // A machine that we chose to remove is never removed with its pods on it.
+    const cordonOnly = this.#context.policy.cordonOnly && notice.reason !== "ScaleDown";
+    return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, steps, this.#context.owner);
+  }
+
+  /** Stops the work for this event and lifts its marks. Rejects if the Node cannot be written. */
+  async withdraw(nodeName: string, eventId: string): Promise<void> {
+    const { kube, owner, reporter, signal } = this.#context;
+    for (const retirement of this.#running(nodeName, eventId)) {
+      retirement.stop("withdrawn", "The notice was withdrawn");
+      await retirement.settled();
+    }
+    let withdrawn: Notice | undefined;
+    const lift = (node: Node): ReturnType<typeof amendNotice> => {
+      const recorded = recordedNotice(node, owner, eventId);
+      withdrawn = recorded && fromRecorded(recorded, nodeName, recordOf(node, owner)?.instanceId ?? "");
+      return kube.dryRun ? undefined : amendNotice(node, owner, eventId, null);
+    };
+    const node = await kube.update(NODES, nodeName, lift, { signal });
+    if (node && withdrawn && !kube.dryRun) reporter.acted("uncordon", withdrawn, node);
+  }
+
+  /**
+   * Finishes the drains in the agent's record, once the agent is not attending to them: it only marks, or it died.
+   * Cheap, and meant to be called on every change of a Node. Never rejects.
+   */
+  async adopt(node: Node): Promise<Outcome[]> {
+    const record = recordOf(node, "agent");
+    const nodeName = node.metadata.name;
+    for (const retirement of this.#running(nodeName)) {
+      if (retirement.recordOwner !== "agent" || recordedNotice(node, "agent", retirement.notice.eventId))
+        continue;
+      retirement.stop("withdrawn", "The agent withdrew the notice");
+    }
+    if (!record || this.#context.kube.dryRun) return [];
+    const outcomes = record.notices
+      .filter(({ action, drained }) => action === "drain" && !drained)
+      .map((recorded) => this.#start(fromRecorded(recorded, nodeName, record.instanceId), {}, "agent"));
+    return (await Promise.allSettled(outcomes)).flatMap((each) => ("value" in each ? [each.value] : []));
+  }
+
+  /** Resolves when the webhook messages on their way have been delivered or given up. */
+  flush(): Promise<void> {
+    return this.#context.reporter.flush();
+  }
+
+  #running(nodeName: string, eventId?: string): Retirement[] {
+    return [...this.#retirements].filter(
+      ({ notice }) => notice.nodeName === nodeName && notice.eventId === (eventId ?? notice.eventId),
+    );
+  }
+
+  #start(notice: Notice, steps: Steps, recordOwner: Owner): Promise<Outcome> {
+    if (this.#context.kube.dryRun) return this.#rehearse(notice);
+    const known = this.#running(notice.nodeName, notice.eventId).find(
+      (each) => each.recordOwner === recordOwner && each.notice.action === notice.action && !each.stopped,
+    );
+    if (known) return known.outcome;
+    const drainOf = (node: Node): Drain => this.#drainOf(node);
+    const retirement = new Retirement({ ...steps, notice, recordOwner, drainOf }, this.#context);
+    this.#retirements.add(retirement);
+    void retirement.settled().then(() => this.#retirements.delete(retirement));
+    return retirement.outcome;
+  }
+
+  #drainOf(node: Node): Drain {
+    for (const [uid, drain] of this.#drains) if (drain.ended) this.#drains.delete(uid);
+    const drain = this.#drains.get(node.metadata.uid) ?? new Drain(node, this.#context);
+    this.#drains.set(node.metadata.uid, drain);
+    return drain;
+  }
+
+  async #rehearse({ nodeName, reason, eventId, action }: Notice): Promise<Outcome> {
+    const { kube, policy, log, signal } = this.#context;
+    const about = { node_name: nodeName, reason, eventId };
+    log.info(about, "Node would have been cordoned, but dry-run flag was set");
+    if (action === "drain" && !policy.markOnly) {
+      const pods = await kube.list(PODS, { fieldSelector: `spec.nodeName=${nodeName}`, signal });
+      const leaving = podsToRemove(pods, { ...policy, moveSelf: false }, Date.now()).map(keyOf);
+      log.info(
+        { ...about, pods: leaving },
+        "Node would have been cordoned and drained, but dry-run flag was set",
+      );
+    }
+    return { result: "abandoned", why: "This is a dry run" };
+  }
+}
