@@ -10,7 +10,7 @@ export interface UserDataTraits {
 
 // Patterns and not a TOML parser: this is asked of every launch template, whatever it holds.
 const SETTINGS = /^[ \t]*(?:\[[ \t]*)?["']?settings["']?[ \t]*[.\]=]/m;
-const SHOULD_WAIT = /^[^#\n]*\bshould-wait["']?[ \t]*=[ \t]*true\b/m;
+const SHOULD_WAIT = /(?:^|\n)[^#\n]*\bshould-wait["']?[ \t]*=[ \t]*true\b/;
 // A script may well write TOML of its own.
 const CLOUD_INIT = /^\s*(?:#!|#cloud-|(?:content-type|mime-version):)/i;
 

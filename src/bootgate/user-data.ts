@@ -20,7 +20,7 @@ export function caveatOf(text: string, os: System): string | undefined {
   if (os === "bottlerocket") {
     return "Bottlerocket's gate holds only once, so nodetide does not park its machines for reuse.";
   }
-  if (!/^[^#\n]*\bnodeadm init\b/m.test(text)) return undefined;
+  if (!/(?:^|\n)[^#\n]*\bnodeadm init\b/.test(text)) return undefined;
   return (
     '"nodeadm init" waits for the kubelet, so a script that calls it does not finish while the machine warms. ' +
     "Give the NodeConfig as a MIME part instead."
