@@ -1,13 +1,25 @@
 // Bundles the program into dist/. Commands are separate chunks, so each loads only what it uses.
-import { chmod, readFile, rm } from "node:fs/promises";
+// With --no-sandbox, as for the container image, the sandbox is left out.
+import { chmod, readFile, rm, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { licencesOf } from "./licences.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { version } = JSON.parse(await readFile("package.json", "utf8"));
 
+const withoutSandbox = {
+  name: "without-sandbox",
+  setup({ onLoad }) {
+    onLoad({ filter: /cli\/commands\/sandbox\.ts$/ }, () => ({
+      contents: `import { UsageError } from "../../runtime/errors.ts";
+        throw new UsageError("This build has no sandbox. Run it from a clone or from the npm package.");`,
+    }));
+  },
+};
+
 await rm("dist", { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: { nodetide: "src/cli/main.ts" },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
@@ -22,6 +34,8 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: "external",
+  metafile: true,
+  plugins: process.argv.includes("--no-sandbox") ? [withoutSandbox] : [],
   define: { "process.env.NODETIDE_BUILD_VERSION": JSON.stringify(version) },
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
@@ -29,3 +43,4 @@ await build({
   logLevel: "warning",
 });
 await chmod("dist/nodetide.js", 0o755);
+await writeFile("dist/THIRD-PARTY-LICENSES.txt", licencesOf(Object.keys(metafile.inputs)));

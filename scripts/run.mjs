@@ -48,6 +48,17 @@ function packagesAreCurrent() {
 }
 
 if (!packagesAreCurrent()) {
-  step("Installing packages", "npm", "ci", "--ignore-scripts", "--include=dev");
+  // An install from a git URL hands its own settings down, and with --global it installs nothing here.
+  const here = ["--global=false", "--location=project", "--dry-run=false"];
+  step(
+    "Installing packages",
+    "npm",
+    "ci",
+    "--ignore-scripts",
+    "--include=dev",
+    "--no-audit",
+    "--no-fund",
+    ...here,
+  );
 }
 tasks[task]();

@@ -4,12 +4,12 @@ import { nodeGroupSpec, rules } from "./node-group-spec.ts";
 
 const counted = PHASES.filter((phase) => phase !== "Gone");
 const condition = z.object({
-  type: z.string(),
-  status: z.enum(["True", "False", "Unknown"]),
-  reason: z.string(),
-  message: z.string(),
-  lastTransitionTime: z.string().meta({ format: "date-time" }),
-  observedGeneration: z.int().optional(),
+  type: z.string().describe("What the condition is about, such as Ready."),
+  status: z.enum(["True", "False", "Unknown"]).describe("Whether it holds."),
+  reason: z.string().describe("The cause in one stable word, for programs."),
+  message: z.string().describe("The cause and the fix, for people."),
+  lastTransitionTime: z.string().meta({ description: "When its status last changed.", format: "date-time" }),
+  observedGeneration: z.int().optional().describe("The generation that it was judged from."),
 });
 
 const status = z

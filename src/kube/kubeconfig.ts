@@ -33,9 +33,7 @@ function completed(user: User, tokenFile: string | undefined, folder: string): L
 }
 
 function read(file: string): Kubeconfig {
-  // This parser's errors do not quote the file, which holds keys.
-  const document =
-    parse(readFileSync(file, "utf8"), { prettyErrors: false, merge: true, logLevel: "error" }) ?? {};
+  const document = parse(readFileSync(file, "utf8"), { merge: true, logLevel: "error" }) ?? {};
   const config = new KubeConfig();
   // A half-written entry for another cluster must not stand in the way of this one.
   config.loadFromString(JSON.stringify(document), { onInvalidEntry: "filter" });
@@ -57,9 +55,9 @@ function load(paths: string): Kubeconfig {
     try {
       return read(file);
     } catch (error) {
-      throw new UsageError(
-        `Cannot read kubeconfig ${file}: ${messageOf(error)}. Check it with "kubectl config view".`,
-      );
+      // A YAML error goes on to quote the file, which holds keys.
+      const [why] = messageOf(error).split(/:?\n/);
+      throw new UsageError(`Cannot read kubeconfig ${file}: ${why}. Check it with "kubectl config view".`);
     }
   });
   return {

@@ -373,20 +373,26 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about, such as Ready.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
+                        description: Whether it holds.
                       reason:
                         type: string
+                        description: The cause in one stable word, for programs.
                       message:
                         type: string
+                        description: The cause and the fix, for people.
                       lastTransitionTime:
                         type: string
+                        description: When its status last changed.
                         format: date-time
                       observedGeneration:
+                        description: The generation that it was judged from.
                         type: integer
                     required:
                       - type

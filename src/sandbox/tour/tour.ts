@@ -1,4 +1,4 @@
-import { messageOf } from "../../runtime/errors.ts";
+import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
 import { labels } from "./labels.ts";
@@ -7,12 +7,30 @@ import { spot } from "./spot.ts";
 import { type Chapter, Stage } from "./stage.ts";
 import { tags } from "./tags.ts";
 
-const CHAPTERS: Chapter[] = [labels, scaleIn, spot, tags];
+/** In the order of telling, by the name that `--chapters` takes. */
+const CHAPTERS: Record<string, Chapter> = {
+  labels,
+  "scale-in": scaleIn,
+  spot,
+  tags,
+};
 
 const print = (text: string): unknown => process.stdout.write(`${text}\n`);
 
-async function tell(stage: Stage): Promise<void> {
-  const prepared = CHAPTERS.map(({ title, prepare }) => ({ title, telling: prepare(stage) }));
+function pick(names: string[]): Chapter[] {
+  const unknown = names.find((name) => !Object.hasOwn(CHAPTERS, name));
+  if (unknown) {
+    throw new UsageError(
+      `There is no chapter "${unknown}". --chapters takes: ${Object.keys(CHAPTERS).join(", ")}.`,
+    );
+  }
+  return Object.entries(CHAPTERS)
+    .filter(([name]) => names.length === 0 || names.includes(name))
+    .map(([, chapter]) => chapter);
+}
+
+async function tell(stage: Stage, chapters: Chapter[]): Promise<void> {
+  const prepared = chapters.map(({ title, prepare }) => ({ title, telling: prepare(stage) }));
   // A failure is reported when its chapter's turn comes.
   void Promise.allSettled(prepared.map(({ telling }) => telling));
   for (const [index, { title, telling }] of prepared.entries()) {
@@ -23,8 +41,9 @@ async function tell(stage: Stage): Promise<void> {
   }
 }
 
-/** Rejects if a step did not happen. */
-export async function tour(program: string): Promise<void> {
+/** Tells the named chapters, or all of them. Rejects if a step did not happen. */
+export async function tour(program: string, names: string[]): Promise<void> {
+  const chapters = pick(names);
   print("Starting a real Kubernetes control plane, with stand-in kubelets and simulated clouds.");
   const sandbox = await Sandbox.start({
     program,
@@ -35,7 +54,7 @@ export async function tour(program: string): Promise<void> {
   try {
     const controller = await sandbox.startController();
     print(`nodetide runs in it unchanged. Dashboard: ${controller.dashboard}`);
-    await tell(new Stage(sandbox)).catch((error) => {
+    await tell(new Stage(sandbox), chapters).catch((error) => {
       // The log folder goes with the sandbox, so what matters of it is shown now.
       const agents = sandbox.host.machines().flatMap(({ agent }) => agent ?? []);
       const tails = [...agents, controller].map((service) => `--- ${service.name}\n${service.tail(8)}\n`);

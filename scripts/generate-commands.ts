@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { type CommandSpec, flagOf, variablesOf } from "../src/cli/command.ts";
+import { COMMANDS } from "../src/cli/commands.ts";
+import { code, prose, table } from "./generate-markdown.ts";
+
+const INTRODUCTION = `# Commands
+
+Every flag has an environment variable. The flag wins, and an empty variable counts as unset. Where two variables
+are listed, the first wins. A switch takes a value only after \`=\`, as in \`--leader-elect=false\`.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage or configuration.`;
+
+function sections(spec: CommandSpec, prefix: string): string[] {
+  const name = `${prefix} ${spec.usage}`;
+  if (spec.subcommands) return spec.subcommands.flatMap((sub) => sections(sub, name));
+  const rows = Object.entries(spec.settings).map(([key, setting]) => [
+    code(
+      [setting.short && `-${setting.short},`, `--${flagOf(key, setting)}`, setting.placeholder]
+        .filter(Boolean)
+        .join(" "),
+    ),
+    variablesOf(spec, key, setting).map(code).join(", "),
+    code(setting.shownDefault),
+    prose(setting.help),
+  ]);
+  const flags = rows.length > 0 ? [table(["Flag", "Variable", "Default", "Meaning"], rows)] : [];
+  return [`## ${code(name)}`, `${prose(spec.description)}.`, ...flags];
+}
+
+export async function commandReference(): Promise<string> {
+  const files = Object.keys(COMMANDS).map(
+    (name) => new URL(`../src/cli/commands/${name}.ts`, import.meta.url),
+  );
+  const modules = await Promise.all(files.filter(existsSync).map((file) => import(file.href)));
+  return `${[INTRODUCTION, ...modules.flatMap(({ command }) => sections(command, "nodetide"))].join("\n\n")}\n`;
+}
