@@ -1,6 +1,7 @@
 import type { AwsGroup } from "../cloud/aws/group.ts";
 import type { Replica, Term } from "../controller/context.ts";
 import type { GroupDriver, Step } from "../controller/groups/driver.ts";
+import type { MachineLookups } from "../controller/labels/lookup.ts";
 import type { Settings, Values } from "./settings.ts";
 
 /** What a feature can join. Every feature is set up before any work starts. */
@@ -10,6 +11,8 @@ export interface Wiring extends Replica {
   drivers: Partial<Record<"aws" | "gcp", (term: Term) => GroupDriver>>;
   /** Further upkeep for each Auto Scaling group. */
   awsSteps: ((term: Term) => Step<AwsGroup>)[];
+  /** How the labeller learns a machine's lifecycle, on each cloud. */
+  machineLookups: MachineLookups;
 }
 
 /** One part of the controller, with its own flags. */
