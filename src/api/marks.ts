@@ -14,6 +14,8 @@ export const ANNOTATIONS = {
   agentRecord: "nodetide.io/agent-retirement",
   controllerRecord: "nodetide.io/controller-retirement",
   replacement: "nodetide.io/replacement",
+  /** On a Cluster API Machine that we have it replace. The value says what became of its VM. */
+  machineLoss: "nodetide.io/loss",
 } as const;
 
 export const TAINTS = {
@@ -28,3 +30,8 @@ export const TAINTS = {
 export const FINALIZER = "nodetide.io/release";
 
 export const HOOKS = { launch: "nodetide-launch", terminate: "nodetide-terminate" } as const;
+
+/** On the VMs of a GCP group. Compute Engine allows no dot or slash in a key. */
+export const GCE_LABELS = { cluster: "nodetide-cluster", group: "nodetide-group" } as const;
+
+export const GCE_METADATA = { joinToken: "nodetide-join-token" } as const;

@@ -1,0 +1,109 @@
+import { messageOf } from "../../runtime/errors.ts";
+import { childController } from "../../runtime/signals.ts";
+import { backoffMs, SECOND, sleep } from "../../runtime/time.ts";
+import { VERSION } from "../../runtime/version.ts";
+import type { CloudAccess } from "../access.ts";
+import { Credentials } from "./credentials.ts";
+import { errorOfReply, GcpError, hasProblem } from "./errors.ts";
+
+export interface Call {
+  /** The IAM permission that names the call, in errors and metrics. */
+  permission: string;
+  /** The segments below `/compute/v1/projects/`. */
+  path: string[];
+  query?: Record<string, string | undefined>;
+  signal?: AbortSignal;
+}
+
+export interface Write extends Call {
+  method: "POST" | "DELETE";
+  body?: object;
+}
+
+const TIMEOUT_MS = 20 * SECOND;
+const READ_RETRIES = 2;
+
+/** HTTP to Compute Engine. */
+export class Rest {
+  readonly #access: CloudAccess;
+  readonly #base: string;
+  readonly #credentials = new Credentials();
+
+  constructor(access: CloudAccess, endpoint?: string) {
+    this.#access = access;
+    this.#base = `${(endpoint || "https://compute.googleapis.com").replace(/\/+$/, "")}/compute/v1/projects/`;
+  }
+
+  /** Safe to repeat, so a passing failure is tried again. */
+  async read<T>(call: Call): Promise<T> {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#send<T>(call);
+      } catch (error) {
+        if (attempt >= READ_RETRIES || !hasProblem(error, "Unavailable", "Throttled", "Unauthenticated"))
+          throw error;
+        await sleep(backoffMs(attempt, 200, SECOND), call.signal);
+      }
+    }
+  }
+
+  /** Sent once. Undefined in a dry run, which sends nothing. */
+  async write<T>(call: Write): Promise<T | undefined> {
+    if (!this.#access.dryRun) return this.#send<T>(call);
+    // Not the body, which can hold a join token.
+    this.#access.log.info({ path: call.path.join("/") }, `Dry run: would call ${call.permission}`);
+    return undefined;
+  }
+
+  async #send<T>(call: Call | Write): Promise<T> {
+    const headers = await this.#credentials.headers();
+    call.signal?.throwIfAborted();
+    // Last of all: fetching a token can outlast the lease.
+    if ("method" in call) this.#access.guard();
+    const started = performance.now();
+    const report = (error?: string): void =>
+      this.#access.observe({ cloud: "gcp", action: call.permission, ms: performance.now() - started, error });
+    try {
+      const result = await this.#exchange<T>(call, headers);
+      report();
+      return result;
+    } catch (cause) {
+      const error = cause instanceof GcpError ? cause : unanswered(call, cause);
+      if (error.reason === "Unauthenticated") this.#credentials.forget();
+      report(error.reason);
+      throw error;
+    }
+  }
+
+  async #exchange<T>(call: Call & Partial<Write>, headers: Record<string, string>): Promise<T> {
+    const url = new URL(this.#base + call.path.map(encodeURIComponent).join("/"));
+    for (const [key, value] of Object.entries(call.query ?? {})) if (value) url.searchParams.set(key, value);
+    const scope = childController(call.signal);
+    const timer = setTimeout(
+      () => scope.abort(new Error(`no answer in ${TIMEOUT_MS / SECOND} s`)),
+      TIMEOUT_MS,
+    );
+    try {
+      const response = await fetch(url, {
+        method: call.method,
+        headers: { ...headers, "content-type": "application/json", "user-agent": `nodetide/${VERSION}` },
+        body: call.body && JSON.stringify(call.body),
+        redirect: "error",
+        signal: scope.signal,
+      });
+      const body = await response.text();
+      if (!response.ok) throw errorOfReply(call.permission, response.status, body);
+      return JSON.parse(body);
+    } finally {
+      clearTimeout(timer);
+      scope.abort(null);
+    }
+  }
+}
+
+/** `fetch` says only "fetch failed", and keeps the reason in its cause. */
+function unanswered({ permission }: Call, cause: unknown): GcpError {
+  return new GcpError("Unavailable", `${permission} failed: ${messageOf(Object(cause).cause ?? cause)}`, {
+    cause,
+  });
+}
