@@ -1,5 +1,6 @@
-import { type Bin, type Resident, workloadsOn } from "./bin.ts";
+import { type Bin, isIdle, type Resident, workloadsOn } from "./bin.ts";
 import { isExpendable } from "./demand.ts";
+import type { Fleet } from "./fleet.ts";
 import { type Amounts, isCostly, take } from "./resources.ts";
 
 /** Absorbs the rounding in a sum of fractions. */
@@ -57,4 +58,23 @@ export class Headroom {
   shortfall(spare: number): number {
     return Math.max(0, Math.ceil(spare + Math.max(0, ...this.#used.values()) - this.#nodes - EPSILON));
   }
+}
+
+/** How many more machines the group needs for its `spareNodes`. */
+export function spareShortfall(fleet: Fleet): number {
+  const { spareNodes, upcoming } = fleet.group;
+  if (spareNodes === 0) return 0;
+  const headroom = Headroom.of([...fleet.nodes, ...fleet.machines.map(({ bin }) => bin)]);
+  if (fleet.trials.size === 0) headroom.addNodes(upcoming.length + fleet.added.length);
+  return headroom.shortfall(spareNodes);
+}
+
+/** The same bins, with each group's spare ones last: a pod that fits elsewhere must not cause another spare. */
+export function sparesLast(bins: Iterable<Bin>, fleets: readonly Fleet[]): Bin[] {
+  const all = new Set(bins);
+  for (const { group, nodes, machines } of fleets.filter((fleet) => fleet.group.spareNodes > 0)) {
+    const idle = [...nodes, ...machines.map(({ bin }) => bin)].filter((bin) => bin.open && isIdle(bin));
+    for (const bin of idle.slice(-group.spareNodes)) if (all.delete(bin)) all.add(bin);
+  }
+  return [...all];
 }

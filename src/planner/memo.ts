@@ -16,7 +16,7 @@ export function remember<Key, Value>(store: Store<Key, Value>, key: Key, make: (
 /** Forgets everything when full, so a long-lived process does not keep every workload it ever saw. */
 export class BoundedCache<Value> extends Map<string, Value> {
   override set(key: string, value: Value): this {
-    if (this.size >= 20_000) this.clear();
+    if (this.size >= 50_000) this.clear();
     return super.set(key, value);
   }
 }

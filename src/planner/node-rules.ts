@@ -4,7 +4,7 @@ import { isSidecar, type PodSpec } from "./resources.ts";
 export type NodeTerm = NonNullable<
   NonNullable<NonNullable<Volume["spec"]>["nodeAffinity"]>["required"]
 >["nodeSelectorTerms"][number];
-type Requirement = NonNullable<NodeTerm["matchExpressions"]>[number];
+export type Requirement = NonNullable<NodeTerm["matchExpressions"]>[number];
 export type Toleration = NonNullable<PodSpec["tolerations"]>[number];
 
 interface Labelled {

@@ -78,6 +78,9 @@ function whyNoZone(need: Need, trials: Bin[]): string {
   );
 }
 
+export const offersFor = (fleets: readonly Fleet[], run: Run): Offer[] =>
+  fleets.map((fleet) => offerOf(fleet, run)).filter((each) => typeof each !== "function");
+
 export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
   const { group, trials } = fleet;
   const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));

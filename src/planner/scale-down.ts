@@ -4,13 +4,13 @@ import type { Bin, Resident } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, type Screening, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { whyIgnored } from "./demand.ts";
-import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
+import { type Fleet, fleetsOf } from "./fleet.ts";
 import { remember } from "./memo.ts";
 import { disproof } from "./offer.ts";
 import { compareText, earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
-import { pack, queueOf, type Run } from "./queue.ts";
+import { pack } from "./queue.ts";
+import { claimants, regretted } from "./regret.ts";
 import { Shrinker } from "./shrinker.ts";
 import type { DownPlan, NodeVerdict, Snapshot } from "./types.ts";
 import { fullestZoneFirst } from "./zone-turns.ts";
@@ -23,14 +23,6 @@ const TOO_TIGHT = "without it the pods would fit so tightly that the cluster mig
 
 const keep = (why: string): NodeVerdict => ({ kind: "keep", why });
 
-const unplaced = (runs: readonly Run[]): Resident[] => runs.flatMap((run) => run.residents.slice(run.placed));
-
-/** Every pod that is about to need a node, whether or not the scheduler has tried it yet. */
-function claimants(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
-  const pending = cluster.pending.filter((resident) => !whyIgnored(resident));
-  return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
-}
-
 const compareCandidates = (a: Candidate, b: Candidate): number =>
   Number(a.pods.length > 0) - Number(b.pods.length > 0) ||
   a.since - b.since ||
@@ -42,8 +34,8 @@ class Attempt {
   readonly verdicts = new Map<string, NodeVerdict>();
   readonly deadlines: (number | undefined)[] = [];
   readonly removed: Candidate[] = [];
-  /** The pods that wanted a node before anything was removed. */
-  readonly queue: Run[] = [];
+  /** Whether any pod wanted a node before anything was removed. */
+  hasClaimants = false;
   readonly #now: number;
   readonly #budgets: Budgets;
   readonly #held = new Map<Candidate, string>();
@@ -104,10 +96,11 @@ class Attempt {
       ...[...cluster.nodes.values()].filter((bin) => !mayGo.has(bin)),
       ...[...mayGo].reverse(),
     ]);
-    this.queue.push(...claimants(cluster, fleets));
-    const stuck = pack(this.queue, packer);
+    const queue = claimants(cluster, fleets);
+    this.hasClaimants = queue.length > 0;
+    const stuck = pack(queue, packer);
     const shrinker = new Shrinker(cluster, fleets, packer);
-    for (const { pod, bin } of this.queue.flatMap((run) => run.residents)) {
+    for (const { pod, bin } of queue.flatMap((run) => run.residents)) {
       const state = pod.spec?.nodeName ? "displaced" : "pending";
       if (bin) remember(shrinker.pinned, bin, () => `${state} pod ${keyOf(pod)} is about to use its room`);
     }
@@ -168,25 +161,6 @@ const whyUnneeded = ({ pods, fleet }: Candidate): string =>
     ? "it runs no workload"
     : `it is under ${fleet.group.scaleDownUtilizationPercent}% requested and its pods fit elsewhere`;
 
-/** Scale-up packs in its own order. These are the removals after which it would find pods left over. */
-function regretted(snapshot: Snapshot, { removed, queue }: Attempt): string[] {
-  if (removed.length === 0 || (queue.length === 0 && removed.every(({ movers }) => movers.length === 0)))
-    return [];
-  const leftOver = (leaving: ReadonlySet<string>): Resident[] => {
-    const cluster = new Cluster({ ...snapshot, leaving });
-    return unplaced(pack(claimants(cluster, fleetsOf(cluster)), new Packer([...cluster.nodes.values()])));
-  };
-  const names = removed.map(({ bin }) => bin.name);
-  const after = leftOver(new Set([...snapshot.leaving, ...names]));
-  const before = new Set(
-    after.length > 0 && queue.length > 0 ? leftOver(snapshot.leaving).map(({ pod }) => pod) : [],
-  );
-  const stranded = after.filter(({ pod }) => !before.has(pod));
-  if (stranded.length === 0) return [];
-  const homes = names.filter((name) => stranded.some(({ pod }) => pod.spec?.nodeName === name));
-  return homes.length > 0 ? homes : names;
-}
-
 /** After this many, the plan removes nothing that it has doubts about, and leaves the rest to the next. */
 const MAX_ATTEMPTS = 3;
 
@@ -195,7 +169,7 @@ export function planScaleDown(snapshot: Snapshot, unneededSince: ReadonlyMap<str
   const vetoed = new Set<string>();
   for (let tries = 1; ; tries++) {
     const attempt = new Attempt(snapshot, unneededSince, vetoed);
-    const doubts = regretted(snapshot, attempt);
+    const doubts = regretted(snapshot, attempt.removed, attempt.hasClaimants);
     if (doubts.length > 0 && tries < MAX_ATTEMPTS) {
       for (const name of doubts) vetoed.add(name);
       continue;

@@ -186,6 +186,11 @@ test.each([
     { g: 2 },
   ],
   [
+    "does not spend one group's spare on pods that another grows for",
+    { pods: pods(12), groups: [group("a", { spareNodes: 1 }), group("b", { priority: 1 })] },
+    { a: 1, b: 3 },
+  ],
+  [
     "counts two half-empty nodes as one spare",
     {
       nodes: [node("n"), node("m")],

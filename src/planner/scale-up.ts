@@ -4,9 +4,9 @@ import { Chooser } from "./choice.ts";
 import { Cluster } from "./cluster.ts";
 import { delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { type Fleet, fleetsOf, trialsOf, upcomingBins } from "./fleet.ts";
-import { Headroom } from "./headroom.ts";
+import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
-import { offerOf } from "./offer.ts";
+import { offerOf, offersFor } from "./offer.ts";
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
@@ -42,14 +42,6 @@ function triage(cluster: Cluster): { wanted: Resident[]; ignored: Round["ignored
   return { wanted, ignored };
 }
 
-function spareShortfall(fleet: Fleet): number {
-  const { spareNodes, upcoming } = fleet.group;
-  if (spareNodes === 0) return 0;
-  const headroom = Headroom.of([...fleet.nodes, ...fleet.machines.map(({ bin }) => bin)]);
-  if (fleet.trials.size === 0) headroom.addNodes(upcoming.length + fleet.added.length);
-  return headroom.shortfall(spareNodes);
-}
-
 function playRound(snapshot: Snapshot, asked: Asked): Round {
   const cluster = new Cluster(snapshot);
   const fleets = fleetsOf(cluster, asked.zones);
@@ -67,11 +59,13 @@ function playRound(snapshot: Snapshot, asked: Asked): Round {
   for (const fleet of fleets) growBy(fleet, "minimum", fleet.group.minSize - fleet.size);
   const { wanted, ignored } = triage(cluster);
   const queue = queueOf(cluster, wanted, trialsOf(fleets));
-  const packer = new Packer([...cluster.nodes.values(), ...upcomingBins(fleets)]);
+  const packer = new Packer([
+    ...sparesLast(cluster.nodes.values(), fleets),
+    ...sparesLast(upcomingBins(fleets), fleets),
+  ]);
   const chooser = new Chooser(queue);
   pack(queue, packer, (run) => {
-    const offers = fleets.map((fleet) => offerOf(fleet, run)).filter((each) => typeof each !== "function");
-    const offer = chooser.choose(offers, run);
+    const offer = chooser.choose(offersFor(fleets, run), run);
     if (!offer) return false;
     for (const [index, zone] of offer.zones.entries()) {
       const bin = grow(offer.fleet, index === offer.zones.length - 1 ? "pods" : "zones", zone);

@@ -10,7 +10,7 @@ import {
   type Toleration,
 } from "./node-rules.ts";
 import { type Container, type PodSpec, type Request, requestsOf } from "./resources.ts";
-import { placementSpec } from "./trim.ts";
+import { arePlacedAlike, placementSpec } from "./trim.ts";
 
 /** Which pods a rule counts, and over which node label. */
 export interface PodTerm {
@@ -108,7 +108,18 @@ function readShape(pod: Pod): Shape {
   }));
 }
 
-export const shapeOf = (pod: Pod): Shape => remember(byPod, pod, () => readShape(pod));
+const ownShape = (pod: Pod): Shape => remember(byPod, pod, () => readShape(pod));
+
+/** One pod for each pair of containers and labels, which trimmed replicas share. */
+const samples = new WeakMap<object, WeakMap<object, { pod: Pod; shape: Shape }>>();
+
+export function shapeOf(pod: Pod): Shape {
+  const { labels } = pod.metadata;
+  if (!pod.spec || !labels) return ownShape(pod);
+  const byLabels = remember(samples, pod.spec.containers, () => new WeakMap());
+  const sample = remember(byLabels, labels, () => ({ pod, shape: readShape(pod) }));
+  return arePlacedAlike(sample.pod, pod) ? sample.shape : ownShape(pod);
+}
 
 const daemonPods = new WeakMap<DaemonSet, { pod: Pod; nodeRules: NodeRule[] }>();
 

@@ -68,6 +68,23 @@ export function placementSpec(pod: Pod): PodSpec {
   };
 }
 
+/** Whether two pods hold the very same objects in all that `placementSpec` reads, as trimmed replicas do. */
+export const arePlacedAlike = ({ metadata: one, spec: a }: Pod, { metadata: other, spec: b }: Pod): boolean =>
+  one.namespace === other.namespace &&
+  one.ownerReferences === other.ownerReferences &&
+  one.annotations === other.annotations &&
+  a?.containers === b?.containers &&
+  a?.initContainers === b?.initContainers &&
+  a?.resources === b?.resources &&
+  a?.overhead === b?.overhead &&
+  a?.priority === b?.priority &&
+  a?.schedulerName === b?.schedulerName &&
+  a?.nodeSelector === b?.nodeSelector &&
+  a?.tolerations === b?.tolerations &&
+  a?.affinity === b?.affinity &&
+  a?.topologySpreadConstraints === b?.topologySpreadConstraints &&
+  a?.resourceClaims === b?.resourceClaims;
+
 function trimAnnotations(annotations: Record<string, string> = {}): Record<string, string> | undefined {
   const kept = Object.entries(annotations).filter(
     ([key]) => key.startsWith(AUTOSCALER_PREFIX) || key === "kubernetes.io/config.mirror",
@@ -92,7 +109,7 @@ function trimSpec(pod: Pod): PodSpec {
     resourceClaims: spec.resourceClaims,
     volumes: shared(some(pod.spec?.volumes?.flatMap(trimVolume))),
     schedulingGates: pod.spec?.schedulingGates,
-    nodeName: pod.spec?.nodeName,
+    nodeName: shared(pod.spec?.nodeName),
     terminationGracePeriodSeconds: pod.spec?.terminationGracePeriodSeconds,
   };
 }
@@ -106,7 +123,7 @@ export function trimPod(pod: Pod): Pod {
   return {
     metadata: {
       name: metadata.name,
-      namespace: metadata.namespace,
+      namespace: shared(metadata.namespace),
       uid: metadata.uid,
       resourceVersion: metadata.resourceVersion,
       creationTimestamp: metadata.creationTimestamp,

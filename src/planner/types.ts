@@ -1,3 +1,4 @@
+import type { NodeTemplate } from "../api/node-group.ts";
 import type {
   Budget,
   CsiNode,
@@ -6,18 +7,11 @@ import type {
   Node,
   Pod,
   StorageClass,
-  Taint,
   Volume,
   VolumeClaim,
 } from "../api/objects.ts";
 
-/** What a new node will look like. */
-export interface NodeTemplate {
-  labels: Record<string, string>;
-  taints: Taint[];
-  /** Quantities, as in a Node's status. */
-  allocatable: Record<string, string>;
-}
+export type { NodeTemplate };
 
 export interface PlanGroup {
   name: string;
@@ -43,7 +37,10 @@ export interface PlanGroup {
   cannotGrow?: string;
   /** Why it may not shrink now. */
   cannotShrink?: string;
-  /** When a launch last failed. Of otherwise usable groups, each is tried before one is repeated. */
+  /**
+   * When a launch last failed, so that every usable group is tried before one is repeated. It outranks
+   * `priority`: leave it out once the failure is old enough to forget.
+   */
   lastFailedAt?: number;
   scaleDownAfterMs: number;
   scaleDownUtilizationPercent: number;

@@ -1,0 +1,88 @@
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { planScaleDown } from "../src/planner/scale-down.ts";
+import { planScaleUp } from "../src/planner/scale-up.ts";
+import type { Snapshot } from "../src/planner/types.ts";
+import { type Figure, median } from "./figure.ts";
+import { generatedCluster } from "./planner-cluster.ts";
+
+setFlagsFromString("--expose-gc");
+const collectGarbage: () => void = runInNewContext("gc");
+
+const RUNS = 3;
+const METHOD =
+  `CPU time, median of ${RUNS}; generated cluster of 12 groups in 3 zones, a workload for each 250 pods, ` +
+  "a tenth each with anti-affinity, zone spread, a node selector and StatefulSet labels";
+const COLD = `${METHOD}; every object new to the planner`;
+
+function cpuMs(work: () => void): number {
+  collectGarbage();
+  const before = process.cpuUsage();
+  work();
+  const { user, system } = process.cpuUsage(before);
+  return (user + system) / 1000;
+}
+
+/** Times `plan` on fresh objects, and again on the same ones. */
+function time(make: () => Snapshot, plan: (snapshot: Snapshot) => void): { cold: number; again: number } {
+  const runs = Array.from({ length: RUNS }, () => {
+    const snapshot = make();
+    return { cold: cpuMs(() => plan(snapshot)), again: cpuMs(() => plan(snapshot)) };
+  });
+  return { cold: median(runs.map(({ cold }) => cold)), again: median(runs.map(({ again }) => again)) };
+}
+
+function up(snapshot: Snapshot): void {
+  const stuck = [...planScaleUp(snapshot).pods.values()].filter(({ kind }) => kind === "unplaceable");
+  if (stuck.length > 0) throw new Error(`${stuck.length} pods were not placed: ${JSON.stringify(stuck[0])}`);
+}
+
+function upAndDown(snapshot: Snapshot): void {
+  up(snapshot);
+  const verdicts = [...planScaleDown(snapshot, new Map()).nodes.values()];
+  if (!verdicts.some(({ kind }) => kind === "remove")) throw new Error("The plan removed no node.");
+}
+
+function heapMiB(make: () => Snapshot): number {
+  collectGarbage();
+  const before = process.memoryUsage().heapUsed;
+  const { pods } = make();
+  collectGarbage();
+  return (((process.memoryUsage().heapUsed - before) / pods.length) * 150_000) / 2 ** 20;
+}
+
+export async function measure(): Promise<Figure[]> {
+  const large = { nodes: 5000, running: 147_000, pending: 3000 };
+  const memory = heapMiB(() => generatedCluster(large));
+  const burst = time(() => generatedCluster({ nodes: 1000, running: 30_000, pending: 30_000 }), up);
+  const full = time(() => generatedCluster(large), upAndDown);
+  const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
+  const rest = time(() => generatedCluster({ ...large, running: 150_000, pending: 0 }), up);
+  const size = "5,000 nodes and 150,000 pods";
+  return [
+    {
+      name: "Plan 30,000 pending pods over 1,000 nodes",
+      value: burst.cold,
+      unit: "ms",
+      target: 1000,
+      method: COLD,
+    },
+    { name: `First plan up and down, ${size}`, value: full.cold, unit: "ms", target: 3000, method: COLD },
+    { name: `Later plan up and down, ${size}`, value: full.again, unit: "ms", target: 3000, method: METHOD },
+    {
+      name: "First plan against one at a tenth of the size",
+      value: full.cold / tenth.cold,
+      unit: "times",
+      target: 12,
+      method: COLD,
+    },
+    { name: `Plan up with nothing pending, ${size}`, value: rest.again, unit: "ms", method: METHOD },
+    {
+      name: "150,000 trimmed pods",
+      value: memory,
+      unit: "MiB",
+      target: 125,
+      method: "heap growth after collection; each generated pod parsed from JSON and trimmed",
+    },
+  ];
+}

@@ -1,0 +1,79 @@
+import type { Pod } from "../api/objects.ts";
+import type { Candidate } from "./candidates.ts";
+import { Cluster } from "./cluster.ts";
+import { whyIgnored } from "./demand.ts";
+import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
+import { spareShortfall, sparesLast } from "./headroom.ts";
+import { offersFor } from "./offer.ts";
+import { Packer } from "./packer.ts";
+import { pack, queueOf, type Run } from "./queue.ts";
+import type { Snapshot } from "./types.ts";
+
+/** Every pod that is about to need a node, whether or not the scheduler has tried it yet. */
+export function claimants(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
+  const pending = cluster.pending.filter((resident) => !whyIgnored(resident));
+  return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
+}
+
+/** What scale-up would find wanting. */
+interface Lack {
+  pods: Set<Pod>;
+  /** Spare nodes, for each group that is short of them. */
+  spare: Map<string, number>;
+}
+
+function lackOf(snapshot: Snapshot): Lack {
+  const cluster = new Cluster(snapshot);
+  const fleets = fleetsOf(cluster);
+  const pods = new Set<Pod>();
+  const strand = ({ residents, placed }: Run): void => {
+    for (const { pod } of residents.slice(placed)) pods.add(pod);
+  };
+  const packer = new Packer(sparesLast(cluster.nodes.values(), fleets));
+  const stuck = pack(claimants(cluster, fleets), packer, (run) => {
+    // Scale-up takes the first offer, though the pod might fit once others have moved.
+    if (offersFor(fleets, run).length > 0) strand(run);
+    return false;
+  });
+  stuck.forEach(strand);
+  const shortfalls = fleets.map((fleet) => [fleet.group.name, spareShortfall(fleet)] as const);
+  return {
+    pods,
+    spare: new Map(shortfalls.filter(([, count]) => count > 0)),
+  };
+}
+
+/** The cluster as the next plan will see it, once these nodes have begun to drain. */
+export function whileLeaving(snapshot: Snapshot, names: ReadonlySet<string>): Snapshot {
+  const groups = snapshot.groups.map((group) => {
+    const nodes = group.nodes.filter((name) => !names.has(name));
+    return { ...group, nodes, size: group.size - (group.nodes.length - nodes.length) };
+  });
+  return { ...snapshot, groups, leaving: new Set([...snapshot.leaving, ...names]) };
+}
+
+/** Scale-up packs in its own order. These are the removals that it would make up for, by node name. */
+export function regretted(
+  snapshot: Snapshot,
+  removed: readonly Candidate[],
+  hasClaimants: boolean,
+): string[] {
+  if (removed.length === 0 || (!hasClaimants && removed.every(({ movers }) => movers.length === 0)))
+    return [];
+  const namesOf = (candidates: readonly Candidate[]): string[] => candidates.map(({ bin }) => bin.name);
+  const after = lackOf(whileLeaving(snapshot, new Set(namesOf(removed))));
+  if (after.pods.size + after.spare.size === 0) return [];
+
+  const before = lackOf(snapshot);
+  const stranded = [...after.pods].filter((pod) => !before.pods.has(pod));
+  const short = [...after.spare].filter(
+    ([group, count]) =>
+      count > (before.spare.get(group) ?? 0) || removed.some(({ fleet }) => fleet.group.name === group),
+  );
+  if (stranded.length + short.length === 0) return [];
+  const homes = new Set(stranded.map((pod) => pod.spec?.nodeName));
+  const causes = removed.filter(
+    ({ bin, fleet }) => homes.has(bin.name) || short.some(([group]) => group === fleet.group.name),
+  );
+  return namesOf(causes.length > 0 ? causes : removed);
+}
