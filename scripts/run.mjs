@@ -1,6 +1,7 @@
 // The npm scripts. Each first installs and builds what it needs, so a fresh clone needs only Node.js.
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, realpathSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -17,8 +18,24 @@ const node = (title, ...nodeArgs) => step(title, process.execPath, ...nodeArgs);
 const build = () => node("Building", "scripts/build.mjs");
 const typescript = (title, file) => node(title, "--import", "tsx", file, ...args);
 
+/**
+ * During `npm install --global GIT_URL`, npm replaces the folder that it is about to fill with a link to its
+ * temporary clone, and then deletes the clone. Putting the folder back makes the install work.
+ */
+function undoLinkToTemporaryClone() {
+  const folder = join(process.env.npm_config_global_prefix ?? "", "lib/node_modules/nodetide");
+  const isTemporary = /_cacache\/tmp\/git-clone[^/]*$/.test(process.cwd());
+  if (!isTemporary || !existsSync(folder) || realpathSync(folder) !== process.cwd()) return;
+  unlinkSync(folder);
+  mkdirSync(folder);
+}
+
 const tasks = {
   build,
+  prepare() {
+    build();
+    undoLinkToTemporaryClone();
+  },
   start() {
     build();
     node("Starting the tour", "dist/nodetide.js", "sandbox", "tour", ...args);

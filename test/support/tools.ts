@@ -45,7 +45,9 @@ async function locate(name: ToolName): Promise<string> {
   const { env } = process;
   const tool: Tool = TOOLS[name];
   const cache = cacheFolder(env);
-  const onPath = [name, ...(tool.aliases ?? [])].flatMap((one) => programsIn(foldersOf(env.PATH), one));
+  // CI takes conda-forge's builds, so that a result does not depend on what its machine came with.
+  const folders = env.CI && tool.packages ? [] : foldersOf(env.PATH);
+  const onPath = [name, ...(tool.aliases ?? [])].flatMap((one) => programsIn(folders, one));
   const found =
     programsIn([...foldersOf(env.NODETIDE_TOOLS), join(cache, name, "bin")], name)[0] ??
     onPath.find((path) => works(path, tool));

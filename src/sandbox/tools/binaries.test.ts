@@ -84,6 +84,12 @@ test("takes each program from the first folder that has it, NODETIDE_TOOLS befor
   expect(requests).toEqual([]);
 });
 
+test("takes the kubectl that came with the API server over a lone one on PATH", async () => {
+  const { find, install } = await computer();
+  const { kubectl } = await find();
+  expect(await find({ env: { PATH: install("old", ["kubectl"]) } })).toMatchObject({ kubectl });
+});
+
 test("downloads the releases once, with progress, when two installs start together", async () => {
   const { find, requests, output } = await computer();
   const [one, other] = await Promise.all([find(), find()]);

@@ -83,11 +83,11 @@ export async function findBinaries(overrides: Partial<Source> = {}): Promise<Bin
 
   const cache = cacheFolder(source.env);
   const cached = join(cache, CACHE_ENTRY);
-  const folders = [
-    ...foldersOf(source.env.NODETIDE_TOOLS),
-    ...foldersOf(source.env.PATH),
-    join(cached, "bin"),
-  ];
+  const path = foldersOf(source.env.PATH);
+  // A lone kubectl on PATH may be versions away from the cached API server.
+  const hasServer = programsIn(path, "kube-apiserver").length > 0;
+  const others = hasServer ? [...path, join(cached, "bin")] : [join(cached, "bin"), ...path];
+  const folders = [...foldersOf(source.env.NODETIDE_TOOLS), ...others];
   const missing = (): string => NAMES.filter((name) => programsIn(folders, name).length === 0).join(", ");
   if (missing()) {
     const say = (line: string): unknown => source.output.write(`${line}\n`);
