@@ -1,0 +1,80 @@
+import { MAX_TIMER_MS, SECOND } from "../../runtime/time.ts";
+import { seededRandom } from "../gcp/faults.ts";
+import type { CloudOptions } from "../machine.ts";
+import type { Group } from "./autoscaling/group.ts";
+import type { Instance } from "./ec2/instance.ts";
+import type { LaunchTemplate } from "./ec2/templates.ts";
+import type { MetadataServer } from "./metadata/server.ts";
+import type { AwsSettings } from "./settings.ts";
+
+/** Plain data, so that a copy can serve stale reads. */
+export interface Fleet {
+  instances: Map<string, Instance>;
+  groups: Map<string, Group>;
+}
+
+/** An event on the default EventBridge bus. */
+export interface BusEvent {
+  source: string;
+  type: string;
+  resources: string[];
+  detail: object;
+}
+
+/** How a service tells those that are built on it. */
+export interface Listeners {
+  instanceChanged(instance: Instance): void;
+  groupChanged(group: Group): void;
+  event(event: BusEvent): void;
+  /** Sends to a queue or topic. Returns false if there is none with this ARN. */
+  message(arn: string, body: string): boolean;
+}
+
+/** All that exists in the one region of the one account. */
+export class Account implements Fleet {
+  readonly instances = new Map<string, Instance>();
+  readonly groups = new Map<string, Group>();
+  readonly templates = new Map<string, LaunchTemplate>();
+  readonly metadata = new Map<string, MetadataServer>();
+  readonly options: CloudOptions;
+  readonly settings: AwsSettings;
+  readonly notify: Listeners;
+  readonly random: () => number;
+  closed = false;
+  #addresses = 0;
+  readonly #timers = new Set<NodeJS.Timeout>();
+
+  constructor(options: CloudOptions, settings: AwsSettings, listeners: Listeners) {
+    this.options = options;
+    this.settings = settings;
+    this.notify = listeners;
+    this.random = seededRandom(options.seed ?? Math.random() * 2 ** 32);
+  }
+
+  after(seconds: number, act: () => void): void {
+    if (this.closed) return;
+    const fire = (): void => {
+      this.#timers.delete(timer);
+      act();
+    };
+    const timer = setTimeout(fire, Math.min(Math.max(seconds * SECOND, 0), MAX_TIMER_MS)).unref();
+    this.#timers.add(timer);
+  }
+
+  /** An id such as `i-0123456789abcdef0`. */
+  newId(prefix: string): string {
+    return `${prefix}-0${Array.from({ length: 16 }, () => Math.floor(this.random() * 16).toString(16)).join("")}`;
+  }
+
+  newAddress(): string {
+    const serial = this.#addresses++;
+    const subnet = Math.floor(serial / 240) + 1;
+    return `10.${subnet >> 8}.${subnet & 255}.${(serial % 240) + 10}`;
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    for (const timer of this.#timers) clearTimeout(timer);
+    await Promise.all([...this.metadata.values()].map((server) => server.close()));
+  }
+}

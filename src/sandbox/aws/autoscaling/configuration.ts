@@ -1,0 +1,154 @@
+// Changes to a group's settings, checked as AWS checks them.
+
+import { randomUUID } from "node:crypto";
+import type { Account } from "../account.ts";
+import type { Context } from "../action.ts";
+import { arnOf, INSTANCE_TYPES, zonesOfSubnets } from "../catalog.ts";
+import { requestBy } from "../ec2/instance.ts";
+import { AwsError, invalid } from "../errors.ts";
+import { type Group, isPooled, isTerminating, membersOf } from "./group.ts";
+import { onDemandShare, resolveTemplate, specificationOf } from "./launches.ts";
+import { terminateMember } from "./lifecycle.ts";
+import type { GroupConfig, GroupSettings, PoolSettings } from "./schema.ts";
+
+const MAX_GROUPS = 500;
+
+const DEFAULTS: GroupConfig = {
+  MinSize: 0,
+  MaxSize: 0,
+  DesiredCapacity: 0,
+  AvailabilityZones: [],
+  DefaultCooldown: 300,
+  HealthCheckType: "EC2",
+  HealthCheckGracePeriod: 0,
+  TerminationPolicies: ["Default"],
+  NewInstancesProtectedFromScaleIn: false,
+};
+
+/** Also fills in whichever of the template's id and name was not given. */
+export function checkTemplate(account: Account, settings: GroupSettings): void {
+  const specification = specificationOf(settings);
+  if (!specification || (settings.LaunchTemplate && settings.MixedInstancesPolicy)) {
+    throw invalid("Valid requests must contain either LaunchTemplate or MixedInstancesPolicy parameter.");
+  }
+  try {
+    const { template, data } = resolveTemplate(account, settings);
+    Object.assign(specification, template, { Version: specification.Version ?? "$Default" });
+    const overrides = settings.MixedInstancesPolicy?.LaunchTemplate.Overrides ?? [];
+    const bad = (overrides.length > 0 ? overrides : [data]).find(
+      ({ InstanceType = "" }) => !INSTANCE_TYPES.has(InstanceType),
+    );
+    if (bad) throw invalid(`The instance type '${bad.InstanceType ?? ""}' is not valid.`);
+    if (!data.ImageId) throw invalid("The request must contain the parameter ImageId.");
+    if (settings.MixedInstancesPolicy && data.InstanceMarketOptions) {
+      throw invalid("A template that requests Spot Instances cannot be used with a mixed instances policy.");
+    }
+  } catch (error) {
+    throw error instanceof AwsError
+      ? invalid(`You must use a valid fully-formed launch template. ${error.message}`)
+      : error;
+  }
+}
+
+function checkPoolable(account: Account, config: GroupConfig): void {
+  const many = 2 ** 20;
+  if (resolveTemplate(account, config).data.InstanceMarketOptions || onDemandShare(config, many) < many) {
+    throw invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.");
+  }
+}
+
+function merged(account: Account, current: GroupConfig, changes: GroupSettings): GroupConfig {
+  const config = { ...current, ...changes };
+  if (specificationOf(changes)) {
+    checkTemplate(account, changes);
+    Object.assign(config, {
+      LaunchTemplate: changes.LaunchTemplate,
+      MixedInstancesPolicy: changes.MixedInstancesPolicy,
+    });
+  }
+  if (changes.VPCZoneIdentifier && !changes.AvailabilityZones?.length) {
+    config.AvailabilityZones = zonesOfSubnets(changes.VPCZoneIdentifier.split(",").map((id) => id.trim()));
+  }
+  if (config.AvailabilityZones.length === 0)
+    throw invalid("At least one Availability Zone or VPC Subnet is required.");
+  const { MinSize: min, MaxSize: max } = config;
+  if (min > max) throw invalid(`Max bound, ${max}, must be greater than or equal to min bound, ${min}`);
+  const desired = changes.DesiredCapacity ?? Math.min(max, Math.max(min, current.DesiredCapacity));
+  if (desired < min || desired > max) {
+    throw invalid(
+      `Desired capacity:${desired} must be between the specified min size:${min} and max size:${max}`,
+    );
+  }
+  return { ...config, DesiredCapacity: desired };
+}
+
+/** The group exists once the caller has put it in the account. */
+export function newGroup(account: Account, name: string, settings: GroupSettings): Group {
+  if (account.groups.has(name)) {
+    throw new AwsError(
+      "AlreadyExists",
+      `AutoScalingGroup by this name already exists - A group with the name ${name} already exists`,
+    );
+  }
+  if (account.groups.size >= MAX_GROUPS)
+    throw new AwsError("LimitExceeded", `A region holds at most ${MAX_GROUPS} groups.`);
+  checkTemplate(account, settings);
+  return {
+    name,
+    arn: arnOf("autoscaling", `autoScalingGroup:${randomUUID()}:autoScalingGroupName/${name}`),
+    createdAt: new Date(),
+    config: merged(account, DEFAULTS, settings),
+    tags: new Map(),
+    hooks: new Map(),
+    suspended: new Set(),
+    members: new Map(),
+    activities: [],
+    loweredBy: [],
+    since: {},
+  };
+}
+
+export function updateGroup({ account, caller }: Context, group: Group, changes: GroupSettings): void {
+  if (group.deletedBy !== undefined) throw invalid(`AutoScalingGroup ${group.name} is pending delete.`);
+  const config = merged(account, group.config, changes);
+  if (group.pool && specificationOf(changes)) checkPoolable(account, config);
+  const lowered = Math.min(group.config.DesiredCapacity - config.DesiredCapacity, group.members.size);
+  for (let unit = 0; unit < lowered; unit++) group.loweredBy.push(caller);
+  if (config.DesiredCapacity > group.config.DesiredCapacity) group.launchFailedAt = undefined;
+  group.config = config;
+  account.notify.groupChanged(group);
+}
+
+export function deleteGroup({ account, caller }: Context, group: Group): void {
+  group.deletedBy = caller;
+  Object.assign(group.config, { MinSize: 0, MaxSize: 0, DesiredCapacity: 0 });
+  if (group.pool) group.pool.deleting = true;
+  const removal = { ...requestBy(caller), reason: "a user request force deleted the group", force: true };
+  for (const member of membersOf(group))
+    terminateMember(
+      account,
+      group,
+      member,
+      member.removal && isTerminating(member) ? { ...member.removal, force: true } : removal,
+    );
+  if (group.members.size === 0) account.groups.delete(group.name);
+}
+
+/** A setting that is left out stays as it is. */
+export function putPool({ account, caller }: Context, group: Group, settings: PoolSettings): void {
+  if (group.pool?.deleting) throw new AwsError("ResourceInUse", "The warm pool is being deleted.");
+  checkPoolable(account, group.config);
+  const config = { MinSize: 0, PoolState: "Stopped" as const, ...group.pool?.config, ...settings };
+  if (config.MaxGroupPreparedCapacity === -1) config.MaxGroupPreparedCapacity = undefined;
+  group.pool = { config, caller };
+  account.notify.groupChanged(group);
+}
+
+export function deletePool({ account, caller }: Context, group: Group, force: boolean): void {
+  if (!group.pool) throw invalid(`No warm pool found for the group ${group.name}.`);
+  Object.assign(group.pool, { deleting: true, caller });
+  const removal = { ...requestBy(caller), reason: "a user request deleted the warm pool", force };
+  if (force)
+    for (const member of membersOf(group, isPooled)) terminateMember(account, group, member, removal);
+  account.notify.groupChanged(group);
+}

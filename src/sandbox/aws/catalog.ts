@@ -1,0 +1,71 @@
+export const ACCOUNT_ID = "123456789012";
+export const REGION = "us-east-1";
+export const ZONES = ["us-east-1a", "us-east-1b", "us-east-1c"] as const;
+
+export function arnOf(service: string, resource: string): string {
+  return `arn:aws:${service}:${REGION}:${ACCOUNT_ID}:${resource}`;
+}
+
+export function subnetOf(zone: string): string {
+  return `subnet-0000000000000000${zone.at(-1)}`;
+}
+
+/** Any subnet id is accepted. One that ends in a, b or c lies in that zone; others are dealt out in turn. */
+export function zonesOfSubnets(subnets: string[]): string[] {
+  const zones = subnets.map(
+    (subnet, index) =>
+      ZONES.find((zone) => zone.at(-1) === subnet.at(-1)) ?? ZONES[index % ZONES.length] ?? "",
+  );
+  return [...new Set(zones)];
+}
+
+export interface InstanceType {
+  name: string;
+  architecture: "x86_64" | "arm64";
+  cpus: number;
+  memoryMiB: number;
+  gpus: number;
+  gpuName?: string;
+}
+
+const CPUS = {
+  large: 2,
+  xlarge: 4,
+  "2xlarge": 8,
+  "4xlarge": 16,
+  "8xlarge": 32,
+  "12xlarge": 48,
+  "16xlarge": 64,
+};
+const GIB_PER_CPU = { c: 2, m: 4, r: 8 };
+const GENERATIONS = ["5", "5a", "6i", "6a", "6g", "7i", "7g"];
+const BURSTABLE_GIB = { micro: 1, small: 2, medium: 4, large: 8, xlarge: 16, "2xlarge": 32 };
+
+function typeOf(name: string, cpus: number, gib: number): InstanceType {
+  const architecture = /^[a-z]\dg\./.test(name) ? "arm64" : "x86_64";
+  return { name, architecture, cpus, memoryMiB: gib * 1024, gpus: 0 };
+}
+
+const general = Object.entries(GIB_PER_CPU).flatMap(([series, gib]) =>
+  GENERATIONS.flatMap((generation) =>
+    Object.entries(CPUS).map(([size, cpus]) => typeOf(`${series}${generation}.${size}`, cpus, cpus * gib)),
+  ),
+);
+const burstable = ["t3", "t3a", "t4g"].flatMap((family) =>
+  Object.entries(BURSTABLE_GIB).map(([size, gib]) => typeOf(`${family}.${size}`, Math.max(2, gib / 4), gib)),
+);
+const accelerated = Object.entries({ g4dn: "T4", g5: "A10G" }).flatMap(([family, gpuName]) =>
+  Object.entries(CPUS)
+    .filter(([size]) => size !== "large")
+    .map(([size, cpus]) => ({
+      ...typeOf(`${family}.${size}`, cpus, cpus * 4),
+      gpus: size === "12xlarge" ? 4 : 1,
+      gpuName,
+    })),
+);
+
+export const INSTANCE_TYPES: ReadonlyMap<string, InstanceType> = new Map(
+  [...general, ...burstable, ...accelerated]
+    .filter(({ name }) => !/^c5\.(8|16)xlarge$/.test(name))
+    .map((type) => [type.name, type]),
+);
