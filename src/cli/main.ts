@@ -1,21 +1,36 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runCommand } from "./command.ts";
 import { COMMANDS, loadCommand } from "./commands.ts";
+import { commandForHandler } from "./handler-settings-mode.ts";
 
 function usage(): string {
   const rows = Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(12)}${summary}\n`);
   return `Usage: nodetide <command> [options]\n\n${rows.join("")}\nRun "nodetide <command> --help" for its options.\n`;
 }
 
-async function main([name = "", ...argv]: string[]): Promise<number> {
+/** The agent runs on every node and mostly waits, so it trades speed for memory. A bin can pass no V8 flags. */
+function keepMemorySmall(): void {
+  for (const flag of ["--semi-space-growth-factor=1", "--optimize-for-size"]) setFlagsFromString(flag);
+}
+
+function impliedCommand(words: string[]): string {
+  const command = commandForHandler(words, process.env);
+  if (command) return command;
+  throw new UsageError(`${words[0] ? `Unknown command "${words[0]}".` : "Name a command."}\n\n${usage()}`);
+}
+
+async function main(words: string[]): Promise<number> {
+  const [name = "", ...argv] = words;
+  if (name === "agent") keepMemorySmall();
   if (Object.hasOwn(COMMANDS, name)) return runCommand(await loadCommand(name), argv);
   if (name === "help" && Object.hasOwn(COMMANDS, argv[0] ?? "")) return main([...argv, "--help"]);
   if (/^(-h|-{0,2}help)$/.test(name)) process.stdout.write(usage());
   else if (/^(-V|-{0,2}version)$/.test(name)) process.stdout.write(`${VERSION}\n`);
-  else throw new UsageError(`${name ? `Unknown command "${name}".` : "Name a command."}\n\n${usage()}`);
+  else return main([impliedCommand(words), ...words]);
   return 0;
 }
 

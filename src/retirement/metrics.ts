@@ -1,7 +1,9 @@
-import { Counter, Histogram, type Registry } from "prom-client";
+import { Counter, Histogram, Registry } from "prom-client";
 import { SECOND } from "../runtime/time.ts";
 import type { Action } from "./handler-names.ts";
 import type { Notice } from "./notice.ts";
+
+export { Registry };
 
 export interface RetirementMetrics {
   noticed(notice: Notice): void;

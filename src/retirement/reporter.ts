@@ -73,6 +73,14 @@ export class Reporter {
       this.#handlerEvent(notice, node, { reason: "CancelDrain", message: why });
   }
 
+  monitorFailed(node: Node, monitor: string, error: unknown): void {
+    const { events, handlerEvents } = this.#options;
+    if (!handlerEvents) return;
+    const message = `There was a problem monitoring for events in monitor '${monitor}': ${messageOf(error)}`;
+    const words = { reason: "MonitorError", message, warning: true, annotations: handlerEvents.annotations };
+    events.emit({ ...words, kind: NODES, object: node.metadata, component: HANDLER });
+  }
+
   blocked(node: Node, message: string, pod?: Pod): void {
     this.#options.log.info({ node_name: node.metadata.name }, message);
     this.#warn(node, "DrainBlocked", message, pod);

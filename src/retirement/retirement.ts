@@ -63,6 +63,12 @@ export class Retirement {
     this.#scope.abort();
   }
 
+  reschedule(deadline: number | undefined): void {
+    if (deadline === this.notice.deadline) return;
+    this.notice.deadline = deadline;
+    this.#drain?.changes.dispatchEvent(new Event("change"));
+  }
+
   stop(result: Outcome["result"], why: string): void {
     this.#stoppedWith ??= { result, why };
     this.#scope.abort();
@@ -176,7 +182,9 @@ export class Retirement {
     for (;;) {
       const wasRecorded = this.#entry.recordedOn() !== undefined;
       await sleep(this.#checkMs, signal);
-      await this.#entry.amend(this.#lease(), signal);
+      const { deadline } = toRecorded(this.notice, this.notice.since);
+      const isOurs = this.recordOwner === this.#context.owner;
+      await this.#entry.amend(isOurs ? { deadline, ...this.#lease() } : {}, signal);
       this.#requireNode();
       if (wasRecorded && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     }

@@ -49,8 +49,8 @@ export class Retirer {
     return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, steps, this.#context.owner);
   }
 
-  /** Stops the work for this event and lifts its marks. Rejects if the Node cannot be written. */
-  async withdraw(nodeName: string, eventId: string): Promise<void> {
+  /** Stops the work for this event and lifts its marks. Resolves to the Node; rejects if that cannot be written. */
+  async withdraw(nodeName: string, eventId: string): Promise<Node | undefined> {
     const { kube, owner, reporter, signal } = this.#context;
     for (const retirement of this.#running(nodeName, eventId)) {
       retirement.stop("withdrawn", "The notice was withdrawn");
@@ -64,6 +64,17 @@ export class Retirer {
     };
     const node = await kube.update(NODES, nodeName, lift, { signal });
     if (node && withdrawn && !kube.dryRun) reporter.acted("uncordon", withdrawn, node);
+    return node;
+  }
+
+  /** Moves the deadline of a retirement under way, as when maintenance is put off. */
+  reschedule({ nodeName, eventId, deadline }: Notice): void {
+    for (const retirement of this.#running(nodeName, eventId)) retirement.reschedule(deadline);
+  }
+
+  /** Posts the termination handler's Event for a source that cannot be read. */
+  monitorFailed(node: Node, monitor: string, error: unknown): void {
+    this.#context.reporter.monitorFailed(node, monitor, error);
   }
 
   /**
@@ -101,6 +112,7 @@ export class Retirer {
     const known = this.#running(notice.nodeName, notice.eventId).find(
       (each) => each.recordOwner === recordOwner && each.notice.action === notice.action && !each.stopped,
     );
+    known?.reschedule(notice.deadline);
     if (known) return known.outcome;
     const drainOf = (node: Node): Drain => this.#drainOf(node);
     const retirement = new Retirement({ ...steps, notice, recordOwner, drainOf }, this.#context);

@@ -1,0 +1,96 @@
+import { parseProviderId } from "../api/provider-id.ts";
+import { recordOf } from "../api/retirement.ts";
+import { Outage } from "../runtime/log.ts";
+import { childController } from "../runtime/signals.ts";
+import { SECOND, sleep } from "../runtime/time.ts";
+import type { LabelOptions } from "./own-node.ts";
+import { Responder, type ResponderParts } from "./responder.ts";
+import type { Identity, Machine, Source } from "./source.ts";
+
+export interface AgentParts extends ResponderParts {
+  machine: Machine;
+  /** Absent: the agent sets no labels. */
+  labelling?: LabelOptions;
+  /** Called for each failed read; `isNew` at the start of an outage. */
+  onFailure(monitor: string, error: unknown, isNew: boolean): void;
+}
+
+const RETRY_MS = SECOND;
+const STOP_PATIENCE_MS = 3 * SECOND;
+
+/** Follows each source of this machine on its own, so that one that fails or hangs delays no other. */
+export class Agent {
+  readonly #parts: AgentParts;
+  readonly #responder: Responder;
+  #identity?: Identity;
+
+  constructor(parts: AgentParts) {
+    this.#parts = parts;
+    this.#responder = new Responder(parts);
+  }
+
+  /** Runs until `stop` aborts. */
+  async run(stop: AbortSignal): Promise<void> {
+    const { machine, own, log } = this.#parts;
+    const identityOutage = new Outage(log, "Reading this machine's identity");
+    await this.#identify(identityOutage);
+    for (const source of machine.sources) void this.#follow(source, stop);
+    log.info(
+      { node_name: own.name, monitors: machine.sources.map(({ monitor }) => monitor) },
+      "Agent started",
+    );
+
+    while (!stop.aborted) {
+      const wake = childController(stop);
+      own.informer.onChange(() => wake.abort(), wake.signal);
+      const tended = await own.tend(this.#identity, this.#parts.labelling);
+      await sleep(tended && this.#identity ? Infinity : 2 * RETRY_MS, wake.signal);
+      wake.abort();
+      if (!this.#identity && !stop.aborted) await this.#identify(identityOutage);
+    }
+    await this.#windDown();
+  }
+
+  async #identify(outage: Outage): Promise<void> {
+    try {
+      this.#identity = await this.#parts.machine.identify();
+      outage.succeeded();
+    } catch (error) {
+      outage.failed(error);
+    }
+  }
+
+  /** A notice must not wait for the identity, so the Node's word stands in for it. */
+  #instanceId(): string {
+    const { node } = this.#parts.own;
+    const machine = parseProviderId(node?.spec?.providerID);
+    const stated = machine?.cloud === "aws" ? machine.id : undefined;
+    return this.#identity?.instanceId ?? stated ?? (node && recordOf(node, "agent")?.instanceId) ?? "";
+  }
+
+  async #follow(source: Source, stop: AbortSignal): Promise<void> {
+    const { monitor, reason, intervalMs } = source;
+    const outage = new Outage(this.#parts.log, monitor);
+    while (!stop.aborted) {
+      try {
+        const reading = await source.read(this.#responder.recorded(reason, this.#instanceId()));
+        outage.succeeded();
+        const details = { ...this.#identity?.details, Monitor: monitor };
+        this.#responder.respond({ reason, instanceId: this.#instanceId(), details }, reading);
+      } catch (error) {
+        this.#parts.onFailure(monitor, error, !outage.ongoing);
+        outage.failed(error);
+      }
+      await sleep(outage.ongoing ? RETRY_MS : intervalMs);
+    }
+  }
+
+  /** The next agent resumes a drain, except on a preempted VM, whose own shutdown is what stops us. */
+  async #windDown(): Promise<void> {
+    const waits = this.#responder.underWay().map(({ notice: { reason, deadline = 0 }, done }) => {
+      const ms = reason === "Preemption" ? deadline - Date.now() : STOP_PATIENCE_MS;
+      return Promise.race([done, sleep(ms)]);
+    });
+    await Promise.all(waits);
+  }
+}

@@ -1,0 +1,124 @@
+import type { Node } from "../api/objects.ts";
+import { type RecordedNotice, type RetirementReason, recordOf } from "../api/retirement.ts";
+import { recordedNotice } from "../retirement/marks.ts";
+import { fromRecorded, type Notice, type Outcome, type Steps } from "../retirement/notice.ts";
+import type { Retirer } from "../retirement/retirer.ts";
+import { type Log, Outage } from "../runtime/log.ts";
+import { childController } from "../runtime/signals.ts";
+import { MINUTE, SECOND } from "../runtime/time.ts";
+import type { OwnNode } from "./own-node.ts";
+import type { Reading } from "./source.ts";
+
+export interface ResponderParts {
+  own: OwnNode;
+  retirer: Retirer;
+  /** `signal` aborts when the work on this notice has ended. */
+  stepsFor?(notice: Notice, signal: AbortSignal): Steps;
+  log: Log;
+  signal: AbortSignal;
+}
+
+interface Response {
+  notice: Notice;
+  scope: AbortController;
+  done: Promise<unknown>;
+  /** When to start over, if the notice still stands. */
+  againAt: number;
+}
+
+const isWorthRepeating = ({ result }: Outcome): boolean => result === "gone" || result === "withdrawn";
+
+/** Turns what the sources keep saying into one retirement for each notice, and one withdrawal at its end. */
+export class Responder {
+  readonly #parts: ResponderParts;
+  readonly #responses = new Map<string, Response>();
+  readonly #withdrawing = new Set<string>();
+  readonly #outage: Outage;
+
+  constructor(parts: ResponderParts) {
+    this.#parts = parts;
+    this.#outage = new Outage(parts.log, "Lifting the marks of a notice that is over");
+    parts.own.informer.onChange((node, previous) => this.#onNodeChange(node, previous));
+  }
+
+  recorded(reason: RetirementReason, instanceId: string): RecordedNotice[] {
+    const { node } = this.#parts.own;
+    const record = node && recordOf(node, "agent");
+    return record?.instanceId === instanceId ? record.notices.filter((each) => each.reason === reason) : [];
+  }
+
+  /** Returns at once. */
+  respond(about: Pick<Notice, "reason" | "instanceId" | "details">, { standing, isOver }: Reading): void {
+    const nodeName = this.#parts.own.name;
+    for (const sighting of standing) {
+      this.#retire({ ...about, ...sighting, nodeName, details: { ...about.details, ...sighting.details } });
+    }
+    const known = [
+      ...[...this.#responses.values()]
+        .map(({ notice }) => notice)
+        .filter(({ reason }) => reason === about.reason),
+      ...this.recorded(about.reason, about.instanceId).map((each) =>
+        fromRecorded(each, nodeName, about.instanceId),
+      ),
+    ];
+    for (const notice of known) {
+      if (!standing.some(({ eventId }) => eventId === notice.eventId) && isOver(notice))
+        void this.#withdraw(notice);
+    }
+  }
+
+  /** The notices that have been taken up, each with the end of its work. */
+  underWay(): Pick<Response, "notice" | "done">[] {
+    return [...this.#responses.values()];
+  }
+
+  #retire(notice: Notice): void {
+    const { own, retirer, stepsFor, signal } = this.#parts;
+    const known = this.#responses.get(notice.eventId);
+    if (own.isAbsent || this.#withdrawing.has(notice.eventId)) return;
+    if (known && Date.now() < known.againAt) {
+      if (known.notice.deadline !== notice.deadline) retirer.reschedule(notice);
+      known.notice = notice;
+      return;
+    }
+    const scope = childController(signal);
+    const end = (againInMs: number): void => {
+      scope.abort();
+      response.againAt = Date.now() + againInMs;
+    };
+    const done = retirer.retire(notice, stepsFor?.(notice, scope.signal)).then(
+      (outcome) => end(isWorthRepeating(outcome) ? 2 * SECOND : Infinity),
+      // The retirer has said why.
+      () => end(MINUTE),
+    );
+    const response: Response = { notice, scope, done, againAt: Infinity };
+    this.#responses.set(notice.eventId, response);
+  }
+
+  async #withdraw({ nodeName, eventId }: Notice): Promise<void> {
+    const { own, retirer } = this.#parts;
+    if (this.#withdrawing.has(eventId)) return;
+    this.#withdrawing.add(eventId);
+    try {
+      const withdrawal = retirer.withdraw(nodeName, eventId);
+      this.#responses.get(eventId)?.scope.abort();
+      own.informer.observe(await withdrawal);
+      this.#responses.delete(eventId);
+      this.#outage.succeeded();
+    } catch (error) {
+      this.#outage.failed(error);
+    }
+    this.#withdrawing.delete(eventId);
+  }
+
+  /** A Node that registers again has lost its marks, though the notice stands. */
+  #onNodeChange(node: Node | undefined, previous: Node | undefined): void {
+    for (const [eventId, response] of this.#responses) {
+      const isLost =
+        previous &&
+        recordedNotice(previous, "agent", eventId) &&
+        !(node && recordedNotice(node, "agent", eventId));
+      if (isLost && response.scope.signal.aborted) response.againAt = 0;
+    }
+  }
+}
