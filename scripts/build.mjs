@@ -36,7 +36,11 @@ const { metafile } = await build({
   legalComments: "external",
   metafile: true,
   plugins: process.argv.includes("--no-sandbox") ? [withoutSandbox] : [],
-  define: { "process.env.NODETIDE_BUILD_VERSION": JSON.stringify(version) },
+  define: {
+    "process.env.NODETIDE_BUILD_VERSION": JSON.stringify(version),
+    // It warns of future SDK versions, and the bundle carries its own.
+    "process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED": '"true"',
+  },
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },

@@ -6,8 +6,9 @@ import { CONTROL_URL_FILE } from "./remote.ts";
 import { completingDrainHook, createSamples } from "./samples.ts";
 import { Sandbox } from "./sandbox.ts";
 import { waitFor } from "./wait.ts";
+import { checkWeather, setWeather, type Weather } from "./weather.ts";
 
-interface UpOptions {
+interface UpOptions extends Weather {
   program: string;
   empty: boolean;
   noController: boolean;
@@ -59,12 +60,14 @@ async function furnish(sandbox: Sandbox, { empty, noController, json }: UpOption
 
 /** Runs a sandbox until it is told to stop. */
 export async function up(options: UpOptions): Promise<void> {
+  checkWeather(options);
   note("Starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager");
   const agents = !options.noAgents && (options.empty || completingDrainHook);
   const sandbox = await Sandbox.start({ ...options, agents });
   // Not before: Ctrl-C must end a long download at once, and the workspace cleans up after any death.
   const stop = shutdownSignal();
   try {
+    setWeather(sandbox, options);
     await furnish(sandbox, options);
     await whenAborted(stop);
   } finally {

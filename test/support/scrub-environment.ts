@@ -11,6 +11,7 @@ Object.assign(process.env, {
   KUBECONFIG: devNull,
   AWS_CONFIG_FILE: devNull,
   AWS_SHARED_CREDENTIALS_FILE: devNull,
+  AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
   AWS_EC2_METADATA_DISABLED: "true",
   AWS_EC2_METADATA_SERVICE_ENDPOINT: `http://${nowhere}`,
   AWS_ENDPOINT_URL: `http://${nowhere}`,

@@ -1,0 +1,33 @@
+import { UsageError } from "../runtime/errors.ts";
+import { ZONES as AWS_ZONES } from "./aws/catalog.ts";
+import { REAL_AWS_DELAYS } from "./aws/settings.ts";
+import { ZONES as GCP_ZONES } from "./gcp/catalog.ts";
+import { REAL_GCP_DELAYS } from "./gcp/settings.ts";
+import { CONTROLLER, type Sandbox } from "./sandbox.ts";
+
+/** How badly both clouds behave, for a rehearsal. */
+export interface Weather {
+  realDelays: boolean;
+  staleSeconds: number;
+  throttlePercent: number;
+  /** Zones that have no machines to give. */
+  stockOut: string[];
+}
+
+export function checkWeather({ stockOut }: Weather): void {
+  const zones: string[] = [...AWS_ZONES, ...GCP_ZONES];
+  const unknown = stockOut.find((zone) => !zones.includes(zone));
+  if (unknown) throw new UsageError(`There is no zone "${unknown}". --stock-out takes: ${zones.join(", ")}.`);
+}
+
+export function setWeather({ aws, gcp }: Sandbox, weather: Weather): void {
+  if (weather.realDelays) {
+    Object.assign(aws.settings, REAL_AWS_DELAYS);
+    Object.assign(gcp.settings, REAL_GCP_DELAYS);
+  }
+  for (const { settings } of [aws, gcp]) {
+    settings.listLagSeconds = weather.staleSeconds;
+    settings.stockOuts = weather.stockOut.map((zone) => ({ zone }));
+    settings.faults = [{ kind: "rateLimit", caller: CONTROLLER, probability: weather.throttlePercent / 100 }];
+  }
+}
