@@ -15,6 +15,10 @@ export const CONDITIONS = {
   tags: "TagsInSync",
   warmPool: "WarmPoolReady",
   hooks: "HooksServed",
+  template: "TemplateFound",
+  joinTokens: "JoinTokensRemoved",
+  /** Present only while Compute Engine refuses to delete a VM. */
+  deletions: "VmsDeleted",
 } as const;
 
 /** These warn, and leave `Ready` as it is. */

@@ -1,3 +1,4 @@
+import { TerminalError } from "../../runtime/errors.ts";
 import type { Operation } from "./resources.ts";
 
 export type GcpProblem =
@@ -26,6 +27,18 @@ export class GcpError extends Error {
 
 export const hasProblem = (error: unknown, ...reasons: GcpProblem[]): error is GcpError =>
   error instanceof GcpError && reasons.includes(error.reason);
+
+/** The same call may well succeed a little later. */
+export const isPassing = (error: unknown): boolean =>
+  hasProblem(error, "Unavailable", "Throttled", "Unauthenticated");
+
+/** For `catch`: throws a lasting failure as a TerminalError, which is what conditions are made of. */
+export function rethrowExplained(error: unknown): never {
+  if (!(error instanceof GcpError) || isPassing(error)) throw error;
+  // To the reconciler "NotFound" says that the group is gone, and a missing project says no such thing.
+  const reason = error.reason === "NotFound" ? "Refused" : error.reason;
+  throw new TerminalError(reason, error.message, { cause: error });
+}
 
 function parseReply(body: string): { reason?: string; message?: string } {
   try {

@@ -91,3 +91,6 @@ export const metadataValue = ({ metadata }: Pick<Vm, "metadata">, key: string): 
 
 export const isInManagedGroup = (vm: Vm): boolean =>
   metadataValue(vm, "created-by")?.includes("/instanceGroupManagers/") ?? false;
+
+export const isStarting = ({ status }: Vm): boolean =>
+  ["PENDING", "PROVISIONING", "STAGING"].includes(status);

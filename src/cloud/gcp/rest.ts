@@ -4,7 +4,7 @@ import { backoffMs, SECOND, sleep } from "../../runtime/time.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { CloudAccess } from "../access.ts";
 import { Credentials } from "./credentials.ts";
-import { errorOfReply, GcpError, hasProblem } from "./errors.ts";
+import { errorOfReply, GcpError, isPassing } from "./errors.ts";
 
 export interface Call {
   /** The IAM permission that names the call, in errors and metrics. */
@@ -40,8 +40,7 @@ export class Rest {
       try {
         return await this.#send<T>(call);
       } catch (error) {
-        if (attempt >= READ_RETRIES || !hasProblem(error, "Unavailable", "Throttled", "Unauthenticated"))
-          throw error;
+        if (attempt >= READ_RETRIES || !isPassing(error)) throw error;
         await sleep(backoffMs(attempt, 200, SECOND), call.signal);
       }
     }
