@@ -4,6 +4,10 @@ import type { CloudOptions } from "../machine.ts";
 import type { Group } from "./autoscaling/group.ts";
 import type { Instance } from "./ec2/instance.ts";
 import type { LaunchTemplate } from "./ec2/templates.ts";
+import type { NodeGroup } from "./eks/node-group.ts";
+import type { Subscription } from "./messaging/delivery.ts";
+import type { Rule } from "./messaging/event-bridge.ts";
+import type { Queue } from "./messaging/queue.ts";
 import type { MetadataServer } from "./metadata/server.ts";
 import type { AwsSettings } from "./settings.ts";
 
@@ -36,10 +40,16 @@ export class Account implements Fleet {
   readonly groups = new Map<string, Group>();
   readonly templates = new Map<string, LaunchTemplate>();
   readonly metadata = new Map<string, MetadataServer>();
+  readonly nodeGroups = new Map<string, NodeGroup>();
+  readonly queues = new Map<string, Queue>();
+  readonly topics = new Map<string, Subscription[]>();
+  readonly rules = new Map<string, Rule>();
   readonly options: CloudOptions;
   readonly settings: AwsSettings;
   readonly notify: Listeners;
   readonly random: () => number;
+  /** Where its API is served. */
+  url = "";
   closed = false;
   #addresses = 0;
   readonly #timers = new Set<NodeJS.Timeout>();

@@ -8,7 +8,12 @@ import { REGION } from "./catalog.ts";
 import { findInstance, type Maintenance } from "./ec2/instance.ts";
 import { adviseRebalance, endMaintenance, reclaim, scheduleMaintenance } from "./ec2/interruptions.ts";
 import { ec2 } from "./ec2/service.ts";
+import { eks } from "./eks/service.ts";
 import { addBareInstances, type BareOptions, type InstanceSummary, summarize } from "./inspection.ts";
+import { deliver } from "./messaging/delivery.ts";
+import { events, putEvent } from "./messaging/event-bridge.ts";
+import { sns } from "./messaging/sns.ts";
+import { sqs } from "./messaging/sqs.ts";
 import type { MetadataServer } from "./metadata/server.ts";
 import { type AwsSettings, defaultSettings } from "./settings.ts";
 import { sts } from "./sts.ts";
@@ -16,7 +21,7 @@ import { endpoint } from "./wire/endpoint.ts";
 
 export type { AwsSettings, InstanceSummary };
 
-const SERVICES = { autoscaling, ec2, sts };
+const SERVICES = { autoscaling, ec2, eks, events, sns, sqs, sts };
 const INTERRUPTIONS = { spot: reclaim, rebalance: adviseRebalance, maintenance: scheduleMaintenance };
 const USER = "user";
 
@@ -51,11 +56,12 @@ export async function startAws(
   const account: Account = new Account(options, settings, {
     instanceChanged: (instance) => noticeInstance(account, instance),
     groupChanged: (group) => reviewSoon(account, group),
-    event: () => {},
-    message: () => false,
+    event: (event) => putEvent(account, event),
+    message: (arn, body) => deliver(account, arn, body),
   });
   const api = new Api(account, SERVICES);
   const server = await serveOnLoopback(endpoint(api));
+  account.url = server.url;
 
   function interrupt(machineId: string, kind: InterruptionKind): string {
     const instance = findInstance(account, machineId);

@@ -103,6 +103,7 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
     suspended: new Set(),
     members: new Map(),
     activities: [],
+    refreshes: [],
     loweredBy: [],
     since: {},
   };

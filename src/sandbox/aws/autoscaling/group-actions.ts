@@ -27,10 +27,7 @@ export const groupActions = {
     },
     ({ AutoScalingGroupName, Tags = [], LifecycleHookSpecificationList = [], ...settings }, { account }) => {
       const group = newGroup(account, AutoScalingGroupName, settings);
-      setTags(
-        group,
-        Tags.map((tag) => ({ PropagateAtLaunch: true, ...tag })),
-      );
+      setTags(group, Tags);
       for (const hook of LifecycleHookSpecificationList) putHook(account, group, hook);
       account.groups.set(group.name, group);
       account.notify.groupChanged(group);

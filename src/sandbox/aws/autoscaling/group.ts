@@ -3,6 +3,7 @@ import type { Cause, Instance, Registration } from "../ec2/instance.ts";
 import type { TemplateSpecification } from "../ec2/templates.ts";
 import { invalid } from "../errors.ts";
 import type { Activity } from "./activities.ts";
+import type { Refresh } from "./refresh.ts";
 import type { GroupConfig, Hook, PoolConfig, Process } from "./schema.ts";
 
 export type HookResult = "CONTINUE" | "ABANDON";
@@ -62,6 +63,7 @@ export interface Group {
   pool?: Pool;
   /** Oldest first. */
   activities: Activity[];
+  refreshes: Refresh[];
   /** What EKS has the group's kubelets register with. */
   registration?: Registration;
   /** One caller for each unit by which the size was lowered and no member has left yet. */
@@ -69,7 +71,7 @@ export interface Group {
   /** Who asked for the group's deletion. */
   deletedBy?: string;
   /** When each condition that the group acts on after a delay was first seen. */
-  since: { surplus?: number; unevenZones?: number };
+  since: { surplus?: number; unevenZones?: number; refreshHeld?: number; refreshBaking?: number };
   launchFailedAt?: number;
   poolLaunchFailedAt?: number;
   /** The surplus that has already been reported as held by protection. */
@@ -111,6 +113,10 @@ export function countsInPool(member: Member): boolean {
 
 export function isHealthy({ instance, condemned }: Member): boolean {
   return !condemned && instance.state === "running";
+}
+
+export function activeRefresh({ refreshes }: Group): Refresh | undefined {
+  return refreshes.find(({ endedAt }) => !endedAt);
 }
 
 export function tagValues({ tags }: Group): Map<string, string> {

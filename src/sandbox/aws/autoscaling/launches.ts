@@ -5,7 +5,7 @@ import type { LaunchData } from "../ec2/launch-data.ts";
 import { parseTaint } from "../ec2/machine-spec.ts";
 import { findTemplate, findVersion, type TemplateSpecification } from "../ec2/templates.ts";
 import { AwsError } from "../errors.ts";
-import { type Group, type Member, tagValues, zoneCounts } from "./group.ts";
+import { activeRefresh, type Group, type Member, tagValues, zoneCounts } from "./group.ts";
 import type { GroupSettings } from "./schema.ts";
 
 export const GROUP_NAME_TAG = "aws:autoscaling:groupName";
@@ -86,14 +86,15 @@ function variantsOf({ config, pool }: Group, template: LaunchData, peers: Member
 
 /** Launches in the zone with the fewest of `peers` that has capacity. Throws the first failure if none has. */
 export function launchMember(account: Account, group: Group, peers: Member[], bare?: boolean): Member {
-  const { template, data } = resolveTemplate(account, group.config);
+  const config = { ...group.config, ...activeRefresh(group)?.desired };
+  const { template, data } = resolveTemplate(account, config);
   const tags: [string, string][] = [
     ...propagatedTags(group),
     ["aws:ec2launchtemplate:id", template.LaunchTemplateId],
     ["aws:ec2launchtemplate:version", template.Version],
   ];
   const registration = registrationOf(group);
-  const variants = variantsOf(group, data, peers);
+  const variants = variantsOf({ ...group, config }, data, peers);
   const zones = zoneCounts(group, peers).filter(([zone]) => group.config.AvailabilityZones.includes(zone));
   let failure: unknown;
   for (const request of zones.flatMap(([zone]) => variants.map((variant) => ({ zone, data: variant })))) {

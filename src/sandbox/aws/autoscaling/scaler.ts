@@ -4,6 +4,7 @@ import type { Instance } from "../ec2/instance.ts";
 import { type Group, isPooled, membersOf } from "./group.ts";
 import { standInForGate } from "./lifecycle.ts";
 import { wakeMove } from "./move.ts";
+import { advanceRefresh } from "./refresh.ts";
 import { dropReplaced, rebalanceCapacity, rebalanceZones, replaceUnhealthy } from "./replacement.ts";
 import { Review } from "./review.ts";
 import type { Process } from "./schema.ts";
@@ -14,6 +15,7 @@ const STEPS: [step: (review: Review) => void, ...needs: Process[]][] = [
   [replaceUnhealthy, "HealthCheck", "ReplaceUnhealthy", "Terminate"],
   [rebalanceCapacity, "Launch"],
   [rebalanceZones, "AZRebalance", "Launch"],
+  [advanceRefresh, "InstanceRefresh"],
   [scaleOut, "Launch"],
   [dropReplaced, "Terminate"],
   [scaleIn, "Terminate"],

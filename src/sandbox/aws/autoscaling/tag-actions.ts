@@ -20,9 +20,6 @@ function checkTags(tags: GroupTag[]): void {
 
 function checkRoom(group: Group, tags: GroupTag[]): void {
   checkTags(tags);
-  if (tags.some(({ PropagateAtLaunch }) => PropagateAtLaunch === undefined)) {
-    throw invalid("Incomplete tags information for these tags: PropagateAtLaunch is required.");
-  }
   if (isOverTagLimit([...group.tags.keys(), ...tags.map(({ Key }) => Key)])) {
     throw new AwsError("LimitExceeded", `The group ${group.name} can have at most ${MAX_TAGS} tags.`);
   }

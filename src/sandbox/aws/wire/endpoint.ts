@@ -5,12 +5,17 @@ import { messageOf } from "../../../runtime/errors.ts";
 import { type Api, LostReply } from "../api.ts";
 import { REGION } from "../catalog.ts";
 import { AwsError, notModelled } from "../errors.ts";
+import { eksProtocol, jsonProtocol, sqsProtocol } from "./json.ts";
 import type { Protocol, Reply } from "./protocol.ts";
 import { ec2Protocol, queryProtocol } from "./query.ts";
 
 const PROTOCOLS = new Map<string, Protocol>([
   ["autoscaling", queryProtocol("http://autoscaling.amazonaws.com/doc/2011-01-01/")],
   ["ec2", ec2Protocol],
+  ["eks", eksProtocol],
+  ["events", jsonProtocol("1.1")],
+  ["sns", queryProtocol("http://sns.amazonaws.com/doc/2010-03-31/")],
+  ["sqs", sqsProtocol],
   ["sts", queryProtocol("https://sts.amazonaws.com/doc/2011-06-15/")],
 ]);
 const FALLBACK = queryProtocol("");
