@@ -39,10 +39,7 @@ const likeGo = [
     '{{ and .State (index .Pods 9) }}|{{ or 0 "" "x" (index .Pods 9) }}|{{ not .Pods }}|{{ 0 | and 1 }}',
     "|x|false|0",
   ],
-  [
-    '{{ len "é" }} {{ slice .Pods 1 }} {{ slice "abcd" 1 3 }} {{ lt 1 2 }} {{ ge "a" "b" }}',
-    "2 [p2 p3] bc true false",
-  ],
+  ['{{ len "é" }} {{ slice .Pods 1 }} {{ lt 1 2 }} {{ ge "a" "b" }}', "2 [p2 p3] true false"],
   [
     "{{ 0x1F }} {{ 1_000 }} {{ 017 }} {{ 1.50 }} {{ 1e21 }} {{ 1e6 }} {{ 'a' }} {{ `\\n` }} {{ \"\\u00e9\\x41\" }}",
     "31 1000 15 1.5 1e+21 1e+06 97 \\n éA",
@@ -86,8 +83,8 @@ const likeGo = [
     "A B-C bc ab... bc\n a\n b",
   ],
   [
-    '{{ snakecase "HTTPServer" }} {{ kebabcase "FirstName" }} {{ camelcase "http_server" }} {{ base "a/b" }}',
-    "http_server first-name HttpServer b",
+    '{{ snakecase "HTTPServer" }} {{ kebabcase "FirstName" }} {{ camelcase "http_server.io" }} {{ base "a/b" }}',
+    "http_server first-name HttpServer.io b",
   ],
   [
     '{{ join ", " .Pods }} {{ (split "." .NodeName)._1 }} {{ splitList "." .NodeName | last }} {{ quote 1 "a" }}',
@@ -98,7 +95,7 @@ const likeGo = [
     "-<>-<xx>- 10 false",
   ],
   [
-    '{{ without (uniq (concat .Pods .Pods)) "p2" | reverse }} {{ has "p1" .Pods }} {{ keys .NodeLabels | sortAlpha }}',
+    '{{ without (uniq (concat .Pods .Pods)) "p2" | reverse }} {{ has "p1" .Pods }} {{ keys (dict "zone" 1 "app" 2) | sortAlpha }}',
     "[p3 p1] true [app zone]",
   ],
   [
@@ -113,6 +110,10 @@ const likeGo = [
 
 test.each(likeGo)("renders as Go does: %s", (source, expected) => {
   expect(render(source)).toBe(expected);
+});
+
+test("also slices strings and lists the labels' keys, which sprig refuses", () => {
+  expect(render('{{ slice "abcd" 1 3 }} {{ keys .NodeLabels }}')).toBe("bc [app zone]");
 });
 
 test.each([

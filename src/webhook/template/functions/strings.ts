@@ -59,7 +59,11 @@ export const STRINGS: Functions = {
   title: onText(title),
   snakecase: onText((text) => words(text).join("_")),
   kebabcase: onText((text) => words(text).join("-")),
-  camelcase: onText((text) => words(text).map(title).join("")),
+  camelcase: onText((text) =>
+    words(text)
+      .map((word) => word.replace(/^./u, title))
+      .join(""),
+  ),
   trim: onText((text) => text.trim()),
   nospace: onText((text) => text.replace(/\s/g, "")),
   base: onText((path) => path.split("/").findLast(Boolean) ?? (path ? "/" : ".")),
