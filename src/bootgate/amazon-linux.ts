@@ -1,3 +1,4 @@
+import { parseAllDocuments } from "yaml";
 import { UsageError } from "../runtime/errors.ts";
 import { GATE_UNIT, inspectUserData } from "./detect.ts";
 import { installer } from "./installer.ts";
@@ -29,6 +30,18 @@ function cloudInitPart(type: string, document: string): string {
   return makePart([header, "Content-Transfer-Encoding: base64"], lines);
 }
 
+function nodeConfigPart(text: string): string {
+  // Also catches a script that writes a NodeConfig and has lost its first line.
+  const [error] = parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false }).flatMap(
+    ({ errors }) => errors,
+  );
+  if (error) {
+    const line = text.slice(0, error.pos[0]).split("\n").length;
+    throw new UsageError(`Line ${line}: the NodeConfig is not valid YAML: ${error.message}.`);
+  }
+  return makePart(["Content-Type: application/node.eks.aws"], text);
+}
+
 function asMultipart(text: string, os: AmazonLinux): Multipart {
   const document = text.trimStart();
   if (!document) return makeMultipart([]);
@@ -46,7 +59,7 @@ function asMultipart(text: string, os: AmazonLinux): Multipart {
   }
   if (os === "al2")
     throw new UsageError("The user data is a NodeConfig, which AL2 ignores. Use --os al2023.");
-  return makeMultipart([makePart(["Content-Type: application/node.eks.aws"], text)]);
+  return makeMultipart([nodeConfigPart(text)]);
 }
 
 const isGate = (part: string): boolean => headersOf(part).includes(GATE_HEADER);

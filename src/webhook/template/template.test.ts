@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { templateData } from "../notification.ts";
@@ -162,6 +163,12 @@ test.each([
   ['{{ regexMatch "(a+)+b" (repeat 99 "a") }}', "timed out"],
 ])("stops a runaway: %s", (source, message) => {
   expect(() => render(source)).toThrow(message);
+});
+
+test("the manual lists every function and field", () => {
+  const manual = readFileSync("docs/webhooks.md", "utf8");
+  const names = [...FUNCTIONS.keys(), ...templateData({}).fields.keys()];
+  expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
 
 describe("JSON bodies", () => {
