@@ -1,0 +1,306 @@
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
+import { noticesOn } from "../../src/api/retirement.ts";
+import { createRetirer, drainSettings } from "../../src/cli/handler-settings.ts";
+import { EventRecorder } from "../../src/kube/events.ts";
+import { Informer } from "../../src/kube/informer.ts";
+import { BUDGETS, EVENTS, NODES, PODS } from "../../src/kube/resources.ts";
+import { liftMarks } from "../../src/retirement/retirer.ts";
+import { silentLog as log } from "../../src/runtime/log.ts";
+import { childController } from "../../src/runtime/signals.ts";
+import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
+import { startReceiver } from "../support/webhook-receiver.ts";
+
+const cluster = await useCluster();
+const { kube } = cluster;
+const receiver = await startReceiver();
+afterAll(receiver.close);
+
+const defaults = Object.fromEntries(Object.entries(drainSettings).map(([key, each]) => [key, each.default]));
+const retirerWith = (values = {}, parts = {}) =>
+  createRetirer(
+    { ...defaults, webhookUrl: receiver.url, ...values },
+    {
+      owner: "controller",
+      kube,
+      log,
+      signal: cluster.signal,
+      events: new EventRecorder(kube, "test", log),
+      ...parts,
+    },
+  );
+
+/** A node called `name`. With `blocked`, its one pod has a budget that allows nothing. */
+async function setUp(name, { blocked = false, ...podOptions } = {}) {
+  const { machine } = await cluster.addNode({ nodeName: name, labels: { case: name } });
+  await cluster.apply(
+    pod(name, { nodeName: name, ...podOptions }),
+    ...(blocked ? [budget(name, { minAvailable: 1 })] : []),
+  );
+  await cluster.readyPods(name, 1);
+  const about = { nodeName: name, instanceId: machine.id, description: "A test", action: "drain" };
+  return {
+    spot: (more = {}) => ({ ...about, reason: "SpotInterruption", eventId: "spot", forced: true, ...more }),
+    rebalance: (more = {}) => ({
+      ...about,
+      reason: "Rebalance",
+      eventId: "rebalance",
+      forced: false,
+      ...more,
+    }),
+    scaleDown: (more = {}) => ({ ...about, reason: "ScaleDown", eventId: "scale", forced: false, ...more }),
+  };
+}
+
+const ref = (name) => ({ name, namespace: "default" });
+const nodeOf = (name) => kube.get(NODES, name);
+const podNames = async (name) => (await cluster.podsOn(name)).map(({ metadata }) => metadata.name);
+const taintKeys = async (name) => ((await nodeOf(name)).spec.taints ?? []).map(({ key }) => key);
+const cordoned = (name) => eventually(async () => (await nodeOf(name)).spec.unschedulable ?? false);
+const eventOn = (name, reason) =>
+  eventually(async () => {
+    const fieldSelector = `involvedObject.kind=Node,involvedObject.name=${name},reason=${reason}`;
+    return (await kube.list(EVENTS, { fieldSelector }))[0] ?? false;
+  });
+const offer = (name, replacement) =>
+  kube.patch(NODES, name, {
+    metadata: { annotations: { [ANNOTATIONS.replacement]: JSON.stringify({ v: 1, ...replacement }) } },
+  });
+async function expectUnmarked(name) {
+  await eventually(async () => expect(await taintKeys(name)).toEqual([]));
+  const node = await nodeOf(name);
+  expect([node.spec.unschedulable, noticesOn(node)]).toEqual([undefined, []]);
+}
+
+describe.concurrent("a drain", () => {
+  test("spares DaemonSet pods, mirror pods and its own, and finishes once the rest have stopped", async () => {
+    const { spot } = await setUp("spares", { stopSeconds: 1 });
+    await cluster.apply(
+      daemonSet("daemon", { nodeSelector: { case: "spares" } }),
+      pod("mirror", { nodeName: "spares", annotations: { "kubernetes.io/config.mirror": "x" } }),
+      pod("own", { nodeName: "spares" }),
+    );
+    await cluster.readyPods("daemon", 1);
+    const retirer = await retirerWith({ podName: "own", podNamespace: "default" });
+    let atFinish;
+    const finish = async () => (atFinish = await podNames("spares"));
+    expect(await retirer.retire(spot(), { finish })).toMatchObject({ result: "drained" });
+    expect(atFinish).toEqual([expect.stringMatching(/^daemon-/), "mirror", "own"]);
+  });
+
+  test("moves its own pod for a scale-down", async () => {
+    const { scaleDown } = await setUp("self");
+    await (await retirerWith({ podName: "self", podNamespace: "default" })).retire(scaleDown());
+    expect(await podNames("self")).toEqual([]);
+  });
+
+  test("outlasts its grace period under a budget, says what blocks it, and notifies and finishes once", async () => {
+    const { spot } = await setUp("late", { blocked: true });
+    const retirer = await retirerWith({ nodeTerminationGracePeriod: 1, deleteBlockedPods: true });
+    let finished = 0;
+    const repeats = [1, 2].map(() => retirer.retire(spot(), { finish: async () => finished++ }));
+    expect((await eventOn("late", "DrainBlocked")).message).toMatch(/default\/late .*budget late/);
+    await eventually(() => receiver.about("late").length > 0);
+    expect(await podNames("late")).toEqual(["late"]);
+
+    await kube.patch(BUDGETS, ref("late"), { spec: { minAvailable: 0 } });
+    await Promise.all(repeats);
+    await retirer.flush();
+    expect([await podNames("late"), finished, receiver.about("late").length]).toEqual([[], 1, 1]);
+  });
+
+  test("is tightened by a later notice, which deletes the blocked pod in time", async () => {
+    const { spot, rebalance } = await setUp("tight", { blocked: true, graceSeconds: 1 });
+    const retirer = await retirerWith({ deleteBlockedPods: true });
+    const voluntary = retirer.retire(rebalance({ deadline: Date.now() }));
+    await eventOn("tight", "DrainBlocked");
+    expect(await podNames("tight")).toEqual(["tight"]);
+
+    const deadline = Date.now() + 8000;
+    await Promise.all([voluntary, retirer.retire(spot({ deadline }))]);
+    expect(Date.now()).toBeGreaterThanOrEqual(deadline - 6000);
+    expect((await eventOn("tight", "BlockedPodDeleted")).message).toContain("default/tight");
+  });
+
+  test("that is voluntary is rolled back when its time is up", async () => {
+    const { scaleDown } = await setUp("rollback", { blocked: true });
+    const retirer = await retirerWith({ deleteBlockedPods: true });
+    const finish = () => Promise.reject(new Error("The machine must stay"));
+    expect(await retirer.retire(scaleDown({ giveUpAt: Date.now() + 2000 }), { finish })).toMatchObject({
+      result: "abandoned",
+    });
+    await expectUnmarked("rollback");
+    expect(await podNames("rollback")).toEqual(["rollback"]);
+  });
+
+  test("is undone by a veto of a pod that binds late", async () => {
+    const { scaleDown } = await setUp("veto", { stopSeconds: 1 });
+    const veto = async (pods) => {
+      expect(await taintKeys("veto")).toContain(TAINTS.retiring);
+      if (pods.some(({ metadata }) => metadata.name === "precious")) return "Not that one";
+      await cluster.apply(pod("precious", { nodeName: "veto" }));
+    };
+    const outcome = await (await retirerWith()).retire(scaleDown(), { veto });
+    expect(outcome).toEqual({ result: "abandoned", why: "Not that one" });
+    await expectUnmarked("veto");
+    expect(await podNames("veto")).toContain("precious");
+  });
+
+  test("ends although a pod keeps coming back", async () => {
+    const { spot } = await setUp("boomerang");
+    const spec = { tolerations: [{ operator: "Exists" }] };
+    await cluster.apply(deployment("back", { nodeSelector: { case: "boomerang" }, spec, stopSeconds: 0.5 }));
+    await cluster.readyPods("back", 1);
+    expect(await (await retirerWith()).retire(spot())).toMatchObject({ result: "drained" });
+  });
+
+  test("evicts nothing where local data must stay", async () => {
+    const { scaleDown } = await setUp("local", { spec: { volumes: [{ name: "data", emptyDir: {} }] } });
+    const retirer = await retirerWith({ deleteLocalData: false });
+    const { why } = await retirer.retire(scaleDown({ giveUpAt: Date.now() + 60_000 }));
+    expect(why).toContain("--delete-local-data");
+    expect(await podNames("local")).toEqual(["local"]);
+  });
+
+  test("waits for volumes to detach before it finishes", async () => {
+    const { spot } = await setUp("volume");
+    const attach = (volumesAttached) =>
+      kube.patch(NODES, "volume", { status: { volumesAttached } }, { subresource: "status" });
+    await attach([{ name: "disk", devicePath: "" }]);
+    let atFinish = "not run";
+    const finish = async () => (atFinish = (await nodeOf("volume")).status.volumesAttached);
+    const outcome = (await retirerWith()).retire(spot(), { finish });
+    await eventually(async () => (await podNames("volume")).length === 0, { intervalMs: 1000 });
+    await attach(null);
+    await outcome;
+    expect(atFinish).toBeUndefined();
+  });
+
+  test("resumes after a restart, and agent and controller notify once between them", async () => {
+    const { spot } = await setUp("twice", { blocked: true });
+    const life = childController(cluster.signal);
+    const first = (await retirerWith({}, { signal: life.signal })).retire(spot());
+    const { since } = await eventually(async () => noticesOn(await nodeOf("twice"))[0] ?? false);
+    life.abort();
+    await expect(first).rejects.toThrow();
+
+    const retirers = [await retirerWith(), await retirerWith({}, { owner: "agent" })];
+    const both = [retirers[0].retire(spot()), retirers[1].retire(spot({ eventId: "another-id" }))];
+    await kube.delete(BUDGETS, ref("twice"));
+    await Promise.all(both);
+    await Promise.all(retirers.map((retirer) => retirer.flush()));
+    expect(noticesOn(await nodeOf("twice"))[1]).toMatchObject({ eventId: "spot", since, drained: true });
+    expect(receiver.about("twice")).toHaveLength(1);
+  });
+
+  test("leaves alone a Node that another machine now has", async () => {
+    const { spot } = await setUp("reused");
+    const retirer = await retirerWith();
+    expect(await retirer.retire(spot({ instanceId: "i-0aaaaaaaaaaaaaaaa" }))).toMatchObject({
+      result: "gone",
+    });
+    expect(await retirer.retire(spot({ nodeName: "nobody" }))).toMatchObject({ result: "gone" });
+    await expectUnmarked("reused");
+  });
+
+  test("stops when its marks are released", async () => {
+    const { scaleDown } = await setUp("released", { blocked: true });
+    const outcome = (await retirerWith()).retire(scaleDown());
+    await cordoned("released");
+    await kube.update(NODES, "released", (node) => liftMarks(node));
+    expect(await outcome).toMatchObject({ result: "withdrawn" });
+    await expectUnmarked("released");
+  });
+
+  test("goes ahead when a policy refuses the taint, which follows later", async () => {
+    const { spot } = await setUp("refused");
+    const apiVersion = "admissionregistration.k8s.io/v1";
+    const rule = { apiGroups: [""], apiVersions: ["v1"], operations: ["UPDATE"], resources: ["nodes"] };
+    const expression = `object.metadata.name != 'refused' || !object.spec.?taints.orValue([]).exists(t, t.key == '${TAINTS.retiring}')`;
+    const metadata = { name: "no-taint" };
+    await cluster.apply(
+      {
+        apiVersion,
+        kind: "ValidatingAdmissionPolicy",
+        metadata,
+        spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression }] },
+      },
+      {
+        apiVersion,
+        kind: "ValidatingAdmissionPolicyBinding",
+        metadata,
+        spec: { policyName: "no-taint", validationActions: ["Deny"] },
+      },
+    );
+    const taint = ["taint", "node", "refused", `${TAINTS.retiring}:NoSchedule`, "--dry-run=server"];
+    await eventually(async () => /denied/.test((await cluster.run(cluster.binaries.kubectl, taint)).stderr));
+
+    expect(await (await retirerWith()).retire(spot())).toMatchObject({ result: "drained" });
+    expect((await eventOn("refused", "RetirementProblem")).message).toContain("no-taint");
+    await cluster.kubectl("delete", "validatingadmissionpolicybinding", "no-taint");
+    await eventually(async () => expect(await taintKeys("refused")).toContain(TAINTS.retiring));
+  });
+});
+
+describe.concurrent("replace before drain", () => {
+  test("holds evictions while the promise stands", async () => {
+    const { spot } = await setUp("held");
+    await offer("held", { state: "promised", until: new Date(Date.now() + 600_000).toISOString() });
+    const outcome = (await retirerWith({ nodeTerminationGracePeriod: 1 })).retire(spot());
+    await eventOn("held", "RetirementProblem");
+    expect(await podNames("held")).toEqual(["held"]);
+    await offer("held", { state: "released" });
+    expect(await outcome).toMatchObject({ result: "drained" });
+  });
+
+  test("holds them no longer than the deadline allows", async () => {
+    const { spot } = await setUp("called", { graceSeconds: 1 });
+    await offer("called", { state: "promised", until: new Date(Date.now() + 600_000).toISOString() });
+    const deadline = Date.now() + 8000;
+    await (await retirerWith()).retire(spot({ deadline }));
+    expect(Date.now()).toBeGreaterThanOrEqual(deadline - 6000);
+  });
+});
+
+describe.concurrent("the controller adopts", () => {
+  test("the drain of an agent that only marks, which then runs its finishing step", async () => {
+    const { spot } = await setUp("delegated");
+    let atFinish;
+    const finish = async () => (atFinish = await podNames("delegated"));
+    const marked = (await retirerWith({ markOnly: true }, { owner: "agent" })).retire(spot(), { finish });
+    await cordoned("delegated");
+    expect(await (await retirerWith()).adopt(await nodeOf("delegated"))).toMatchObject([
+      { result: "drained" },
+    ]);
+    await marked;
+    expect(atFinish).toEqual([]);
+  });
+
+  test("the drain of an agent that died", async () => {
+    const { spot } = await setUp("orphan", { blocked: true });
+    const life = childController(cluster.signal);
+    const agent = await retirerWith({}, { owner: "agent", signal: life.signal });
+    agent.retire(spot({ reason: "Preemption" })).catch(() => {});
+    await cordoned("orphan");
+    life.abort();
+    await kube.delete(BUDGETS, ref("orphan"));
+    expect(await (await retirerWith()).adopt(await nodeOf("orphan"))).toMatchObject([{ result: "drained" }]);
+    expect(await podNames("orphan")).toEqual([]);
+  });
+});
+
+test("stuck nodes hold up no other, on shared caches", async () => {
+  const life = childController(cluster.signal);
+  onTestFinished(() => life.abort());
+  const names = Array.from({ length: 30 }, (_, index) => `many-${index}`);
+  const nodes = await Promise.all(names.map((name, index) => setUp(name, { blocked: index < 10 })));
+  const caches = { pods: new Informer(kube, PODS, { log }), budgets: new Informer(kube, BUDGETS, { log }) };
+  for (const informer of Object.values(caches)) void informer.run(life.signal);
+  const retirer = await retirerWith({}, { caches, signal: life.signal });
+
+  const outcomes = nodes.map(({ spot }) => retirer.retire(spot()));
+  await Promise.all([...outcomes.slice(10), ...names.map(cordoned)]);
+  expect(await podNames("many-0")).toEqual(["many-0"]);
+  await Promise.all(names.slice(0, 10).map((name) => kube.delete(BUDGETS, ref(name))));
+  expect(new Set((await Promise.all(outcomes)).map(({ result }) => result))).toEqual(new Set(["drained"]));
+});
