@@ -1,4 +1,4 @@
-import { type Agent, request as httpRequest } from "node:http";
+import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { SECOND } from "../runtime/time.ts";
 import { VERSION } from "../runtime/version.ts";
@@ -13,17 +13,9 @@ export interface Outcome {
   location?: string;
 }
 
-async function agentFor({ url, proxy }: Destination, signal: AbortSignal): Promise<Agent | false> {
-  if (!proxy) return false;
-  // The signal closes a connection to a proxy that never answers, which the request does not own yet.
-  if (url.protocol === "https:")
-    return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, { signal });
-  return new (await import("http-proxy-agent")).HttpProxyAgent(proxy, { signal });
-}
-
 async function exchange(destination: Destination, body: string, signal: AbortSignal): Promise<Outcome> {
-  const { url, headers } = destination;
-  const agent = await agentFor(destination, signal);
+  const { url, headers, proxy } = destination;
+  const agent = proxy ? (await import("./proxy.ts")).proxyAgent(url, proxy, signal) : false;
   return new Promise((resolve, reject) => {
     const request = (url.protocol === "https:" ? httpsRequest : httpRequest)(url, {
       method: "POST",
