@@ -57,7 +57,6 @@ export async function measure(): Promise<Figure[]> {
   const burst = time(() => generatedCluster({ nodes: 1000, running: 30_000, pending: 30_000 }), up);
   const full = time(() => generatedCluster(large), upAndDown);
   const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
-  const rest = time(() => generatedCluster({ ...large, running: 150_000, pending: 0 }), up);
   const size = "5,000 nodes and 150,000 pods";
   return [
     {
@@ -76,7 +75,6 @@ export async function measure(): Promise<Figure[]> {
       target: 12,
       method: COLD,
     },
-    { name: `Plan up with nothing pending, ${size}`, value: rest.again, unit: "ms", method: METHOD },
     {
       name: "150,000 trimmed pods",
       value: memory,

@@ -44,7 +44,7 @@ export class Cluster {
       if (starting.has(name) && !snapshot.leaving.has(name)) this.starting.set(name, { node, residents: [] });
       else this.nodes.set(name, this.add(this.#binOf(node)));
     }
-    for (const pod of snapshot.pods) if (!isFinished(pod)) this.#settle(this.admit(pod));
+    this.#populate(snapshot.pods);
     for (const name of snapshot.leaving) this.#vacate(this.nodes.get(name));
   }
 
@@ -114,14 +114,26 @@ export class Cluster {
     });
   }
 
-  #settle(resident: Resident): void {
-    const { spec, status, metadata } = resident.pod;
-    if (spec?.nodeName) {
-      const bin = this.nodes.get(spec.nodeName);
-      if (bin) bind(resident, bin);
-      else this.starting.get(spec.nodeName)?.residents.push(resident);
-      return;
+  #populate(pods: readonly Pod[]): void {
+    // Filling one node at a time is much kinder to the processor's cache than following the pods' order.
+    const byNode = new Map<string | undefined, Resident[]>();
+    for (const pod of pods) {
+      if (!isFinished(pod)) remember(byNode, pod.spec?.nodeName, () => []).push(this.admit(pod));
     }
+    for (const [name, residents] of byNode) {
+      if (name) this.#settle(name, residents);
+      else for (const resident of residents) this.#enqueue(resident);
+    }
+  }
+
+  #settle(nodeName: string, residents: readonly Resident[]): void {
+    const bin = this.nodes.get(nodeName);
+    if (bin) for (const resident of residents) bind(resident, bin);
+    else this.starting.get(nodeName)?.residents.push(...residents);
+  }
+
+  #enqueue(resident: Resident): void {
+    const { status, metadata } = resident.pod;
     this.pending.push(resident);
     const nominated = this.nodes.get(status?.nominatedNodeName ?? "");
     if (nominated?.open && !metadata.deletionTimestamp) bind(resident, nominated);

@@ -21,7 +21,7 @@ function unusedSince(fleet: Fleet, run: Run): Bin[] {
   const pod = run.residents[run.placed]?.pod;
   if (!pod || pod.spec?.nodeName) return [];
   const since = createdAt(pod);
-  return fleet.idle.filter((bin) => bin.node && createdAt(bin.node) >= since && isIdle(bin));
+  return fleet.idle.filter((bin) => bin.node && isIdle(bin) && createdAt(bin.node) >= since);
 }
 
 /** An unused new node that refuses a pod which its template accepts. Another like it would be no better. */

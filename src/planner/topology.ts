@@ -3,6 +3,8 @@ import { matchesSelector } from "../api/pods.ts";
 import type { Bin, Resident } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
+import { compareText } from "./order.ts";
+import { requirementsOf, SelectorIndex, totalLength } from "./selector-index.ts";
 import type { PodTerm, Shape, Spread } from "./shape.ts";
 import { Tally } from "./tally.ts";
 import { HOSTNAME } from "./template.ts";
@@ -21,15 +23,6 @@ interface Counter {
   tally: Tally;
   counts(resident: Resident): boolean;
 }
-
-const requirementsOf = (selector: LabelSelector | undefined) => [
-  ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => ({
-    key,
-    operator: "In",
-    values: [value],
-  })),
-  ...(selector?.matchExpressions ?? []),
-];
 
 const describe = ({ selector }: PodTerm): string =>
   `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
@@ -51,12 +44,14 @@ const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
 export class Topology {
   readonly #namespaces: Map<string, Record<string, string> | undefined>;
   readonly #bins: Bin[] = [];
-  readonly #residents: Resident[] = [];
-  readonly #byLabel = new Map<string, Map<string | undefined, Resident[]>>();
+  readonly #residents = new Map<Shape, Resident[]>();
+  readonly #byLabel = new Map<string, Map<string | undefined, Shape[]>>();
   readonly #counters = new Map<string, Counter>();
+  readonly #countersBySelector = new SelectorIndex<Counter>();
   readonly #spreads: Tally[] = [];
   /** Anti-affinity works both ways: these count the pods that hold each term. */
-  readonly #holders = new Map<string, { term: PodTerm; tally: Tally }>();
+  readonly #holders = new Map<string, Tally>();
+  readonly #heldTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
 
   constructor(namespaces: readonly Namespace[]) {
     this.#namespaces = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
@@ -68,18 +63,32 @@ export class Topology {
   }
 
   addResident(resident: Resident): void {
-    this.#residents.push(resident);
+    const replicas = this.#residents.get(resident.shape);
+    if (replicas) replicas.push(resident);
+    else this.#addShape(resident);
     for (const term of resident.shape.antiAffinity) {
       join(
         resident,
-        remember(this.#holders, term.key, () => ({ term, tally: new Tally(term.topologyKey) })).tally,
+        remember(this.#holders, term.key, () => this.#hold(term)),
       );
     }
     if (this.#counters.size === 0) return;
-    for (const [key, index] of this.#byLabel) {
-      remember(index, labelOf(resident.shape.labels, key), () => []).push(resident);
+    for (const { tally, counts } of this.#countersBySelector.candidates(resident.shape.labels)) {
+      if (counts(resident)) join(resident, tally);
     }
-    for (const { tally, counts } of this.#counters.values()) if (counts(resident)) join(resident, tally);
+  }
+
+  #addShape(first: Resident): void {
+    const { shape } = first;
+    this.#residents.set(shape, [first]);
+    for (const [key, index] of this.#byLabel)
+      remember(index, labelOf(shape.labels, key), () => []).push(shape);
+  }
+
+  #hold(term: PodTerm): Tally {
+    const tally = new Tally(term.topologyKey);
+    this.#heldTerms.add(term.selector, { term, tally });
+    return tally;
   }
 
   /** Call once a pod of every shape in the plan has been added. */
@@ -88,11 +97,14 @@ export class Topology {
       const text = `may not share a ${term.topologyKey} with ${describe(term)} (anti-affinity)`;
       return keepAway(`anti ${term.key}`, this.#matching([term], term), text);
     });
-    for (const { term, tally } of this.#holders.values()) {
+    const held: PodRule[] = [];
+    for (const { term, tally } of this.#heldTerms.candidates(shape.labels)) {
       if (!this.#selects(term, shape)) continue;
       const text = `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
-      rules.push(keepAway(`held ${term.key}`, tally, text));
+      held.push(keepAway(`held ${term.key}`, tally, text));
     }
+    // The first broken rule is the reason given, which must not depend on the order of the snapshot.
+    rules.push(...held.sort((a, b) => compareText(a.key, b.key)));
     return [...rules, ...this.#affinity(shape), ...shape.spreads.map((each) => this.#spread(shape, each))];
   }
 
@@ -104,25 +116,29 @@ export class Topology {
     return inScope && matchesSelector(term.selector, labels);
   }
 
-  /** A superset of the pods that a selector matches. */
-  #candidates(selector: LabelSelector | undefined): Resident[] {
+  /** A superset of the shapes that a selector matches. */
+  #candidates(selector: LabelSelector | undefined): Iterable<Shape> {
     const indexed = requirementsOf(selector).filter(({ operator }) => operator === "In");
     const lists = indexed.map(({ key, values }) => {
       const index = remember(this.#byLabel, key, () => this.#index(key));
       return [...new Set(values)].map((value) => index.get(value) ?? []);
     });
-    const size = (parts: Resident[][]): number => parts.reduce((total, part) => total + part.length, 0);
-    return lists.sort((a, b) => size(a) - size(b))[0]?.flat() ?? this.#residents;
+    return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#residents.keys();
   }
 
-  #index(key: string): Map<string | undefined, Resident[]> {
-    const index = new Map<string | undefined, Resident[]>();
-    for (const each of this.#residents) remember(index, labelOf(each.shape.labels, key), () => []).push(each);
+  #index(key: string): Map<string | undefined, Shape[]> {
+    const index = new Map<string | undefined, Shape[]>();
+    for (const each of this.#residents.keys())
+      remember(index, labelOf(each.labels, key), () => []).push(each);
     return index;
   }
 
   #fill(counter: Counter, term: PodTerm): Counter {
-    for (const each of this.#candidates(term.selector)) if (counter.counts(each)) join(each, counter.tally);
+    this.#countersBySelector.add(term.selector, counter);
+    for (const shape of this.#candidates(term.selector)) {
+      for (const each of this.#residents.get(shape) ?? [])
+        if (counter.counts(each)) join(each, counter.tally);
+    }
     return counter;
   }
 
