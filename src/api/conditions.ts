@@ -19,6 +19,7 @@ export const CONDITIONS = {
   joinTokens: "JoinTokensRemoved",
   /** Present only while Compute Engine refuses to delete a VM. */
   deletions: "VmsDeleted",
+  protection: "Protected",
 } as const;
 
 /** These warn, and leave `Ready` as it is. */

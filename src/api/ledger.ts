@@ -28,6 +28,8 @@ export interface Removal {
   sentAt?: number;
   /** It was sent by lowering the size, for the cloud to return it to the warm pool. */
   parking?: boolean;
+  /** The cloud has shown it out of service. */
+  left?: boolean;
   /** A call to terminate it had an unknown outcome, so no later one may subtract. */
   unsure?: boolean;
 }

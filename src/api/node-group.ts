@@ -84,6 +84,7 @@ export interface Held {
     newInstances: boolean;
     /** Instances that someone else had protected; they stay so. */
     others: string[];
+    since: number;
   };
   hooks?: boolean;
   /** The pool came from `spec.aws.warmPool`. */
@@ -130,6 +131,14 @@ export interface NodeGroup {
   status?: NodeGroupStatus;
 }
 
+/** The object is being deleted, and asks for its VMs to go with it. */
+export const isWindingDown = ({ metadata, spec }: NodeGroup): boolean =>
+  metadata.deletionTimestamp !== undefined && spec.gcp?.deletionPolicy === "Delete";
+
 /** Whether nodetide decides, or relays, how many machines the group has. */
-export const isSized = ({ spec }: NodeGroup): boolean =>
-  spec.replicas !== undefined || spec.autoscaling !== undefined;
+export const isSized = (group: NodeGroup): boolean =>
+  group.spec.replicas !== undefined || group.spec.autoscaling !== undefined || isWindingDown(group);
+
+/** Whether nodetide does more for the group than tag and label it. */
+export const isManaged = (group: NodeGroup): boolean =>
+  isSized(group) || group.spec.gcp !== undefined || group.spec.aws?.warmPool !== undefined;

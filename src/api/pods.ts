@@ -32,3 +32,7 @@ export function matchesSelector(
     return operator === "In" ? listed : !listed;
   });
 }
+
+/** A silent kubelet starts no pod and confirms no deletion, so such a pod will never leave its node by itself. */
+export const isStranded = (pod: Pod): boolean =>
+  pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";

@@ -63,6 +63,11 @@ export class ClusterCache {
     return this.#workloads;
   }
 
+  /** For those who can use the watches if they run, and should not be the cause of them. */
+  get workloadsIfWatched(): Workloads | undefined {
+    return this.#workloads;
+  }
+
   /** Waits for the first answers. Rejects unless every kind is current: a missing list is not an empty one. */
   async currentWorkloads(): Promise<Workloads> {
     const informers = Object.entries({ ...this.workloads, nodes: this.nodes });

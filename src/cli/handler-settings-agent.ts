@@ -1,9 +1,8 @@
 // The agent's flags: the termination handler's for its metadata mode, and our own.
+import { endpointSettings } from "./endpoints.ts";
 import { drainSettings } from "./handler-settings.ts";
 import { choice, duration, integer, type Setting, text, toggle } from "./settings.ts";
 import { clusterSettings, logSettings } from "./shared-settings.ts";
-
-const PORT = { min: 1, max: 65_535 };
 
 function address(help: string, placeholder: "URL" | "HOST", env: string, fallback: string): Setting<string> {
   const parse = (value: string): string => {
@@ -71,11 +70,7 @@ export const agentSettings = {
   ...metadataSettings,
   ...drainSettings,
   ...hookSettings,
-  enableProbesServer: toggle("Answer a liveness probe"),
-  probesServerPort: integer("The probe's port", 8080, PORT),
-  probesServerEndpoint: text("The probe's path", "PATH", "/healthz"),
-  enablePrometheusServer: toggle("Serve /metrics"),
-  prometheusServerPort: integer("The port of /metrics", 9092, PORT),
+  ...endpointSettings,
   ...clusterSettings,
   ...logSettings,
   enableSqsTerminationDraining: toggle(QUEUE_ONLY),

@@ -125,22 +125,22 @@ async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions[
   return createWebhook({ url, headers, proxy, template, templateFile }, log);
 }
 
-export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "log" | "signal" | "caches"> & {
-  registry?: Registry;
-};
+export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches">;
 
-/** Rejects with a UsageError for a webhook that is set up wrongly. Make one for each registry. */
-export async function createRetirer(
+/** Checks the settings once, and gives the maker of Retirers. A webhook that is set up wrongly is a UsageError. */
+export async function prepareRetirer(
   values: DrainValues,
-  { registry, ...parts }: RetirerParts,
-): Promise<Retirer> {
-  return new Retirer({
-    ...parts,
-    policy: policyOf(values, parts.log),
-    webhook: await webhookOf(values, parts.log),
+  log: Log,
+  registry: Registry | undefined,
+): Promise<(parts: RetirerParts) => Retirer> {
+  const shared = {
+    log,
+    policy: policyOf(values, log),
+    webhook: await webhookOf(values, log),
     metrics: registry && (await import("../retirement/metrics.ts")).retirementMetrics(registry),
     handlerEvents: values.emitKubernetesEvents
       ? { annotations: values.kubernetesEventsExtraAnnotations }
       : undefined,
-  });
+  };
+  return (parts) => new Retirer({ ...shared, ...parts });
 }

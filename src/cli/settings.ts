@@ -83,3 +83,13 @@ export function list(help: string, placeholder: string, separator = ","): Settin
   ];
   return { help, placeholder, default: [], parse };
 }
+
+/** For a wait that would make a loop spin at zero. */
+export function positive(setting: Setting<number>): Setting<number> {
+  const parse = (value: string): number => {
+    const parsed = setting.parse(value);
+    if (parsed <= 0) throw new Error("use more than zero");
+    return parsed;
+  };
+  return { ...setting, parse };
+}

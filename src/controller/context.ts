@@ -13,6 +13,8 @@ export interface Replica {
   /** Empty when not set. */
   clusterName: string;
   dryRun: boolean;
+  /** Whether to label Nodes that nothing else requires us to label. */
+  labelNodes: boolean;
   log: Log;
   kube: KubeClient;
   events: EventRecorder;

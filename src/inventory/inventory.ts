@@ -1,4 +1,5 @@
 import type { Removal } from "../api/ledger.ts";
+import { TAINTS } from "../api/marks.ts";
 import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
@@ -26,6 +27,9 @@ export const readyCondition = (node: Node | undefined): { status: string; lastTr
   node?.status?.conditions?.find(({ type }) => type === "Ready") ?? { status: "Unknown" };
 
 export const isNodeReady = (node: Node | undefined): boolean => readyCondition(node).status === "True";
+
+export const isParked = (node: Node): boolean =>
+  node.spec?.taints?.some(({ key }) => key === TAINTS.parked) ?? false;
 
 /** In service or on its way there: on AWS, what counts toward the desired capacity. */
 export const isMember = ({ state }: CloudMachine): boolean => state === "starting" || state === "running";
@@ -124,14 +128,14 @@ export function unlisted(
 
 /** Gives each machine its one phase. */
 export function takeInventory(
-  group: NodeGroup,
+  removals: readonly Removal[],
   machines: readonly CloudMachine[],
   nodes: NodeLookup,
   now: number,
 ): Machine[] {
-  const removals = new Map(group.status?.ledger?.removals.map((removal) => [removal.id, removal]));
+  const byId = new Map(removals.map((removal) => [removal.id, removal]));
   return machines.map((machine) => {
-    const joined = { ...machine, node: nodeOf(machine, nodes), removal: removals.get(machine.id) };
+    const joined = { ...machine, node: nodeOf(machine, nodes), removal: byId.get(machine.id) };
     return { ...joined, ...judge(joined, now) };
   });
 }
@@ -140,5 +144,5 @@ export function takeInventory(
 export function storedInventory(group: NodeGroup, nodes: NodeLookup, now: number): Machine[] {
   const listed = group.status?.machines ?? [];
   const plain = unlisted(group.metadata.name, listed, nodes, "running");
-  return takeInventory(group, [...listed, ...plain], nodes, now);
+  return takeInventory(group.status?.ledger?.removals ?? [], [...listed, ...plain], nodes, now);
 }

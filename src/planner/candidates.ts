@@ -64,7 +64,7 @@ function whyFixed(bin: Bin, { group }: Fleet, snapshot: Snapshot): string | unde
   if (snapshot.leaving.has(bin.name)) return "it is being drained already";
   if (bin.node?.metadata.annotations?.[SCALE_DOWN_DISABLED] === "true")
     return `it is annotated ${SCALE_DOWN_DISABLED}=true`;
-  return group.cannotShrink;
+  return snapshot.exempt?.get(bin.name) ?? group.cannotShrink;
 }
 
 export function screen(

@@ -64,6 +64,8 @@ export interface Snapshot {
   groups: readonly PlanGroup[];
   /** Nodes being drained. They take no pods, and the pods still on them need room elsewhere. */
   leaving: ReadonlySet<string>;
+  /** Nodes that must stay for a reason that only the caller knows, by name. */
+  exempt?: ReadonlyMap<string, string>;
 }
 
 export type PodVerdict =

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
-import type { Registry } from "prom-client";
 import { Agent, type AgentParts } from "../../agent/agent.ts";
 import { awsMachine } from "../../agent/aws/machine.ts";
 import { type Cloud, detectCloud } from "../../agent/detect-cloud.ts";
@@ -13,12 +12,12 @@ import { connect } from "../../kube/connection.ts";
 import { EventRecorder } from "../../kube/events.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { createLog, type Log } from "../../runtime/log.ts";
-import { type Route, routes, serve } from "../../runtime/serve.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { HOUR, MINUTE, SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
-import { clientOptionsOf, createRetirer, warnUnused } from "../handler-settings.ts";
+import { serveEndpoints } from "../endpoints.ts";
+import { clientOptionsOf, prepareRetirer, warnUnused } from "../handler-settings.ts";
 import { agentSettings, hookSettings, queueOnlySettings } from "../handler-settings-agent.ts";
 import type { Values } from "../settings.ts";
 
@@ -87,25 +86,6 @@ function warnOfIdleSettings(values: AgentValues, given: ReadonlySet<string>, log
   if (!values.completeLifecycleHook) warnUnused(hookOnly, given, "it needs --complete-lifecycle-hook", log);
 }
 
-async function serveEndpoints(
-  values: AgentValues,
-  registry: Registry | undefined,
-  signal: AbortSignal,
-): Promise<void> {
-  const ports = new Map<number, { flag: string; table: Record<string, Route> }>();
-  const add = (port: number, flag: string, path: string, route: Route): unknown =>
-    ports.set(port, { flag, table: { ...ports.get(port)?.table, [path]: route } });
-  if (values.enableProbesServer) {
-    const health = { type: "application/json", body: '{"health":"OK"}' };
-    add(values.probesServerPort, "--probes-server-port", values.probesServerEndpoint, async () => health);
-  }
-  if (registry) {
-    const metrics: Route = async () => ({ type: registry.contentType, body: await registry.metrics() });
-    add(values.prometheusServerPort, "--prometheus-server-port", "/metrics", metrics);
-  }
-  for (const [port, { flag, table }] of ports) await serve(routes(table), { port, flag, signal });
-}
-
 async function run(values: AgentValues, _: string[], given: ReadonlySet<string>): Promise<undefined> {
   if (!values.nodeName) throw new UsageError("Name this machine's Node with --node-name or NODE_NAME.");
   const log = createLog({ level: values.logLevel, json: values.jsonLogging });
@@ -123,8 +103,8 @@ async function run(values: AgentValues, _: string[], given: ReadonlySet<string>)
   const metrics = values.enablePrometheusServer ? await import("../../retirement/metrics.ts") : undefined;
   const registry = metrics && new metrics.Registry();
   const countFailure = registry && metrics.monitorErrorCounter(registry);
-  const retirer = await createRetirer(values, { owner: "agent", kube, events, log, signal, registry });
-  await serveEndpoints(values, registry, signal);
+  const retirer = (await prepareRetirer(values, log, registry))({ owner: "agent", kube, events, signal });
+  await serveEndpoints(values, { registry, signal });
 
   const own = await OwnNode.watch(values.nodeName, kube, log, signal);
   // An address that the user gave says where to look, and then the other default is left alone.

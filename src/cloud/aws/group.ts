@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import {
   type AutoScalingGroup,
   DescribeInstanceRefreshesCommand,
@@ -6,13 +7,20 @@ import {
   paginateDescribeWarmPool,
 } from "@aws-sdk/client-auto-scaling";
 import { DescribeNodegroupCommand, type Nodegroup } from "@aws-sdk/client-eks";
-import { type CloudMachine, isSized, type MachineState, type NodeGroup } from "../../api/node-group.ts";
+import {
+  type CloudMachine,
+  type Held,
+  isManaged,
+  type MachineState,
+  type NodeGroup,
+} from "../../api/node-group.ts";
 import { batched } from "../../runtime/batch.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { CloudGroup } from "../provider.ts";
 import type { Aws } from "./clients.ts";
 import { awsErrorOf } from "./errors.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
+import { declaredFor } from "./shape.ts";
 
 export interface AwsGroup extends CloudGroup {
   size: NonNullable<CloudGroup["size"]>;
@@ -46,21 +54,11 @@ function isOutdated(instance: Instance, asg: AutoScalingGroup, launch: LaunchSet
   return id !== launch.templateId || (/^\d+$/.test(version) && version !== launch.version);
 }
 
-function machineOf(instance: Instance, group: NodeGroup, outdated: boolean): CloudMachine {
-  const { InstanceId: id = "", AvailabilityZone: zone = "", LifecycleState: cloudState = "" } = instance;
-  const others = group.status?.held?.protection?.others;
-  // Where the group protects every new instance, protection singles out none of them.
-  const pinned = instance.ProtectedFromScaleIn && (others?.includes(id) ?? true);
-  return {
-    id,
-    providerId: `aws:///${zone}/${id}`,
-    zone,
-    state: stateOf(cloudState),
-    cloudState,
-    instanceType: instance.InstanceType,
-    outdated: outdated || undefined,
-    pinned: pinned || undefined,
-  };
+/** Where the group protects every new instance anyway, protection singles out none of them. */
+function isPinned(instance: Instance, asg: AutoScalingGroup, ours: Held["protection"]): boolean {
+  if (!instance.ProtectedFromScaleIn) return false;
+  if (!ours) return !asg.NewInstancesProtectedFromScaleIn;
+  return !ours.newInstances && ours.others.includes(instance.InstanceId ?? "");
 }
 
 export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
@@ -68,6 +66,45 @@ export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
 
 function suspension(asg: AutoScalingGroup, process: string): string | undefined {
   return isSuspended(asg, process) ? `its ${process} process is suspended` : undefined;
+}
+
+type Reading = Pick<AwsGroup, "name" | "asg" | "eks" | "launch"> & { pool: Instance[]; refreshing: boolean };
+
+function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protection"]): AwsGroup {
+  const { asg, eks, launch } = reading;
+  // The two lists are read one after the other. Where they disagree, in service is the safe reading.
+  const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
+  const machineOf = (instance: Instance): CloudMachine => {
+    const { InstanceId: id = "", AvailabilityZone: zone = "", LifecycleState: cloudState = "" } = instance;
+    return {
+      id,
+      providerId: `aws:///${zone}/${id}`,
+      zone,
+      state: stateOf(cloudState),
+      cloudState,
+      instanceType: instance.InstanceType,
+      outdated: isOutdated(instance, asg, launch) || undefined,
+      pinned: isPinned(instance, asg, ours) || undefined,
+    };
+  };
+  const updating = eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
+  const rollout = refreshing ? "an instance refresh is under way" : updating;
+  return {
+    ...reading,
+    rollout,
+    machines: [...instances.values()].map(machineOf),
+    zones: [...(asg.AvailabilityZones ?? [])].sort(),
+    shapeKey: createHash("sha256")
+      .update(JSON.stringify([launch?.key, declaredFor(reading)]))
+      .digest("hex")
+      .slice(0, 16),
+    size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0 },
+    trimsItself: !ours && !asg.NewInstancesProtectedFromScaleIn,
+    replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
+    rebalancesZones: !isSuspended(asg, "AZRebalance"),
+    cannotGrow: suspension(asg, "Launch"),
+    cannotShrink: suspension(asg, "Terminate") ?? rollout,
+  };
 }
 
 const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/;
@@ -85,7 +122,7 @@ export class GroupReader {
   }
 
   async read(group: NodeGroup): Promise<AwsGroup> {
-    const { autoScalingGroup, eksNodeGroup, warmPool } = group.spec.aws ?? {};
+    const { autoScalingGroup, eksNodeGroup } = group.spec.aws ?? {};
     const eks = eksNodeGroup && (await this.#describeEks(eksNodeGroup.cluster, eksNodeGroup.name));
     const name = autoScalingGroup ?? groupBehind(eks);
     const asg = await this.#describe(name);
@@ -93,34 +130,15 @@ export class GroupReader {
       const fix = "Create it, or check its name and the controller's AWS region and account.";
       throw new TerminalError("NotFound", `There is no Auto Scaling group "${name}". ${fix}`);
     }
+    // A group that is only tagged needs no more permissions than that takes.
+    const managed = isManaged(group);
+    const pooled = asg.WarmPoolConfiguration !== undefined;
     const [pool, launch, refreshing] = await Promise.all([
-      asg.WarmPoolConfiguration ? this.#poolMembers(name) : [],
-      isSized(group) || warmPool ? this.#launchSettings.of(asg) : undefined,
-      asg.WarmPoolConfiguration && (isSized(group) || warmPool) && this.#isRefreshing(name),
+      pooled ? this.#poolMembers(name) : [],
+      managed ? this.#launchSettings.of(asg) : undefined,
+      managed && pooled && this.#isRefreshing(name),
     ]);
-    // The two lists are read one after the other. Where they disagree, in service is the safe reading.
-    const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
-    const machines = [...instances.values()].map((one) =>
-      machineOf(one, group, isOutdated(one, asg, launch)),
-    );
-    const updating = eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
-    const rollout = refreshing ? "an instance refresh is under way" : updating;
-    return {
-      name,
-      asg,
-      eks,
-      launch,
-      rollout,
-      machines,
-      zones: [...(asg.AvailabilityZones ?? [])].sort(),
-      shapeKey: launch?.key ?? "",
-      size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0 },
-      trimsItself: !group.status?.held?.protection,
-      replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
-      rebalancesZones: !isSuspended(asg, "AZRebalance"),
-      cannotGrow: suspension(asg, "Launch"),
-      cannotShrink: suspension(asg, "Terminate") ?? rollout,
-    };
+    return interpret({ name, asg, eks, launch, pool, refreshing }, group.status?.held?.protection);
   }
 
   async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {

@@ -1,19 +1,15 @@
 import type { Node, Pod } from "../../api/objects.ts";
-import { isWorkload } from "../../api/pods.ts";
-import { isNodeReady, type Machine } from "../../inventory/inventory.ts";
+import { isStranded, isWorkload } from "../../api/pods.ts";
+import { isNodeReady, isParked, type Machine } from "../../inventory/inventory.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Term } from "../context.ts";
 
-/** A silent kubelet starts no pod and confirms no deletion, so neither kind will ever leave by itself. */
-export const isStranded = (pod: Pod): boolean =>
-  pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";
-
 export function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[]): boolean {
   if (machine.state === "stopped") return true;
   const workloads = pods.filter(isWorkload);
-  if (node && isNodeReady(node)) return node.spec?.unschedulable === true && workloads.length === 0;
-  return workloads.every(isStranded);
+  if (!node || !isNodeReady(node)) return workloads.every(isStranded);
+  return (node.spec?.unschedulable === true || isParked(node)) && workloads.length === 0;
 }
 
 export async function freshPodsOn({ kube, signal }: Term, node: string): Promise<Pod[]> {

@@ -63,12 +63,16 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
   }
 
   get machines(): Machine[] {
-    const removals = this.status.ledger?.removals;
-    if (!this.#inventory || this.#inventory.of !== removals) {
-      const machines = takeInventory(this.group, this.#tracked, this.term.cache, Date.now());
-      this.#inventory = { of: removals, machines };
+    const { ledger } = this.status;
+    if (!this.#inventory || this.#inventory.of !== ledger?.removals) {
+      this.#inventory = { of: ledger?.removals, machines: this.machinesUnder(ledger) };
     }
     return this.#inventory.machines;
+  }
+
+  /** The inventory as it will be once `ledger` is saved. */
+  machinesUnder(ledger: Ledger | undefined): Machine[] {
+    return takeInventory(ledger?.removals ?? [], this.#tracked, this.term.cache, Date.now());
   }
 
   /** For intent: if the object has changed meanwhile, this rejects and the pass starts again. */

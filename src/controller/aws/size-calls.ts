@@ -1,0 +1,44 @@
+import {
+  SetDesiredCapacityCommand,
+  TerminateInstanceInAutoScalingGroupCommand,
+} from "@aws-sdk/client-auto-scaling";
+import { type Clock, confirmCall, dropCall, openCall } from "../../capacity/aws-account.ts";
+import type { AwsState, Move } from "../../capacity/aws-moves.ts";
+import { mayHaveActed } from "../../cloud/aws/errors.ts";
+import type { AwsGroup } from "../../cloud/aws/group.ts";
+import type { Pass } from "../groups/pass.ts";
+
+export type AwsPass = Pass<AwsGroup>;
+
+export const clockOf = ({ timings }: Pass): Clock => ({ now: Date.now(), settleMs: timings.settleMs });
+
+export const stateOf = ({ ledger, machines, cloud }: AwsPass): AwsState => ({
+  ledger,
+  machines,
+  size: cloud.size,
+  now: Date.now(),
+});
+
+function send({ term, cloud }: AwsPass, { from, to, ids: [InstanceId], byId }: Move): Promise<unknown> {
+  const client = term.aws.autoScalingOnce;
+  if (!byId)
+    return client.send(
+      new SetDesiredCapacityCommand({ AutoScalingGroupName: cloud.name, DesiredCapacity: to }),
+    );
+  const input = { InstanceId, ShouldDecrementDesiredCapacity: to < from };
+  return client.send(new TerminateInstanceInAutoScalingGroupCommand(input));
+}
+
+/** The only place where an Auto Scaling group's size is changed: record, send once, record the answer. */
+export async function makeMove(pass: AwsPass, move: Move): Promise<void> {
+  const repeat = pass.ledger.aws?.call !== undefined;
+  await pass.save({ ledger: openCall(pass.ledger, { ...move, at: Date.now() }, clockOf(pass)) });
+  try {
+    await send(pass, move);
+  } catch (error) {
+    // Without a refusal the call stays open, and later readings settle it.
+    if (!mayHaveActed(error) && !repeat) await pass.amendLedger((ledger) => dropCall(ledger, false));
+    throw error;
+  }
+  await pass.amendLedger((ledger) => confirmCall(ledger, clockOf(pass)));
+}

@@ -1,0 +1,132 @@
+import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
+import { CONDITIONS } from "../../api/conditions.ts";
+import { inspectUserData } from "../../bootgate/detect.ts";
+import { awsErrorOf } from "../../cloud/aws/errors.ts";
+import type { AwsGroup } from "../../cloud/aws/group.ts";
+import { deleteOurHooks, putOurHooks } from "../../cloud/aws/hooks.ts";
+import { powerOf } from "../../cloud/aws/power.ts";
+import { deletePool, isSamePool, type PoolSettings, poolOf, putPool } from "../../cloud/aws/warm-pool.ts";
+import { isMember, isPooled } from "../../inventory/inventory.ts";
+import { messageOf, TerminalError } from "../../runtime/errors.ts";
+import { SECOND } from "../../runtime/time.ts";
+import { isClear } from "../groups/clearance.ts";
+import { type Finding, fine, problem } from "../groups/conditions.ts";
+import type { Step } from "../groups/driver.ts";
+import { hold } from "./held.ts";
+import { isBottlerocket } from "./protection.ts";
+import type { AwsPass } from "./size-calls.ts";
+
+const HOOK_CHECK_MS = 30 * SECOND;
+const REFUSALS = /^(ValidationError|InvalidParameterException|InvalidRequestException)$/;
+
+/** Deleting a hook decides for every machine that waits on it, so it waits for a quiet moment. */
+export async function releaseHooks(pass: AwsPass): Promise<void> {
+  if (!pass.status.held?.hooks) return;
+  if (pass.machines.some(({ phase, cloudState }) => phase === "Draining" && cloudState.endsWith(":Wait"))) {
+    return pass.againIn(SECOND);
+  }
+  await deleteOurHooks(pass.term.aws, pass.cloud);
+  await hold(pass, { hooks: undefined });
+}
+
+async function removePool(pass: AwsPass): Promise<void> {
+  const { cloud, term, status } = pass;
+  if (status.held?.pool && poolOf(cloud)) {
+    if (cloud.eks?.status === "UPDATING") return pass.againIn(SECOND);
+    await deletePool(term.aws, cloud);
+    pass.tell("WarmPoolDeleted", "Deleting the warm pool, which the spec no longer has.");
+  }
+  if (status.held?.pool) await hold(pass, { pool: undefined });
+  await releaseHooks(pass);
+}
+
+/** AWS leaves pool members on their old template. A third go at a time, so the pool is never empty. */
+async function replaceOutdated(pass: AwsPass): Promise<void> {
+  const { machines, cloud, term, status } = pass;
+  const pool = machines.filter(isPooled);
+  // A member that is being drawn into service must not be hit, so the group has to be at rest.
+  const resting = machines.filter(isMember).length >= cloud.size.desired && !status.ledger?.aws?.former;
+  if (!resting || cloud.rollout || pool.some(({ state }) => state === "warming")) return;
+  const due = pool.filter(({ outdated }) => outdated).slice(0, Math.ceil(pool.length / 3));
+  if (due.length === 0) return;
+  const clear = await Promise.all(due.map((machine) => isClear(term, machine)));
+  const power = await powerOf(
+    term.aws,
+    due.map(({ id }) => id),
+  );
+  const InstanceIds = due
+    .filter(
+      ({ id, cloudState }, index) =>
+        clear[index] && power.get(id) === (cloudState === "Warmed:Running" ? "on" : "stopped"),
+    )
+    .map(({ id }) => id);
+  if (InstanceIds.length === 0) return;
+  await term.aws.ec2.send(new TerminateInstancesCommand({ InstanceIds }));
+  pass.tell(
+    "WarmPoolRenewed",
+    `Replacing ${InstanceIds.join(", ")} in the warm pool: the launch template has changed.`,
+  );
+  pass.againIn(SECOND);
+}
+
+function describePool(cloud: AwsGroup, declared: PoolSettings): Finding {
+  const notes = ["The warm pool is as declared."];
+  if (isBottlerocket(cloud) && declared.reuseOnScaleIn) {
+    notes.push("Reuse is off: Bottlerocket's boot gate holds only on the first boot.");
+  }
+  if (!cloud.eks && inspectUserData(cloud.launch?.userData ?? "").gate === "none") {
+    notes.push('Its machines join the cluster while they warm: add the boot gate with "nodetide userdata".');
+  }
+  return fine("WarmPoolReady", notes.join(" "));
+}
+
+export class WarmPoolStep implements Step<AwsGroup> {
+  readonly condition = CONDITIONS.warmPool;
+  readonly #hooksCheckedAt = new Map<string, number>();
+
+  async run(pass: AwsPass): Promise<Finding | undefined> {
+    const { cloud, group } = pass;
+    const declared = group.spec.aws?.warmPool;
+    if (group.spec.paused) return undefined;
+    if (!declared) return void (await removePool(pass));
+    if (cloud.launch?.lifecycle !== "on-demand" || cloud.eks?.capacityType === "SPOT") {
+      const message = `AWS allows no warm pool on "${cloud.name}", which launches Spot instances. Remove spec.aws.warmPool, or use an On-Demand group.`;
+      return problem("SpotNotSupported", message);
+    }
+    // The hooks come first, or the first members would be stopped in the middle of their user data.
+    await this.#keepHooks(pass);
+    const wanted = { ...declared, reuseOnScaleIn: declared.reuseOnScaleIn && !isBottlerocket(cloud) };
+    if (!isSamePool(poolOf(cloud), wanted)) return this.#putPool(pass, wanted);
+    await hold(pass, { pool: true });
+    await replaceOutdated(pass);
+    return describePool(cloud, declared);
+  }
+
+  async #keepHooks(pass: AwsPass): Promise<void> {
+    const { name } = pass.cloud;
+    const checked =
+      performance.now() - (this.#hooksCheckedAt.get(name) ?? Number.NEGATIVE_INFINITY) < HOOK_CHECK_MS;
+    if (checked && pass.status.held?.hooks) return;
+    await hold(pass, { hooks: true });
+    const written = await putOurHooks(pass.term.aws, name);
+    if (written.length > 0) pass.tell("HooksSet", `Set the lifecycle hooks ${written.join(" and ")}.`);
+    this.#hooksCheckedAt.set(name, performance.now());
+  }
+
+  async #putPool(pass: AwsPass, wanted: PoolSettings): Promise<Finding> {
+    const { cloud, term } = pass;
+    const busy =
+      cloud.asg.WarmPoolConfiguration?.Status === "PendingDelete" || cloud.eks?.status === "UPDATING";
+    if (!busy) {
+      await hold(pass, { pool: true });
+      await putPool(term.aws, cloud, wanted).catch((error) => {
+        if (!REFUSALS.test(awsErrorOf(error)?.code ?? "")) throw error;
+        const message = `${messageOf(error)} Change spec.aws.warmPool or the group.`;
+        throw new TerminalError("WarmPoolRefused", message, { cause: error });
+      });
+      pass.tell("WarmPoolSet", `Set the warm pool: ${wanted.state}, at least ${wanted.minSize}.`);
+    }
+    if (!term.dryRun) pass.againIn(busy ? 2 * SECOND : SECOND / 2);
+    return problem("Updating", "The warm pool is being brought to its declared settings.");
+  }
+}

@@ -1,0 +1,111 @@
+// The drains that a group's ledger calls for. They outlast the pass that starts them.
+
+import type { Ledger, Removal } from "../../api/ledger.ts";
+import type { Pod } from "../../api/objects.ts";
+import { isWorkload } from "../../api/pods.ts";
+import { recordOf } from "../../api/retirement.ts";
+import { changeRemovals, rollBack } from "../../capacity/ledger.ts";
+import { forbiddenToDrain } from "../../capacity/surplus.ts";
+import type { Machine } from "../../inventory/inventory.ts";
+import { removalBlocker } from "../../planner/scale-down.ts";
+import type { Notice, Outcome } from "../../retirement/retirer.ts";
+import { eachOf } from "../../runtime/collections.ts";
+import type { Pass } from "./pass.ts";
+
+const LIFECYCLE_EVENT = "group-lifecycle";
+
+const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
+
+const isOurDrain = ({ reason }: Removal): boolean => reason !== "Interrupted" && reason !== "Failed";
+
+/** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
+function objection({ reason }: Removal, pods: Pod[]): string | undefined {
+  if (reason === "Surplus") return forbiddenToDrain(pods);
+  if (reason === "Unneeded") return removalBlocker(pods, [], Date.now());
+  const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp);
+  return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
+}
+
+async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outcome): Promise<void> {
+  const { id, since } = removal;
+  const isOpen = ({ removals }: Ledger): boolean =>
+    removals.some((one) => one.id === id && one.since === since && one.step === "draining");
+  const drained = result === "drained" || result === "gone";
+  const { records } = pass.term;
+  let undone = false;
+  await records.amend(records.get(pass.group.metadata.name) ?? pass.group, ({ status }) => {
+    const { ledger } = status ?? {};
+    if (!ledger || !isOpen(ledger)) return undefined;
+    undone = !drained;
+    return {
+      ledger: drained
+        ? changeRemovals(ledger, [id], { step: "drained" })
+        : rollBack(ledger, id, why, Date.now()),
+    };
+  });
+  if (undone) pass.tell("DrainRolledBack", `Keeping ${id}: ${why}`, true);
+}
+
+/** Starts, or after a restart resumes, each drain of our own choosing. */
+export function runDrains(pass: Pass): void {
+  for (const { id, node, removal } of pass.machines) {
+    if (!node || removal?.step !== "draining" || !isOurDrain(removal)) continue;
+    const notice: Notice = {
+      nodeName: node.metadata.name,
+      instanceId: id,
+      reason: "ScaleDown",
+      eventId: eventIdOf(removal),
+      description: `NodeGroup ${pass.group.metadata.name} is removing it: ${removal.why}`,
+      action: "drain",
+      forced: false,
+      giveUpAt: Math.max(removal.since + pass.timings.drainMs, Date.now() + pass.timings.settleMs),
+    };
+    void pass.term.retirer
+      .retire(notice, { veto: (pods) => objection(removal, pods) })
+      .then((outcome) => recordOutcome(pass, removal, outcome))
+      .catch(
+        (error) => pass.term.signal.aborted || pass.log.warn({ error }, `Draining ${id} failed; retrying`),
+      );
+  }
+}
+
+/** For a machine that the cloud chose to take out of service, or that never should have had pods. */
+export function drainOutOfService({ term, log }: Pass, { id, node, cloudState }: Machine): void {
+  if (!node) return;
+  const notice: Notice = {
+    nodeName: node.metadata.name,
+    instanceId: id,
+    reason: "Lifecycle",
+    eventId: LIFECYCLE_EVENT,
+    description: `The machine is ${cloudState}`,
+    action: "drain",
+    forced: true,
+  };
+  void term.retirer
+    .retire(notice)
+    .catch((error) => term.signal.aborted || log.warn({ error }, `Draining ${id} failed; retrying`));
+}
+
+/** The events of ours on this machine's Node that nothing calls for any more. */
+function staleEvents({ state, node, removal }: Machine, lettingGo: boolean): string[] {
+  if (!node || state !== "running") return [];
+  const current = removal && !(lettingGo && removal.step !== "sent") && eventIdOf(removal);
+  return (recordOf(node, "controller")?.notices ?? [])
+    .filter(({ reason, eventId }) =>
+      reason === "ScaleDown" ? eventId !== current : eventId === LIFECYCLE_EVENT,
+    )
+    .map(({ eventId }) => eventId);
+}
+
+/** Makes a machine schedulable again once its removal is cancelled, or it is back from the warm pool. */
+export async function withdrawStaleDrains(pass: Pass, lettingGo = false): Promise<void> {
+  const stale = pass.machines.flatMap((machine) =>
+    staleEvents(machine, lettingGo).map((eventId) => ({ node: machine.node?.metadata.name ?? "", eventId })),
+  );
+  if (stale.length === 0) return;
+  // A removal that the cache has yet to show may be about to stop the machine.
+  const { name, resourceVersion } = pass.group.metadata;
+  if ((await pass.term.records.refresh(name))?.metadata.resourceVersion !== resourceVersion)
+    return pass.againIn(0);
+  await eachOf(stale, 10, ({ node, eventId }) => pass.term.retirer.withdraw(node, eventId));
+}

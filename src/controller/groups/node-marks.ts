@@ -1,0 +1,51 @@
+// What a Node carries because of the group that it is in.
+
+import { ANNOTATIONS, LABELS, TAINTS } from "../../api/marks.ts";
+import type { Node, Taint } from "../../api/objects.ts";
+import type { Replacement } from "../../api/replacement.ts";
+import type { Patch } from "../../kube/client.ts";
+
+/** Makes Kubernetes detach a node's volumes without waiting for its kubelet. */
+export const OUT_OF_SERVICE: Taint = {
+  key: "node.kubernetes.io/out-of-service",
+  value: "nodetide",
+  effect: "NoExecute",
+};
+
+const PARKED: Taint = { key: TAINTS.parked, effect: "NoSchedule" };
+
+export const isOurOutOfService = ({ key, value }: Taint): boolean =>
+  key === OUT_OF_SERVICE.key && value === OUT_OF_SERVICE.value;
+
+export interface GroupMarks {
+  group?: string;
+  replacement?: Replacement;
+  /** The machine is in the warm pool, or not yet back in service. */
+  parked?: boolean;
+  /** Taints that a removal has set may stay. */
+  leaving?: boolean;
+}
+
+/** The patch that leaves exactly these marks. It lists every taint, so send it with the resourceVersion. */
+export function patchGroupMarks(
+  node: Node,
+  { group, replacement, parked, leaving }: GroupMarks,
+): Patch | undefined {
+  const { labels = {}, annotations = {} } = node.metadata;
+  const metadata: Record<string, unknown> = {};
+  if (labels[LABELS.nodeGroup] !== group) metadata.labels = { [LABELS.nodeGroup]: group ?? null };
+  const text = replacement && JSON.stringify(replacement);
+  if (annotations[ANNOTATIONS.replacement] !== text) {
+    metadata.annotations = { [ANNOTATIONS.replacement]: text ?? null };
+  }
+
+  const present = node.spec?.taints ?? [];
+  const kept = present.filter((taint) => {
+    if (taint.key === TAINTS.parked) return parked;
+    return leaving || !(taint.key === TAINTS.removing || isOurOutOfService(taint));
+  });
+  const added = parked && !kept.some(({ key }) => key === TAINTS.parked) ? [PARKED] : [];
+  if (kept.length < present.length || added.length > 0)
+    return { metadata, spec: { taints: [...kept, ...added] } };
+  return Object.keys(metadata).length > 0 ? { metadata } : undefined;
+}

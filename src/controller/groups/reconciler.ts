@@ -1,0 +1,132 @@
+import { isDeepStrictEqual } from "node:util";
+import { LABELS } from "../../api/marks.ts";
+import { isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
+import type { Node } from "../../api/objects.ts";
+import { machineKey } from "../../api/provider-id.ts";
+import { isNodeReady, isStaying } from "../../inventory/inventory.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { type Result, WorkQueue } from "../../kube/work-queue.ts";
+import { clamp } from "../../runtime/collections.ts";
+import { Outage } from "../../runtime/log.ts";
+import { SECOND } from "../../runtime/time.ts";
+import type { Term } from "../context.ts";
+import type { GroupDriver } from "./driver.ts";
+import type { GroupTimings, Pass } from "./pass.ts";
+import { Round } from "./round.ts";
+
+export interface ReconcilerOptions {
+  drivers: Record<"aws" | "gcp", GroupDriver | undefined>;
+  timings: GroupTimings;
+  onJoin(group: string, join: Join): void;
+}
+
+const MIN_PAUSE_MS = 300;
+const IN_FLUX_MS = 5 * SECOND;
+
+/** A kubelet's regular report changes none of these. */
+const essenceOf = (node: Node | undefined): unknown =>
+  node && [
+    isNodeReady(node),
+    node.spec,
+    node.metadata.labels,
+    node.metadata.annotations,
+    node.status?.allocatable,
+  ];
+
+function isInFlux({ machines, status: { ledger } }: Pass): boolean {
+  if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
+  return machines.some(({ phase, state }) => phase !== "Ready" && phase !== "Warm" && state !== "aside");
+}
+
+/** Decides when each NodeGroup gets a pass: on any news, often just after a change, and seldom at rest. */
+export class GroupReconciler {
+  readonly #term: Term;
+  readonly #options: ReconcilerOptions;
+  readonly #queue: WorkQueue;
+  readonly #changedAt = new Map<string, number>();
+  readonly #outages = new Map<string, Outage>();
+
+  constructor(term: Term, options: ReconcilerOptions) {
+    this.#term = term;
+    this.#options = options;
+    const { log, signal, cache } = term;
+    const work = (name: string): Promise<Result> => this.#reconcile(name);
+    this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
+    cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
+    cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
+    for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
+  }
+
+  #groupChanged(current: NodeGroup | undefined, previous: NodeGroup | undefined): void {
+    if (!current) {
+      this.#changedAt.delete(previous?.metadata.name ?? "");
+      this.#outages.delete(previous?.metadata.name ?? "");
+      // One that was refused its cloud group may now have it.
+      for (const { metadata, status } of this.#term.cache.groups.list()) {
+        if (!status?.cloudGroup) this.#queue.addAfresh(metadata.name);
+      }
+      return;
+    }
+    const { name, generation, uid } = current.metadata;
+    this.#changedAt.set(name, performance.now());
+    if (generation !== previous?.metadata.generation || uid !== previous?.metadata.uid)
+      this.#queue.addAfresh(name);
+    else if (!isDeepStrictEqual(current.status?.ledger, previous.status?.ledger)) this.#queue.add(name);
+  }
+
+  #nodeChanged(current: Node | undefined, previous: Node | undefined): void {
+    const node = current ?? previous;
+    const key = machineKey(node?.spec?.providerID);
+    if (!key || isDeepStrictEqual(essenceOf(current), essenceOf(previous))) return;
+    const { groups } = this.#term.cache;
+    const lists = ({ status }: NodeGroup): boolean =>
+      status?.machines?.some(({ providerId }) => machineKey(providerId) === key) ?? false;
+    const owner = groups.get(node?.metadata.labels?.[LABELS.nodeGroup] ?? "") ?? groups.list().find(lists);
+    if (owner) this.#queue.add(owner.metadata.name, isManaged(owner) ? 10 : SECOND);
+    else if (current && !previous?.spec?.providerID) {
+      // It may be a pool member that should get no pods, in any group.
+      for (const group of groups.list())
+        this.#queue.add(group.metadata.name, isManaged(group) ? 100 : SECOND);
+    }
+  }
+
+  async #reconcile(name: string): Promise<Result> {
+    const term = this.#term;
+    const { drivers, timings, onJoin } = this.#options;
+    const group = term.records.get(name);
+    const driver = drivers[group?.spec.aws ? "aws" : "gcp"];
+    if (!group || !driver) return undefined;
+    if (term.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
+
+    const round = new Round({ term, driver, timings, onJoin: (join) => onJoin(name, join) });
+    try {
+      const pass = await round.run(group);
+      if (!pass && round.error) throw round.error;
+      this.#report(name, round.error);
+      return { requeueAfterMs: Math.min(this.#pauseAfter(name, pass), pass?.againMs ?? 0) };
+    } catch (error) {
+      if (!isConflict(error) && !isNotFound(error)) throw error;
+      return (await term.records.refresh(name)) && { requeueAfterMs: 10 };
+    }
+  }
+
+  /** One part that keeps failing must not slow the others down, so it is logged and gets no back-off. */
+  #report(name: string, error: unknown): void {
+    const outage = this.#outages.get(name) ?? new Outage(this.#term.log, `Part of NodeGroup ${name}`);
+    this.#outages.set(name, outage);
+    if (error) outage.failed(error);
+    else outage.succeeded();
+  }
+
+  #pauseAfter(name: string, pass: Pass | undefined): number {
+    const { resyncMs } = this.#options.timings;
+    const quietFor = performance.now() - (this.#changedAt.get(name) ?? 0);
+    const pause = clamp(
+      quietFor / 3,
+      MIN_PAUSE_MS,
+      pass && isInFlux(pass) ? Math.min(IN_FLUX_MS, resyncMs) : resyncMs,
+    );
+    // Groups at rest wake together, and so share their calls.
+    return pause < resyncMs ? pause : resyncMs - (Date.now() % resyncMs);
+  }
+}

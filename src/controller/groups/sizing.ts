@@ -1,0 +1,80 @@
+import { LEDGER_VERSION, type Ledger } from "../../api/ledger.ts";
+import type { Join } from "../../api/node-group.ts";
+import { describeBackoff, launchesHeld } from "../../capacity/backoff.ts";
+import type { Brake } from "../../capacity/brake.ts";
+import { type Decision, decide } from "../../capacity/decide.ts";
+import { wantedSize } from "../../capacity/ledger.ts";
+import { isMember, isStaying } from "../../inventory/inventory.ts";
+import { type Finding, fine, problem } from "./conditions.ts";
+import { runDrains } from "./drains.ts";
+import type { GroupDriver } from "./driver.ts";
+import type { Pass } from "./pass.ts";
+
+/** A group is taken over at the size that it has. */
+function openLedger({ cloud }: Pass): Ledger {
+  const target = cloud.size?.desired ?? cloud.machines.filter(isMember).length;
+  return { version: LEDGER_VERSION, target, removals: [] };
+}
+
+/** The next ledger. Undefined where the reading of the cloud is stale. */
+export async function decideSize(
+  pass: Pass,
+  driver: GroupDriver,
+  { joins, brake }: { joins: Join[]; brake?: Brake },
+): Promise<Decision | undefined> {
+  const { group, cloud, term, timings } = pass;
+  await term.cache.currentWorkloads();
+  const accounting = await driver.account(pass, pass.status.ledger ?? openLedger(pass));
+  if (!accounting) return undefined;
+  if (brake?.kind === "vanished") return { ledger: accounting.ledger, news: [] };
+  return decide(accounting.ledger, {
+    group,
+    cloud,
+    machines: pass.machines,
+    podsOn: ({ node }) => (node ? term.cache.podsOn(node.metadata.name) : []),
+    failure: accounting.failure,
+    joined: joins.length > 0,
+    brake,
+    backoffMs: timings.backoffMs,
+    now: Date.now(),
+  });
+}
+
+/** Acts on the saved ledger. */
+export async function followLedger(pass: Pass, driver: GroupDriver): Promise<void> {
+  const { group, term, cloud, ledger } = pass;
+  if (term.dryRun) {
+    const size = cloud.size?.desired ?? cloud.machines.filter(isMember).length;
+    if (wantedSize(ledger) > size) pass.tell("DryRun", `would grow from ${size} to ${wantedSize(ledger)}.`);
+    return;
+  }
+  runDrains(pass);
+  if (!group.spec.paused || group.metadata.deletionTimestamp) await driver.resize(pass);
+}
+
+export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: string | undefined): Finding {
+  const { replicas, autoscaling } = group.spec;
+  const { min = 0, max = Number.POSITIVE_INFINITY } = cloud.size ?? {};
+  const [least = 0, most = 0] = autoscaling
+    ? [autoscaling.minSize, autoscaling.maxSize]
+    : [replicas, replicas];
+  if (least > max || most < min) {
+    const asked = autoscaling
+      ? `spec.autoscaling asks for ${least} to ${most}`
+      : `spec.replicas is ${replicas}`;
+    const message = `${asked}, but the cloud group allows ${min} to ${max} machines. Change one of them.`;
+    return problem("OutsideCloudBounds", message);
+  }
+  if (stuck) return problem("CannotShrink", `The group is above its target of ${ledger.target}: ${stuck}.`);
+  if (cloud.cannotGrow && machines.filter(isStaying).length < ledger.target) {
+    return problem("CannotGrow", `The group is below its target of ${ledger.target}: ${cloud.cannotGrow}.`);
+  }
+  return fine("Sized", "The cloud group follows the target size.");
+}
+
+export function launchFinding(pass: Pass): Finding {
+  const now = Date.now();
+  const held = launchesHeld(pass.ledger, now);
+  if (held && held.until > now) pass.againIn(held.until - now);
+  return held ? problem(held.reason, describeBackoff(held)) : fine("CanLaunch", "No back-off is in force.");
+}
