@@ -134,7 +134,9 @@ test("scale-up does not undo a scale-down", () => {
 
 test("scale-down does not undo a scale-up whose pods are still to be bound", () => {
   holds(anyStart, (start) => {
-    const grown = arrived(start, planScaleUp(start));
+    const first = planScaleUp(start);
+    const placeable = start.pods.filter((each) => first.pods.get(keyOf(each)).kind !== "unplaceable");
+    const grown = arrived({ ...start, pods: placeable }, first);
     const { grow, pods } = planScaleUp(grown);
     fc.pre(grow.length === 0 && [...pods.values()].every(({ kind }) => kind === "fits"));
     expect(planScaleUp(whileLeaving(grown, new Set(removals(grown)))).grow).toEqual([]);

@@ -6,6 +6,7 @@ import type { Fleet } from "./fleet.ts";
 import { Headroom } from "./headroom.ts";
 import { remember } from "./memo.ts";
 import { type Need, whyNowhere } from "./need.ts";
+import { compareText } from "./order.ts";
 import type { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
 
@@ -91,11 +92,10 @@ export class Shrinker {
       const owner = mover.bin && this.#spareOwners.get(mover.bin);
       if (mover.bin && owner && (owner !== fleet || !wasOpen)) draft(owner)?.use(mover.bin, [mover]);
     }
-    for (const [{ group }, headroom] of after) {
-      if (headroom.shortfall(group.spareNodes) > 0) {
-        return `the group ${group.name} needs it to keep spare room (spareNodes: ${group.spareNodes})`;
-      }
-    }
+    const [short] = [...after]
+      .flatMap(([{ group }, headroom]) => (headroom.shortfall(group.spareNodes) > 0 ? [group] : []))
+      .sort((a, b) => compareText(a.name, b.name));
+    if (short) return `the group ${short.name} needs it to keep spare room (spareNodes: ${short.spareNodes})`;
     for (const [owner, headroom] of after) this.#headroom.set(owner, headroom);
     return undefined;
   }
