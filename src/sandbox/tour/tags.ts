@@ -36,9 +36,7 @@ export const tags: Chapter = {
       stage.say(
         `The NodeGroup "${GROUP}" declares team=payments, and nodetide set it on the Auto Scaling group.`,
       );
-      stage.say(
-        "While you watched the other chapters, another tool set team=nobody and added owner=terraform.",
-      );
+      stage.say("Then another tool set team=nobody and added owner=terraform.");
       const { team, owner } = await tagsOf(stage);
       if (owner !== "terraform") throw new Error("The other tool's tag was not left alone.");
       stage.say(

@@ -1,4 +1,5 @@
 import { messageOf, UsageError } from "../../runtime/errors.ts";
+import { SECOND } from "../../runtime/time.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
 import { labels } from "./labels.ts";
@@ -35,7 +36,8 @@ async function tell(stage: Stage, chapters: Chapter[]): Promise<void> {
   void Promise.allSettled(prepared.map(({ telling }) => telling));
   for (const [index, { title, telling }] of prepared.entries()) {
     print(`\n${index + 1}. ${title}`);
-    await (await telling)();
+    const patience = setTimeout(() => stage.say("Waiting for the scene to be set."), 2 * SECOND);
+    await (await telling.finally(() => clearTimeout(patience)))();
     const [violation] = stage.sandbox.host.violations;
     if (violation) throw new Error(violation);
   }
