@@ -1,0 +1,46 @@
+import { MAX_TAGS } from "../../api/node-group-spec.ts";
+import { type Finding, fine, problem } from "../groups/conditions.ts";
+import { changedKeys, type GroupPlan } from "./group-plan.ts";
+import { some } from "./rules.ts";
+
+const SOURCES = "spec.aws.additionalTags or --default-tags";
+
+export const tooManyTags = (name: string, { excess }: GroupPlan): Finding =>
+  problem(
+    "TooManyTags",
+    `Auto Scaling group "${name}" would have ${MAX_TAGS + excess} tags and AWS allows ${MAX_TAGS}. ` +
+      `No tags were changed. Remove ${excess} from ${SOURCES}, or from the group.`,
+  );
+
+export const heldByPause = (plan: GroupPlan): Finding =>
+  problem(
+    "Paused",
+    `These tags differ from the spec: ${some(changedKeys(plan))}. Unset spec.paused to mend them.`,
+  );
+
+/** How things stand once the plan is carried out. `full` are the instances that had no room. */
+export function outcomeOf(plan: GroupPlan, full: string[]): Finding {
+  if (plan.refused.length > 0) {
+    return problem(
+      "ProtectedTag",
+      `Left as they are, because EKS or an autoscaler relies on them: ${some(plan.refused)}. ` +
+        `Remove them from ${SOURCES}.`,
+    );
+  }
+  if (full.length > 0) {
+    return problem(
+      "TooManyInstanceTags",
+      `These instances would pass ${MAX_TAGS} tags and were left as they are: ${some(full)}. ` +
+        `Remove tags from them and their launch template, or from ${SOURCES}.`,
+    );
+  }
+  if (plan.unpropagated.length > 0) {
+    return fine(
+      "NotPropagated",
+      `Set on the group without propagation to instances: ${some(plan.unpropagated)}. The launch template ` +
+        "shows tags in instance metadata, where such a key makes every launch fail. To propagate it, use only " +
+        "letters, digits and + - = . , _ : @ in the key, or turn InstanceMetadataTags off.",
+    );
+  }
+  return fine("InSync", "The tags are as declared.");
+}

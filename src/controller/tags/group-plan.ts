@@ -1,0 +1,59 @@
+import { isDeepStrictEqual } from "node:util";
+import type { GroupTag, GroupTags } from "../../cloud/aws/tags.ts";
+import { excessOf, fitsMetadata, isDiscoveryTag, isProtected, isReserved, type Tags } from "./rules.ts";
+
+export interface GroupFacts {
+  declared: Tags;
+  actual: GroupTags;
+  /** The keys that we wrote. */
+  owned: readonly string[];
+  pruning: "Owned" | "Unlisted";
+  managedTag: string;
+  tagsInMetadata: boolean;
+}
+
+export interface GroupPlan {
+  set: [string, GroupTag][];
+  remove: string[];
+  /** Owned keys that are no longer declared, whether or not the group still has them. */
+  dropped: string[];
+  /** What the group's instances should carry. */
+  forInstances: Tags;
+  /** Declared keys that would break launches if they propagated. */
+  unpropagated: string[];
+  /** Declared keys that stay as someone else set them. */
+  refused: string[];
+  /** How far the result would pass the limit. */
+  excess: number;
+}
+
+export function planGroupTags(facts: GroupFacts): GroupPlan {
+  const { declared, actual, owned, pruning, managedTag, tagsInMetadata } = facts;
+  const isOffLimits = (key: string): boolean =>
+    isReserved(key) || (isDiscoveryTag(key) && actual.has(key) && !owned.includes(key));
+  const wanted = [...declared]
+    .filter(([key]) => !isOffLimits(key))
+    .map(([key, value]): [string, GroupTag] => [
+      key,
+      { value, propagate: !tagsInMetadata || fitsMetadata(key) },
+    ]);
+
+  const dropped = owned.filter((key) => !declared.has(key) && !isReserved(key));
+  const isUnlisted = (key: string): boolean =>
+    pruning === "Unlisted" && !declared.has(key) && !isProtected(key, managedTag);
+  const remove = [...actual.keys()].filter((key) => dropped.includes(key) || isUnlisted(key));
+  const kept = [...actual.keys()].filter((key) => !remove.includes(key));
+  return {
+    set: wanted.filter(([key, tag]) => !isDeepStrictEqual(actual.get(key), tag)),
+    remove,
+    dropped,
+    forInstances: new Map(wanted.flatMap(([key, { value, propagate }]) => (propagate ? [[key, value]] : []))),
+    unpropagated: wanted.flatMap(([key, { propagate }]) => (propagate ? [] : key)),
+    refused: [...declared.keys()].filter(
+      (key) => isOffLimits(key) && actual.get(key)?.value !== declared.get(key),
+    ),
+    excess: excessOf([...kept, ...wanted.map(([key]) => key)]),
+  };
+}
+
+export const changedKeys = ({ set, remove }: GroupPlan): string[] => [...set.map(([key]) => key), ...remove];
