@@ -1,9 +1,9 @@
+import { drawFault } from "../gcp/faults.ts";
 import type { CloudCall } from "../machine.ts";
 import type { Account } from "./account.ts";
 import type { Action, Service } from "./action.ts";
 import { ACCOUNT_ID } from "./catalog.ts";
 import { AwsError, notModelled } from "./errors.ts";
-import { drawFault, type FaultKind } from "./faults.ts";
 import { History } from "./history.ts";
 import { type AccessRequest, isAllowed } from "./iam.ts";
 
@@ -25,7 +25,7 @@ function refusal({ codes }: Service, kind: keyof Service["codes"], message: stri
   return new AwsError(codes[kind][0], message, codes[kind][1]);
 }
 
-const FAULT_REFUSALS: Partial<Record<FaultKind, [keyof Service["codes"], string]>> = {
+const FAULT_REFUSALS: Record<string, [keyof Service["codes"], string]> = {
   rateLimit: ["throttled", "Rate exceeded"],
   serverError: ["internal", "An internal error has occurred."],
   expiredCredentials: ["expired", "The security token included in the request is expired"],
@@ -37,6 +37,7 @@ export class Api {
   readonly #account: Account;
   readonly #services: Record<string, Service>;
   readonly #history = new History();
+  readonly #resultsByToken = new Map<string, unknown>();
 
   constructor(account: Account, services: Record<string, Service>) {
     this.#account = account;
@@ -68,12 +69,18 @@ export class Api {
     const { service, action, params } = this.#parse(request);
     call.params = structuredClone(params);
     await account.settings.beforeCall?.(call);
-    const fault = drawFault(account.settings.faults, call, account.random);
+    const fault = drawFault(account.settings.faults, call, account.random)?.kind;
     const refused = fault && FAULT_REFUSALS[fault];
     if (refused) throw refusal(service, ...refused);
     this.#authorize(service, request.action, call);
     const { caller, signal } = request;
-    const result = await action.run(params, { account, view: this.#history.viewOf(account), caller, signal });
+    // A call that is repeated with its idempotency token has no second effect.
+    const token = params.ClientToken ?? params.clientRequestToken;
+    const key = `${call.action} ${token}`;
+    const view = this.#history.viewOf(account);
+    const result =
+      this.#resultsByToken.get(key) ?? (await action.run(params, { account, view, caller, signal }));
+    if (token) this.#resultsByToken.set(key, result);
     await account.settings.afterCall?.(call);
     if (fault === "lostReply") throw new LostReply();
     return result ?? {};

@@ -2,6 +2,7 @@ import { serveOnLoopback } from "../gcp/loopback.ts";
 import type { CloudOptions, InterruptionKind, SimulatedCloud } from "../machine.ts";
 import { Account } from "./account.ts";
 import { Api } from "./api.ts";
+import { findGroup } from "./autoscaling/group.ts";
 import { noticeInstance, reviewSoon } from "./autoscaling/scaler.ts";
 import { autoscaling } from "./autoscaling/service.ts";
 import { REGION } from "./catalog.ts";
@@ -41,6 +42,8 @@ export interface SimulatedAws extends SimulatedCloud {
   instances(group?: string): InstanceSummary[];
   /** Adds running instances that have no host and no metadata service. A group's size rises to match. */
   addBareInstances(count: number, options?: BareOptions): InstanceSummary[];
+  /** Tags a group as only AWS itself can, for instance with `aws:cloudformation:stack-name`. */
+  setReservedTag(group: string, key: string, value: string): void;
   /** The metadata service of an instance that has booted. */
   metadataOf(machineId: string): MetadataServer | undefined;
   /** As `interrupt` with `maintenance`, which schedules a `system-reboot`, but with any code. */
@@ -90,6 +93,8 @@ export async function startAws(
         .filter((summary) => group === undefined || summary.group === group),
     addBareInstances: (count, bare = {}) =>
       addBareInstances(account, count, bare).map((instance) => summarize(account, instance)),
+    setReservedTag: (group, key, value) =>
+      void findGroup(account, group).tags.set(key, { value, propagate: true }),
     metadataOf: (machineId) => account.metadata.get(machineId),
     scheduleMaintenance: (machineId, code) =>
       scheduleMaintenance(account, findInstance(account, machineId), code),

@@ -124,14 +124,11 @@ export function deleteGroup({ account, caller }: Context, group: Group): void {
   group.deletedBy = caller;
   Object.assign(group.config, { MinSize: 0, MaxSize: 0, DesiredCapacity: 0 });
   if (group.pool) group.pool.deleting = true;
-  const removal = { ...requestBy(caller), reason: "a user request force deleted the group", force: true };
-  for (const member of membersOf(group))
-    terminateMember(
-      account,
-      group,
-      member,
-      member.removal && isTerminating(member) ? { ...member.removal, force: true } : removal,
-    );
+  const removal = { ...requestBy(caller), reason: "a user request force deleted the group" };
+  for (const member of membersOf(group)) {
+    const earlier = isTerminating(member) ? member.removal : undefined;
+    terminateMember(account, group, member, { ...(earlier ?? removal), force: true });
+  }
   if (group.members.size === 0) account.groups.delete(group.name);
 }
 

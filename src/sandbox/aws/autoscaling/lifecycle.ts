@@ -1,5 +1,6 @@
 // The moves between lifecycle states. Each takes its first state at once, and the rest in the background.
 
+import { SECOND } from "../../../runtime/time.ts";
 import type { Account } from "../account.ts";
 import { BY_CLOUD, type Cause, requestBy } from "../ec2/instance.ts";
 import { gateOf } from "../ec2/machine-spec.ts";
@@ -87,8 +88,9 @@ export async function warmUp(move: Move): Promise<void> {
   const cause = group.pool ? requestBy(group.pool.caller) : BY_CLOUD;
   move.enter("Warmed:Pending", state);
   if (!(await passLaunchHooks(move, { Origin: "EC2", Destination: "WarmPool" }))) return;
-  await move.until(({ booted }) => booted);
-  await move.pause(account.settings.warmUpSeconds - (Date.now() - (member.instance.bootedAt ?? 0)) / 1000);
+  await move.until(({ bootedAt }) => bootedAt !== undefined);
+  const upSeconds = (Date.now() - (member.instance.bootedAt ?? 0)) / SECOND;
+  await move.pause(account.settings.warmUpSeconds - upSeconds);
   await comeToRest(move, state, cause);
 }
 
@@ -98,7 +100,8 @@ export function standInForGate(account: Account, member: Member): void {
   const wait = waits.find(
     ({ hook }) => hook.LifecycleHookName === GATE_HOOK && hook.LifecycleTransition === LAUNCHING,
   );
-  if (!wait || state !== "Warmed:Pending:Wait" || !instance.booted || gateOf(instance) !== "nodetide") return;
+  if (!wait || state !== "Warmed:Pending:Wait" || !instance.bootedAt || gateOf(instance) !== "nodetide")
+    return;
   account.after(account.settings.warmUpSeconds, () => settle(account, member, wait, "CONTINUE"));
 }
 

@@ -47,13 +47,9 @@ export class Move {
     const { instance } = this.member;
     return new Promise((resolve) => {
       if (!this.#isCurrent()) return;
-      waiting.set(
-        instance,
-        () =>
-          this.#isCurrent() &&
-          happened(instance) &&
-          this.account.after(0, () => this.#isCurrent() && resolve()),
-      );
+      // Never within the caller's own turn, which may be halfway through a change.
+      const goOn = (): void => void this.pause(0).then(resolve);
+      waiting.set(instance, () => happened(instance) && goOn());
       wakeMove(instance);
     });
   }

@@ -20,7 +20,7 @@ import { beginMove, enterService, returnToPool, terminateMember, warmUp } from "
 import type { Review } from "./review.ts";
 import { chooseVictim } from "./victims.ts";
 
-const LAUNCHING = "Launching a new EC2 instance";
+const NEW_INSTANCE = "Launching a new EC2 instance";
 
 /** Runs a launch, and records its failure as AWS does. */
 function attempt(
@@ -46,7 +46,7 @@ function drawFromPool(review: Review, peers: Member[], reason: string): Member |
   const { account, group } = review;
   const counts = new Map(zoneCounts(group, peers));
   const crowding = ({ instance }: Member): number => counts.get(instance.zone) ?? 0;
-  const why = { doing: `${LAUNCHING} from warm pool`, reason };
+  const why = { doing: `${NEW_INSTANCE} from warm pool`, reason };
   for (const member of membersOf(group, isWarm).sort((a, b) => crowding(a) - crowding(b))) {
     const started = attempt(review, why, () => {
       if (member.instance.state === "running") return member;
@@ -71,7 +71,7 @@ export function scaleOut(review: Review): void {
   const peers = membersOf(group, countsAsCapacity);
   const desired = group.config.DesiredCapacity;
   const reason = `an instance was started in response to a difference between desired and actual capacity, increasing the capacity from ${peers.length} to ${desired}`;
-  const why = { doing: LAUNCHING, reason };
+  const why = { doing: NEW_INSTANCE, reason };
   while (
     peers.length < desired &&
     review.hasWaited(group.launchFailedAt, account.settings.launchRetrySeconds)
@@ -134,7 +134,7 @@ export function fillPool(review: Review): void {
     : 0;
   const target = poolTarget(group) - Math.max(0, returning);
   const why = {
-    doing: `${LAUNCHING} into warm pool`,
+    doing: `${NEW_INSTANCE} into warm pool`,
     reason: `an instance was launched in response to a difference between desired and actual warm pool size, increasing it from ${peers.length} to ${target}`,
   };
   while (

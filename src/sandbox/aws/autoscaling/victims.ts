@@ -1,4 +1,4 @@
-import { HOUR } from "../../../runtime/time.ts";
+import { HOUR, MINUTE } from "../../../runtime/time.ts";
 import type { Account } from "../account.ts";
 import { type Group, type Member, zoneCounts } from "./group.ts";
 import { isOutdated, onDemandShare, specificationOf } from "./launches.ts";
@@ -25,7 +25,7 @@ function scoresOf(account: Account, { config }: Group, peers: Member[]): Record<
   };
   // In whole minutes, so that machines launched together tie and the choice among them is random.
   const billingHour: Score = ({ instance }) =>
-    -Math.floor(((Date.now() - instance.launchedAt.getTime()) % HOUR) / 60_000);
+    -Math.floor(((Date.now() - instance.launchedAt.getTime()) % HOUR) / MINUTE);
   return {
     Default: [allocation, template, billingHour],
     AllocationStrategy: [allocation],

@@ -13,7 +13,7 @@ import {
   requestBy,
   STATE_CODES,
 } from "./instance.ts";
-import { checkCapacity, launch } from "./launch.ts";
+import { checkCapacity, launch, roomFor } from "./launch.ts";
 import { launchData } from "./launch-data.ts";
 import { boot, reboot, stop, terminate } from "./power.ts";
 import { findTemplate, findVersion, templateSpecification } from "./templates.ts";
@@ -153,15 +153,14 @@ export const instanceActions = {
       ...launchData,
       ...optional({ LaunchTemplate: templateSpecification, SubnetId: text, ClientToken: text }),
     },
-    ({ MinCount: _, MaxCount, LaunchTemplate, SubnetId, ClientToken: __, ...given }, { account }) => {
+    ({ MinCount, MaxCount, LaunchTemplate, SubnetId, ClientToken: _, ...given }, { account }) => {
       const base =
         LaunchTemplate && findVersion(findTemplate(account, LaunchTemplate), LaunchTemplate.Version).data;
       const data = { ...base, ...given };
       const zone = data.Placement?.AvailabilityZone ?? zonesOfSubnets([SubnetId ?? ""])[0] ?? ZONES[0];
+      const length = Math.min(MaxCount, roomFor(account, MinCount));
       const reservationId = account.newId("r");
-      return reservationsOf(
-        Array.from({ length: MaxCount }, () => launch(account, { data, zone, reservationId })),
-      )[0];
+      return reservationsOf(Array.from({ length }, () => launch(account, { data, zone, reservationId })))[0];
     },
   ),
 

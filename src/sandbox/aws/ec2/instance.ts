@@ -43,8 +43,7 @@ export interface Instance {
   bare?: boolean;
   state: InstanceState;
   launchedAt: Date;
-  /** Its operating system is up. */
-  booted: boolean;
+  /** Set while its operating system is up. */
   bootedAt?: number;
   /** Counts changes of power, so that the steps of an overtaken one are dropped. */
   powerEpoch: number;

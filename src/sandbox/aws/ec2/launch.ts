@@ -15,9 +15,8 @@ export interface LaunchRequest extends Pick<Instance, "registration" | "bare"> {
 }
 
 export function checkCapacity(account: Account, { type, zone, spot }: Instance): void {
-  const { stockOuts, instanceQuota } = account.settings;
   const market = spot ? "spot" : "on-demand";
-  const soldOut = stockOuts.some(
+  const soldOut = account.settings.stockOuts.some(
     (out) =>
       (out.zone ?? zone) === zone &&
       (out.instanceType ?? type.name) === type.name &&
@@ -29,14 +28,20 @@ export function checkCapacity(account: Account, { type, zone, spot }: Instance):
       : `We currently do not have sufficient ${type.name} capacity in the Availability Zone you requested (${zone}).`;
     throw new AwsError("InsufficientInstanceCapacity", message, 500);
   }
-  if (instanceQuota === undefined) return;
-  const running = [...account.instances.values()].filter(
+  roomFor(account, 1);
+}
+
+/** How many more instances the quota allows. Throws if that is fewer than `needed`. */
+export function roomFor({ instances, settings: { instanceQuota } }: Account, needed: number): number {
+  if (instanceQuota === undefined) return Number.POSITIVE_INFINITY;
+  const running = [...instances.values()].filter(
     ({ state }) => state === "pending" || state === "running",
-  );
-  if (running.length < instanceQuota) return;
+  ).length;
+  const room = Math.max(0, instanceQuota - running);
+  if (room >= needed) return room;
   throw new AwsError(
     "InstanceLimitExceeded",
-    `${running.length} instance(s) are already running. Your quota allows for 0 more running instance(s).`,
+    `${running} instance(s) are already running. Your quota allows for ${room} more running instance(s).`,
   );
 }
 
@@ -80,7 +85,7 @@ export function launch(account: Account, request: LaunchRequest): Instance {
     bare,
     state: bare ? "running" : "pending",
     launchedAt: new Date(),
-    booted: bare ?? false,
+    bootedAt: bare ? Date.now() : undefined,
     powerEpoch: 0,
     maintenance: [],
   };

@@ -6,7 +6,7 @@ import { machineSpecOf } from "./machine-spec.ts";
 /** Begins a change of power. Returns a scheduler whose steps are dropped once another change begins. */
 function begin(account: Account, instance: Instance): (seconds: number, step: () => void) => void {
   const epoch = ++instance.powerEpoch;
-  instance.booted = false;
+  instance.bootedAt = undefined;
   return (seconds, step) => account.after(seconds, () => instance.powerEpoch === epoch && step());
 }
 
@@ -30,7 +30,6 @@ async function finishBoot(account: Account, instance: Instance): Promise<void> {
     if (instance.powerEpoch !== epoch || account.closed) return;
     account.options.host.powerOn(machineSpecOf(instance, server.url));
   }
-  instance.booted = true;
   instance.bootedAt = Date.now();
   account.notify.instanceChanged(instance);
 }

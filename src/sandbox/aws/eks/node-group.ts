@@ -17,7 +17,6 @@ export interface Update {
   type: "ConfigUpdate" | "VersionUpdate";
   status: "InProgress" | "Successful";
   createdAt: Date;
-  token?: string;
 }
 
 export interface NodeGroup {
@@ -31,7 +30,7 @@ export interface NodeGroup {
   updates: Update[];
 }
 
-export function badParameter(message: string): AwsError {
+function badParameter(message: string): AwsError {
   return new AwsError("InvalidParameterException", message);
 }
 

@@ -56,7 +56,7 @@ function once(account: Account, isDone: () => boolean, then: () => void): void {
   );
 }
 
-function describeUpdate({ token: _, ...update }: Update): object {
+function describeUpdate(update: Update): object {
   return { update: { ...update, params: [], errors: [] } };
 }
 
@@ -64,11 +64,9 @@ function describeUpdate({ token: _, ...update }: Update): object {
 function runUpdate(
   account: Account,
   nodeGroup: NodeGroup,
-  { type, token }: Pick<Update, "type" | "token">,
+  type: Update["type"],
   apply: () => () => boolean,
 ): object {
-  const repeated = token && nodeGroup.updates.find((update) => update.token === token);
-  if (repeated) return describeUpdate(repeated);
   if (nodeGroup.status !== "ACTIVE") {
     throw new AwsError(
       "ResourceInUseException",
@@ -77,7 +75,7 @@ function runUpdate(
     );
   }
   const isDone = asEks(apply);
-  const update: Update = { id: randomUUID(), type, token, status: "InProgress", createdAt: new Date() };
+  const update: Update = { id: randomUUID(), type, status: "InProgress", createdAt: new Date() };
   nodeGroup.updates.push(update);
   nodeGroup.status = "UPDATING";
   once(account, isDone, () => {
@@ -157,20 +155,15 @@ const actions = {
   UpdateNodegroupConfig: action({ ...named, ...idempotent, ...configChanges }, (params, context) => {
     const nodeGroup = find(context.account, params);
     const { group } = nodeGroup;
-    return runUpdate(
-      context.account,
-      nodeGroup,
-      { type: "ConfigUpdate", token: params.clientRequestToken },
-      () => {
-        const settings = changed(nodeGroup.settings, params);
-        checkPool(settings);
-        updateGroup(context, group, sizesOf(params.scalingConfig));
-        if (params.warmPoolConfig) applyPool(context, group, settings);
-        applyRegistration(group, settings);
-        nodeGroup.settings = settings;
-        return () => !group.pool?.deleting;
-      },
-    );
+    return runUpdate(context.account, nodeGroup, "ConfigUpdate", () => {
+      const settings = changed(nodeGroup.settings, params);
+      checkPool(settings);
+      updateGroup(context, group, sizesOf(params.scalingConfig));
+      if (params.warmPoolConfig) applyPool(context, group, settings);
+      applyRegistration(group, settings);
+      nodeGroup.settings = settings;
+      return () => !group.pool?.deleting;
+    });
   }),
 
   // Replaces the machines one by one, launching first. Unlike EKS, it does not drain them.
@@ -180,27 +173,22 @@ const actions = {
       const { account } = context;
       const nodeGroup = find(account, params);
       const { group, template } = nodeGroup;
-      return runUpdate(
-        account,
-        nodeGroup,
-        { type: "VersionUpdate", token: params.clientRequestToken },
-        () => {
-          const {
-            version = nodeGroup.settings.version,
-            launchTemplate: source = nodeGroup.settings.launchTemplate,
-          } = params;
-          const settings = { ...nodeGroup.settings, version, launchTemplate: source };
-          addVersion(template, launchDataOf(account, settings));
-          const refresh = startRefresh(account, group, {
-            preferences: UPGRADE,
-            cause: BY_CLOUD,
-            unlisted: true,
-          });
-          updateGroup(context, group, launchSettingsOf(settings, template));
-          nodeGroup.settings = settings;
-          return () => refresh.endedAt !== undefined || !account.groups.has(group.name);
-        },
-      );
+      return runUpdate(account, nodeGroup, "VersionUpdate", () => {
+        const {
+          version = nodeGroup.settings.version,
+          launchTemplate: source = nodeGroup.settings.launchTemplate,
+        } = params;
+        const settings = { ...nodeGroup.settings, version, launchTemplate: source };
+        addVersion(template, launchDataOf(account, settings));
+        const refresh = startRefresh(account, group, {
+          preferences: UPGRADE,
+          cause: BY_CLOUD,
+          unlisted: true,
+        });
+        updateGroup(context, group, launchSettingsOf(settings, template));
+        nodeGroup.settings = settings;
+        return () => refresh.endedAt !== undefined || !account.groups.has(group.name);
+      });
     },
   ),
 
