@@ -1,6 +1,7 @@
 // The drains that a group's ledger calls for. They outlast the pass that starts them.
 
-import type { Ledger, Removal } from "../../api/ledger.ts";
+import type { Removal } from "../../api/ledger.ts";
+import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { recordOf } from "../../api/retirement.ts";
@@ -26,16 +27,18 @@ function objection({ reason }: Removal, pods: Pod[]): string | undefined {
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
 }
 
+const isOpen = ({ status }: NodeGroup, { id, since }: Removal): boolean =>
+  status?.ledger?.removals.some((one) => one.id === id && one.since === since && one.step === "draining") ??
+  false;
+
 async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outcome): Promise<void> {
-  const { id, since } = removal;
-  const isOpen = ({ removals }: Ledger): boolean =>
-    removals.some((one) => one.id === id && one.since === since && one.step === "draining");
+  const { id } = removal;
   const drained = result === "drained" || result === "gone";
   const { records } = pass.term;
   let undone = false;
-  await records.amend(records.get(pass.group.metadata.name) ?? pass.group, ({ status }) => {
-    const { ledger } = status ?? {};
-    if (!ledger || !isOpen(ledger)) return undefined;
+  await records.amend(records.get(pass.group.metadata.name) ?? pass.group, (group) => {
+    const { ledger } = group.status ?? {};
+    if (!ledger || !isOpen(group, removal)) return undefined;
     undone = !drained;
     return {
       ledger: drained
@@ -46,26 +49,40 @@ async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outc
   if (undone) pass.tell("DrainRolledBack", `Keeping ${id}: ${why}`, true);
 }
 
-/** Starts, or after a restart resumes, each drain of our own choosing. */
-export function runDrains(pass: Pass): void {
-  for (const { id, node, removal } of pass.machines) {
-    if (!node || removal?.step !== "draining" || !isOurDrain(removal)) continue;
-    const notice: Notice = {
-      nodeName: node.metadata.name,
-      instanceId: id,
-      reason: "ScaleDown",
-      eventId: eventIdOf(removal),
-      description: `NodeGroup ${pass.group.metadata.name} is removing it: ${removal.why}`,
-      action: "drain",
-      forced: false,
-      giveUpAt: Math.max(removal.since + pass.timings.drainMs, Date.now() + pass.timings.settleMs),
-    };
-    void pass.term.retirer
-      .retire(notice, { veto: (pods) => objection(removal, pods) })
-      .then((outcome) => recordOutcome(pass, removal, outcome))
-      .catch(
-        (error) => pass.term.signal.aborted || pass.log.warn({ error }, `Draining ${id} failed; retrying`),
-      );
+async function drain(pass: Pass, nodeName: string, removal: Removal): Promise<void> {
+  const { group, term, timings } = pass;
+  const notice: Notice = {
+    nodeName,
+    instanceId: removal.id,
+    reason: "ScaleDown",
+    eventId: eventIdOf(removal),
+    description: `NodeGroup ${group.metadata.name} is removing it: ${removal.why}`,
+    action: "drain",
+    forced: false,
+    giveUpAt: Math.max(removal.since + timings.drainMs, Date.now() + timings.settleMs),
+  };
+  const outcome = await term.retirer.retire(notice, { veto: (pods) => objection(removal, pods) });
+  await recordOutcome(pass, removal, outcome);
+}
+
+/** The drains of our own choosing. One counts as running until its outcome is in the ledger. */
+export class Drains {
+  readonly #running = new Set<string>();
+
+  /** Starts each that the ledger calls for, or resumes it after a restart. */
+  start(pass: Pass): void {
+    const { term, log } = pass;
+    // A drain may have been rolled back since this pass read the ledger.
+    const latest = term.records.get(pass.group.metadata.name);
+    for (const { id, node, removal } of pass.machines) {
+      if (!node || !removal || !isOurDrain(removal) || !latest || !isOpen(latest, removal)) continue;
+      const key = `${id} ${eventIdOf(removal)}`;
+      if (this.#running.has(key)) continue;
+      this.#running.add(key);
+      void drain(pass, node.metadata.name, removal)
+        .catch((error) => term.signal.aborted || log.warn({ error }, `Draining ${id} failed; retrying`))
+        .finally(() => this.#running.delete(key));
+    }
   }
 }
 

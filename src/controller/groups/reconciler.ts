@@ -10,6 +10,7 @@ import { clamp } from "../../runtime/collections.ts";
 import { Outage } from "../../runtime/log.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
+import { Drains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import type { GroupTimings, Pass } from "./pass.ts";
 import { Round } from "./round.ts";
@@ -43,6 +44,7 @@ export class GroupReconciler {
   readonly #term: Term;
   readonly #options: ReconcilerOptions;
   readonly #queue: WorkQueue;
+  readonly #drains = new Drains();
   readonly #changedAt = new Map<string, number>();
   readonly #outages = new Map<string, Outage>();
 
@@ -98,7 +100,13 @@ export class GroupReconciler {
     if (!group || !driver) return undefined;
     if (term.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
 
-    const round = new Round({ term, driver, timings, onJoin: (join) => onJoin(name, join) });
+    const round = new Round({
+      term,
+      driver,
+      timings,
+      drains: this.#drains,
+      onJoin: (join) => onJoin(name, join),
+    });
     try {
       const pass = await round.run(group);
       if (!pass && round.error) throw round.error;

@@ -18,7 +18,7 @@ import { SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import { rivalFor } from "./claim.ts";
 import { conditionsFor, type Finding, findingOf, fine, problem } from "./conditions.ts";
-import { withdrawStaleDrains } from "./drains.ts";
+import { type Drains, withdrawStaleDrains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import { sweepNodes } from "./node-sweep.ts";
 import { keepNodesMarked, markNodes } from "./node-upkeep.ts";
@@ -29,6 +29,7 @@ import { summarise, templatesFor } from "./summary.ts";
 export interface RoundOptions {
   term: Term;
   driver: GroupDriver;
+  drains: Drains;
   timings: GroupTimings;
   onJoin(join: Join): void;
 }
@@ -134,7 +135,7 @@ export class Round {
     if (!decision) return true;
     for (const { reason, message, warning } of decision.news) pass.tell(reason, message, warning);
     await this.#attempt(CONDITIONS.sized, async () => {
-      if (brake?.kind !== "vanished") await followLedger(pass, driver);
+      if (brake?.kind !== "vanished") await followLedger(pass, driver, this.#options.drains);
       return sizeFinding(pass, decision.stuck);
     });
     this.#findings.set(CONDITIONS.launches, launchFinding(pass));

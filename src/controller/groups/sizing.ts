@@ -6,7 +6,7 @@ import { type Decision, decide } from "../../capacity/decide.ts";
 import { wantedSize } from "../../capacity/ledger.ts";
 import { isMember, isStaying } from "../../inventory/inventory.ts";
 import { type Finding, fine, problem } from "./conditions.ts";
-import { runDrains } from "./drains.ts";
+import type { Drains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import type { Pass } from "./pass.ts";
 
@@ -41,14 +41,14 @@ export async function decideSize(
 }
 
 /** Acts on the saved ledger. */
-export async function followLedger(pass: Pass, driver: GroupDriver): Promise<void> {
+export async function followLedger(pass: Pass, driver: GroupDriver, drains: Drains): Promise<void> {
   const { group, term, cloud, ledger } = pass;
   if (term.dryRun) {
     const size = cloud.size?.desired ?? cloud.machines.filter(isMember).length;
     if (wantedSize(ledger) > size) pass.tell("DryRun", `would grow from ${size} to ${wantedSize(ledger)}.`);
     return;
   }
-  runDrains(pass);
+  drains.start(pass);
   if (!group.spec.paused || group.metadata.deletionTimestamp) await driver.resize(pass);
 }
 
