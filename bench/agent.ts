@@ -52,7 +52,11 @@ const timeCordon = (bench: Bench, name: string, act: () => unknown) =>
 async function timeBareCordon(bench: Bench, name: string) {
   const set = (unschedulable: boolean) => bench.kube.patch(NODES, name, { spec: { unschedulable } });
   const ms = await timeCordon(bench, name, () => set(true));
-  await timeUntil(bench.nodes, () => !bench.nodes.get(name)?.spec?.unschedulable, () => set(false));
+  await timeUntil(
+    bench.nodes,
+    () => !bench.nodes.get(name)?.spec?.unschedulable,
+    () => set(false),
+  );
   return ms;
 }
 
@@ -89,7 +93,11 @@ async function timeEmptying(bench: Bench, nodeName: string, app: string, act: (p
   await bench.apply(...Array.from({ length: FULL_NODE }, (_, index) => pod(`${app}-${index}`, options)));
   const pods = await bench.readyPods(app, FULL_NODE);
   await sleep(SECOND);
-  return timeUntil(bench.pods, () => bench.pods.list().length === 0, () => act(pods));
+  return timeUntil(
+    bench.pods,
+    () => bench.pods.list().length === 0,
+    () => act(pods),
+  );
 }
 
 async function noticeToEmpty(bench: Bench): Promise<Figure> {
@@ -127,7 +135,11 @@ const cpuMs = ({ pid }: Service) =>
 
 async function idleCost(bench: Bench): Promise<Figure[]> {
   const [machine] = await bench.addGroup("idle");
-  const launch = { command: process.execPath, args: ["-e", "require('https'); setInterval(() => {}, 1000)"], env: {} };
+  const launch = {
+    command: process.execPath,
+    args: ["-e", "require('https'); setInterval(() => {}, 1000)"],
+    env: {},
+  };
   const bare = await new Service(bench.workspace, { name: "bare-node", launch: () => launch }).start();
   const agent = await startAgent(bench, awsEnv(bench, machine));
   await sleep(10 * SECOND);

@@ -43,7 +43,7 @@ export class Agent {
     while (!stop.aborted) {
       const wake = childController(stop);
       own.informer.onChange(() => wake.abort(), wake.signal);
-      const tended = await own.tend(this.#identity, this.#parts.labelling);
+      const tended = await own.tend(this.#identity, this.#parts.labelling, stop);
       await sleep(tended && this.#identity ? Infinity : 2 * RETRY_MS, wake.signal);
       wake.abort();
       if (!this.#identity && !stop.aborted) await this.#identify(identityOutage);

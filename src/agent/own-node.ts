@@ -84,7 +84,11 @@ export class OwnNode {
   }
 
   /** Brings labels and inherited marks in line. False if that failed, and should be tried again. */
-  async tend(identity: Identity | undefined, labelling: LabelOptions | undefined): Promise<boolean> {
+  async tend(
+    identity: Identity | undefined,
+    labelling: LabelOptions | undefined,
+    signal: AbortSignal,
+  ): Promise<boolean> {
     const relabel = (node: Node): Patch | undefined => {
       const facts = labelling && factsOf(node, identity);
       const labels = facts ? labelChanges(node, facts, labelling) : {};
@@ -94,12 +98,12 @@ export class OwnNode {
       for (const change of [(node: Node) => identity && liftInheritedMarks(node, identity), relabel]) {
         const known = this.node;
         if (known && !this.#kube.dryRun)
-          this.informer.observe(await this.#kube.update(NODES, this.name, change, { known }));
+          this.informer.observe(await this.#kube.update(NODES, this.name, change, { known, signal }));
       }
       this.#outage.succeeded();
       return true;
     } catch (error) {
-      this.#outage.failed(error);
+      if (!signal.aborted) this.#outage.failed(error);
       return false;
     }
   }

@@ -5,7 +5,7 @@ import { fromRecorded, type Notice, type Outcome, type Steps } from "../retireme
 import type { Retirer } from "../retirement/retirer.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
-import { MINUTE, SECOND } from "../runtime/time.ts";
+import { MINUTE, SECOND, sleep } from "../runtime/time.ts";
 import type { OwnNode } from "./own-node.ts";
 import type { Reading } from "./source.ts";
 
@@ -108,6 +108,7 @@ export class Responder {
     } catch (error) {
       this.#outage.failed(error);
     }
+    if (own.node && recordedNotice(own.node, "agent", eventId)) await sleep(2 * SECOND, this.#parts.signal);
     this.#withdrawing.delete(eventId);
   }
 

@@ -51,7 +51,11 @@ export const drainSettings = {
   gracePeriod: integer("Deprecated name of --pod-termination-grace-period", undefined),
   nodeTerminationGracePeriod: integer("Seconds after which a drain is reported as late; 0: never", 120),
   useApiserverCache: toggle("Has no effect: a drain always lists pods afresh"),
-  workers: integer("The most nodes to drain at once; unset: no limit", undefined, { min: 1 }),
+  workers: integer(
+    "The most nodes to drain at once, blocked and slow ones aside; unset: no limit",
+    undefined,
+    { min: 1 },
+  ),
   kubeApiQps: {
     ...integer("The most Kubernetes calls a second; unset: no limit", undefined),
     parse(value: string): number | undefined {

@@ -4,7 +4,7 @@ import { PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { childController } from "../runtime/signals.ts";
-import { SECOND, sleep } from "../runtime/time.ts";
+import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import { Eviction, type EvictionHost } from "./eviction.ts";
 import { NodeView } from "./node-view.ts";
@@ -24,6 +24,7 @@ export interface Party extends Pick<Steps, "veto"> {
 const RELIST_MS = 10 * SECOND;
 /** A pod that tolerates the cordon may come back each time that it is evicted. */
 const MAX_WAVES = 3;
+const TURN_MS = 10 * SECOND;
 
 /** Empties one node, on the tightest terms of the notices that want it empty. */
 export class Drain implements EvictionHost {
@@ -32,6 +33,8 @@ export class Drain implements EvictionHost {
   podNames: string[] = [];
   readonly #context: Context;
   readonly #scope: AbortController;
+  /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so holds up no other. */
+  readonly #turn: AbortController;
   /** With the pods that each has had the chance to veto. */
   readonly #parties = new Map<Party, Set<string> | undefined>();
   readonly #evictions = new Map<string, AbortController>();
@@ -40,12 +43,14 @@ export class Drain implements EvictionHost {
   readonly #view: NodeView;
   #pods?: Store<Pod>;
   #budgets?: Store<Budget>;
+  #blindWaits = 0;
   #done?: Promise<void>;
 
   constructor(node: Node, context: Context) {
     this.#node = node;
     this.#context = context;
     this.#scope = childController(context.signal);
+    this.#turn = childController(this.#scope.signal);
     this.#view = new NodeView(node, context.watches, this.#scope.signal);
     setMaxListeners(0, this.changes);
   }
@@ -90,6 +95,7 @@ export class Drain implements EvictionHost {
     const message = `Pod ${keyOf(pod)} cannot be evicted: ${why}`;
     if (!this.#blocked.has(pod.metadata.uid)) this.#context.reporter.blocked(this.#node, message, pod);
     this.#blocked.set(pod.metadata.uid, message);
+    this.#turn.abort();
   }
 
   deleted(pod: Pod, why: string): void {
@@ -97,25 +103,32 @@ export class Drain implements EvictionHost {
   }
 
   async #run(): Promise<void> {
-    await this.#context.slots.take(this.#scope.signal);
     let pods = await this.#survey();
     this.podNames = pods.map((pod) => pod.metadata.name);
     if (await this.#holdEvictions(this.#leaving(pods))) pods = await this.#survey();
-    for (let waves = 0; ; pods = await this.#survey()) {
+    await this.#context.slots.take(this.#turn.signal);
+    void sleep(TURN_MS, this.#turn.signal).then(() => this.#turn.abort());
+    const staying = await this.#evictAll(pods);
+    this.#turn.abort();
+    await this.#awaitVolumes(staying);
+  }
+
+  /** Resolves to the pods that stay. */
+  async #evictAll(listed: Pod[]): Promise<Pod[]> {
+    for (let pods = listed, waves = 0; ; pods = await this.#survey()) {
       const leaving = this.#leaving(pods);
       this.#forgetAllBut(leaving);
       const fresh = leaving.filter((pod) => !this.#evictions.has(pod.metadata.uid));
       const returning = waves >= MAX_WAVES ? fresh : [];
       if (returning[0])
         this.#abandonVoluntary(`Pod ${keyOf(returning[0])} came to the node in spite of its cordon`);
-      if (leaving.length === returning.length) break;
+      if (leaving.length === returning.length) return pods;
       if (fresh.length > returning.length && this.#mayEvict(pods)) {
         waves++;
         for (const pod of fresh) this.#evict(pod);
       }
       await this.#awaitDeparture(leaving.filter((pod) => !returning.includes(pod)));
     }
-    await this.#awaitVolumes(pods);
   }
 
   #leaving(pods: Pod[]): Pod[] {
@@ -173,7 +186,6 @@ export class Drain implements EvictionHost {
 
   /** Returns when the watch has seen all of them go, or when it is time to list again. */
   async #awaitDeparture(pods: Pod[]): Promise<void> {
-    const watched = this.#pods !== undefined;
     this.#pods ??= this.#context.watches.pods(this.#node.metadata.name, this.#scope.signal);
     const store = this.#pods;
     const waiting = new Set(pods.map((pod) => pod.metadata.uid));
@@ -183,7 +195,7 @@ export class Drain implements EvictionHost {
       if (previous && waiting.has(previous.metadata.uid) && !pods.some(isThere)) wake.abort();
     }, wake.signal);
     // A watch that has not seen these pods cannot report that they left.
-    await sleep(pods.some(isThere) ? RELIST_MS : watched ? SECOND : 100, wake.signal);
+    await sleep(pods.some(isThere) ? RELIST_MS : backoffMs(this.#blindWaits++, 50, 2 * SECOND), wake.signal);
     wake.abort();
   }
 

@@ -2,16 +2,11 @@ import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
 import type { Owner, RecordedNotice } from "../api/retirement.ts";
 import type { Patch } from "../kube/client.ts";
-import { KubeError } from "../kube/errors.ts";
 import { NODES } from "../kube/resources.ts";
 import type { Context } from "./context.ts";
 import { addNotice, amendNotice, isNotified, type Marks, recordedNotice } from "./marks.ts";
 import type { Notice } from "./notice.ts";
 import { persist } from "./persist.ts";
-
-/** By an admission policy or a missing permission, as against an outage. */
-export const isRefusal = (error: unknown): boolean =>
-  error instanceof KubeError && [400, 403, 422].includes(error.status);
 
 /** One notice's entry in a Node's record. Every write is a compare-and-set. */
 export class Entry {
@@ -35,10 +30,10 @@ export class Entry {
     return this.#persist(() => undefined, signal);
   }
 
-  /** Tried once. */
-  add(recorded: RecordedNotice, marks: Marks, signal: AbortSignal): Promise<void> {
+  /** Tried once, and not cut short by a withdrawal: a write that was cut short could land after it. */
+  add(recorded: RecordedNotice, marks: Marks): Promise<void> {
     const author = { owner: this.#owner, instanceId: this.#notice.instanceId };
-    return this.#write((node) => addNotice(node, author, recorded, marks), signal);
+    return this.#write((node) => addNotice(node, author, recorded, marks), this.#context.signal);
   }
 
   /** Outlasts an outage. Null removes the entry. */
@@ -75,7 +70,6 @@ export class Entry {
   /** EC2 names a Node after its address, which the next machine may get. An agent is its own proof. */
   #isSameMachine(node: Node): boolean {
     if (this.#context.owner === "agent") return true;
-    if (this.node && this.node.metadata.uid !== node.metadata.uid) return false;
     const machine = parseProviderId(node.spec?.providerID);
     return machine?.cloud !== "aws" || machine.id === this.#notice.instanceId;
   }

@@ -1,15 +1,14 @@
 import type { Node } from "../api/objects.ts";
-import type { Owner } from "../api/retirement.ts";
+import type { Owner, RecordedNotice } from "../api/retirement.ts";
 import { childController } from "../runtime/signals.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import type { Drain } from "./drain.ts";
-import { Entry, isRefusal } from "./entry.ts";
+import { Entry } from "./entry.ts";
 import { OUT_OF_SERVICE } from "./handler-names.ts";
-import { type Marks, marksFor } from "./marks.ts";
+import { type Marking, startMarking } from "./marking.ts";
 import { NodeView } from "./node-view.ts";
 import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
-import { persist } from "./persist.ts";
 import { overdueTime, type Timed } from "./timing.ts";
 
 export interface Assignment extends Steps {
@@ -22,6 +21,8 @@ export interface Assignment extends Steps {
 
 /** A check that is missed this many times running hands the drain to the controller. */
 const CHECKS_PER_LEASE = 3;
+/** Long enough for one try that times out, and a second. */
+const WEBHOOK_PATIENCE_MS = 7 * SECOND;
 
 /** One notice, from the record on the Node to the finishing step. */
 export class Retirement {
@@ -36,7 +37,7 @@ export class Retirement {
   #stoppedWith?: Outcome;
   #drain?: Drain;
   #notified?: Promise<void>;
-  #marking?: Promise<unknown>;
+  #marking?: Marking;
 
   constructor(assignment: Assignment, context: Context) {
     this.notice = { ...assignment.notice, since: Date.now() };
@@ -59,7 +60,7 @@ export class Retirement {
 
   /** Resolves once nothing is left to do, which is later than the outcome while a taint is being refused. */
   async settled(): Promise<void> {
-    await this.outcome.then(() => this.#marking).catch(() => {});
+    await this.outcome.then(() => this.#marking?.ended).catch(() => {});
     this.#scope.abort();
   }
 
@@ -84,11 +85,12 @@ export class Retirement {
     await (this.recordOwner === owner ? this.#mark() : this.#entry.read(this.#scope.signal));
     const node = this.#requireNode();
     this.notice.since = Date.parse(this.#entry.recordedOn()?.since ?? "") || this.notice.since;
+    const isRepeat = this.#entry.recordedOn()?.drained;
     if (action === "drain") await this.#empty(node, underWay.signal);
     underWay.abort();
 
     if (action === "drain" && this.#entry.recordedOn()) await this.#recordDrained();
-    reporter.acted(action === "drain" ? "cordon-and-drain" : "cordon", this.notice, node);
+    if (!isRepeat) reporter.acted(action === "drain" ? "cordon-and-drain" : "cordon", this.notice, node);
     await this.#finish(node);
     return action === "drain"
       ? { result: "drained", why: "Its pods have left" }
@@ -99,6 +101,7 @@ export class Retirement {
     const outcome = this.#stoppedWith;
     this.#scope.abort();
     if (!outcome) throw error;
+    await this.#marking?.ended;
     const { node } = this.#entry;
     if (outcome.result === "abandoned") await this.#entry.amend(null, this.#context.signal);
     this.#context.reporter.stopped(this.notice, outcome, node);
@@ -118,50 +121,35 @@ export class Retirement {
   #lease(): { attendedUntil?: string } {
     const { owner, policy } = this.#context;
     if (owner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
+    if (this.#entry.recordedOn()?.drained) return {};
     return { attendedUntil: new Date(Date.now() + CHECKS_PER_LEASE * this.#checkMs).toISOString() };
   }
 
-  /** Resolves when the drain may go ahead. Marks that were refused are tried again in the background. */
   async #mark(): Promise<void> {
-    const { policy, reporter, log } = this.#context;
-    const { signal } = this.#scope;
-    const marks = marksFor(this.notice, policy);
-    const add = (these: Marks, lease = {}): Promise<void> =>
-      this.#entry.add({ ...toRecorded(this.notice, this.notice.since), ...lease }, these, signal);
-    let proceeding = false;
-    await new Promise<void>((proceed, reject) => {
-      const attempt = async (): Promise<void> => {
-        try {
-          await add(marks, proceeding ? {} : this.#lease());
-        } catch (error) {
-          if (proceeding || !isRefusal(error) || !this.#entry.node) throw error;
-          reporter.acted("pre-drain", this.notice, this.#entry.node, error);
-          const cordoned = add({ taints: [], labels: {} }, this.#lease()).then(() => true);
-          proceeding = await cordoned.catch(() => this.notice.forced);
-          if (proceeding) proceed();
-          throw error;
-        }
-      };
-      const what = `Marking ${this.notice.nodeName}`;
-      this.#marking = persist(what, { log, signal }, attempt).then(proceed, reject);
-    });
+    const { notice } = this;
+    const recorded = (): RecordedNotice => ({ ...toRecorded(notice, notice.since), ...this.#lease() });
+    this.#marking = startMarking({ notice, entry: this.#entry, recorded }, this.#context, this.#scope.signal);
+    const isWhole = await this.#marking.cleared;
     const node = this.#requireNode();
-    reporter.noticed(this.notice, node);
-    if (!proceeding) reporter.acted("pre-drain", this.notice, node);
+    if (this.#entry.recordedOn()?.drained) return;
+    this.#context.reporter.noticed(notice, node);
+    if (isWhole) this.#context.reporter.acted("pre-drain", notice, node);
+  }
+
+  /** Waits for as long as the agent attends to the drain itself. */
+  async #takeOver(view: NodeView, signal: AbortSignal): Promise<void> {
+    await view.waitUntil((node) => Date.parse(this.#entry.recordedOn(node)?.attendedUntil ?? "") || 0);
+    await this.#entry.read(signal);
+    const recorded = this.#entry.recordedOn(this.#requireNode());
+    if (!recorded) this.stop("withdrawn", "The agent withdrew the notice");
+    if (recorded?.drained) this.stop("drained", "The agent drained it");
+    this.#context.reporter.noticed(this.notice, this.#requireNode());
   }
 
   async #empty(node: Node, signal: AbortSignal): Promise<void> {
     const { policy, owner, watches, reporter } = this.#context;
     const view = new NodeView(node, watches, signal);
-    const isDone = (latest: Node): boolean => this.#entry.recordedOn(latest)?.drained ?? false;
-    if (this.recordOwner !== owner) {
-      const lapse = (latest: Node): number => Date.parse(this.#entry.recordedOn(latest)?.attendedUntil ?? "");
-      await view.waitUntil((latest) => lapse(latest) || 0);
-      await this.#entry.read(signal);
-      if (!this.#entry.recordedOn()) this.stop("withdrawn", "The agent withdrew the notice");
-      if (isDone(this.#requireNode())) this.stop("drained", "The agent drained it");
-      reporter.noticed(this.notice, this.#requireNode());
-    }
+    if (this.recordOwner !== owner) await this.#takeOver(view, signal);
     void this.#supervise(signal).catch(() => {});
     this.#at(overdueTime(this.notice, policy.overdueAfterMs), signal, () => {
       const obstacle = this.#drain?.obstacle ?? "The controller has not drained the node";
@@ -169,7 +157,7 @@ export class Retirement {
       void this.#notify(node);
     });
     if (policy.markOnly) {
-      await view.waitUntil((latest) => (isDone(latest) ? 0 : Infinity));
+      await view.waitUntil((latest) => (this.#entry.recordedOn(latest)?.drained ? 0 : Infinity));
       return;
     }
     this.#drain = this.#assignment.drainOf(node);
@@ -214,7 +202,8 @@ export class Retirement {
     const { finish, recordOwner } = this.#assignment;
     await this.#notify(node);
     // The agent's finishing step ends the agent, and would take the message with it.
-    if (finish && owner === "agent") await reporter.flush();
+    if (finish && owner === "agent")
+      await Promise.race([reporter.flush(), sleep(WEBHOOK_PATIENCE_MS, this.#scope.signal)]);
     this.#scope.signal.throwIfAborted();
     try {
       await finish?.();
@@ -225,9 +214,9 @@ export class Retirement {
     }
     const { action, reason, since } = this.notice;
     if (!policy.outOfServiceTaint || action !== "drain" || reason === "ScaleDown") return;
-    if (recordOwner !== owner) return;
+    if (recordOwner !== owner || this.#scope.signal.aborted) return;
     await this.#entry
-      .add(toRecorded(this.notice, since), { taints: [OUT_OF_SERVICE], labels: {} }, this.#scope.signal)
+      .add(toRecorded(this.notice, since), { taints: [OUT_OF_SERVICE], labels: {} })
       .catch((error) => reporter.acted("post-drain", this.notice, node, error));
   }
 }

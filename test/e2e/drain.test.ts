@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
-import { createRetirer, drainSettings } from "../../src/cli/handler-settings.ts";
+import { drainSettings, prepareRetirer } from "../../src/cli/handler-settings.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { BUDGETS, EVENTS, NODES, PODS } from "../../src/kube/resources.ts";
@@ -17,18 +17,11 @@ const receiver = await startReceiver();
 afterAll(receiver.close);
 
 const defaults = Object.fromEntries(Object.entries(drainSettings).map(([key, each]) => [key, each.default]));
-const retirerWith = (values = {}, parts = {}) =>
-  createRetirer(
-    { ...defaults, webhookUrl: receiver.url, ...values },
-    {
-      owner: "controller",
-      kube,
-      log,
-      signal: cluster.signal,
-      events: new EventRecorder(kube, "test", log),
-      ...parts,
-    },
-  );
+async function retirerWith(values = {}, parts = {}) {
+  const make = await prepareRetirer({ ...defaults, webhookUrl: receiver.url, ...values }, log, undefined);
+  const events = new EventRecorder(kube, "test", log);
+  return make({ owner: "controller", kube, events, signal: cluster.signal, ...parts });
+}
 
 /** A node called `name`. With `blocked`, its one pod has a budget that allows nothing. */
 async function setUp(name, { blocked = false, ...podOptions } = {}) {
@@ -212,6 +205,25 @@ describe.concurrent("a drain", () => {
     await expectUnmarked("released");
   });
 
+  test("does not call a Node gone that has registered again", async () => {
+    const { scaleDown } = await setUp("reborn", { blocked: true });
+    const registered = (await nodeOf("reborn")).spec.providerID;
+    // Reads of the Node wait while it is away, so that the drain sees only the new one.
+    let away = Promise.resolve();
+    const slow = cluster.clientFor(cluster.controlPlane.tokens.admin);
+    const get = slow.get.bind(slow);
+    slow.get = (...args) => away.then(() => get(...args));
+    const outcome = (await retirerWith({}, { kube: slow })).retire(scaleDown());
+    await eventOn("reborn", "DrainBlocked");
+    const create = () =>
+      kube.create(NODES, { metadata: { name: "reborn" }, spec: { providerID: registered } });
+    away = kube
+      .delete(NODES, "reborn")
+      .then(create)
+      .catch(() => {});
+    expect(await outcome).toMatchObject({ result: "withdrawn" });
+  });
+
   test("goes ahead when a policy refuses the taint, which follows later", async () => {
     const { spot } = await setUp("refused");
     const apiVersion = "admissionregistration.k8s.io/v1";
@@ -289,14 +301,14 @@ describe.concurrent("the controller adopts", () => {
   });
 });
 
-test("stuck nodes hold up no other, on shared caches", async () => {
+test("stuck nodes hold up no other, on shared caches and with few workers", async () => {
   const life = childController(cluster.signal);
   onTestFinished(() => life.abort());
   const names = Array.from({ length: 30 }, (_, index) => `many-${index}`);
   const nodes = await Promise.all(names.map((name, index) => setUp(name, { blocked: index < 10 })));
   const caches = { pods: new Informer(kube, PODS, { log }), budgets: new Informer(kube, BUDGETS, { log }) };
   for (const informer of Object.values(caches)) void informer.run(life.signal);
-  const retirer = await retirerWith({}, { caches, signal: life.signal });
+  const retirer = await retirerWith({ workers: 5 }, { caches, signal: life.signal });
 
   const outcomes = nodes.map(({ spot }) => retirer.retire(spot()));
   await Promise.all([...outcomes.slice(10), ...names.map(cordoned)]);
