@@ -41,16 +41,16 @@ async function install(name, source) {
   return join(root, name, "bin/nodetide");
 }
 
-test("an install from a git URL runs the tour", { timeout: 600_000 }, async ({ signal }) => {
+test.concurrent("an install from a git URL runs the tour", { timeout: 600_000 }, async ({ signal }) => {
   const nodetide = await install("from-git", `git+file://${repository}`);
   const told = await run(nodetide, ["sandbox", "tour", "--chapters", "labels"], { signal });
   expect(told.match(/^\d+\. /gm)).toHaveLength(1);
   expect(told).toContain("That was the tour");
 });
 
-test("a fresh clone packs a tarball whose install runs the whole tour", { timeout: 900_000 }, async ({
-  signal,
-}) => {
+test.concurrent("a fresh clone packs a tarball whose install runs the whole tour", {
+  timeout: 900_000,
+}, async ({ signal }) => {
   await run("npm", ["pack", `--pack-destination=${root}`], { cwd: repository });
   const nodetide = await install(
     "from-tarball",
