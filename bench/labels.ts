@@ -1,0 +1,138 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { LABELS } from "../src/api/marks.ts";
+import { Informer } from "../src/kube/informer.ts";
+import { NODE_GROUPS, NODES } from "../src/kube/resources.ts";
+import { eachOf } from "../src/runtime/collections.ts";
+import { MINUTE, SECOND, sleep } from "../src/runtime/time.ts";
+import { apply } from "../src/sandbox/apply.ts";
+import { createAutoScalingGroup } from "../src/sandbox/auto-scaling-groups.ts";
+import type { InstanceSummary } from "../src/sandbox/aws/cloud.ts";
+import { nodeGroup } from "../src/sandbox/manifests.ts";
+import { CONTROLLER, Sandbox } from "../src/sandbox/sandbox.ts";
+import { eventually } from "../test/support/eventually.ts";
+import type { Figure } from "./figure.ts";
+
+const COUNT = 5000;
+const GROUPS = ["a", "b", "c", "d", "e"];
+const AT_ONCE = 16;
+const PATIENT = { timeoutMs: 15 * MINUTE };
+const AUDIT_WRITES = {
+  apiVersion: "audit.k8s.io/v1",
+  kind: "Policy",
+  omitStages: ["RequestReceived"],
+  rules: [{ level: "Metadata", users: [CONTROLLER], verbs: ["create", "update", "patch", "delete"] }],
+};
+
+const callsSince = ({ aws }: Sandbox, since: number): string[] =>
+  aws.calls.flatMap(({ caller, at, action }) => (caller === CONTROLLER && at >= since ? action : []));
+
+async function nodesLabelled({ cluster }: Sandbox, labelSelector: string, count: number): Promise<void> {
+  const done = new AbortController();
+  const nodes = new Informer(cluster.kube, NODES, { log: cluster.log, labelSelector });
+  void nodes.run(done.signal);
+  await eventually(() => nodes.list().length >= count, PATIENT).finally(() => done.abort());
+}
+
+async function secondsFor(work: () => Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await work();
+  return (performance.now() - started) / SECOND;
+}
+
+async function labelling(sandbox: Sandbox): Promise<Figure[]> {
+  const { kube } = sandbox.cluster;
+  const register = ({ nodeName, providerId }: InstanceSummary) =>
+    kube.create(NODES, { metadata: { name: nodeName }, spec: { providerID: providerId } });
+  const instances = GROUPS.flatMap((group) => sandbox.aws.addBareInstances(COUNT / GROUPS.length, { group }));
+  // One more, to show that the controller is at work.
+  await eachOf(sandbox.aws.addBareInstances(1), 1, register);
+  await nodesLabelled(sandbox, LABELS.lifecycle, 1);
+
+  const started = Date.now();
+  const seconds = await secondsFor(() =>
+    Promise.all([eachOf(instances, AT_ONCE, register), nodesLabelled(sandbox, LABELS.lifecycle, COUNT + 1)]),
+  );
+  const calls = callsSince(sandbox, started).length;
+  const patch = ({ nodeName }: InstanceSummary) =>
+    kube.patch(NODES, nodeName, { metadata: { labels: { baseline: "true" } } });
+  const bare = await secondsFor(() => eachOf(instances, AT_ONCE, patch));
+
+  const method = `Nodes created ${AT_ONCE} at a time on a real API server; simulated EC2`;
+  return [
+    {
+      name: "5,000 new nodes created and labelled",
+      value: seconds,
+      unit: "s",
+      target: 60,
+      method,
+      baseline: { name: "one bare patch for each", value: bare },
+    },
+    { name: "EC2 calls to label them", value: calls, unit: "calls", target: 50, method },
+  ];
+}
+
+async function atRest(sandbox: Sandbox, kubernetesWrites: () => number): Promise<Figure[]> {
+  const { kube } = sandbox.cluster;
+  const declare = (name: string) =>
+    nodeGroup(name, { aws: { autoScalingGroup: name, additionalTags: { team: name } } });
+  await apply(kube, GROUPS.map(declare));
+  await nodesLabelled(sandbox, LABELS.nodeGroup, COUNT);
+  await eventually(async () => {
+    const conditions = (await kube.list(NODE_GROUPS)).flatMap(({ status }) => status?.conditions ?? []);
+    return conditions.filter(({ reason }) => reason === "InSync").length === GROUPS.length;
+  }, PATIENT);
+  // Passes come quickly after a change, and slow to their resting pace within this time.
+  await sleep(MINUTE);
+
+  const [started, writesBefore] = [Date.now(), kubernetesWrites()];
+  await sleep(MINUTE);
+  const calls = callsSince(sandbox, started);
+  const reads = calls.filter((action) => action.includes(":Describe")).length;
+  const writes = calls.length - reads + kubernetesWrites() - writesBefore;
+  const method = `one minute, 5,000 nodes in ${GROUPS.length} tagged groups; simulated AWS`;
+  return [
+    {
+      name: "Writes at rest, to AWS and Kubernetes",
+      value: writes,
+      unit: "a minute",
+      target: 0,
+      method: `${method}; the API server's audit log; leader election off`,
+    },
+    {
+      name: "AWS reads at rest",
+      value: reads,
+      unit: "a minute",
+      // Two sweeps of the instances, at 200 to a page, and five readings of each group.
+      target: 2 * (COUNT / 200) + 5 * GROUPS.length,
+      method,
+    },
+  ];
+}
+
+export async function measure(): Promise<Figure[]> {
+  const folder = mkdtempSync(join(tmpdir(), "nodetide-audit-"));
+  const [policy, auditLog] = [join(folder, "policy.json"), join(folder, "audit.log")];
+  writeFileSync(policy, JSON.stringify(AUDIT_WRITES));
+  const sandbox = await Sandbox.start({
+    program: resolve("dist/nodetide.js"),
+    agents: false,
+    bootSeconds: 0,
+    resumeSeconds: 0,
+    apiServerArgs: [`--audit-policy-file=${policy}`, `--audit-log-path=${auditLog}`],
+  });
+  const kubernetesWrites = (): number => {
+    const count = readFileSync(auditLog, "utf8").split("\n").length - 1;
+    if (count < COUNT) throw new Error("The audit log does not show the controller's writes");
+    return count;
+  };
+  try {
+    for (const name of GROUPS) await createAutoScalingGroup(sandbox.cloudEnv(), name, { size: 0 });
+    await sandbox.startController();
+    return [...(await labelling(sandbox)), ...(await atRest(sandbox, kubernetesWrites))];
+  } finally {
+    await sandbox.close();
+    rmSync(folder, { recursive: true });
+  }
+}
