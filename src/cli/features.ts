@@ -1,6 +1,8 @@
 import type { Feature } from "./feature.ts";
 import { adoption } from "./features/adoption.ts";
+import { clusterApi } from "./features/cluster-api.ts";
 import { discovery } from "./features/discovery.ts";
+import { gcp } from "./features/gcp.ts";
 import { groups } from "./features/groups.ts";
 import { labels } from "./features/labels.ts";
 import { tags } from "./features/tags.ts";
@@ -12,4 +14,6 @@ export const FEATURES: Feature[] = [
   tags,
   discovery,
   adoption,
+  gcp,
+  clusterApi,
 ];

@@ -2,24 +2,14 @@ import type { AuthClient } from "google-auth-library";
 import { messageOf } from "../../runtime/errors.ts";
 import { GcpError } from "./errors.ts";
 
-const SCOPE = "https://www.googleapis.com/auth/compute";
-
-async function findClient(): Promise<AuthClient> {
-  // Loaded at the first call, so that a controller with no use for GCP never looks for its credentials.
-  const { GoogleAuth, gcpMetadata } = await import("google-auth-library");
-  // The library would remember for ever that a metadata server once failed to answer.
-  gcpMetadata.resetIsAvailableCache();
-  // Every call names its project. Naming one here keeps the library from running gcloud to find one.
-  return new GoogleAuth({ scopes: SCOPE, projectId: "-" }).getClient();
-}
-
 /** Application Default Credentials. */
 export class Credentials {
   #client: Promise<AuthClient> | undefined;
 
   async headers(): Promise<Record<string, string>> {
     try {
-      this.#client ??= findClient();
+      // Loaded at the first call, so that a controller with no use for GCP never pays for the library.
+      this.#client ??= import("./default-client.ts").then((loaded) => loaded.findDefaultClient());
       const headers: Record<string, string> = {};
       (await (await this.#client).getRequestHeaders()).forEach((value, name) => {
         headers[name] = value;

@@ -1,0 +1,24 @@
+import { Compute } from "../../cloud/gcp/compute.ts";
+import { gcpDriver } from "../../controller/gcp/driver.ts";
+import { lifecycleLookup } from "../../controller/gcp/lifecycles.ts";
+import { defineFeature } from "../feature.ts";
+import { type Setting, text } from "../settings.ts";
+
+export const gcpEndpoint: Setting<string> = {
+  ...text("Compute Engine's address, without /compute/v1; otherwise Google's own", "URL"),
+  parse(value) {
+    if (value && !(/^https?:\/\//.test(value) && URL.canParse(value)))
+      throw new Error("use an http or https URL");
+    if (/\/compute\/v1\/?$/.test(value)) throw new Error("leave out /compute/v1");
+    return value;
+  },
+};
+
+export const gcp = defineFeature({
+  settings: { gcpEndpoint },
+  setUp(values, wiring) {
+    const compute = new Compute(wiring.access, values.gcpEndpoint);
+    wiring.drivers.gcp = (term) => gcpDriver(term, compute);
+    wiring.machineLookups.gcp = lifecycleLookup(compute);
+  },
+});

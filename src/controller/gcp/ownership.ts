@@ -1,0 +1,42 @@
+import { createHash, randomBytes } from "node:crypto";
+import { GCE_LABELS } from "../../api/marks.ts";
+import { isInManagedGroup, type Vm } from "../../cloud/gcp/resources.ts";
+
+/** Compute Engine's labels hold fewer characters than a cluster's name; the hash keeps altered names apart. */
+function labelValue(name: string): string {
+  if (/^[a-z0-9_-]{1,63}$/.test(name)) return name;
+  const hash = createHash("sha256").update(name).digest("hex").slice(0, 12);
+  return `${name
+    .toLowerCase()
+    .replace(/[^a-z0-9_-]/g, "-")
+    .slice(0, 50)}-${hash}`;
+}
+
+/** The labels that make a VM one group's, and so ours to delete. */
+export class Ownership {
+  readonly labels: Record<string, string>;
+
+  constructor(cluster: string, group: string) {
+    this.labels = { [GCE_LABELS.cluster]: labelValue(cluster), [GCE_LABELS.group]: labelValue(group) };
+  }
+
+  get filter(): string {
+    return Object.entries(this.labels)
+      .map(([key, value]) => `(labels.${key} = "${value}")`)
+      .join(" ");
+  }
+
+  /** A managed instance group repairs its own VMs, even if its template copies our labels. */
+  covers(vm: Vm): boolean {
+    return (
+      Object.entries(this.labels).every(([key, value]) => vm.labels?.[key] === value) && !isInManagedGroup(vm)
+    );
+  }
+}
+
+/** Never one that was used before, so that no VM inherits a Node. */
+export function newVmName(group: string): string {
+  // A group's name may start with a digit, and a VM's may not.
+  const prefix = group.replace(/^(?=\d)/, "n").slice(0, 52);
+  return `${prefix}-${randomBytes(5).toString("hex")}`;
+}

@@ -1,0 +1,153 @@
+import type { GcpCall, GcpLedger } from "../../api/ledger.ts";
+import type { NodeGroup } from "../../api/node-group.ts";
+import type { Compute } from "../../cloud/gcp/compute.ts";
+import { errorOfOperation } from "../../cloud/gcp/errors.ts";
+import { isGoingOff, isStarting, type Vm } from "../../cloud/gcp/resources.ts";
+import { type NodeLookup, unlisted } from "../../inventory/inventory.ts";
+import { eachOf } from "../../runtime/collections.ts";
+import { TerminalError } from "../../runtime/errors.ts";
+import type { Log } from "../../runtime/log.ts";
+import { fateOf } from "./calls.ts";
+import type { GcpSpec } from "./overrides.ts";
+import { Ownership } from "./ownership.ts";
+import { type GcpGroup, machineOfLaunch, machineOfVm, type Outcome } from "./reading.ts";
+import { openZones } from "./zones.ts";
+
+interface ReaderDeps {
+  compute: Compute;
+  clusterName: string;
+  nodes: NodeLookup;
+  log: Log;
+}
+
+interface Scope {
+  spec: GcpSpec;
+  ownership: Ownership;
+  signal: AbortSignal;
+}
+
+const AT_ONCE = 10;
+
+/** Reads a group's VMs. A listing can lag, so each VM that it lacks and that we know of is asked for by name. */
+export class GroupReader {
+  readonly #deps: ReaderDeps;
+  /** Where each group's VMs were when we first read it: retained ones can be outside its present zones. */
+  readonly #foundIn = new Map<string, string[]>();
+
+  constructor(deps: ReaderDeps) {
+    this.#deps = deps;
+  }
+
+  async read(group: NodeGroup, signal: AbortSignal): Promise<GcpGroup> {
+    const scope = this.#scopeOf(group, signal);
+    const { spec, ownership } = scope;
+    const ledger = group.status?.ledger?.gcp ?? {};
+    const { launches = [], deletions = [] } = ledger;
+    const known = this.#knownVms(group, [...launches, ...deletions]);
+    const vms = await this.#list(scope, [
+      ...spec.zones,
+      ...known.values(),
+      ...(await this.#firstZones(group, scope)),
+    ]);
+
+    const outcomes = await this.#outcomes(scope, ledger, vms);
+    const ended = [...launches, ...deletions].filter(({ requestId }) => outcomes.has(requestId));
+    const doubtful = [...known].filter(
+      ([name]) => !vms.has(name) || ended.some((call) => call.name === name),
+    );
+    await eachOf(doubtful, AT_ONCE, async ([name, zone]) => {
+      const vm = await this.#deps.compute.getVm({ project: spec.project, zone, name }, signal);
+      if (vm && ownership.covers(vm)) vms.set(name, vm);
+      else vms.delete(name);
+    });
+
+    const now = Date.now();
+    const deleting = new Set(
+      deletions.filter(({ operation, failure }) => operation && !failure).map(({ name }) => name),
+    );
+    const unborn = launches.filter(({ name }) => !vms.has(name));
+    const awaited = unborn.filter((launch) => fateOf(launch, { vms, outcomes }, now).kind === "pending");
+    return {
+      name: `gce://${spec.project}/${group.metadata.name}`,
+      machines: [
+        ...[...vms.values()].map((vm) => machineOfVm(spec, vm, deleting.has(vm.name))),
+        ...awaited.map((launch) => machineOfLaunch(spec, launch)),
+      ],
+      // The planner counts on no node in a zone that is out of stock.
+      zones: openZones(spec.zones, ledger.zones, now),
+      shapeKey: `${spec.instanceTemplate} ${spec.provisioningModel}`,
+      rebalancesZones: false,
+      spec,
+      ownership,
+      vms,
+      outcomes,
+      spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
+    };
+  }
+
+  #scopeOf({ metadata, spec }: NodeGroup, signal: AbortSignal): Scope {
+    const { clusterName } = this.#deps;
+    if (!spec.gcp) throw new Error(`NodeGroup ${metadata.name} has no spec.gcp`);
+    if (clusterName) return { spec: spec.gcp, ownership: new Ownership(clusterName, metadata.name), signal };
+    throw new TerminalError(
+      "NoClusterName",
+      "A GCP group labels its VMs with the cluster's name. Start the controller with --cluster-name.",
+    );
+  }
+
+  /** Each name with its zone. */
+  #knownVms({ metadata, status }: NodeGroup, calls: GcpCall[]): Map<string, string> {
+    const machines = [
+      ...(status?.machines ?? []),
+      ...unlisted(metadata.name, [], this.#deps.nodes, "running"),
+    ];
+    return new Map([
+      ...machines
+        .filter(({ providerId }) => providerId.startsWith("gce:"))
+        .map(({ id, zone }) => [id, zone] as const),
+      ...calls.map(({ name, zone }) => [name, zone] as const),
+    ]);
+  }
+
+  async #firstZones({ metadata }: NodeGroup, { spec, ownership, signal }: Scope): Promise<string[]> {
+    const zones =
+      this.#foundIn.get(metadata.uid) ??
+      (await this.#deps.compute.zonesWith(spec.project, ownership.filter, signal));
+    this.#foundIn.set(metadata.uid, zones);
+    return zones;
+  }
+
+  async #list({ spec: { project }, ownership, signal }: Scope, zones: string[]): Promise<Map<string, Vm>> {
+    const listings = [...new Set(zones)].map((zone) =>
+      this.#deps.compute.listVms({ project, zone }, ownership.filter, signal),
+    );
+    const vms = (await Promise.all(listings)).flat().filter((vm) => ownership.covers(vm));
+    return new Map(vms.map((vm) => [vm.name, vm]));
+  }
+
+  /** Asks only after the operations whose progress the listing does not show. */
+  async #outcomes(
+    { spec: { project }, signal }: Scope,
+    { launches = [], deletions = [] }: GcpLedger,
+    vms: Map<string, Vm>,
+  ): Promise<Map<string, Outcome>> {
+    const { compute, log } = this.#deps;
+    const shows = ({ name }: GcpCall, test: (vm: Vm) => boolean): boolean => {
+      const vm = vms.get(name);
+      return vm !== undefined && test(vm);
+    };
+    const unclear = [
+      ...launches.filter((call) => !shows(call, (vm) => isStarting(vm) || vm.status === "RUNNING")),
+      ...deletions.filter((call) => shows(call, (vm) => !isGoingOff(vm))),
+    ];
+    const outcomes = new Map<string, Outcome>();
+    await eachOf(unclear, AT_ONCE, async ({ zone, operation: name, requestId, failure }) => {
+      if (!name || failure) return;
+      const operation = await compute.getOperation({ project, zone }, name, signal);
+      if (!operation || operation.status === "DONE")
+        outcomes.set(requestId, { error: operation && errorOfOperation(operation) });
+      // A failed poll says nothing of the outcome, and must not hold up the rest of the group.
+    }).catch((error) => log.debug({ error }, "Could not read an operation"));
+    return outcomes;
+  }
+}

@@ -1,0 +1,57 @@
+import { randomUUID } from "node:crypto";
+import type { GcpCall } from "../../api/ledger.ts";
+import { changeRemovals } from "../../capacity/ledger.ts";
+import type { Compute } from "../../cloud/gcp/compute.ts";
+import { SECOND } from "../../runtime/time.ts";
+import type { Pass } from "../groups/pass.ts";
+import { isUnanswered } from "./calls.ts";
+import type { GcpGroup } from "./reading.ts";
+import { answerOf, sendAll } from "./sending.ts";
+
+const RETRY_MS = 15 * SECOND;
+
+async function recordDeletions(pass: Pass<GcpGroup>): Promise<void> {
+  const cleared = (await pass.clearToGo()).filter(({ id }) => pass.cloud.vms.has(id));
+  const { ledger } = pass;
+  const now = Date.now();
+  const known = ledger.gcp?.deletions ?? [];
+  const retried = known.filter(({ failure, at }) => failure && now - at > RETRY_MS);
+  const due = new Map([
+    ...retried.map(({ name, zone }) => [name, zone] as const),
+    ...cleared.map(({ id, zone }) => [id, zone] as const),
+  ]);
+  if (due.size === 0) return;
+
+  const deletions = [
+    ...known.filter(({ name }) => !due.has(name)),
+    ...[...due].map(([name, zone]) => ({ name, zone, requestId: randomUUID(), at: now })),
+  ];
+  const ids = cleared.map(({ id }) => id);
+  const sent = changeRemovals(ledger, ids, { step: "sent", sentAt: now });
+  await pass.save({ ledger: { ...sent, gcp: { ...ledger.gcp, deletions } } });
+}
+
+async function deleteIfOurs(
+  pass: Pass<GcpGroup>,
+  call: GcpCall,
+  compute: Compute,
+): Promise<Partial<GcpCall>> {
+  const { spec, ownership } = pass.cloud;
+  const { signal } = pass.term;
+  const ref = { project: spec.project, zone: call.zone, name: call.name };
+  try {
+    // A delete goes by name alone, so the labels are read once more, past any lag in the listing.
+    const vm = await compute.getVm(ref, signal);
+    if (!vm || !ownership.covers(vm)) return {};
+    return { operation: (await compute.deleteVm(ref, call.requestId, signal))?.name };
+  } catch (error) {
+    return answerOf(error);
+  }
+}
+
+/** Records the VMs that are clear to go, and only then deletes them. */
+export async function remove(pass: Pass<GcpGroup>, compute: Compute): Promise<void> {
+  await recordDeletions(pass);
+  const unanswered = pass.ledger.gcp?.deletions?.filter(isUnanswered) ?? [];
+  await sendAll(pass, "deletions", unanswered, (call) => deleteIfOurs(pass, call, compute));
+}
