@@ -103,15 +103,18 @@ describe("size", () => {
     );
   });
 
-  test("decrements again when a terminate is repeated", async () => {
-    const { workers, autoScaling, describeGroup } = await startBareAws();
+  test("decrements again when a terminate is repeated, and blames that caller for the second victim", async () => {
+    const { workers, autoScaling, as, membersIn, describeGroup, powerOffs } = await startBareAws();
     const [{ id }] = await workers({ size: 3, hookSeconds: 300 });
-    for (const _ of [1, 2])
-      await autoScaling.terminateInstanceInAutoScalingGroup({
-        InstanceId: id,
-        ShouldDecrementDesiredCapacity: true,
-      });
+    const request = { InstanceId: id, ShouldDecrementDesiredCapacity: true };
+    await autoScaling.terminateInstanceInAutoScalingGroup(request);
+    await as("repeater").autoScaling.terminateInstanceInAutoScalingGroup(request);
     expect((await describeGroup("workers")).DesiredCapacity).toBe(1);
+    const victim = (await membersIn("Terminating:Wait", 2)).find((member) => member.id !== id);
+    await autoScaling.completeLifecycleAction(complete("drain", victim.id));
+    await soon(() =>
+      expect(powerOffs).toMatchObject([{ id: victim.id, cause: "request", caller: "repeater" }]),
+    );
   });
 
   test("replaces a stopped member, once that process is resumed", async () => {
@@ -266,6 +269,16 @@ describe("hooks", () => {
     await soon(() => expect(powerOffs[0]).toMatchObject({ state: "terminated", cause: "cloud" }));
   });
 
+  test("whoever abandons a launch is the cause of the termination", async () => {
+    const { workers, autoScaling, as, membersIn, powerOffOf } = await startBareAws();
+    await workers({ size: 0 });
+    await autoScaling.putLifecycleHook(launchHook("hold"));
+    await autoScaling.setDesiredCapacity(size(1));
+    const [{ id }] = await membersIn("Pending:Wait", 1);
+    await as("judge").autoScaling.completeLifecycleAction(complete("hold", id, "ABANDON"));
+    expect(await powerOffOf(id)).toMatchObject({ cause: "request", caller: "judge" });
+  });
+
   test("an abandoned termination is retained where the policy says so", async () => {
     const { workers, autoScaling, membersIn, powerOffOf } = await startBareAws();
     const InstanceLifecyclePolicy = { RetentionTriggers: { TerminateHookAbandon: "retain" } };
@@ -367,6 +380,17 @@ describe("warm pools", () => {
     await autoScaling.setDesiredCapacity(size(1));
     expect((await membersIn("InService", 1))[0].zone).not.toBe(warm.zone);
     await soon(() => expect(powerOffs.at(-1)).toEqual({ id: warm.id, state: "terminated", cause: "cloud" }));
+  });
+
+  test("a machine that someone stops while it warms still comes to rest", async () => {
+    const { workers, autoScaling, ec2, membersIn } = await startBareAws();
+    await workers({ size: 0, max: 1 });
+    await autoScaling.putLifecycleHook(launchHook("hold"));
+    await autoScaling.putWarmPool(group);
+    const [{ id }] = await membersIn("Warmed:Pending:Wait", 1);
+    await ec2.stopInstances({ InstanceIds: [id] });
+    await autoScaling.completeLifecycleAction(complete("hold", id));
+    await membersIn("Warmed:Stopped", 1);
   });
 
   test("is refused on Spot, and goes with its members when deleted", async () => {

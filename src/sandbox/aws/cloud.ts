@@ -69,8 +69,9 @@ export async function startAws(
   function interrupt(machineId: string, kind: InterruptionKind): string {
     const instance = findInstance(account, machineId);
     if (kind === "preempt") throw new Error("EC2 does not preempt. Use spot, rebalance or maintenance.");
-    if (instance.state !== "running")
+    if (instance.state !== "running") {
       throw new Error(`${machineId} is ${instance.state}: only a running instance can be interrupted.`);
+    }
     return INTERRUPTIONS[kind](account, instance);
   }
 

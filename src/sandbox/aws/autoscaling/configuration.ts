@@ -69,8 +69,9 @@ function merged(account: Account, current: GroupConfig, changes: GroupSettings):
   if (changes.VPCZoneIdentifier && !changes.AvailabilityZones?.length) {
     config.AvailabilityZones = zonesOfSubnets(changes.VPCZoneIdentifier.split(",").map((id) => id.trim()));
   }
-  if (config.AvailabilityZones.length === 0)
+  if (config.AvailabilityZones.length === 0) {
     throw invalid("At least one Availability Zone or VPC Subnet is required.");
+  }
   const { MinSize: min, MaxSize: max } = config;
   if (min > max) throw invalid(`Max bound, ${max}, must be greater than or equal to min bound, ${min}`);
   const desired = changes.DesiredCapacity ?? Math.min(max, Math.max(min, current.DesiredCapacity));
@@ -90,8 +91,9 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
       `AutoScalingGroup by this name already exists - A group with the name ${name} already exists`,
     );
   }
-  if (account.groups.size >= MAX_GROUPS)
+  if (account.groups.size >= MAX_GROUPS) {
     throw new AwsError("LimitExceeded", `A region holds at most ${MAX_GROUPS} groups.`);
+  }
   checkTemplate(account, settings);
   return {
     name,
@@ -146,7 +148,8 @@ export function deletePool({ account, caller }: Context, group: Group, force: bo
   if (!group.pool) throw invalid(`No warm pool found for the group ${group.name}.`);
   Object.assign(group.pool, { deleting: true, caller });
   const removal = { ...requestBy(caller), reason: "a user request deleted the warm pool", force };
-  if (force)
+  if (force) {
     for (const member of membersOf(group, isPooled)) terminateMember(account, group, member, removal);
+  }
   account.notify.groupChanged(group);
 }

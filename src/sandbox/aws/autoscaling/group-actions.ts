@@ -58,8 +58,9 @@ export const groupActions = {
     },
     (params, { account, view }) => {
       const { AutoScalingGroupNames: names = [], MaxRecords: size = 50, NextToken: token } = params;
-      if (names.length > size)
+      if (names.length > size) {
         throw invalid(`The number of group names that may be passed in is limited to ${size}`);
+      }
       const groups = [...view.groups.values()].filter(
         ({ name }) => names.length === 0 || names.includes(name),
       );
@@ -79,10 +80,12 @@ export const groupActions = {
       const group = findGroup(context.account, params.AutoScalingGroupName);
       const { MinSize, MaxSize, DefaultCooldown } = group.config;
       const subject = `New SetDesiredCapacity value ${DesiredCapacity}`;
-      if (DesiredCapacity > MaxSize)
+      if (DesiredCapacity > MaxSize) {
         throw invalid(`${subject} is above max value ${MaxSize} for the AutoScalingGroup.`);
-      if (DesiredCapacity < MinSize)
+      }
+      if (DesiredCapacity < MinSize) {
         throw invalid(`${subject} is below min value ${MinSize} for the AutoScalingGroup.`);
+      }
       const cooledAt = Date.now() - DefaultCooldown * context.account.settings.timeScale * SECOND;
       if (
         params.HonorCooldown &&
@@ -96,14 +99,16 @@ export const groupActions = {
 
   SuspendProcesses: action(processes, ({ AutoScalingGroupName, ScalingProcesses }, { account }) => {
     const { suspended } = findGroup(account, AutoScalingGroupName);
-    for (const process of ScalingProcesses?.length ? ScalingProcesses : processName.options)
+    for (const process of ScalingProcesses?.length ? ScalingProcesses : processName.options) {
       suspended.add(process);
+    }
   }),
 
   ResumeProcesses: action(processes, ({ AutoScalingGroupName, ScalingProcesses }, { account }) => {
     const group = findGroup(account, AutoScalingGroupName);
-    for (const process of ScalingProcesses?.length ? ScalingProcesses : processName.options)
+    for (const process of ScalingProcesses?.length ? ScalingProcesses : processName.options) {
       group.suspended.delete(process);
+    }
     account.notify.groupChanged(group);
   }),
 

@@ -41,7 +41,8 @@ export interface Member {
   moveEpoch: number;
   activity?: Activity;
   waits: HookWait[];
-  abandoned?: boolean;
+  /** Who abandoned the hook that it last waited on. */
+  abandoned?: Cause;
 }
 
 export interface Pool {
@@ -88,9 +89,22 @@ export function findGroup({ groups }: Fleet, name: string): Group {
 export function findMember(fleet: Fleet, id: string): { group: Group; member: Member } {
   const group = fleet.groups.get(fleet.instances.get(id)?.groupName ?? "");
   const member = group?.members.get(id);
-  if (!group || !member)
+  if (!group || !member) {
     throw invalid(`Instance Id not found - No managed instance found for instance ID: ${id}`);
+  }
   return { group, member };
+}
+
+/** Each must be in one of `states`, if these are given. */
+export function findMembers(group: Group, ids: string[], states?: string[]): Member[] {
+  return [...new Set(ids)].map((id) => {
+    const member = group.members.get(id);
+    if (!member) throw invalid(`The instance ${id} is not part of Auto Scaling group ${group.name}.`);
+    if (states && !states.includes(member.state)) {
+      throw invalid(`The instance ${id} is not in ${states.join(" or ")}.`);
+    }
+    return member;
+  });
 }
 
 export function membersOf(group: Group, test: (member: Member) => boolean = () => true): Member[] {

@@ -1,5 +1,6 @@
 import type { Account } from "../account.ts";
 import { action, list, optional, type Params, text } from "../action.ts";
+import { requestBy } from "../ec2/instance.ts";
 import { invalid } from "../errors.ts";
 import { findGroup, type HookWait, type Member, membersOf } from "./group.ts";
 import { putHook, renew, settle } from "./hooks.ts";
@@ -28,17 +29,20 @@ export const hookActions = {
   ),
 
   // Its open actions end first: launches are abandoned, and terminations continue.
-  DeleteLifecycleHook: action(namedHook, ({ AutoScalingGroupName, LifecycleHookName }, { account }) => {
-    const group = findGroup(account, AutoScalingGroupName);
-    if (!group.hooks.delete(LifecycleHookName)) {
-      throw invalid(`No Lifecycle Hook found with name '${LifecycleHookName}' for group '${group.name}'`);
-    }
-    for (const member of membersOf(group)) {
-      const wait = member.waits.find(({ hook }) => hook.LifecycleHookName === LifecycleHookName);
-      if (wait)
-        settle(account, member, wait, wait.hook.LifecycleTransition === LAUNCHING ? "ABANDON" : "CONTINUE");
-    }
-  }),
+  DeleteLifecycleHook: action(
+    namedHook,
+    ({ AutoScalingGroupName, LifecycleHookName }, { account, caller }) => {
+      const group = findGroup(account, AutoScalingGroupName);
+      if (!group.hooks.delete(LifecycleHookName)) {
+        throw invalid(`No Lifecycle Hook found with name '${LifecycleHookName}' for group '${group.name}'`);
+      }
+      for (const member of membersOf(group)) {
+        const wait = member.waits.find(({ hook }) => hook.LifecycleHookName === LifecycleHookName);
+        const result = wait?.hook.LifecycleTransition === LAUNCHING ? "ABANDON" : "CONTINUE";
+        if (wait) settle(account, member, wait, { result, by: requestBy(caller) });
+      }
+    },
+  ),
 
   DescribeLifecycleHooks: action(
     { ...named, LifecycleHookNames: list(text, 50).optional() },
@@ -51,7 +55,11 @@ export const hookActions = {
 
   CompleteLifecycleAction: action(
     { ...namedWait, LifecycleActionResult: hookResult },
-    (params, { account }) => settle(account, ...findWait(account, params), params.LifecycleActionResult),
+    (params, { account, caller }) =>
+      settle(account, ...findWait(account, params), {
+        result: params.LifecycleActionResult,
+        by: requestBy(caller),
+      }),
   ),
 
   RecordLifecycleActionHeartbeat: action(namedWait, (params, { account }) =>

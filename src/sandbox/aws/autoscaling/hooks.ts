@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { SECOND } from "../../../runtime/time.ts";
 import type { Account } from "../account.ts";
 import { ACCOUNT_ID } from "../catalog.ts";
+import { BY_CLOUD, type Cause } from "../ec2/instance.ts";
 import { AwsError, invalid } from "../errors.ts";
 import type { Group, HookResult, HookWait, Member } from "./group.ts";
 import { type Hook, type HookSettings, LAUNCHING } from "./schema.ts";
@@ -64,9 +65,14 @@ export function hooksOn(group: Group, { LifecycleTransition }: Route): Hook[] {
 }
 
 /** `ABANDON` ends the member's other waits too. */
-export function settle(account: Account, member: Member, wait: HookWait, result: HookResult): void {
+export function settle(
+  account: Account,
+  member: Member,
+  wait: HookWait,
+  { result, by = BY_CLOUD }: { result: HookResult; by?: Cause },
+): void {
   if (!member.waits.includes(wait)) return;
-  member.abandoned = result === "ABANDON";
+  member.abandoned = result === "ABANDON" ? by : undefined;
   member.waits = member.abandoned ? [] : member.waits.filter((other) => other !== wait);
   account.notify.instanceChanged(member.instance);
 }
@@ -77,13 +83,13 @@ export function renew(account: Account, member: Member, wait: HookWait): void {
   const expiresAt = Math.min(Date.now() + timeoutMs, wait.globalDeadline);
   wait.expiresAt = expiresAt;
   account.after((expiresAt - Date.now()) / SECOND, () => {
-    if (wait.expiresAt === expiresAt) settle(account, member, wait, wait.hook.DefaultResult);
+    if (wait.expiresAt === expiresAt) settle(account, member, wait, { result: wait.hook.DefaultResult });
   });
 }
 
 /** Has the member wait on each hook of this route, and tells their listeners. */
 export function openHooks(account: Account, group: Group, member: Member, route: Route): void {
-  member.abandoned = false;
+  member.abandoned = undefined;
   member.waits = hooksOn(group, route).map((hook) => {
     const globalDeadline = Date.now() + hook.GlobalTimeout * account.settings.timeScale * SECOND;
     return { hook, token: randomUUID(), expiresAt: 0, globalDeadline };
@@ -100,6 +106,7 @@ export function openHooks(account: Account, group: Group, member: Member, route:
     const type = `EC2 Instance-${route.LifecycleTransition === LAUNCHING ? "launch" : "terminate"} Lifecycle Action`;
     account.notify.event({ source: "aws.autoscaling", type, resources: [group.arn], detail });
     renew(account, member, wait);
-    if (!sendToTarget(account, wait.hook, detail)) settle(account, member, wait, wait.hook.DefaultResult);
+    if (!sendToTarget(account, wait.hook, detail))
+      settle(account, member, wait, { result: wait.hook.DefaultResult });
   }
 }

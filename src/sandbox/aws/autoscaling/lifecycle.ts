@@ -34,7 +34,7 @@ async function passLaunchHooks(move: Move, route: Omit<Route, "LifecycleTransiti
     "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned",
   );
   const reason = "an instance was taken out of service in response to a launch failure";
-  terminateMember(account, group, member, { ...BY_CLOUD, reason });
+  terminateMember(account, group, member, { ...(member.abandoned ?? BY_CLOUD), reason });
   return false;
 }
 
@@ -76,6 +76,8 @@ function poolStateFor({ group, member }: Move): string {
 
 async function comeToRest(move: Move, state: string, cause: Cause): Promise<void> {
   if (state !== "Warmed:Running") {
+    // Someone may have stopped and started it meanwhile, and only a running instance can be stopped.
+    await move.until((instance) => instance.state !== "pending");
     stop(move.account, move.member.instance, cause, state === "Warmed:Hibernated");
     await move.until((instance) => instance.state === "stopped");
   }
@@ -88,7 +90,7 @@ export async function warmUp(move: Move): Promise<void> {
   const cause = group.pool ? requestBy(group.pool.caller) : BY_CLOUD;
   move.enter("Warmed:Pending", state);
   if (!(await passLaunchHooks(move, { Origin: "EC2", Destination: "WarmPool" }))) return;
-  await move.until(({ bootedAt }) => bootedAt !== undefined);
+  await move.until((instance) => instance.bootedAt !== undefined || instance.state === "stopped");
   const upSeconds = (Date.now() - (member.instance.bootedAt ?? 0)) / SECOND;
   await move.pause(account.settings.warmUpSeconds - upSeconds);
   await comeToRest(move, state, cause);
@@ -100,9 +102,10 @@ export function standInForGate(account: Account, member: Member): void {
   const wait = waits.find(
     ({ hook }) => hook.LifecycleHookName === GATE_HOOK && hook.LifecycleTransition === LAUNCHING,
   );
-  if (!wait || state !== "Warmed:Pending:Wait" || !instance.bootedAt || gateOf(instance) !== "nodetide")
+  if (!wait || state !== "Warmed:Pending:Wait" || !instance.bootedAt || gateOf(instance) !== "nodetide") {
     return;
-  account.after(account.settings.warmUpSeconds, () => settle(account, member, wait, "CONTINUE"));
+  }
+  account.after(account.settings.warmUpSeconds, () => settle(account, member, wait, { result: "CONTINUE" }));
 }
 
 const causeOf = ({ reason: _, ...cause }: Removal): Cause => cause;

@@ -25,7 +25,7 @@ export class Move {
       "Cancelled",
       "The instance was taken out of service before this activity ended.",
     );
-    Object.assign(member, { activity, waits: [], abandoned: false, outgoing: undefined });
+    Object.assign(member, { activity, waits: [], abandoned: undefined, outgoing: undefined });
     this.account = account;
     this.group = group;
     this.member = member;

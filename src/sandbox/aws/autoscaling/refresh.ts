@@ -89,8 +89,9 @@ export function remainingOf(group: Group, { targets, preferences }: Refresh): Me
 function end(group: Group, refresh: Refresh, status: Refresh["status"], reason?: string): void {
   Object.assign(refresh, { status, reason, endedAt: new Date() });
   Object.assign(group.since, { refreshHeld: undefined, refreshBaking: undefined });
-  for (const member of membersOf(group, ({ outgoing }) => outgoing === refresh.removal))
+  for (const member of membersOf(group, ({ outgoing }) => outgoing === refresh.removal)) {
     member.outgoing = undefined;
+  }
   if (status === "Successful") Object.assign(group.config, refresh.desired);
 }
 
@@ -145,9 +146,10 @@ export function advanceRefresh(review: Review): void {
     canReplace(refresh, member),
   );
   const held = serving.length > 0 && replaceable.length === 0;
-  if (held)
+  if (held) {
     refresh.reason =
       "Waiting for remaining instances to be available. They are protected from scale in, or in Standby.";
+  }
   if (review.hasLasted("refreshHeld", held, account.settings.refreshWaitSeconds)) {
     end(
       group,

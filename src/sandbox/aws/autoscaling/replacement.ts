@@ -50,8 +50,9 @@ export function rebalanceCapacity({ group }: Review): void {
   const reason =
     "an instance was taken out of service in response to an EC2 instance rebalance recommendation";
   for (const member of membersOf(group, isInService)) {
-    if (member.instance.rebalanceAdvisedAt || member.instance.reclaimAt)
+    if (member.instance.rebalanceAdvisedAt || member.instance.reclaimAt) {
       member.outgoing ??= { ...BY_CLOUD, reason };
+    }
   }
 }
 

@@ -4,12 +4,20 @@ import { tagValues } from "./group.ts";
 import { groupActions } from "./group-actions.ts";
 import { hookActions } from "./hook-actions.ts";
 import { memberActions } from "./member-actions.ts";
+import { membershipActions } from "./membership-actions.ts";
 import { refreshActions } from "./refresh-actions.ts";
 import type { GroupTag } from "./schema.ts";
 import { tagActions } from "./tag-actions.ts";
 
 export const autoscaling: Service = {
-  actions: { ...groupActions, ...hookActions, ...memberActions, ...refreshActions, ...tagActions },
+  actions: {
+    ...groupActions,
+    ...hookActions,
+    ...memberActions,
+    ...membershipActions,
+    ...refreshActions,
+    ...tagActions,
+  },
   codes: QUERY_CODES,
   resourcesOf(action, params, { groups, instances }) {
     if (action.startsWith("Describe")) return [];

@@ -176,11 +176,12 @@ export const instanceActions = {
     { InstanceIds, Hibernate: flag.optional() },
     ({ InstanceIds: ids, Hibernate }, context) => {
       for (const { id, spot, data } of findInstances(context.account, ids)) {
-        if (spot)
+        if (spot) {
           throw new AwsError(
             "UnsupportedOperation",
             `You can't stop the Spot Instance '${id}': its request is one-time.`,
           );
+        }
         if (Hibernate && !data.HibernationOptions?.Configured) {
           throw new AwsError(
             "UnsupportedHibernationConfiguration",

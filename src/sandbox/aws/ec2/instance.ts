@@ -75,8 +75,9 @@ export function isGone({ state }: Instance): boolean {
 /** One bad id fails the whole call. */
 export function findInstances({ instances }: Fleet, ids: string[]): Instance[] {
   const malformed = ids.find((id) => !/^i-([0-9a-f]{8}|[0-9a-f]{17})$/.test(id));
-  if (malformed !== undefined)
+  if (malformed !== undefined) {
     throw new AwsError("InvalidInstanceID.Malformed", `Invalid id: "${malformed}"`);
+  }
   const missing = ids.filter((id) => !instances.has(id));
   if (missing.length > 0) {
     const subject = missing.length > 1 ? `IDs '${missing.join(", ")}' do` : `ID '${missing[0]}' does`;

@@ -66,8 +66,9 @@ export function checkInstanceTags(data: LaunchData, keys: string[]): void {
 export function launch(account: Account, request: LaunchRequest): Instance {
   const { data, zone, registration, bare } = request;
   const type = INSTANCE_TYPES.get(data.InstanceType ?? "");
-  if (!type)
+  if (!type) {
     throw new AwsError("InvalidParameterValue", `Invalid value '${data.InstanceType}' for InstanceType.`);
+  }
   if (!data.ImageId) throw new AwsError("MissingParameter", "The request must contain the parameter ImageId");
   if (!ZONES.some((known) => known === zone)) {
     throw new AwsError("InvalidParameterValue", `Invalid availability zone: [${zone}]`);

@@ -27,8 +27,9 @@ export type TemplateSpecification = z.infer<typeof templateSpecification>;
 
 export function findTemplate({ templates }: Account, named: Params<typeof naming>): LaunchTemplate {
   const { LaunchTemplateId: id, LaunchTemplateName: name } = named;
-  if (!id && !name)
+  if (!id && !name) {
     throw new AwsError("MissingParameter", "Give a launch template ID or a launch template name.");
+  }
   const found = id ? templates.get(id) : [...templates.values()].find((template) => template.name === name);
   if (found) return found;
   throw new AwsError(

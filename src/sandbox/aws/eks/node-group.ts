@@ -30,6 +30,30 @@ export interface NodeGroup {
   updates: Update[];
 }
 
+export const keyOf = ({ clusterName, nodegroupName }: Record<string, unknown>): string =>
+  `${clusterName}/${nodegroupName}`;
+
+export function findNodeGroup(
+  { nodeGroups }: Account,
+  params: Pick<NodeGroupSettings, "clusterName" | "nodegroupName">,
+): NodeGroup {
+  const found = nodeGroups.get(keyOf(params));
+  if (!found) {
+    throw new AwsError(
+      "ResourceNotFoundException",
+      `No node group found for name: ${params.nodegroupName}.`,
+      404,
+    );
+  }
+  return found;
+}
+
+export function whenDone(account: Account, isDone: () => boolean, then: () => void): void {
+  account.after(Math.max(0.1, account.settings.nodeGroupSeconds), () =>
+    isDone() ? then() : whenDone(account, isDone, then),
+  );
+}
+
 function badParameter(message: string): AwsError {
   return new AwsError("InvalidParameterException", message);
 }
@@ -95,8 +119,9 @@ export function sizesOf({
 
 export function checkPool({ warmPoolConfig: pool, amiType = "", capacityType }: NodeGroupSettings): void {
   if (!pool?.enabled) return;
-  if (capacityType === "SPOT")
+  if (capacityType === "SPOT") {
     throw badParameter("Warm pools are not supported with the SPOT capacity type.");
+  }
   if (amiType === "CUSTOM") throw badParameter("Warm pools are not supported with custom AMIs.");
   if (amiType.startsWith("BOTTLEROCKET") && (pool.reuseOnScaleIn || pool.poolState === "HIBERNATED")) {
     throw badParameter("Bottlerocket AMIs support neither reuseOnScaleIn nor the HIBERNATED pool state.");

@@ -31,8 +31,9 @@ export function publish(
     Message,
     Timestamp: new Date(),
   });
-  for (const { queueArn, raw } of subscriptions ?? [])
+  for (const { queueArn, raw } of subscriptions ?? []) {
     sendToQueue(account, queueArn, raw ? Message : envelope);
+  }
   return subscriptions && MessageId;
 }
 

@@ -38,8 +38,9 @@ export function putEvent(account: Account, { source, type, resources, detail }: 
 
 function find({ rules }: Account, name: string): Rule {
   const rule = rules.get(name);
-  if (!rule)
+  if (!rule) {
     throw new AwsError("ResourceNotFoundException", `Rule ${name} does not exist on EventBus default.`);
+  }
   return rule;
 }
 
@@ -89,8 +90,9 @@ export const events: Service = {
     })),
 
     DeleteRule: action({ Name: text, ...bus }, ({ Name }, { account: { rules } }) => {
-      if (rules.get(Name)?.targets.size)
+      if (rules.get(Name)?.targets.size) {
         throw new AwsError("ValidationException", "Rule can't be deleted since it has targets.");
+      }
       rules.delete(Name);
     }),
 

@@ -26,8 +26,9 @@ function compile(pattern: unknown): Matcher {
     const choices = pattern.map(compileChoice);
     return (value) => [value].flat().some((item) => choices.some((matches) => matches(item)));
   }
-  if (!isObject(pattern))
+  if (!isObject(pattern)) {
     throw badPattern(`${JSON.stringify(pattern)} must be an object or an array with values`);
+  }
   if ("$or" in pattern) throw notModelled("$or in an event pattern");
   const fields = Object.entries(pattern).map(([name, inner]) => ({ name, matches: compile(inner) }));
   return (value) =>

@@ -113,12 +113,13 @@ export class Queue {
 
   #holding(receipt: string): Message | undefined {
     const [, id] = /^(\S{36}) \d+$/.exec(Buffer.from(receipt, "base64").toString()) ?? [];
-    if (!id)
+    if (!id) {
       throw new AwsError(
         "ReceiptHandleIsInvalid",
         `The input receipt handle "${receipt}" is not a valid receipt handle.`,
         404,
       );
+    }
     const message = this.#messages.get(id);
     return message && receiptOf(message) === receipt ? message : undefined;
   }

@@ -44,8 +44,9 @@ export const sns: Service = {
         if (!subscriptions) throw noTopic();
         const existing = subscriptions.find(({ queueArn }) => queueArn === Endpoint);
         const arn = existing?.arn ?? `${TopicArn}:${randomUUID()}`;
-        if (!existing)
+        if (!existing) {
           subscriptions.push({ arn, queueArn: Endpoint, raw: Attributes?.RawMessageDelivery ?? false });
+        }
         return { SubscriptionArn: arn };
       },
     ),

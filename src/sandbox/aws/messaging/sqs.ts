@@ -56,15 +56,18 @@ function describeMessage(message: Message, names: string[]): object {
 }
 
 function checkBatch(ids: string[]): void {
-  if (ids.length === 0)
+  if (ids.length === 0) {
     throw new AwsError("EmptyBatchRequest", "The batch request doesn't contain any entries.");
-  if (ids.length > MAX_BATCH)
+  }
+  if (ids.length > MAX_BATCH) {
     throw new AwsError(
       "TooManyEntriesInBatchRequest",
       `Maximum number of entries per request are ${MAX_BATCH}.`,
     );
-  if (new Set(ids).size < ids.length)
+  }
+  if (new Set(ids).size < ids.length) {
     throw new AwsError("BatchEntryIdsNotDistinct", "Two or more batch entries have the same Id.");
+  }
 }
 
 /** An action on one message, and its batch form, in which each entry succeeds or fails alone. */

@@ -70,8 +70,9 @@ function identityDocument({ id, type, zone, data, privateIp, launchedAt }: Insta
 /** The value at a path, or the listing of a folder. Undefined is a 404. */
 export function metadataAt(instance: Instance, path: string): string | Buffer | undefined {
   if (path === "/latest/dynamic/instance-identity/document") return identityDocument(instance);
-  if (path === "/latest/user-data")
+  if (path === "/latest/user-data") {
     return instance.data.UserData && Buffer.from(instance.data.UserData, "base64");
+  }
   const match = /^\/latest\/meta-data(?:\/(.*?))?\/?$/.exec(path);
   if (!match) return undefined;
   const [, key = ""] = match;

@@ -37,8 +37,9 @@ async function answer(
   const requestId = randomUUID();
   try {
     const body = await text(request);
-    if (!caller)
+    if (!caller) {
       throw new AwsError("MissingAuthenticationToken", "Request is missing Authentication Token", 403);
+    }
     if (!PROTOCOLS.has(service)) throw notModelled(`the service "${service}"`);
     if (region !== REGION) throw notModelled(`the region "${region}", only ${REGION}`);
     const { action, params } = protocol.decode(request, body);

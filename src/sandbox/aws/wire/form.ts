@@ -37,8 +37,9 @@ export function decodeForm(
   const tree: Tree = new Map();
   for (const [name, value] of form) {
     const path = name.split(".");
-    if (path.length > MAX_DEPTH)
+    if (path.length > MAX_DEPTH) {
       throw new AwsError("MalformedQueryString", "A parameter is nested too deeply.");
+    }
     if (name !== "Action" && name !== "Version") insert(tree, path, value);
   }
   return { action: form.get("Action") ?? "", params: plain(tree, listName) };

@@ -73,11 +73,12 @@ export const eksProtocol: Protocol = {
     const [path, query] = url.split("?");
     for (const { action, pattern } of EKS_ROUTES) {
       const named = pattern.exec(`${method} ${path}`)?.groups;
-      if (named)
+      if (named) {
         return {
           action,
           params: { ...parse(body), ...Object.fromEntries(new URLSearchParams(query)), ...named },
         };
+      }
     }
     throw notModelled(`the EKS call ${method} ${path}`);
   },
