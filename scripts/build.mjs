@@ -18,6 +18,14 @@ const withoutSandbox = {
   },
 };
 
+// The page shares modules with the program, and none of their parts that need Node.js.
+const withoutNode = {
+  name: "without-node",
+  setup({ onResolve }) {
+    onResolve({ filter: /^node:/ }, () => ({ external: true, sideEffects: false }));
+  },
+};
+
 await rm("dist", { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: { nodetide: "src/cli/main.ts" },
@@ -46,5 +54,19 @@ const { metafile } = await build({
   },
   logLevel: "warning",
 });
+const page = await build({
+  entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `src/dashboard/page/${file}`),
+  outdir: "dist/dashboard",
+  loader: { ".html": "copy", ".svg": "copy" },
+  bundle: true,
+  format: "esm",
+  minify: true,
+  metafile: true,
+  plugins: [withoutNode],
+  logLevel: "warning",
+});
 await chmod("dist/nodetide.js", 0o755);
-await writeFile("dist/THIRD-PARTY-LICENSES.txt", licencesOf(Object.keys(metafile.inputs)));
+await writeFile(
+  "dist/THIRD-PARTY-LICENSES.txt",
+  licencesOf(Object.keys({ ...metafile.inputs, ...page.metafile.inputs })),
+);

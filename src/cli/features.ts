@@ -1,10 +1,12 @@
 import type { Feature } from "./feature.ts";
 import { adoption } from "./features/adoption.ts";
 import { clusterApi } from "./features/cluster-api.ts";
+import { dashboard } from "./features/dashboard.ts";
 import { discovery } from "./features/discovery.ts";
 import { gcp } from "./features/gcp.ts";
 import { groups } from "./features/groups.ts";
 import { labels } from "./features/labels.ts";
+import { metrics } from "./features/metrics.ts";
 import { tags } from "./features/tags.ts";
 
 export const FEATURES: Feature[] = [
@@ -16,4 +18,6 @@ export const FEATURES: Feature[] = [
   adoption,
   gcp,
   clusterApi,
+  dashboard,
+  metrics,
 ];

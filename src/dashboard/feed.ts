@@ -1,0 +1,62 @@
+import { promisify } from "node:util";
+import { constants, gzip } from "node:zlib";
+import type { ClusterCache } from "../capacity/cluster-cache.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { explainNode } from "../report/explain-node.ts";
+import type { NodeExplanation, Report } from "../report/model.ts";
+import { paced } from "../report/paced.ts";
+import { buildReport } from "../report/report.ts";
+import type { Survey } from "../report/survey.ts";
+import { type Sources, takeSurvey, watchEvents } from "../report/surveyor.ts";
+import type { Log } from "../runtime/log.ts";
+import { SECOND } from "../runtime/time.ts";
+import type { View } from "./protocol.ts";
+
+interface Replica {
+  clusterName: string;
+  dryRun: boolean;
+  cache: ClusterCache;
+  kube: KubeClient;
+  log: Log;
+  signal: AbortSignal;
+}
+
+export interface Frame {
+  report: Report;
+  json: string;
+  gzipped: Promise<Buffer>;
+}
+
+/** What the page shows, made on request and shared by all who look. No watch starts before the first request. */
+export class Feed {
+  readonly frame: () => Frame;
+  readonly #replica: Replica;
+  readonly #planned: () => Survey;
+  #sources: Sources | undefined;
+
+  constructor(replica: Replica, sandbox: boolean) {
+    this.#replica = replica;
+    this.frame = paced((previous: Frame | undefined) => {
+      const report = buildReport(this.#survey(), previous?.report);
+      const view: View = { cluster: replica.clusterName, dryRun: replica.dryRun, sandbox, report };
+      const json = JSON.stringify(view);
+      return { report, json, gzipped: promisify(gzip)(json, { level: constants.Z_BEST_SPEED }) };
+    }, SECOND / 2);
+    this.#planned = paced(() => {
+      const survey = this.#survey();
+      // Made here, so that its cost sets the pace.
+      survey.plans?.down();
+      return survey;
+    }, SECOND / 2);
+  }
+
+  explain(name: string): NodeExplanation | undefined {
+    return explainNode(this.#planned(), name);
+  }
+
+  #survey(): Survey {
+    const { cache, kube, log, signal } = this.#replica;
+    this.#sources ??= { cache, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
+    return takeSurvey(this.#sources, Date.now());
+  }
+}

@@ -1,0 +1,71 @@
+import { keyOf, type Pod } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
+import { replacementOf } from "../api/replacement.ts";
+import { drainNotices, type Machine } from "../inventory/inventory.ts";
+import { allowedBy, Budgets } from "../planner/budgets.ts";
+import { compareText } from "../planner/order.ts";
+import type { Drain, DrainPod } from "./model.ts";
+import { everyMachine, type Placed, podsOf, type Survey } from "./survey.ts";
+import { timestamp } from "./words.ts";
+
+const POD_ORDER: DrainPod["state"][] = ["blocked", "waiting", "terminating"];
+
+function reportPod(pod: Pod, budgets: Budgets): DrainPod {
+  const charged = budgets.charged(pod);
+  // The API server evicts no pod that is under two budgets.
+  const blocking = charged.filter((budget) => charged.length > 1 || allowedBy(budget) < 1);
+  const unblocked = pod.metadata.deletionTimestamp ? "terminating" : "waiting";
+  return {
+    name: keyOf(pod),
+    state: blocking.length > 0 ? "blocked" : unblocked,
+    budgets: blocking.map(keyOf),
+  };
+}
+
+const comparePods = (a: DrainPod, b: DrainPod): number =>
+  POD_ORDER.indexOf(a.state) - POD_ORDER.indexOf(b.state) || compareText(a.name, b.name);
+
+function stepOf({ node }: Machine, pods: DrainPod[] | undefined, now: number): Drain["step"] {
+  const empty = pods ? pods.length === 0 : drainNotices(node).some(({ drained }) => drained);
+  if (!node || empty) return "drained";
+  const replacement = replacementOf(node);
+  const promised = replacement?.state === "promised" && now < Date.parse(replacement.until);
+  return promised && !pods?.some(({ state }) => state === "terminating") ? "awaitingReplacement" : "evicting";
+}
+
+const earliest = (times: (string | number | undefined)[]): string | undefined =>
+  times.flatMap((time) => timestamp(time) ?? []).sort()[0];
+
+export function reportDrain(
+  survey: Survey,
+  { machine, group }: Placed,
+  budgets = new Budgets(survey.budgets),
+): Drain {
+  const notices = drainNotices(machine.node);
+  const pods = podsOf(survey, machine)
+    ?.filter(isWorkload)
+    .map((pod) => reportPod(pod, budgets))
+    .sort(comparePods);
+  const notice = notices.find(({ deadline }) => deadline) ?? notices[0];
+  return {
+    id: machine.id,
+    node: machine.node?.metadata.name,
+    group: group?.metadata.name,
+    reason: notice?.reason ?? (machine.removal ? "ScaleDown" : "StateChange"),
+    why: machine.why ?? "it is returning to the warm pool",
+    step: stepOf(machine, pods, survey.now),
+    since: earliest([...notices.map(({ since }) => since), machine.removal?.since ?? machine.since]),
+    deadline: earliest(notices.map(({ deadline }) => deadline)),
+    pods,
+  };
+}
+
+/** The nearest deadline first, then the oldest. */
+export function reportDrains(survey: Survey): Drain[] {
+  const budgets = new Budgets(survey.budgets);
+  const urgency = ({ deadline = "never", since, id }: Drain): string => `${deadline} ${since} ${id}`;
+  return everyMachine(survey)
+    .filter(({ machine }) => machine.phase === "Draining")
+    .map((placed) => reportDrain(survey, placed, budgets))
+    .sort((a, b) => compareText(urgency(a), urgency(b)));
+}

@@ -1,0 +1,42 @@
+import { type NodeGroup, PHASES } from "../api/node-group.ts";
+import { isPooled, type Machine } from "../inventory/inventory.ts";
+import { SECOND } from "../runtime/time.ts";
+import { compareMachines, reportMachine } from "./machines.ts";
+import type { GroupReport } from "./model.ts";
+import type { Survey } from "./survey.ts";
+
+function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
+  return spec.autoscaling?.engine ?? (spec.replicas === undefined ? "None" : "Fixed");
+}
+
+export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[]): GroupReport {
+  const { metadata, spec, status = {} } = group;
+  const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
+  return {
+    name: metadata.name,
+    cloud: spec.gcp ? "gcp" : "aws",
+    cloudGroup: status.cloudGroup,
+    sizing: sizingOf(group),
+    paused: spec.paused === true,
+    targetSize: status.targetSize,
+    minSize: status.minSize,
+    maxSize: status.maxSize,
+    hasWarmPool: spec.aws?.warmPool !== undefined || machines.some(isPooled),
+    tags: spec.aws?.additionalTags ?? {},
+    conditions: (status.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => ({
+      type,
+      ok: status === "True",
+      reason,
+      message,
+      since: lastTransitionTime,
+    })),
+    counts: Object.fromEntries(counts),
+    machines: machines.map((machine) => reportMachine(survey, { machine, group })).sort(compareMachines),
+    joins: (status.joins ?? []).map(({ id, at, ms, warm }) => ({
+      id,
+      at: new Date(at).toISOString(),
+      seconds: ms / SECOND,
+      warm,
+    })),
+  };
+}

@@ -1,0 +1,143 @@
+// What `--output json` prints and the dashboard draws. Programs rely on it: add fields, and change none.
+// Times are RFC 3339. docs/status.md describes each field.
+
+import type { Phase } from "../api/node-group.ts";
+
+export const REPORT_VERSION = 1;
+
+export interface MachineReport {
+  id: string;
+  phase: Phase;
+  why?: string;
+  node?: string;
+  zone?: string;
+  instanceType?: string;
+  lifecycle?: string;
+  cloudState?: string;
+  fromPool?: boolean;
+  /** When its Node registered; with no Node, when it entered its state. */
+  since?: string;
+  /** When it may go, if it stays unneeded. */
+  removeAt?: string;
+  /** These three are absent with no Node, and where pods cannot be read. */
+  pods?: number;
+  cpuPercent?: number;
+  memoryPercent?: number;
+}
+
+export interface GroupReport {
+  name: string;
+  cloud: "aws" | "gcp";
+  cloudGroup?: string;
+  sizing: "Builtin" | "ClusterAutoscaler" | "Fixed" | "None";
+  paused: boolean;
+  targetSize?: number;
+  minSize?: number;
+  maxSize?: number;
+  hasWarmPool: boolean;
+  tags: Record<string, string>;
+  conditions: { type: string; ok: boolean; reason: string; message: string; since: string }[];
+  counts: Record<Phase, number>;
+  machines: MachineReport[];
+  joins: { id: string; at: string; seconds: number; warm: boolean }[];
+}
+
+export interface DrainPod {
+  name: string;
+  state: "blocked" | "waiting" | "terminating";
+  /** The disruption budgets that block it. */
+  budgets: string[];
+}
+
+export interface Drain {
+  id: string;
+  node?: string;
+  group?: string;
+  reason: string;
+  why: string;
+  step: "awaitingReplacement" | "evicting" | "drained";
+  since?: string;
+  deadline?: string;
+  pods?: DrainPod[];
+}
+
+export interface Refusal {
+  group: string;
+  why: string;
+}
+
+export const POD_VERDICTS = ["unplaceable", "unknown", "grow", "upcoming", "fits", "ignored"] as const;
+
+/** The pods of one workload that wait for the same reason. */
+export interface Pending {
+  workload: string;
+  pods: string[];
+  since?: string;
+  verdict: (typeof POD_VERDICTS)[number];
+  why: string;
+  groups: Refusal[];
+}
+
+export interface Problem {
+  severity: "error" | "warning";
+  reason: string;
+  subject: string;
+  message: string;
+}
+
+/** Something that could not be read, or may be old. */
+export interface Gap {
+  source: string;
+  state: "absent" | "forbidden" | "stale" | "starting" | "stopped" | "unknown";
+  message: string;
+}
+
+export interface Happening {
+  at: string;
+  subject: string;
+  reason: string;
+  message: string;
+  warning: boolean;
+}
+
+export interface Report {
+  version: typeof REPORT_VERSION;
+  at: string;
+  gaps: Gap[];
+  problems: Problem[];
+  groups: GroupReport[];
+  /** Nodes that are in no group. */
+  ungrouped: MachineReport[];
+  drains: Drain[];
+  pending: Pending[];
+  /** Newest first. */
+  timeline: Happening[];
+}
+
+interface Explanation {
+  version: typeof REPORT_VERSION;
+  at: string;
+  gaps: Gap[];
+  name: string;
+  summary: string;
+}
+
+export interface PodExplanation extends Explanation {
+  kind: "pod";
+  verdict: Pending["verdict"] | "scheduled" | "finished" | "unscheduled";
+  node?: string;
+  group?: string;
+  machine?: MachineReport;
+  groups: Refusal[];
+  scheduler?: string;
+}
+
+export interface NodeExplanation extends Explanation {
+  kind: "node";
+  verdict: "keep" | "waiting" | "remove" | "draining" | "pooled" | "starting" | "failed" | "unknown";
+  group?: string;
+  machine: MachineReport;
+  removeAt?: string;
+  drain?: Drain;
+  pods?: string[];
+}

@@ -1,0 +1,35 @@
+import type { NodeGroup } from "../api/node-group.ts";
+import type { Budget, KubeEvent, Pod } from "../api/objects.ts";
+import type { Machine } from "../inventory/inventory.ts";
+import type { DownPlan, UpPlan } from "../planner/types.ts";
+import type { Gap } from "./model.ts";
+
+/** The cluster at one moment. Every report and explanation is a pure function of it. */
+export interface Survey {
+  now: number;
+  groups: { group: NodeGroup; machines: Machine[] }[];
+  ungrouped: Machine[];
+  /** Absent where pods cannot be read. */
+  pods?: { unschedulable: Pod[]; on(node: string): Pod[] };
+  budgets: Budget[];
+  /** The controller's own plans, each made when first asked for. Absent unless all that they read is current. */
+  plans?: { up(): UpPlan; down(): DownPlan };
+  events: KubeEvent[];
+  gaps: Gap[];
+}
+
+export interface Placed {
+  machine: Machine;
+  group?: NodeGroup;
+}
+
+export function everyMachine({ groups, ungrouped }: Survey): Placed[] {
+  return [
+    ...groups.flatMap(({ group, machines }) => machines.map((machine) => ({ machine, group }))),
+    ...ungrouped.map((machine) => ({ machine })),
+  ];
+}
+
+/** The survey's pods on a machine's Node. Undefined with no Node, and where pods cannot be read. */
+export const podsOf = ({ pods }: Survey, { node }: Machine): Pod[] | undefined =>
+  node && pods?.on(node.metadata.name);

@@ -1,0 +1,106 @@
+// The one part of the report that touches the cluster.
+
+import type { KubeEvent, Lease } from "../api/objects.ts";
+import type { ClusterCache, Workloads } from "../capacity/cluster-cache.ts";
+import { viewCluster } from "../capacity/snapshot.ts";
+import { storedInventory } from "../inventory/inventory.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { Informer, type InformerState } from "../kube/informer.ts";
+import * as kinds from "../kube/resources.ts";
+import { isUnschedulable } from "../planner/demand.ts";
+import { compareText } from "../planner/order.ts";
+import { planScaleDown } from "../planner/scale-down.ts";
+import { planScaleUp } from "../planner/scale-up.ts";
+import type { Log } from "../runtime/log.ts";
+import { controllerGaps, watchGaps } from "./gaps.ts";
+import { ungroupedMachine } from "./machines.ts";
+import type { Survey } from "./survey.ts";
+
+export interface Sources {
+  cache: ClusterCache;
+  /** Each of these is optional, so that a reader starts only the watches that it needs. */
+  workloads?: Workloads;
+  events?: Informer<KubeEvent>[];
+  leases?: Informer<Lease>;
+}
+
+const WORKLOAD_KINDS: Record<keyof Workloads, kinds.Resource> = {
+  pods: kinds.PODS,
+  daemonSets: kinds.DAEMON_SETS,
+  budgets: kinds.BUDGETS,
+  namespaces: kinds.NAMESPACES,
+  volumeClaims: kinds.VOLUME_CLAIMS,
+  volumes: kinds.VOLUMES,
+  storageClasses: kinds.STORAGE_CLASSES,
+  csiNodes: kinds.CSI_NODES,
+};
+
+/** nodetide's own Events about groups and Nodes. Those of a cluster-scoped object live in `default`. */
+export function watchEvents(kube: KubeClient, log: Log, signal: AbortSignal): Informer<KubeEvent>[] {
+  return ["nodetide-controller", "nodetide-agent"].map((source) => {
+    const fieldSelector = `source=${source},involvedObject.kind!=Pod`;
+    const informer = new Informer(kube, kinds.EVENTS, { log, namespace: "default", fieldSelector });
+    void informer.run(signal);
+    return informer;
+  });
+}
+
+/** The state of each watch that a plan depends on, by the kind's plural name. */
+function plannerStates({ cache, workloads }: Sources): [string, InformerState][] {
+  const ofWorkloads = Object.entries(WORKLOAD_KINDS).flatMap(
+    ([key, { plural }]): [string, InformerState][] =>
+      workloads ? [[plural, workloads[key as keyof Workloads].state]] : [],
+  );
+  return [["nodes", cache.nodes.state], ["nodegroups", cache.groups.state], ...ofWorkloads];
+}
+
+export const watchStates = (sources: Sources): [string, InformerState][] => [
+  ...plannerStates(sources),
+  ...(sources.events ?? []).map(({ state }): [string, InformerState] => ["events", state]),
+];
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => (made ??= make());
+}
+
+function plansOf(sources: Sources, now: number): Survey["plans"] {
+  // With no CRD there are no groups. Any other list that is missing is not an empty one.
+  const known = plannerStates(sources).every(
+    ([kind, state]) => state === "current" || (kind === "nodegroups" && state === "absent"),
+  );
+  if (!sources.workloads || !known) return undefined;
+  const groups = sources.cache.groups.list();
+  const snapshot = once(() => viewCluster(sources.cache, groups, now).snapshot);
+  const unneeded = new Map(groups.flatMap(({ status }) => Object.entries(status?.unneeded ?? {})));
+  return { up: once(() => planScaleUp(snapshot())), down: once(() => planScaleDown(snapshot(), unneeded)) };
+}
+
+function podsOf({ cache, workloads }: Sources): Survey["pods"] {
+  const all = workloads?.pods.list() ?? [];
+  // An old list is better than none; a list that never came is not an empty one.
+  const known = workloads?.pods.state === "current" || (workloads?.pods.state === "stale" && all.length > 0);
+  return known ? { unschedulable: all.filter(isUnschedulable), on: (node) => cache.podsOn(node) } : undefined;
+}
+
+export function takeSurvey(sources: Sources, now: number): Survey {
+  const { cache, workloads, events = [], leases } = sources;
+  const groups = cache.groups
+    .list()
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name))
+    .map((group) => ({ group, machines: storedInventory(group, cache, now) }));
+  const grouped = new Set(groups.flatMap(({ machines }) => machines.map(({ node }) => node)));
+  return {
+    now,
+    groups,
+    ungrouped: cache.nodes.list().flatMap((node) => (grouped.has(node) ? [] : ungroupedMachine(node, now))),
+    pods: podsOf(sources),
+    budgets: workloads?.budgets.list() ?? [],
+    plans: plansOf(sources, now),
+    events: events.flatMap((informer) => informer.list()),
+    gaps: [
+      ...(leases && groups.length > 0 ? controllerGaps(leases.list(), now) : []),
+      ...watchGaps(watchStates(sources)),
+    ],
+  };
+}

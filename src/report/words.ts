@@ -1,0 +1,40 @@
+import type { Drain, DrainPod, GroupReport } from "./model.ts";
+
+export const count = (amount: number, noun: string): string =>
+  `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+
+/** `a, b, c and 4 more`. */
+export function someOf(names: readonly string[], shown = 3): string {
+  const rest = names.length - shown;
+  return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${rest.toLocaleString("en-US")} more` : "");
+}
+
+/** Ends a clause with one full stop. */
+export const closed = (clause: string): string => (/[.!?]$/.test(clause) ? clause : `${clause}.`);
+
+export const sentence = (clause: string): string => closed(clause.charAt(0).toUpperCase() + clause.slice(1));
+
+/** Undefined for a time that is missing or unreadable: anyone may write an annotation. */
+export function timestamp(time: number | string | undefined): string | undefined {
+  const date = new Date(time ?? Number.NaN);
+  return Number.isNaN(date.getTime()) ? undefined : date.toISOString();
+}
+
+export function describeSize({ sizing, targetSize, minSize, maxSize }: GroupReport): string {
+  if (sizing === "None") return "not sized by nodetide";
+  if (targetSize === undefined) return "no target yet";
+  if (sizing === "Fixed") return `fixed at ${targetSize}`;
+  const engine = sizing === "ClusterAutoscaler" ? " by cluster-autoscaler" : "";
+  return `target ${targetSize}, scales ${minSize ?? "?"} to ${maxSize ?? "?"}${engine}`;
+}
+
+export function describeStep({ step, pods }: Drain): string {
+  if (step === "drained") return "empty, waiting for the machine to go";
+  if (step === "awaitingReplacement") return "waiting for its replacement";
+  return pods ? `${count(pods.length, "pod")} left` : "evicting";
+}
+
+export function describeDrainPod({ state, budgets }: DrainPod): string {
+  if (state !== "blocked") return state === "waiting" ? "to be evicted" : "stopping";
+  return `blocked by ${budgets.length > 1 ? "several budgets:" : "budget"} ${budgets.join(", ")}`;
+}
