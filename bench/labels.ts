@@ -15,9 +15,10 @@ import { eventually } from "../test/support/eventually.ts";
 import type { Figure } from "./figure.ts";
 
 const COUNT = 5000;
-const GROUPS = ["a", "b", "c", "d", "e"];
+const GROUPS = ["web", "batch", "search", "cache", "build"];
 const AT_ONCE = 16;
 const PATIENT = { timeoutMs: 15 * MINUTE };
+const READY = { conditions: [{ type: "Ready", status: "True" }] };
 const AUDIT_WRITES = {
   apiVersion: "audit.k8s.io/v1",
   kind: "Policy",
@@ -44,7 +45,7 @@ async function secondsFor(work: () => Promise<unknown>): Promise<number> {
 async function labelling(sandbox: Sandbox): Promise<Figure[]> {
   const { kube } = sandbox.cluster;
   const register = ({ nodeName, providerId }: InstanceSummary) =>
-    kube.create(NODES, { metadata: { name: nodeName }, spec: { providerID: providerId } });
+    kube.create(NODES, { metadata: { name: nodeName }, spec: { providerID: providerId }, status: READY });
   const instances = GROUPS.flatMap((group) => sandbox.aws.addBareInstances(COUNT / GROUPS.length, { group }));
   // One more, to show that the controller is at work.
   await eachOf(sandbox.aws.addBareInstances(1), 1, register);
@@ -120,6 +121,8 @@ export async function measure(): Promise<Figure[]> {
     agents: false,
     bootSeconds: 0,
     resumeSeconds: 0,
+    // The Nodes have no kubelets, and must stay Ready.
+    nodeGraceSeconds: 3600,
     apiServerArgs: [`--audit-policy-file=${policy}`, `--audit-log-path=${auditLog}`],
   });
   const kubernetesWrites = (): number => {
