@@ -1,9 +1,11 @@
 // Deletes the Nodes of machines that are off.
 
-import type { Node, Pod } from "../../api/objects.ts";
+import type { Node, Pod, Taint } from "../../api/objects.ts";
+import { isWorkload } from "../../api/pods.ts";
+import { parseProviderId } from "../../api/provider-id.ts";
 import type { Power } from "../../cloud/provider.ts";
 import type { Machine } from "../../inventory/inventory.ts";
-import { isConflict } from "../../kube/errors.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { MINUTE, SECOND } from "../../runtime/time.ts";
@@ -31,34 +33,43 @@ export async function remainsOf(term: Term, name: string): Promise<Remains | und
   return node && { node, pods: await freshPodsOn(term, name) };
 }
 
-/** True while attached volumes are worth waiting for. */
-async function isDetaching({ kube, signal }: Term, { metadata, spec, status }: Node): Promise<boolean> {
-  if (!status?.volumesAttached?.length) return false;
-  const { taints = [] } = spec ?? {};
-  const taint = taints.find(({ key }) => key === OUT_OF_SERVICE.key);
-  if (taint) return Date.now() - Date.parse(taint.timeAdded ?? "") < DETACH_MS;
+const outOfService = ({ spec }: Node): Taint | undefined =>
+  spec?.taints?.find(({ key }) => key === OUT_OF_SERVICE.key);
+
+/** Frees the volumes, and keeps the pods' successors off a Node that may still look Ready. */
+async function takeOutOfService({ kube, signal }: Term, node: Node): Promise<Node> {
+  if (outOfService(node)) return node;
+  const { name, resourceVersion } = node.metadata;
   const added = { ...OUT_OF_SERVICE, timeAdded: new Date().toISOString().replace(/\.\d+/, "") };
-  const patch = {
-    metadata: { resourceVersion: metadata.resourceVersion },
-    spec: { taints: [...taints, added] },
-  };
-  await kube.patch(NODES, metadata.name, patch, { signal });
-  return true;
+  const patch = { metadata: { resourceVersion }, spec: { taints: [...(node.spec?.taints ?? []), added] } };
+  return kube.patch(NODES, name, patch, { signal });
 }
 
+const hasVolumes = ({ status }: Node): boolean => Boolean(status?.volumesAttached?.length);
+
+/** True while attached volumes are worth waiting for. */
+const isDetaching = (node: Node): boolean =>
+  hasVolumes(node) && Date.now() - Date.parse(outOfService(node)?.timeAdded ?? "") < DETACH_MS;
+
+const deletePods = ({ kube, signal }: Term, pods: Pod[]): Promise<void> =>
+  eachOf(pods, 10, ({ metadata }) =>
+    kube.delete(PODS, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: 0, signal }),
+  );
+
+const isOff = (power: Power | undefined): boolean => power === "stopped" || power === "gone";
+
 /** Deletes the pods, frees the volumes, then deletes the Node. False if it must be tried again. */
-export async function clearAway(term: Term, { node, pods }: Remains): Promise<boolean> {
+export async function clearAway(term: Term, { node: found, pods }: Remains): Promise<boolean> {
   const { kube, signal } = term;
-  const { name, uid, resourceVersion } = node.metadata;
   try {
-    await eachOf(pods, 10, ({ metadata }) =>
-      kube.delete(PODS, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: 0, signal }),
-    );
-    if (await isDetaching(term, node)) return false;
+    const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(term, found) : found;
+    await deletePods(term, pods);
+    if (isDetaching(node)) return false;
+    const { name, uid, resourceVersion } = node.metadata;
     await kube.delete(NODES, name, { preconditions: { uid, resourceVersion }, signal });
     return true;
   } catch (error) {
-    if (isConflict(error)) return false;
+    if (isConflict(error) || isNotFound(error)) return false;
     throw error;
   }
 }
@@ -77,7 +88,7 @@ export async function sweepNodes(
     if (found && found.node.metadata.uid === machine.node?.metadata.uid) remains.set(machine, found);
   });
   const power = await driver.power(suspects, term.signal);
-  const off = [...remains].filter(([{ id }]) => power.get(id) === "stopped" || power.get(id) === "gone");
+  const off = [...remains].filter(([{ id }]) => isOff(power.get(id)));
   await eachOf(off, 10, async ([{ id }, found]) => {
     if (!(await clearAway(term, found))) return pass.againIn(SECOND / 2);
     pass.tell(
@@ -86,4 +97,19 @@ export async function sweepNodes(
     );
   });
   return power;
+}
+
+/** Someone else can delete a dead machine's Node before we do, and Kubernetes then leaves its pods for a minute. */
+export async function freeOrphans(term: Term, node: Node, driver: Pick<GroupDriver, "power">): Promise<void> {
+  const { providerID: providerId = "" } = node.spec ?? {};
+  const { id, zone = "" } = parseProviderId(providerId) ?? {};
+  const pods = await freshPodsOn(term, node.metadata.name);
+  if (!id || !pods.some(isWorkload)) return;
+  const power = await driver.power(
+    [{ id, providerId, zone, state: "gone", cloudState: "gone" }],
+    term.signal,
+  );
+  // Another machine may have taken the Node's name.
+  if (isOff(power.get(id)) && !(await term.kube.get(NODES, node.metadata.name, { signal: term.signal })))
+    await deletePods(term, pods);
 }

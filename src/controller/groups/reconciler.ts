@@ -12,6 +12,7 @@ import { SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import { Drains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
+import { freeOrphans } from "./node-sweep.ts";
 import type { GroupTimings, Pass } from "./pass.ts";
 import { Round } from "./round.ts";
 
@@ -56,6 +57,7 @@ export class GroupReconciler {
     this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
     cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
+    cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
     for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
   }
 
@@ -92,11 +94,27 @@ export class GroupReconciler {
     }
   }
 
+  #nodeDeleted(node: Node): void {
+    const { cache, log, signal } = this.#term;
+    const group = cache.groups.get(node.metadata.labels?.[LABELS.nodeGroup] ?? "");
+    const driver = this.#driverOf(group);
+    if (!group || !driver || !isManaged(group) || group.spec.paused) return;
+    // Not retried: Kubernetes removes them in the end.
+    void freeOrphans(this.#term, node, driver).catch(
+      (error) =>
+        signal.aborted || log.warn({ error }, `Could not free the pods of Node ${node.metadata.name}`),
+    );
+  }
+
+  #driverOf(group: NodeGroup | undefined): GroupDriver | undefined {
+    return this.#options.drivers[group?.spec.aws ? "aws" : "gcp"];
+  }
+
   async #reconcile(name: string): Promise<Result> {
     const term = this.#term;
-    const { drivers, timings, onJoin } = this.#options;
+    const { timings, onJoin } = this.#options;
     const group = term.records.get(name);
-    const driver = drivers[group?.spec.aws ? "aws" : "gcp"];
+    const driver = this.#driverOf(group);
     if (!group || !driver) return undefined;
     if (term.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
 
