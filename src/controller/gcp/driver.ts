@@ -30,7 +30,7 @@ async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: A
 
 /** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
 export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Compute): GroupDriver<GcpGroup> {
-  const reader = new GroupReader({ compute, clusterName, nodes: cache, log });
+  const reader = new GroupReader({ compute, clusterName, cache, log });
   const blueprints = new Blueprints(compute);
   const tokens = new JoinTokens(kube);
   return {

@@ -34,9 +34,12 @@ export class Ownership {
   }
 }
 
+// A group's name may start with a digit, and a VM's may not.
+const prefixOf = (group: string): string => `${group.replace(/^(?=\d)/, "n").slice(0, 52)}-`;
+
 /** Never one that was used before, so that no VM inherits a Node. */
-export function newVmName(group: string): string {
-  // A group's name may start with a digit, and a VM's may not.
-  const prefix = group.replace(/^(?=\d)/, "n").slice(0, 52);
-  return `${prefix}-${randomBytes(5).toString("hex")}`;
-}
+export const newVmName = (group: string): string => prefixOf(group) + randomBytes(5).toString("hex");
+
+/** A hint, and no proof of ownership. */
+export const isNamedAfter = (group: string, name: string): boolean =>
+  name.replace(/[0-9a-f]{10}$/, "") === prefixOf(group);

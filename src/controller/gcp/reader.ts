@@ -1,9 +1,10 @@
 import type { GcpCall, GcpLedger } from "../../api/ledger.ts";
-import type { NodeGroup } from "../../api/node-group.ts";
+import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
+import type { ClusterCache } from "../../capacity/cluster-cache.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import { errorOfOperation } from "../../cloud/gcp/errors.ts";
 import { isGoingOff, isStarting, type Vm } from "../../cloud/gcp/resources.ts";
-import { type NodeLookup, unlisted } from "../../inventory/inventory.ts";
+import { unlisted } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -11,12 +12,13 @@ import { fateOf } from "./calls.ts";
 import type { GcpSpec } from "./overrides.ts";
 import { Ownership } from "./ownership.ts";
 import { type GcpGroup, machineOfLaunch, machineOfVm, type Outcome } from "./reading.ts";
+import { straysOf } from "./strays.ts";
 import { openZones } from "./zones.ts";
 
 interface ReaderDeps {
   compute: Compute;
   clusterName: string;
-  nodes: NodeLookup;
+  cache: ClusterCache;
   log: Log;
 }
 
@@ -67,12 +69,13 @@ export class GroupReader {
     );
     const unborn = launches.filter(({ name }) => !vms.has(name));
     const awaited = unborn.filter((launch) => fateOf(launch, { vms, outcomes }, now).kind === "pending");
+    const machines = [
+      ...[...vms.values()].map((vm) => machineOfVm(spec, vm, deleting.has(vm.name))),
+      ...awaited.map((launch) => machineOfLaunch(spec, launch)),
+    ];
     return {
       name: `gce://${spec.project}/${group.metadata.name}`,
-      machines: [
-        ...[...vms.values()].map((vm) => machineOfVm(spec, vm, deleting.has(vm.name))),
-        ...awaited.map((launch) => machineOfLaunch(spec, launch)),
-      ],
+      machines: [...machines, ...(await this.#goneStrays(group, scope, machines))],
       // The planner counts on no node in a zone that is out of stock.
       zones: openZones(spec.zones, ledger.zones, now),
       shapeKey: `${spec.instanceTemplate} ${spec.provisioningModel}`,
@@ -99,7 +102,7 @@ export class GroupReader {
   #knownVms({ metadata, status }: NodeGroup, calls: GcpCall[]): Map<string, string> {
     const machines = [
       ...(status?.machines ?? []),
-      ...unlisted(metadata.name, [], this.#deps.nodes, "running"),
+      ...unlisted(metadata.name, [], this.#deps.cache, "running"),
     ];
     return new Map([
       ...machines
@@ -107,6 +110,21 @@ export class GroupReader {
         .map(({ id, zone }) => [id, zone] as const),
       ...calls.map(({ name, zone }) => [name, zone] as const),
     ]);
+  }
+
+  async #goneStrays(
+    { metadata }: NodeGroup,
+    { spec: { project }, signal }: Scope,
+    listed: CloudMachine[],
+  ): Promise<CloudMachine[]> {
+    const { compute, cache } = this.#deps;
+    const ids = new Set(listed.map(({ id }) => id));
+    const strays = straysOf(metadata.name, project, cache.nodes.list()).filter(({ id }) => !ids.has(id));
+    const gone: CloudMachine[] = [];
+    await eachOf(strays, AT_ONCE, async (stray) => {
+      if (!(await compute.getVm({ project, zone: stray.zone, name: stray.id }, signal))) gone.push(stray);
+    });
+    return gone;
   }
 
   async #firstZones({ metadata }: NodeGroup, { spec, ownership, signal }: Scope): Promise<string[]> {

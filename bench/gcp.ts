@@ -1,0 +1,67 @@
+import { gcpGroup, preemptionStorm, watchGcpGroups } from "../test/support/gcp-groups.ts";
+import { deployment, eventually, startSandbox } from "../test/support/sandbox.ts";
+import { type Figure, median } from "./figure.ts";
+
+type Sandbox = Awaited<ReturnType<typeof startSandbox>>;
+
+const NOTICES = 10;
+const PREEMPTIONS = 200;
+
+async function noticeToRequest(sandbox: Sandbox): Promise<Figure> {
+  const { insertsOf, settled } = watchGcpGroups(sandbox);
+  const group = "noticed";
+  await sandbox.apply(
+    gcpGroup(group, { replicas: 1 }),
+    deployment(group, { nodeSelector: { "nodetide.io/node-group": group } }),
+  );
+  const preempted: string[] = [];
+  const times: number[] = [];
+  while (times.length < NOTICES) {
+    const [name] = await settled(group, 1, preempted);
+    await sandbox.readyPods(group, 1);
+    // An agent is listening once it has read the key.
+    await eventually(() => sandbox.gcp.metadataOf(sandbox.host.find(name).spec.id).maintenanceWatched);
+    const asked = insertsOf(group).length;
+    const noticedAt = Date.now();
+    sandbox.interrupt(name, "preempt");
+    preempted.push(name);
+    times.push((await eventually(() => insertsOf(group)[asked] ?? false)).at - noticedAt);
+  }
+  await settled(group, 1, preempted);
+  return {
+    name: "GCE preemption notice to replacement requested",
+    value: median(times),
+    unit: "ms",
+    target: 1000,
+    method: `Median of ${NOTICES}, from the metadata key turning TRUE to the insert reaching the simulated API; the slowest took ${Math.max(...times)} ms.`,
+  };
+}
+
+async function surplusAfterStorm(sandbox: Sandbox): Promise<Figure> {
+  sandbox.setAgents(false);
+  sandbox.gcp.settings.preemptionSeconds = 0.5;
+  const { kills, surplusVms } = await preemptionStorm(sandbox, {
+    size: 20,
+    preemptions: PREEMPTIONS,
+    seed: 1,
+  });
+  return {
+    name: `VMs made beyond one for each of ${PREEMPTIONS} preemptions`,
+    value: surplusVms,
+    unit: "VMs",
+    target: 0,
+    method:
+      `Two groups of 20 with no agents, and the controller killed ${kills} times in the middle of an insert or a delete. ` +
+      "The run fails unless VMs, disks, Nodes and sizes then agree exactly.",
+  };
+}
+
+export async function measure(): Promise<Figure[]> {
+  const sandbox = await startSandbox();
+  sandbox.host.deleteNodeAfterSeconds = undefined;
+  try {
+    return [await noticeToRequest(sandbox), await surplusAfterStorm(sandbox)];
+  } finally {
+    await sandbox.close();
+  }
+}
