@@ -92,7 +92,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       failing(group, CONDITIONS.stable)?.message ??
       status.limits?.cannotShrink ??
       resizing,
-    lastFailedAt: ledger.backoff?.at,
+    lastFailedAt: view.fallingOver ? ledger.backoff?.at : undefined,
     scaleDownAfterMs: parseDuration(spec.autoscaling?.scaleDownAfter ?? "") ?? Number.POSITIVE_INFINITY,
     scaleDownUtilizationPercent: spec.autoscaling?.scaleDownUtilizationPercent ?? 0,
     drainSlots: drainSlots(group, machines, isBusy),
@@ -102,6 +102,8 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
 interface Context {
   cache: ClusterCache;
   now: number;
+  /** Some group is backing off. Otherwise past failures count for nothing, and priority decides again. */
+  fallingOver: boolean;
 }
 
 function exemptions({ spared }: Ledger, machines: readonly Machine[]): [string, string][] {
@@ -125,6 +127,7 @@ function withLateLabels({ status }: NodeGroup, { node, zone }: Machine, now: num
 /** Call `cache.currentWorkloads()` first. */
 export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[], now: number): ClusterView {
   const inventories = new Map(nodeGroups.map((one) => [one.metadata.name, storedInventory(one, cache, now)]));
+  const fallingOver = nodeGroups.some(({ status }) => now < (status?.ledger?.backoff?.until ?? 0));
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
   const young = new Map<string, Node>();
@@ -132,7 +135,7 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
     const { ledger } = group.status ?? {};
     const machines = inventories.get(group.metadata.name) ?? [];
     if (!ledger) continue;
-    groups.push(planGroupOf(group, ledger, machines, { cache, now }));
+    groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
     for (const [node, why] of exemptions(ledger, machines)) exempt.set(node, why);
     for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
       young.set(node.metadata.name, node);

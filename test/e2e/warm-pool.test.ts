@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
-import { NODES } from "../../src/kube/resources.ts";
+import { NODES, PODS } from "../../src/kube/resources.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
 import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
 
@@ -178,13 +178,17 @@ describe.concurrent("the pool", () => {
     await picked.create({ size: 1, userData }, pooled({ maxPreparedCapacity: 0 }));
     const [{ nodeName }] = await picked.settled(1);
     await picked.condition("HooksServed", "True");
-    await picked.run(1, { stopSeconds: 2 });
+    await picked.run(1, { stopSeconds: 600, graceSeconds: 600 });
     await sandbox.readyPods(picked.name, 1);
     await autoScaling.setDesiredCapacity({ AutoScalingGroupName: picked.name, DesiredCapacity: 0 });
-    await eventually(async () => (await sandbox.podsOn(nodeName)).length === 0);
+    const stopping = await eventually(
+      async () =>
+        (await sandbox.podsOn(nodeName)).find(({ metadata }) => metadata.deletionTimestamp) ?? false,
+    );
+    expect(picked.instances()).toMatchObject([{ state: "running", openHooks: [HOOKS.terminate] }]);
+    await kube.delete(PODS, stopping.metadata, { gracePeriodSeconds: 0 });
     await picked.settled(0);
     await eventually(async () => !(await kube.get(NODES, nodeName)));
-    await picked.event("Drained", nodeName);
   });
 
   test("members are replaced when the launch template changes, and the pool goes with its spec", async () => {
