@@ -63,7 +63,9 @@ export class Autoscaler {
 
   async #plan(direction: Direction): Promise<Result> {
     const { cache, records } = this.#term;
-    if (!records.list().some(isOurs)) return undefined;
+    // A dry run stores nothing, so no change of a NodeGroup will wake it.
+    const idleMs = this.#term.dryRun ? SECOND : RECHECK_MS;
+    if (!records.list().some(isOurs)) return { requeueAfterMs: idleMs };
     if (!this.#watching) this.#watchWorkloads();
     await cache.currentWorkloads();
     const started = performance.now();
@@ -73,8 +75,6 @@ export class Autoscaler {
       direction === "up" ? this.#planUp(view, groups) : this.#planDown(view, groups);
     this.#notBefore[direction] = performance.now() + (performance.now() - started) * PACE[direction].rest;
     await apply();
-    // A dry run stores nothing, so no change of a NodeGroup will wake it.
-    const idleMs = this.#term.dryRun ? SECOND : RECHECK_MS;
     const wait = Math.min((recheckAt ?? Number.POSITIVE_INFINITY) - Date.now(), idleMs);
     return { requeueAfterMs: Math.max(wait, this.#notBefore[direction] - performance.now(), 10) };
   }

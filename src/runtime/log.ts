@@ -36,6 +36,24 @@ export function createLog({ level, json }: { level: LogLevel; json: boolean }): 
   );
 }
 
+/** Says each piece of news once. A dry run changes nothing, so it comes to the same decisions over and over. */
+export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): Log {
+  const info = (...args: Parameters<Log["info"]>): void => {
+    const key = scope + JSON.stringify(args);
+    if (said.has(key)) return;
+    if (said.size >= 10_000) said.clear();
+    said.add(key);
+    log.info(...args);
+  };
+  return {
+    debug: log.debug.bind(log),
+    info: info as Log["info"],
+    warn: log.warn.bind(log),
+    error: log.error.bind(log),
+    child: (fields) => withoutRepeats(log.child(fields), said, scope + JSON.stringify(fields)),
+  };
+}
+
 export const silentLog: Log = createLog({ level: "silent", json: true });
 
 /** Logs a lasting failure once, and its end once. */

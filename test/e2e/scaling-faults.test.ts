@@ -152,6 +152,7 @@ test("when most machines vanish at once, no Node goes until the cluster agrees",
   const controller = await startController();
   await vanishing.create({ size: 4 }, { replicas: 4 });
   const machines = await vanishing.settled(4);
+  await eventually(async () => (await vanishing.nodes()).length === 4);
   await controller.kill();
   // Detached, they leave the listing while they run on and their Nodes stay Ready.
   const detach = { AutoScalingGroupName: vanishing.name, ShouldDecrementDesiredCapacity: true };
@@ -216,7 +217,7 @@ test("one of two replicas leads, hands over on SIGTERM, and both answer probes a
   const second = await start();
   expect(await second.leads()).toBe(false);
 
-  expect(await first.controller.kill("SIGTERM")).toMatchObject({ code: 0 });
+  expect(await first.controller.kill("SIGTERM")).toBe(0);
   await eventually(second.leads);
   const handed = group("handed");
   await handed.create({ size: 0 }, { replicas: 1 });

@@ -10,7 +10,7 @@ import { KubeClient } from "../../kube/client.ts";
 import { type Connection, connect } from "../../kube/connection.ts";
 import { EventRecorder } from "../../kube/events.ts";
 import type { Caches } from "../../retirement/retirer.ts";
-import { createLog, type Log } from "../../runtime/log.ts";
+import { createLog, type Log, withoutRepeats } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { whenAborted } from "../../runtime/signals.ts";
 import { SECOND, sleep } from "../../runtime/time.ts";
@@ -98,7 +98,8 @@ const cachesOf = (cache: ClusterCache): Caches => ({
 });
 
 async function run(values: FrameValues, _: string[], given: ReadonlySet<string>): Promise<undefined> {
-  const log = createLog({ level: values.logLevel, json: values.jsonLogging });
+  const plainLog = createLog({ level: values.logLevel, json: values.jsonLogging });
+  const log = values.dryRun ? withoutRepeats(plainLog) : plainLog;
   const { kubernetesServiceHost: serviceHost, kubernetesServicePort: servicePort } = values;
   const connection = await connect({ ...values, serviceHost, servicePort });
   const leadership = leadershipOf(values, connection, log);
