@@ -1,4 +1,4 @@
 import { render } from "preact";
+import { App } from "./app.tsx";
 
-const view = await (await fetch("api/view")).json();
-render(<pre>{JSON.stringify(view.report, null, 2)}</pre>, document.body);
+render(<App />, document.body);
