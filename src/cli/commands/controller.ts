@@ -86,14 +86,17 @@ function createReplica(
   };
 }
 
-/** Drains share the controller's watches where it has them anyway. */
+const ifCurrent = <T extends { state: string }>(informer: T | undefined): T | undefined =>
+  informer?.state === "current" ? informer : undefined;
+
+/** Drains share the controller's watches where it has them anyway, and they work. */
 const cachesOf = (cache: ClusterCache): Caches => ({
   nodes: cache.nodes,
   get pods() {
-    return cache.workloadsIfWatched?.pods;
+    return ifCurrent(cache.workloadsIfWatched?.pods);
   },
   get budgets() {
-    return cache.workloadsIfWatched?.budgets;
+    return ifCurrent(cache.workloadsIfWatched?.budgets);
   },
 });
 
