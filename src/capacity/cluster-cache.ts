@@ -3,7 +3,7 @@ import type { NodeGroup } from "../api/node-group.ts";
 import type * as objects from "../api/objects.ts";
 import { machineKey } from "../api/provider-id.ts";
 import type { KubeClient } from "../kube/client.ts";
-import { Informer } from "../kube/informer.ts";
+import { Informer, type InformerOptions } from "../kube/informer.ts";
 import * as kinds from "../kube/resources.ts";
 import { trimNode, trimPod } from "../planner/trim.ts";
 import type { Log } from "../runtime/log.ts";
@@ -38,8 +38,10 @@ export class ClusterCache {
     this.#kube = kube;
     this.#log = log;
     this.#signal = signal;
-    this.nodes = this.#follow(kinds.NODES, trimNode);
-    this.groups = this.#follow(kinds.NODE_GROUPS);
+    this.nodes = this.#follow(kinds.NODES, { trim: trimNode });
+    this.groups = this.#follow(kinds.NODE_GROUPS, {
+      ifForbidden: "Leaving NodeGroups alone. With permission to list and watch nodegroups, they are managed",
+    });
     this.nodesOfMachine = this.nodes.index((node) => machineKey(node.spec?.providerID));
     this.nodesOfGroup = this.nodes.index((node) => node.metadata.labels?.[LABELS.nodeGroup]);
   }
@@ -51,7 +53,7 @@ export class ClusterCache {
   /** Watched from the first use on, so that labels and tags need neither the rights nor the memory. */
   get workloads(): Workloads {
     this.#workloads ??= {
-      pods: this.#follow(kinds.PODS, trimPod),
+      pods: this.#follow(kinds.PODS, { trim: trimPod }),
       daemonSets: this.#follow(kinds.DAEMON_SETS),
       budgets: this.#follow(kinds.BUDGETS),
       namespaces: this.#follow(kinds.NAMESPACES),
@@ -83,8 +85,11 @@ export class ClusterCache {
     return this.#podsOn(node);
   }
 
-  #follow<T extends objects.KubeObject>(kind: kinds.Resource<T>, trim?: (object: T) => T): Informer<T> {
-    const informer = new Informer(this.#kube, kind, { log: this.#log, trim });
+  #follow<T extends objects.KubeObject>(
+    kind: kinds.Resource<T>,
+    options: Omit<InformerOptions<T>, "log"> = {},
+  ): Informer<T> {
+    const informer = new Informer(this.#kube, kind, { ...options, log: this.#log });
     void informer.run(this.#signal);
     return informer;
   }

@@ -7,6 +7,7 @@ import { gcp } from "./features/gcp.ts";
 import { groups } from "./features/groups.ts";
 import { labels } from "./features/labels.ts";
 import { metrics } from "./features/metrics.ts";
+import { queue } from "./features/queue.ts";
 import { tags } from "./features/tags.ts";
 
 export const FEATURES: Feature[] = [
@@ -16,6 +17,7 @@ export const FEATURES: Feature[] = [
   tags,
   discovery,
   adoption,
+  queue,
   gcp,
   clusterApi,
   dashboard,

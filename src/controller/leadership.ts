@@ -2,7 +2,10 @@ import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { KubeClient } from "../kube/client.ts";
 import type { Connection } from "../kube/connection.ts";
+import { isForbidden } from "../kube/errors.ts";
 import { LeaderElection } from "../kube/lease.ts";
+import { collectionPath, LEASES, NODES } from "../kube/resources.ts";
+import { persist } from "../retirement/persist.ts";
 import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 
@@ -26,4 +29,45 @@ export function elected(connection: Connection, { leaseMs, ...options }: Electio
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
   const leaseSeconds = Math.ceil(leaseMs / SECOND);
   return new LeaderElection(new KubeClient(connection), { ...options, identity, leaseSeconds });
+}
+
+async function isLeaseForbidden(
+  kube: KubeClient,
+  { name, namespace }: ElectionSettings,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const read = (): Promise<boolean> =>
+    kube.get(LEASES, { name, namespace }, { signal }).then(
+      () => false,
+      (error) => isForbidden(error) || Promise.reject(error),
+    );
+  if (!(await read())) return false;
+  // An API server that is just starting refuses everything, so only a refusal after an answer settles it.
+  await kube.request({ method: "GET", path: collectionPath(NODES), query: { limit: 1 }, signal });
+  return read();
+}
+
+/** The termination handler's role has no Leases, and the handler itself holds no election. */
+export function electedIfAllowed(connection: Connection, settings: ElectionSettings): Leadership {
+  const { log, name, namespace } = settings;
+  let chosen: Leadership | undefined;
+  return {
+    get isLeader() {
+      return chosen?.isLeader ?? false;
+    },
+    async run(signal, lead) {
+      const kube = new KubeClient(connection);
+      const forbidden = await persist(`Reading Lease ${namespace}/${name}`, { log, signal }, () =>
+        isLeaseForbidden(kube, settings, signal),
+      ).catch(() => false);
+      kube.close();
+      if (forbidden) {
+        log.info(
+          `Running alone, so keep to one replica. With permission to get, create and update leases in ${namespace}, a second one can stand by`,
+        );
+      }
+      chosen = forbidden ? alone : elected(connection, settings);
+      await chosen.run(signal, lead);
+    },
+  };
 }

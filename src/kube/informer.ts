@@ -14,6 +14,8 @@ export interface InformerOptions<T> extends Selection {
   watchSeconds?: number;
   /** How often to list where watching is forbidden. */
   pollMs?: number;
+  /** For a kind that the process can do without: said once, in place of a warning, if it may not be listed. */
+  ifForbidden?: string;
 }
 
 /** `absent`: the kind is not installed. `forbidden`: it may not be listed. `stale`: the API server is out of reach. */
@@ -56,7 +58,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
       // A server that closes each watch at once must not be hammered either.
       const brief = performance.now() - started < SECOND && !(this.#polling && this.state === "current");
       failures = brief ? failures + 1 : 0;
-      if (brief) await sleep(backoffMs(failures - 1, 100, 5 * SECOND), signal);
+      const longestMs = this.#doingWithout ? 30 * SECOND : 5 * SECOND;
+      if (brief) await sleep(backoffMs(failures - 1, 100, longestMs), signal);
     }
   }
 
@@ -69,6 +72,10 @@ export class Informer<T extends KubeObject> extends Store<T> {
 
   get #polling(): boolean {
     return this.#watchRefusedAt !== undefined;
+  }
+
+  get #doingWithout(): boolean {
+    return this.state === "forbidden" && this.#options.ifForbidden !== undefined;
   }
 
   #trim(object: T): T {
@@ -163,7 +170,9 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.#enter("absent");
       return;
     }
+    const saidAlready = this.#doingWithout;
     this.#enter(isForbidden(error) ? "forbidden" : "stale");
-    if (!hasStatus(error, 410)) this.#outage.failed(error);
+    if (this.#doingWithout && !saidAlready) this.#options.log.info(this.#options.ifForbidden);
+    if (!this.#doingWithout && !hasStatus(error, 410)) this.#outage.failed(error);
   }
 }

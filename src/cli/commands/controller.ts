@@ -3,13 +3,14 @@ import { ClusterCache } from "../../capacity/cluster-cache.ts";
 import { GroupRecords } from "../../capacity/records.ts";
 import { type CloudAccess, NotLeaderError } from "../../cloud/access.ts";
 import { Aws } from "../../cloud/aws/clients.ts";
+import { regionOfQueue } from "../../cloud/aws/queue.ts";
 import { cloudCallMetrics } from "../../controller/cloud-metrics.ts";
 import type { Replica, Term } from "../../controller/context.ts";
-import { alone, elected, type Leadership } from "../../controller/leadership.ts";
+import { drainCaches } from "../../controller/drain-caches.ts";
+import { alone, elected, electedIfAllowed, type Leadership } from "../../controller/leadership.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { type Connection, connect } from "../../kube/connection.ts";
 import { EventRecorder } from "../../kube/events.ts";
-import type { Caches } from "../../retirement/retirer.ts";
 import { createLog, type Log, withoutRepeats } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { whenAborted } from "../../runtime/signals.ts";
@@ -21,18 +22,20 @@ import { endpointSettings, serveEndpoints } from "../endpoints.ts";
 import type { Wiring } from "../feature.ts";
 import { FEATURES } from "../features.ts";
 import { clientOptionsOf, drainSettings, prepareRetirer } from "../handler-settings.ts";
+import { queueSettings } from "../handler-settings-queue.ts";
 import { duration, positive, text, toggle, type Values } from "../settings.ts";
 import { clusterSettings, logSettings } from "../shared-settings.ts";
 
 const frameSettings = {
   clusterName: text("This cluster's name, which marks the GCP VMs that it owns", "NAME"),
-  leaderElect: toggle("Act only while holding a Lease; turn off for a single replica", true),
+  leaderElect: toggle("Act only while holding a Lease; unset: unless Leases are forbidden", true),
   leaderElectLeaseName: text("The name of that Lease", "NAME", "nodetide-controller"),
   leaderElectNamespace: text("Its namespace; unset: this pod's own", "NAME"),
   leaderElectLeaseDuration: positive(duration("How long after a leader's death another takes over", "15s")),
   labelNodes: toggle("Label Nodes with their instance id, lifecycle and NodeGroup", true),
-  awsRegion: text("The AWS region; unset: as the SDK finds it", "REGION"),
+  awsRegion: text("The AWS region; unset: the queue's, or as the SDK finds it", "REGION"),
   awsEndpoint: text("Another endpoint for every AWS service", "URL"),
+  queueUrl: queueSettings.queueUrl,
   ...drainSettings,
   ...endpointSettings,
   ...clusterSettings,
@@ -41,9 +44,14 @@ const frameSettings = {
 
 type FrameValues = Values<typeof frameSettings>;
 
-function leadershipOf(values: FrameValues, connection: Connection, log: Log): Leadership {
+function leadershipOf(
+  values: FrameValues,
+  given: ReadonlySet<string>,
+  connection: Connection,
+  log: Log,
+): Leadership {
   if (!values.leaderElect || values.dryRun) return alone;
-  return elected(connection, {
+  return (given.has("leaderElect") ? elected : electedIfAllowed)(connection, {
     name: values.leaderElectLeaseName,
     namespace: values.leaderElectNamespace || connection.namespace,
     leaseMs: values.leaderElectLeaseDuration,
@@ -82,30 +90,19 @@ function createReplica(
     ...{ clusterName, dryRun, labelNodes, log, signal, kube, registry, access, cache },
     events: new EventRecorder(kube, "nodetide-controller", log),
     records: new GroupRecords(kube, cache.groups),
-    aws: new Aws(access, { region: values.awsRegion, endpoint: values.awsEndpoint }),
+    aws: new Aws(access, {
+      region: values.awsRegion || regionOfQueue(values.queueUrl),
+      endpoint: values.awsEndpoint,
+    }),
   };
 }
-
-const ifCurrent = <T extends { state: string }>(informer: T | undefined): T | undefined =>
-  informer?.state === "current" ? informer : undefined;
-
-/** Drains share the controller's watches where it has them anyway, and they work. */
-const cachesOf = (cache: ClusterCache): Caches => ({
-  nodes: cache.nodes,
-  get pods() {
-    return ifCurrent(cache.workloadsIfWatched?.pods);
-  },
-  get budgets() {
-    return ifCurrent(cache.workloadsIfWatched?.budgets);
-  },
-});
 
 async function run(values: FrameValues, _: string[], given: ReadonlySet<string>): Promise<undefined> {
   const plainLog = createLog({ level: values.logLevel, json: values.jsonLogging });
   const log = values.dryRun ? withoutRepeats(plainLog) : plainLog;
   const { kubernetesServiceHost: serviceHost, kubernetesServicePort: servicePort } = values;
   const connection = await connect({ ...values, serviceHost, servicePort });
-  const leadership = leadershipOf(values, connection, log);
+  const leadership = leadershipOf(values, given, connection, log);
   const replica = createReplica(values, connection, leadership, log);
   const { cache, events, registry, access, signal } = replica;
   const retirerFor = await prepareRetirer(values, log, registry);
@@ -131,7 +128,12 @@ async function run(values: FrameValues, _: string[], given: ReadonlySet<string>)
     };
     const kube = new KubeClient(connection, { ...clientOptionsOf(values), guard });
     const own = { kube, signal: termSignal };
-    const retirer = retirerFor({ ...own, owner: "controller", events, caches: cachesOf(cache) });
+    const retirer = retirerFor({
+      ...own,
+      owner: "controller",
+      events,
+      caches: drainCaches(replica, termSignal),
+    });
     const term: Term = { ...replica, ...own, records: new GroupRecords(kube, cache.groups), retirer };
     await Promise.all([...starts.map((start) => start(term)), whenAborted(termSignal)]);
     await Promise.race([Promise.all([retirer.flush(), events.flush()]), sleep(3 * SECOND)]);

@@ -85,7 +85,7 @@ export class Aws {
     this.autoScalingOnce = governed("autoscaling", new AutoScalingClient({ ...config(), maxAttempts: 1 }));
     this.ec2 = governed("ec2", new EC2Client(config(30)));
     this.eks = governed("eks", new EKSClient(config()));
-    // A long poll is silent for 20 s.
-    this.sqs = governed("sqs", new SQSClient(config(30)));
+    // A long poll is silent for 20 s. A queue's URL must not lead past the endpoint that the user set.
+    this.sqs = governed("sqs", new SQSClient({ ...config(30), useQueueUrlAsEndpoint: false }));
   }
 }

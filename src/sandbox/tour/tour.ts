@@ -3,6 +3,7 @@ import { SECOND } from "../../runtime/time.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
 import { labels } from "./labels.ts";
+import { queue } from "./queue.ts";
 import { scaleIn } from "./scale-in.ts";
 import { spot } from "./spot.ts";
 import { type Chapter, Stage } from "./stage.ts";
@@ -13,6 +14,7 @@ const CHAPTERS: Record<string, Chapter> = {
   labels,
   "scale-in": scaleIn,
   spot,
+  queue,
   tags,
 };
 
