@@ -1,9 +1,9 @@
-// Labels, tags and discovery against an imitation of AWS that owes nothing to the sandbox's.
+// Labels, tags, discovery and scaling against an imitation of AWS that owes nothing to the sandbox's.
 
 import { expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
-import { eventually, nodeGroup, useCluster } from "../support/cluster.ts";
+import { deployment, eventually, nodeGroup, useCluster } from "../support/cluster.ts";
 import { startMoto } from "../support/moto.ts";
 
 const cluster = await useCluster({ crd: true });
@@ -78,4 +78,31 @@ test("labels Nodes, tags a group and its instances, and discovers another", asyn
 
   await eventually(async () => byKey((await moto.describeGroup("found")).Tags).org === "x");
   expect((await kube.list(NODE_GROUPS)).map(({ metadata }) => metadata.name)).toEqual(["found", "web"]);
+});
+
+test("scales a group up for pending pods, and down by the id of the idle machine", async (context) => {
+  const moto = await startBoth(context);
+  await moto.createGroup("scaled", { size: 0 });
+  const autoscaling = { maxSize: 5, scaleDownAfter: "1s" };
+  await cluster.apply(nodeGroup("scaled", { aws: { autoScalingGroup: "scaled" }, autoscaling }));
+  const run = (replicas) =>
+    cluster.apply(
+      deployment("load", { replicas, cpu: "1200m", nodeSelector: { [LABELS.nodeGroup]: "scaled" } }),
+    );
+  const instances = (count) =>
+    eventually(async () => {
+      const { DesiredCapacity, Instances } = await moto.describeGroup("scaled");
+      expect([DesiredCapacity, Instances.length]).toEqual([count, count]);
+      return Instances;
+    });
+
+  await run(2);
+  // moto runs nothing on its instances, so the test stands in for their kubelets.
+  for (const { InstanceId: id, AvailabilityZone: zone } of await instances(2)) {
+    await cluster.addNode({ id, zone, nodeName: id });
+  }
+  await cluster.readyPods("load", 2);
+  await run(1);
+  const [{ spec }] = await cluster.readyPods("load", 1);
+  expect(await instances(1)).toMatchObject([{ InstanceId: spec.nodeName }]);
 });

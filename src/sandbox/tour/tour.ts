@@ -8,6 +8,7 @@ import { scaleIn } from "./scale-in.ts";
 import { spot } from "./spot.ts";
 import { type Chapter, Stage } from "./stage.ts";
 import { tags } from "./tags.ts";
+import { warmPool } from "./warm-pool.ts";
 
 /** In the order of telling, by the name that `--chapters` takes. */
 const CHAPTERS: Record<string, Chapter> = {
@@ -16,6 +17,7 @@ const CHAPTERS: Record<string, Chapter> = {
   spot,
   queue,
   tags,
+  "warm-pool": warmPool,
 };
 
 const print = (text: string): unknown => process.stdout.write(`${text}\n`);
