@@ -2,6 +2,7 @@ import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
+import { gcp } from "./gcp.ts";
 import { labels } from "./labels.ts";
 import { queue } from "./queue.ts";
 import { scaleIn } from "./scale-in.ts";
@@ -16,6 +17,7 @@ const CHAPTERS: Record<string, Chapter> = {
   "scale-in": scaleIn,
   spot,
   queue,
+  gcp,
   tags,
   "warm-pool": warmPool,
 };
