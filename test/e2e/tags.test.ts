@@ -4,7 +4,10 @@ import { EVENTS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
 
 const FAST = { NODETIDE_RESYNC_INTERVAL: "1s" };
-const sandbox = await useSandbox({ agents: false, controller: withEnv(FAST) });
+const sandbox = await useSandbox({
+  agents: false,
+  controller: withEnv({ ...FAST, MANAGED_ASG_TAG: "drain-me" }),
+});
 const { aws, kube, autoScaling, ec2, controller } = sandbox;
 
 const numbered = (count, prefix) =>
@@ -155,6 +158,13 @@ describe.concurrent("with one controller", () => {
     );
     expect((await reaches("managed", "ProtectedTag")).message).toContain("k8s.io/cluster-autoscaler/enabled");
     expect(await tagsOf(name)).toEqual({ ...fromEks, ...gpu });
+  });
+
+  test("pruning the unlisted spares the termination handler's tag, by either name", async () => {
+    const spared = { Name: "n", "aws-node-termination-handler/managed": "", "drain-me": "" };
+    await sandbox.createGroup("pruned", { size: 0, tags: { ...spared, junk: "x" } });
+    await declare("pruned", undefined, { tagPruning: "Unlisted" });
+    await hasTags("pruned", spared);
   });
 
   test("keeps launches working where instance metadata shows tags", async () => {

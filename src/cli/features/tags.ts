@@ -1,7 +1,8 @@
-import { DEFAULT_MANAGED_TAG, parseTags, type Tags } from "../../controller/tags/rules.ts";
+import { parseTags, type Tags } from "../../controller/tags/rules.ts";
 import { tagStep } from "../../controller/tags/step.ts";
 import { defineFeature } from "../feature.ts";
-import { type Setting, text } from "../settings.ts";
+import { queueSettings } from "../handler-settings-queue.ts";
+import type { Setting } from "../settings.ts";
 
 const defaultTags: Setting<Tags> = {
   help: "Tags for every AWS NodeGroup; its own additionalTags win",
@@ -10,12 +11,13 @@ const defaultTags: Setting<Tags> = {
   parse: parseTags,
 };
 
+const { managedTag, managedAsgTag } = queueSettings;
+
 export const tags = defineFeature({
-  settings: {
-    defaultTags,
-    managedTag: text("The tag key of instances that queue mode may drain", "KEY", DEFAULT_MANAGED_TAG),
-  },
+  settings: { defaultTags, managedTag, managedAsgTag },
   setUp(values, wiring) {
-    wiring.awsSteps.push((term) => tagStep(term, values));
+    // A termination handler that runs beside us may still go by the default.
+    const managedTags = [managedTag.default, values.managedTag, values.managedAsgTag];
+    wiring.awsSteps.push((term) => tagStep(term, { defaultTags: values.defaultTags, managedTags }));
   },
 });

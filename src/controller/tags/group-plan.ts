@@ -8,7 +8,7 @@ export interface GroupFacts {
   /** The keys that we wrote. */
   owned: readonly string[];
   pruning: "Owned" | "Unlisted";
-  managedTag: string;
+  managedTags: readonly string[];
   tagsInMetadata: boolean;
 }
 
@@ -28,7 +28,7 @@ export interface GroupPlan {
 }
 
 export function planGroupTags(facts: GroupFacts): GroupPlan {
-  const { declared, actual, owned, pruning, managedTag, tagsInMetadata } = facts;
+  const { declared, actual, owned, pruning, managedTags, tagsInMetadata } = facts;
   const isOffLimits = (key: string): boolean =>
     isReserved(key) || (isDiscoveryTag(key) && actual.has(key) && !owned.includes(key));
   const wanted = [...declared]
@@ -40,7 +40,7 @@ export function planGroupTags(facts: GroupFacts): GroupPlan {
 
   const dropped = owned.filter((key) => !declared.has(key) && !isReserved(key));
   const isUnlisted = (key: string): boolean =>
-    pruning === "Unlisted" && !declared.has(key) && !isProtected(key, managedTag);
+    pruning === "Unlisted" && !declared.has(key) && !isProtected(key, managedTags);
   const remove = [...actual.keys()].filter((key) => dropped.includes(key) || isUnlisted(key));
   const kept = [...actual.keys()].filter((key) => !remove.includes(key));
   return {

@@ -15,8 +15,8 @@ import { fitsMetadata, some, type Tags } from "./rules.ts";
 
 export interface TaggerOptions {
   defaultTags: Tags;
-  /** The termination handler's, which marks the instances that queue mode may drain. */
-  managedTag: string;
+  /** The keys that mark the instances which queue mode may drain. */
+  managedTags: readonly string[];
   readInstance: InstanceReader;
   showsTagsInMetadata(asg: AutoScalingGroup): Promise<boolean>;
 }
@@ -55,7 +55,7 @@ export class GroupTagger {
 
   async #sync(pass: Pass<AwsGroup>, request: string): Promise<Finding | undefined> {
     const { additionalTags = {}, tagPruning: pruning = "Owned" } = pass.group.spec.aws ?? {};
-    const { defaultTags, managedTag, showsTagsInMetadata } = this.#options;
+    const { defaultTags, managedTags, showsTagsInMetadata } = this.#options;
     const { ownedTags: owned = [], staleInstanceTags: stale = [] } = pass.status;
     const declared = new Map([...defaultTags, ...Object.entries(additionalTags)]);
     if (declared.size + owned.length + stale.length === 0 && pruning === "Owned") return undefined;
@@ -63,7 +63,7 @@ export class GroupTagger {
     const { asg, name } = pass.cloud;
     const tagsInMetadata = ![...declared.keys()].every(fitsMetadata) && (await showsTagsInMetadata(asg));
     const actual = this.#recent.over(groupTagsOf(asg), performance.now());
-    const plan = planGroupTags({ declared, actual, owned, pruning, managedTag, tagsInMetadata });
+    const plan = planGroupTags({ declared, actual, owned, pruning, managedTags, tagsInMetadata });
     if (plan.excess > 0) return tooManyTags(name, plan);
     if (pass.group.spec.paused) return changedKeys(plan).length > 0 ? heldByPause(plan) : outcomeOf(plan, []);
 

@@ -26,7 +26,7 @@ function plan({ declared = {}, actual = {}, ...rest }) {
     ),
     owned: [],
     pruning: "Owned",
-    managedTag: "ours/managed",
+    managedTags: ["aws-node-termination-handler/managed", "ours/managed"],
     tagsInMetadata: false,
     ...rest,
   });

@@ -3,7 +3,6 @@ import { MAX_TAGS, RESERVED_TAG_PREFIXES } from "../../api/node-group-spec.ts";
 export type Tags = ReadonlyMap<string, string>;
 
 const AUTOSCALER = "k8s.io/cluster-autoscaler/";
-export const DEFAULT_MANAGED_TAG = "aws-node-termination-handler/managed";
 
 const isAwsOwn = (text: string): boolean => /^aws:/i.test(text);
 
@@ -16,8 +15,8 @@ export const isDiscoveryTag = (key: string): boolean =>
   key.startsWith(AUTOSCALER) && !key.startsWith(`${AUTOSCALER}node-template/`);
 
 /** What `Unlisted` pruning spares. */
-export const isProtected = (key: string, managedTag: string): boolean =>
-  isReserved(key) || key.startsWith(AUTOSCALER) || ["Name", DEFAULT_MANAGED_TAG, managedTag].includes(key);
+export const isProtected = (key: string, managedTags: readonly string[]): boolean =>
+  isReserved(key) || key.startsWith(AUTOSCALER) || key === "Name" || managedTags.includes(key);
 
 /** Where instance metadata shows tags, any other key makes every launch fail. */
 export const fitsMetadata = (key: string): boolean =>

@@ -8,7 +8,7 @@ import type { Term } from "../context.ts";
 import type { Step } from "../groups/driver.ts";
 import { GroupTagger, type TaggerOptions } from "./group-tagger.ts";
 
-export type TagSettings = Pick<TaggerOptions, "defaultTags" | "managedTag">;
+export type TagSettings = Pick<TaggerOptions, "defaultTags" | "managedTags">;
 
 /** The group itself, and as it looks to each override that names a launch template of its own. */
 function launchVariants(asg: AutoScalingGroup): AutoScalingGroup[] {
