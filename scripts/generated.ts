@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { nodeGroupCrd } from "../src/api/crd.ts";
+import { chartSchema } from "./generate-chart-schema.ts";
 import { commandReference } from "./generate-commands.ts";
 import { nodeGroupReference } from "./generate-nodegroup.ts";
 
@@ -10,6 +11,7 @@ export async function generatedFiles(): Promise<Record<string, string>> {
   const crd = stringify(nodeGroupCrd(), { lineWidth: 0, aliasDuplicateObjects: false });
   return {
     "charts/nodetide/crds/nodegroups.yaml": `# Generated from src/api by "npm run generate".\n${crd}`,
+    "charts/nodetide/values.schema.json": await chartSchema(),
     "docs/reference/commands.md": NOTE + (await commandReference()),
     "docs/reference/nodegroup.md": NOTE + nodeGroupReference(),
   };

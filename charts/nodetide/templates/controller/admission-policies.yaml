@@ -1,0 +1,57 @@
+{{- if and .Values.controller.enabled .Values.admissionPolicy.enabled }}
+{{- $who := list $ "controller" }}
+
+{{- if and .Values.controller.labels (not (include "nodetide.controllerDrains" .)) }}
+{{- $name := include "nodetide.name" (list $ "labels") }}
+---
+# The right to patch a Node includes setting a NoExecute taint, which evicts.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "nodetide.labels" $who | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  matchConditions:
+    {{- include "nodetide.isCaller" $who | nindent 4 }}
+  variables:
+    {{- include "nodetide.changedLabels" . | nindent 4 }}
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        variables.changedLabels.all(key,
+          key.startsWith('nodetide.io/') || key in ['alpha.eksctl.io/instance-id', 'node-lifecycle'])
+      message: nodetide's controller is installed without drains, and may change only its own labels
+      reason: Forbidden
+{{ include "nodetide.policyBinding" (append $who $name) }}
+{{- end }}
+
+{{- if .Values.controller.bootstrapTokens }}
+{{- $name := include "nodetide.name" (list $ "join-tokens") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "nodetide.labels" $who | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, DELETE]}
+  matchConditions:
+    {{- include "nodetide.isCaller" $who | nindent 4 }}
+  validations:
+    - expression: >-
+        (request.operation == 'DELETE' ? oldObject : object).type == 'bootstrap.kubernetes.io/token'
+      message: nodetide's controller may make and delete join tokens, and no other Secret
+      reason: Forbidden
+{{ include "nodetide.policyBinding" (append $who $name) }}
+{{- end }}
+{{- end }}
