@@ -50,7 +50,10 @@ export function recordOf(node: Node, owner: Owner): RetirementRecord | undefined
   if (text === undefined) return undefined;
   try {
     const record = JSON.parse(text);
-    return record.v === 1 && Array.isArray(record.notices) ? record : undefined;
+    const isNotice = (notice: RecordedNotice | null): boolean => typeof notice?.reason === "string";
+    return record.v === 1 && Array.isArray(record.notices) && record.notices.every(isNotice)
+      ? record
+      : undefined;
   } catch {
     return undefined;
   }
