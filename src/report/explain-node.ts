@@ -8,7 +8,7 @@ import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, type Placed, podsOf, type Survey } from "./survey.ts";
-import { closed, describeStep, timestamp } from "./words.ts";
+import { closed, describeStep, sentence, timestamp } from "./words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
@@ -62,7 +62,7 @@ function answerFor(survey: Survey, placed: Placed): Answer {
       return explainStarting(survey, placed);
     case "Draining": {
       const drain = reportDrain(survey, placed);
-      const summary = `${closed(`It is going: ${drain.why}`)} Now: ${describeStep(drain)}.`;
+      const summary = `${closed(`It is going: ${drain.why}`)} ${sentence(describeStep(drain))}`;
       return { verdict: "draining", summary, drain, removeAt: drain.deadline };
     }
     case "Failed":

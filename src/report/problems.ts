@@ -1,6 +1,8 @@
 import { ADVISORY_CONDITIONS, RETRYING } from "../api/conditions.ts";
 import type { NodeGroup } from "../api/node-group.ts";
+import { keyOf } from "../api/objects.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { remember } from "../planner/memo.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
@@ -10,8 +12,11 @@ import { count, sentence, someOf } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
 const TAKE_UP_MS = 15 * SECOND;
-/** Budgets hold up most drains for a moment; that is their job. */
-const BLOCKED_MS = MINUTE;
+/** A budget that waits for a moved pod to start is doing its job, unless that lasts or the deadline is near. */
+const PATIENCE_MS = 5 * MINUTE;
+const URGENT_MS = MINUTE;
+/** The reasons of conditions that the controller is mending by itself. */
+const PASSING = new Set([RETRYING, "Updating"]);
 
 function groupProblems(group: NodeGroup, now: number): Problem[] {
   const subject = `group ${group.metadata.name}`;
@@ -25,7 +30,7 @@ function groupProblems(group: NodeGroup, now: number): Problem[] {
   // `Ready` repeats the words of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({
-    severity: ADVISORY_CONDITIONS.has(type) || reason === RETRYING ? "warning" : "error",
+    severity: ADVISORY_CONDITIONS.has(type) || PASSING.has(reason) ? "warning" : "error",
     reason,
     subject,
     message,
@@ -45,16 +50,15 @@ function machineProblems(subject: string, machines: Machine[]): Problem[] {
   }));
 }
 
-function drainProblems(
-  { node, id, pods = [], step, since = "", deadline = "" }: Drain,
-  now: number,
-): Problem[] {
+function drainProblems({ now, budgets }: Survey, drain: Drain): Problem[] {
+  const { node, id, pods = [], step, since = "", deadline = "" } = drain;
   const blocked = pods.filter(({ state }) => state === "blocked");
-  const long = now - Date.parse(since) > BLOCKED_MS;
-  const urgent = Date.parse(deadline) - now < BLOCKED_MS;
-  if (step !== "evicting" || blocked.length === 0 || !(long || urgent)) return [];
-  const budgets = someOf([...new Set(blocked.flatMap((pod) => pod.budgets))]);
-  const message = `Its drain is blocked: ${budgets} allows no eviction of ${someOf(blocked.map(({ name }) => name))}.`;
+  if (step !== "evicting" || blocked.length === 0) return [];
+  const names = new Set(blocked.flatMap((pod) => pod.budgets));
+  const passing = budgets.filter((budget) => names.has(keyOf(budget))).every(isRecovering);
+  const urgent = Date.parse(deadline) - now < URGENT_MS;
+  if (passing && !urgent && !(now - Date.parse(since) > PATIENCE_MS)) return [];
+  const message = `Its drain is blocked: the budget ${someOf([...names])} allows no eviction of ${count(blocked.length, "pod")}.`;
   return [
     {
       severity: urgent ? "error" : "warning",
@@ -82,7 +86,7 @@ export function findProblems(survey: Survey, drains: Drain[], pending: Pending[]
       ...machineProblems(`group ${group.metadata.name}`, machines),
     ]),
     ...machineProblems("nodes in no group", survey.ungrouped),
-    ...drains.flatMap((drain) => drainProblems(drain, survey.now)),
+    ...drains.flatMap((drain) => drainProblems(survey, drain)),
     ...pendingProblems(pending),
   ].sort((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
 }

@@ -5,7 +5,7 @@ const MAX_SUGGESTIONS = 3;
 
 /** The names nearest to a mistyped one. The start of a name counts too: few remember a pod's suffix. */
 export function suggest(typed: string, names: Iterable<string>): string[] {
-  const allowed = Math.min(Math.ceil(typed.length / 4), 4);
+  const allowed = Math.min(Math.ceil(typed.length / 4), typed.length - 1, 4);
   const distanceTo = (name: string): number =>
     Math.min(distance(typed, name), distance(typed, name.slice(0, typed.length)) + 0.5);
   const near = [...new Set(names)]

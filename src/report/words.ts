@@ -1,12 +1,14 @@
 import type { Drain, DrainPod, GroupReport } from "./model.ts";
 
+export const figure = new Intl.NumberFormat("en-US").format;
+
 export const count = (amount: number, noun: string): string =>
-  `${amount.toLocaleString("en-US")} ${noun}${amount === 1 ? "" : "s"}`;
+  `${figure(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
 /** `a, b, c and 4 more`. */
 export function someOf(names: readonly string[], shown = 3): string {
   const rest = names.length - shown;
-  return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${rest.toLocaleString("en-US")} more` : "");
+  return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${figure(rest)} more` : "");
 }
 
 /** Ends a clause with one full stop. */
@@ -31,7 +33,7 @@ export function describeSize({ sizing, targetSize, minSize, maxSize }: GroupRepo
 export function describeStep({ step, pods }: Drain): string {
   if (step === "drained") return "empty, waiting for the machine to go";
   if (step === "awaitingReplacement") return "waiting for its replacement";
-  return pods ? `${count(pods.length, "pod")} left` : "evicting";
+  return pods ? `${count(pods.length, "pod")} to go` : "evicting";
 }
 
 export function describeDrainPod({ state, budgets }: DrainPod): string {

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import type { Phase } from "../../api/node-group.ts";
 import type { MachineReport } from "../../report/model.ts";
+import { figure } from "../../report/words.ts";
 import { moveFocus } from "./arrow-keys.ts";
 import { useGlide } from "./glide.ts";
 import { Cell, nameOf, Tile } from "./machine.tsx";
@@ -16,7 +17,7 @@ const LANES: { name: string; title: string; phases: Phase[] }[] = [
 
 /** With more machines than these, a group draws them as cells, and then as smaller ones. */
 const MAX_TILES = 24;
-const MAX_LARGE_CELLS = 400;
+const MAX_LARGE_CELLS = 500;
 
 interface Props {
   machines: MachineReport[];
@@ -54,11 +55,11 @@ export function Lanes({ machines, hasWarmPool, open }: Props): VNode {
           <div key={name} class={`lane ${name} ${own.length === 0 ? "vacant" : ""}`}>
             <h3>
               {name === "pool" && !hasWarmPool ? "No warm pool" : title}
-              {own.length > 0 && <b>{own.length.toLocaleString("en-US")}</b>}
+              {own.length > 0 && <b>{figure(own.length)}</b>}
             </h3>
             <div class="machines">
               {own.map((machine, index) => (
-                <Machine key={machine.node ?? machine.id} machine={machine} tabIndex={index === 0 ? 0 : -1} />
+                <Machine key={nameOf(machine)} machine={machine} tabIndex={index === 0 ? 0 : -1} />
               ))}
             </div>
           </div>

@@ -23,20 +23,11 @@ function labelOf(machine: MachineReport): string {
   return [nameOf(machine), phase, load, why, removeAt && "unneeded"].filter(Boolean).join(", ");
 }
 
-function captionOf({
-  phase,
-  pods,
-  since,
-  removeAt,
-  fromPool,
-  cloudState,
-  why,
-}: MachineReport): ComponentChildren {
+function captionOf({ phase, pods, since, removeAt, fromPool, why }: MachineReport): ComponentChildren {
   if (removeAt) return ["may go in ", <Until key="time" time={removeAt} />];
   if (phase === "Launching" || phase === "Joining") {
     return [fromPool ? "warm start, " : "cold start, ", since && <Age key="time" of={since} />];
   }
-  if (phase === "Warm") return cloudState?.replace(/^Warmed:/, "").toLowerCase();
   if (pods === undefined || (phase !== "Ready" && phase !== "Draining")) return phase.toLowerCase();
   return count(pods, "pod") + (why?.startsWith("cordoned") ? ", cordoned" : "");
 }
@@ -56,13 +47,17 @@ export function Tile({ machine, tabIndex }: Props): VNode {
       tabIndex={tabIndex}
     >
       <span class="name">{shortName(nameOf(machine))}</span>
-      <span class="caption">
-        <span>{captionOf(machine)}</span>
-        {loaded && <span>{fillOf(machine)}%</span>}
-      </span>
+      {phase !== "Warm" && (
+        <span class="caption">
+          <span>{captionOf(machine)}</span>
+          {loaded && <span>{fillOf(machine)}%</span>}
+        </span>
+      )}
     </button>
   );
 }
+
+const DRAWN = ["id", "phase", "why", "removeAt", "pods", "cpuPercent", "memoryPercent"] as const;
 
 /** Of thousands, few change from one second to the next. */
 export const Cell = memo(
@@ -77,5 +72,7 @@ export const Cell = memo(
       tabIndex={tabIndex}
     />
   ),
-  (before, after) => before.tabIndex === after.tabIndex && labelOf(before.machine) === labelOf(after.machine),
+  (before, after) =>
+    before.tabIndex === after.tabIndex &&
+    DRAWN.every((field) => before.machine[field] === after.machine[field]),
 );

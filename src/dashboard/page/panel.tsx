@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
+import { figure } from "../../report/words.ts";
 
 interface PanelProps {
   title: string;
@@ -39,7 +40,7 @@ export function ShortList<T>({ items, first, children, ...list }: ListProps<T>):
       {items.length > shown && (
         <li class="more">
           <button type="button" class="link" onClick={() => setShown(shown + MORE)}>
-            {(items.length - shown).toLocaleString("en-US")} more
+            {figure(items.length - shown)} more
           </button>
         </li>
       )}

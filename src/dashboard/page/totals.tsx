@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Phase } from "../../api/node-group.ts";
 import type { Report } from "../../report/model.ts";
+import { figure } from "../../report/words.ts";
 
 const TOTALS: { label: string; phases: Phase[] }[] = [
   { label: "In warm pools", phases: ["Warm", "Warming"] },
@@ -14,7 +15,7 @@ function Total({ label, tone, value }: { label: string; tone: string; value: num
   return (
     <div data-phase={tone} class={value ? undefined : "none"}>
       <dt>{label}</dt>
-      <dd>{value?.toLocaleString("en-US") ?? "?"}</dd>
+      <dd>{value === undefined ? "?" : figure(value)}</dd>
     </div>
   );
 }

@@ -2,6 +2,7 @@ import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
+import { explain } from "./explain.ts";
 import { gcp } from "./gcp.ts";
 import { labels } from "./labels.ts";
 import { queue } from "./queue.ts";
@@ -20,6 +21,7 @@ const CHAPTERS: Record<string, Chapter> = {
   gcp,
   tags,
   "warm-pool": warmPool,
+  explain,
 };
 
 const print = (text: string): unknown => process.stdout.write(`${text}\n`);

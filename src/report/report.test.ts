@@ -1,0 +1,202 @@
+import { describe, expect, test } from "vitest";
+import { ANNOTATIONS } from "../api/marks.ts";
+import { storedInventory } from "../inventory/inventory.ts";
+import { isUnschedulable } from "../planner/demand.ts";
+import { ago, budget, meta, NOW, node, nodeFrom, pod, pods, template } from "../planner/testing/objects.ts";
+import { explainNode } from "./explain-node.ts";
+import { explainPod } from "./explain-pod.ts";
+import { controllerGaps } from "./gaps.ts";
+import { ungroupedMachine } from "./machines.ts";
+import { buildReport } from "./report.ts";
+import { suggest } from "./suggest.ts";
+import { render, table, toned } from "./terminal/lines.ts";
+
+const noNodes = { nodesOfMachine: () => [], nodesOfGroup: () => [] };
+
+const survey = ({ nodes = [], pods = [], groups = [], verdicts = undefined, ...more } = {}) => ({
+  now: NOW,
+  groups: groups.map((group) => ({ group, machines: storedInventory(group, noNodes, NOW) })),
+  ungrouped: nodes.flatMap((each) => ungroupedMachine(each, NOW)),
+  pods: {
+    unschedulable: pods.filter(isUnschedulable),
+    on: (name) => pods.filter(({ spec }) => spec.nodeName === name),
+  },
+  plans: verdicts && { up: () => ({ pods: new Map(Object.entries(verdicts)) }) },
+  budgets: [],
+  events: [],
+  gaps: [],
+  ...more,
+});
+
+const group = (status) => ({
+  metadata: { ...meta("g"), creationTimestamp: ago(60_000) },
+  spec: { aws: {}, replicas: 1 },
+  status,
+});
+
+function draining(name, notice = {}, annotations = {}) {
+  const notices = [{ reason: "SpotInterruption", action: "drain", since: ago(10_000), ...notice }];
+  const each = node(name);
+  each.metadata.annotations = {
+    [ANNOTATIONS.agentRecord]: JSON.stringify({ v: 1, notices }),
+    ...annotations,
+  };
+  return each;
+}
+
+describe("machines", () => {
+  test("load counts every running pod's requests, and the pod count only workloads", () => {
+    const own = [
+      pod("web", { on: "n", cpu: "1", wants: { memory: "2Gi" } }),
+      pod("logs", { on: "n", owner: "DaemonSet" }),
+      pod("done", { on: "n", status: { phase: "Succeeded" } }),
+    ];
+    expect(buildReport(survey({ nodes: [node("n")], pods: own })).ungrouped).toMatchObject([
+      { id: "n", phase: "Ready", pods: 1, cpuPercent: 75, memoryPercent: 25 },
+    ]);
+  });
+
+  test.for([
+    { ageMs: 10_000, phase: "Joining", problems: 0 },
+    { ageMs: 3_600_000, phase: "Failed", problems: 1 },
+  ])("an unready Node in no group, $ageMs ms old, is $phase", ({ ageMs, phase, problems }) => {
+    const report = buildReport(survey({ nodes: [{ ...nodeFrom("n", template(), ageMs), status: {} }] }));
+    expect([report.ungrouped[0].phase, report.problems.length]).toEqual([phase, problems]);
+  });
+});
+
+describe("drains", () => {
+  const web = [pod("web", { on: "n" })];
+  const promised = {
+    [ANNOTATIONS.replacement]: JSON.stringify({ v: 1, state: "promised", until: ago(-5000) }),
+  };
+
+  test.for([
+    { name: "a budget that waits for a moved pod is no problem", limit: budget("web", 0, 3), severities: [] },
+    { name: "a budget that can never allow one is", limit: budget("web", 0, 4), severities: ["warning"] },
+    {
+      name: "any budget is, near the deadline",
+      limit: budget("web", 0, 3),
+      deadline: ago(-30_000),
+      severities: ["error"],
+    },
+  ])("$name", ({ limit, deadline, severities }) => {
+    const report = buildReport(survey({ nodes: [draining("n", { deadline })], pods: web, budgets: [limit] }));
+    expect(report.drains[0].pods).toEqual([
+      { name: "default/web", state: "blocked", budgets: ["default/web"] },
+    ]);
+    expect(report.problems.map(({ severity }) => severity)).toEqual(severities);
+  });
+
+  test("one that waits for a promised replacement says so", () => {
+    const waiting = survey({ nodes: [draining("n", {}, promised)], pods: web });
+    expect(explainNode(waiting, "n").drain.step).toBe("awaitingReplacement");
+  });
+
+  test("the nearest deadline comes first, and an unreadable one is none", () => {
+    const nodes = [
+      draining("a", { deadline: "soon", since: "?" }),
+      draining("b", { deadline: ago(-90_000) }),
+      draining("c", { deadline: ago(-20_000) }),
+    ];
+    const { drains } = buildReport(survey({ nodes }));
+    expect(drains.map(({ id }) => id)).toEqual(["c", "b", "a"]);
+    expect(drains[2].deadline).toBeUndefined();
+  });
+
+  test.for([[null], [7], [{ action: "drain", reason: { odd: 1 } }]])(
+    "a record with the notice %j spoils no report",
+    (notice) => {
+      const odd = node("n");
+      odd.metadata.annotations = {
+        [ANNOTATIONS.agentRecord]: JSON.stringify({ v: 1, notices: [notice].flat() }),
+      };
+      expect(buildReport(survey({ nodes: [odd] })).ungrouped).toMatchObject([{ id: "n", phase: "Ready" }]);
+    },
+  );
+
+  test("the timeline keeps a notice, once, after its Node is gone", () => {
+    const during = survey({ nodes: [draining("n")] });
+    const { timeline } = buildReport(survey(), buildReport(during, buildReport(during)));
+    expect(timeline).toMatchObject([{ subject: "n", reason: "SpotInterruption" }]);
+  });
+});
+
+describe("problems", () => {
+  test("one cause is told once, though Ready repeats it", () => {
+    const failing = (type) => ({ type, status: "False", reason: "NotFound", message: "No such group." });
+    const groups = [group({ conditions: [failing("Ready"), failing("Found")] })];
+    expect(buildReport(survey({ groups })).problems).toHaveLength(1);
+  });
+
+  test("a group that no controller has answered is one", () => {
+    expect(buildReport(survey({ groups: [group(undefined)] })).problems).toMatchObject([
+      { reason: "NotTakenUp" },
+    ]);
+  });
+});
+
+describe("pods", () => {
+  test("replicas that wait for one reason are one entry, and the hopeless come first", () => {
+    const verdicts = {
+      "default/web-new-0": { kind: "upcoming", group: "g", machine: "i-1" },
+      "default/web-new-1": { kind: "upcoming", group: "g", machine: "i-2" },
+      "default/web-new-2": { kind: "unplaceable", groups: [] },
+    };
+    const { pending } = buildReport(survey({ pods: pods(3), verdicts }));
+    expect(pending.map(({ verdict, pods }) => [verdict, pods.length])).toEqual([
+      ["unplaceable", 1],
+      ["upcoming", 2],
+    ]);
+  });
+
+  test("explain names the machine that is on its way", () => {
+    const machines = [{ id: "i-1", state: "starting", since: NOW - 7000, joinBy: NOW + 1, fromPool: true }];
+    const verdicts = { "default/web": { kind: "upcoming", group: "g", machine: "i-1" } };
+    expect(explainPod(survey({ groups: [group({ machines })], verdicts }), pod("web")).summary).toBe(
+      "i-1 is on its way in g: Launching from the warm pool, 7s so far.",
+    );
+  });
+
+  const pulling = {
+    phase: "Pending",
+    containerStatuses: [{ state: { waiting: { reason: "ImagePullBackOff" } } }],
+  };
+  test.for([
+    { options: { on: "n", status: pulling }, verdict: "scheduled", says: "ImagePullBackOff" },
+    { options: { on: "n" }, verdict: "scheduled", says: "That node is Draining" },
+    { options: { on: "n", status: { phase: "Failed" } }, verdict: "finished", says: "Failed" },
+    { options: { status: { conditions: [] } }, verdict: "unscheduled", says: "default-scheduler" },
+    { options: {}, verdict: "unknown", says: "cannot be worked out" },
+  ])("explain says $says", ({ options, verdict, says }) => {
+    expect(explainPod(survey({ nodes: [draining("n")] }), pod("web", options))).toMatchObject({
+      verdict,
+      summary: expect.stringContaining(says),
+    });
+  });
+});
+
+test.for([
+  { name: "was just renewed", spec: { holderIdentity: "a", renewTime: ago(2000) }, states: [] },
+  { name: "has lapsed", spec: { holderIdentity: "a", renewTime: ago(60_000) }, states: ["stopped"] },
+  { name: "was given up", spec: { holderIdentity: "", renewTime: ago(2000) }, states: ["stopped"] },
+  { name: "was never held", spec: {}, states: ["unknown"] },
+])("a Lease that $name gives the gaps $states", ({ spec, states }) => {
+  const gaps = controllerGaps([{ spec: { leaseDurationSeconds: 15, ...spec } }], NOW);
+  expect(gaps.map(({ state }) => state)).toEqual(states);
+});
+
+test.for([
+  { typed: "wbe-1", near: ["web-1"] },
+  { typed: "reports", near: ["reports-5d8f7-abcde"] },
+  { typed: "database", near: [] },
+  { typed: "x", near: [] },
+])("$typed suggests $near", ({ typed, near }) => {
+  expect(suggest(typed, ["web-1", "web-22", "reports-5d8f7-abcde"])).toEqual(near);
+});
+
+test("text from the cluster carries no escape sequence or line break to the terminal", () => {
+  const lines = table([[toned("red", "a\x1b[2Jb"), "c\nd\u202e\x9be"]]);
+  expect(render([lines], false)).toBe("a [2Jb  c d e\n");
+  expect(render([lines], true)).toBe("\x1b[31ma [2Jb\x1b[39m  c d e\n");
+});
