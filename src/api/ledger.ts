@@ -50,6 +50,8 @@ export interface Backoff extends LaunchFailure {
   until: number;
   /** The spec and launch settings that failed. A change to either is worth a new try. */
   basis: string;
+  /** The placeholders of this round that cluster-autoscaler has deleted, by number. */
+  givenUp?: number[];
 }
 
 /** A call that changes an Auto Scaling group's size, recorded before it is sent. */

@@ -23,7 +23,7 @@ export const TAINTS = {
   retiring: "nodetide.io/retiring",
   /** On the Node of a warm-pool member. */
   parked: "nodetide.io/parked",
-  /** Set as soon as cluster-autoscaler hands a node over, before the leader takes it up. */
+  /** From when cluster-autoscaler hands a node over until the node is gone, or back in service. */
   removing: "nodetide.io/removing",
 } as const;
 

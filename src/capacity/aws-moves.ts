@@ -1,7 +1,7 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
 import type { Ledger, SizeCall } from "../api/ledger.ts";
-import { isMember, type Machine } from "../inventory/inventory.ts";
+import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { awsLedgerOf } from "./aws-account.ts";
 import { launchesHeld } from "./backoff.ts";
@@ -52,8 +52,9 @@ export function terminate(state: AwsState, machine: Machine): Move {
   return { from: desired, to: desired - (frees(state, machine) ? 1 : 0), ids: [machine.id], byId: true };
 }
 
-const isWorthKeeping = ({ removal, outdated, state }: Machine): boolean =>
+const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
   state === "running" &&
+  isNodeReady(node) &&
   !outdated &&
   removal?.extra === true &&
   /^(Unneeded|Autoscaler|Surplus)$/.test(removal.reason);

@@ -114,15 +114,17 @@ function staleEvents({ state, node, removal }: Machine, lettingGo: boolean): str
     .map(({ eventId }) => eventId);
 }
 
+/** Ask before opening a node to pods: a removal that the cache has yet to show may be about to stop it. */
+export async function isBehind({ term, group: { metadata } }: Pass): Promise<boolean> {
+  return (await term.records.refresh(metadata.name))?.metadata.resourceVersion !== metadata.resourceVersion;
+}
+
 /** Makes a machine schedulable again once its removal is cancelled, or it is back from the warm pool. */
 export async function withdrawStaleDrains(pass: Pass, lettingGo = false): Promise<void> {
   const stale = pass.machines.flatMap((machine) =>
     staleEvents(machine, lettingGo).map((eventId) => ({ node: machine.node?.metadata.name ?? "", eventId })),
   );
   if (stale.length === 0) return;
-  // A removal that the cache has yet to show may be about to stop the machine.
-  const { name, resourceVersion } = pass.group.metadata;
-  if ((await pass.term.records.refresh(name))?.metadata.resourceVersion !== resourceVersion)
-    return pass.againIn(0);
+  if (await isBehind(pass)) return pass.againIn(0);
   await eachOf(stale, 10, ({ node, eventId }) => pass.term.retirer.withdraw(node, eventId));
 }

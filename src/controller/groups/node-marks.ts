@@ -42,7 +42,7 @@ export function patchGroupMarks(
   const present = node.spec?.taints ?? [];
   const kept = present.filter((taint) => {
     if (taint.key === TAINTS.parked) return parked;
-    return leaving || !(taint.key === TAINTS.removing || isOurOutOfService(taint));
+    return leaving || !isOurOutOfService(taint);
   });
   const added = parked && !kept.some(({ key }) => key === TAINTS.parked) ? [PARKED] : [];
   if (kept.length < present.length || added.length > 0)

@@ -20,6 +20,7 @@ import { rivalFor } from "./claim.ts";
 import { conditionsFor, type Finding, findingOf, fine, problem } from "./conditions.ts";
 import { type Drains, withdrawStaleDrains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
+import { followHandOvers } from "./hand-overs.ts";
 import { sweepNodes } from "./node-sweep.ts";
 import { keepNodesMarked, markNodes } from "./node-upkeep.ts";
 import { type GroupTimings, Pass } from "./pass.ts";
@@ -146,6 +147,7 @@ export class Round {
     let power = new Map<string, Power>();
     await keepNodesMarked(pass, power);
     await withdrawStaleDrains(pass);
+    await followHandOvers(pass);
     if (isManaged(pass.group) && brake?.kind !== "vanished")
       power = await sweepNodes(pass, this.#options.driver);
     if ([...power.values()].includes("on")) await keepNodesMarked(pass, power);
@@ -158,6 +160,7 @@ export class Round {
       if (pass.status.held) return pass.againIn(SECOND);
     }
     await withdrawStaleDrains(pass, true);
+    await followHandOvers(pass, true);
     await markNodes(pass, () => ({}));
     if (pass.againMs > 0) await this.#setFinalizer(pass.group, false);
   }
