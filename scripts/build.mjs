@@ -42,6 +42,7 @@ const { metafile } = await build({
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: "external",
+  loader: { ".proto": "text" },
   metafile: true,
   plugins: process.argv.includes("--no-sandbox") ? [withoutSandbox] : [],
   define: {

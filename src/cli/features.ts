@@ -3,6 +3,7 @@ import { adoption } from "./features/adoption.ts";
 import { clusterApi } from "./features/cluster-api.ts";
 import { dashboard } from "./features/dashboard.ts";
 import { discovery } from "./features/discovery.ts";
+import { externalgrpc } from "./features/externalgrpc.ts";
 import { gcp } from "./features/gcp.ts";
 import { groups } from "./features/groups.ts";
 import { labels } from "./features/labels.ts";
@@ -16,6 +17,7 @@ export const FEATURES: Feature[] = [
   labels,
   tags,
   discovery,
+  externalgrpc,
   adoption,
   queue,
   gcp,

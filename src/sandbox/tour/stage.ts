@@ -25,14 +25,17 @@ export const GROUP_LABEL = "sandbox.nodetide.io/group";
 /** What a chapter acts on, observes, and speaks through. */
 export class Stage {
   readonly sandbox: Sandbox;
+  /** Where the controller serves cluster-autoscaler. */
+  readonly externalgrpc: string;
   readonly autoScaling: AutoScaling;
   readonly nodes: Informer<Node>;
   readonly pods: Informer<Pod>;
   readonly #startedAt = Date.now();
 
-  constructor(sandbox: Sandbox) {
+  constructor(sandbox: Sandbox, externalgrpc: string) {
     const { kube, log, signal } = sandbox.cluster;
     this.sandbox = sandbox;
+    this.externalgrpc = externalgrpc;
     this.autoScaling = new AutoScaling(awsClientConfig(sandbox.cloudEnv()));
     this.nodes = new Informer(kube, NODES, { log });
     this.pods = new Informer(kube, PODS, { log });

@@ -1,7 +1,9 @@
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
+import { freePort } from "../ports.ts";
 import { completingDrainHook } from "../samples.ts";
 import { Sandbox } from "../sandbox.ts";
+import { autoscaler } from "./autoscaler.ts";
 import { explain } from "./explain.ts";
 import { gcp } from "./gcp.ts";
 import { labels } from "./labels.ts";
@@ -21,6 +23,7 @@ const CHAPTERS: Record<string, Chapter> = {
   gcp,
   tags,
   "warm-pool": warmPool,
+  autoscaler,
   explain,
 };
 
@@ -62,9 +65,13 @@ export async function tour(program: string, names: string[]): Promise<void> {
     resumeSeconds: 1,
   });
   try {
-    const controller = await sandbox.startController();
+    const externalgrpc = `127.0.0.1:${await freePort()}`;
+    const controller = await sandbox.startController((pod) => ({
+      ...pod,
+      args: [...pod.args, `--externalgrpc-address=${externalgrpc}`],
+    }));
     print(`nodetide runs in it unchanged. Dashboard: ${controller.dashboard}`);
-    await tell(new Stage(sandbox), chapters).catch((error) => {
+    await tell(new Stage(sandbox, externalgrpc), chapters).catch((error) => {
       // The log folder goes with the sandbox, so what matters of it is shown now.
       const agents = sandbox.host.machines().flatMap(({ agent }) => agent ?? []);
       const tails = [...agents, controller].map((service) => `--- ${service.name}\n${service.tail(8)}\n`);

@@ -1,0 +1,73 @@
+// What cluster-autoscaler's three writes do to a ledger. Each does all that was asked, or throws a Refusal.
+
+import type { Ledger } from "../api/ledger.ts";
+import { LABELS } from "../api/marks.ts";
+import type { Node } from "../api/objects.ts";
+import { machineKey } from "../api/provider-id.ts";
+import { describeBackoff, launchesHeld } from "../capacity/backoff.ts";
+import { addRemoval, grow } from "../capacity/ledger.ts";
+import { isStaying, type Machine, type NodeLookup, storedInventory } from "../inventory/inventory.ts";
+import { deletePlaceholders } from "./placeholders.ts";
+import { Refusal } from "./refusal.ts";
+import { emptyPlaces, type ServedGroup } from "./served-group.ts";
+
+const cannot = ({ name }: ServedGroup, what: string, why: string): Refusal =>
+  new Refusal("FAILED_PRECONDITION", `NodeGroup ${name} cannot ${what}: ${why}`);
+
+export function increase(group: ServedGroup, delta: number, now: number): Ledger {
+  const { ledger, max, cannotGrow } = group;
+  if (delta <= 0) throw new Refusal("INVALID_ARGUMENT", `delta must be positive, and is ${delta}`);
+  if (cannotGrow) throw cannot(group, "grow", cannotGrow);
+  const held = launchesHeld(ledger, now);
+  if (held) throw cannot(group, "grow", describeBackoff(held));
+  if (ledger.target + delta > max)
+    throw cannot(group, `grow to ${ledger.target + delta}`, `its maximum is ${max}`);
+  return grow(ledger, delta, now);
+}
+
+/** Gives up machines that never came, and never one that did. */
+export function decrease(group: ServedGroup, delta: number): Ledger {
+  const { ledger, staying, min, paused, cannotShrink = "" } = group;
+  if (delta >= 0) throw new Refusal("INVALID_ARGUMENT", `delta must be negative, and is ${delta}`);
+  const target = ledger.target + delta;
+  if (-delta <= emptyPlaces(group)) return { ...ledger, target };
+  const why = paused ? cannotShrink : `it has ${staying} machines and a minimum of ${min}`;
+  throw cannot(group, `lower its target to ${target}`, why);
+}
+
+export interface Doomed {
+  providerIds: readonly string[];
+  /** Their Nodes, read past the cache: a Node that lingered there would pass for a running machine. */
+  nodes: readonly Node[];
+}
+
+const lookupOf = (nodes: readonly Node[]): NodeLookup => ({
+  nodesOfMachine: (key) => nodes.filter(({ spec }) => machineKey(spec?.providerID) === key),
+  nodesOfGroup: (name) => nodes.filter(({ metadata }) => metadata.labels?.[LABELS.nodeGroup] === name),
+});
+
+/** Leaves out those that have left or are leaving, so a call can be repeated. */
+function stillStaying(group: ServedGroup, { providerIds, nodes }: Doomed, now: number): Machine[] {
+  const inventory = storedInventory(group.object, lookupOf(nodes), now);
+  const stranger = nodes.find((node) => !inventory.some(isMachineOf([node.spec?.providerID])));
+  if (stranger) throw cannot(group, `remove Node ${stranger.metadata.name}`, "it is not in this group");
+  return inventory.filter(isMachineOf(providerIds)).filter(isStaying);
+}
+
+function isMachineOf(providerIds: readonly (string | undefined)[]): (machine: Machine) => boolean {
+  const keys = new Set(providerIds.map(machineKey));
+  return ({ providerId }) => keys.has(machineKey(providerId));
+}
+
+export function remove(group: ServedGroup, doomed: Doomed, now: number): Ledger {
+  const { min, cannotShrink } = group;
+  let ledger = deletePlaceholders(group, doomed.providerIds, now);
+  for (const { id, pinned } of stillStaying(group, doomed, now)) {
+    if (cannotShrink) throw cannot(group, "shrink", cannotShrink);
+    if (pinned) throw cannot(group, `remove ${id}`, "someone has protected it from removal");
+    if (ledger.target <= min) throw cannot(group, `shrink to ${ledger.target - 1}`, `its minimum is ${min}`);
+    const why = "cluster-autoscaler no longer needs it";
+    ledger = addRemoval(ledger, { id, reason: "Autoscaler", why, since: now, extra: true });
+  }
+  return ledger;
+}

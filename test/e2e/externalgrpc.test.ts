@@ -1,0 +1,274 @@
+import { once } from "node:events";
+import { request } from "node:https";
+import { json } from "node:stream/consumers";
+import protobuf from "protobufjs";
+import { beforeEach, describe, expect, test } from "vitest";
+import { LABELS, TAINTS } from "../../src/api/marks.ts";
+import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { autoscalerAt, freeAddress, referenceTo } from "../support/externalgrpc.ts";
+import { BRISK, groupIn } from "../support/groups.ts";
+import { eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import { outsideTool } from "../support/tools.ts";
+
+const sandbox = await useSandbox({ agents: false, controller: false });
+const { kube, aws } = sandbox;
+
+async function startReplica(name) {
+  const address = await freeAddress();
+  const env = {
+    ...BRISK,
+    NODETIDE_EXTERNALGRPC_ADDRESS: address,
+    NODETIDE_LEADER_ELECT: "true",
+    NODETIDE_NODE_GROUP_AUTO_DISCOVERY: "asg:tag=discover",
+  };
+  const service = await sandbox.startController(withEnv(env), name);
+  await eventually(() => service.logs().includes("Serving cluster-autoscaler"));
+  return { service, ...autoscalerAt(sandbox, address) };
+}
+
+// The first listing finds it, so no test waits for the next.
+await sandbox.createGroup("found", { size: 1, min: 1, max: 2, tags: { discover: "" } });
+const leader = await startReplica("leader");
+await eventually(async () =>
+  (await sandbox.kubectl("get", "leases", "-n", "kube-system")).includes("nodetide"),
+);
+const follower = await startReplica("follower");
+beforeEach(async (context) => void (await outsideTool("grpcurl", context)));
+
+const userData = addBootGate("", "al2023", []);
+const sized = (more = {}) => ({ autoscaling: { maxSize: 3, engine: "ClusterAutoscaler", ...more } });
+const idsOf = (instances) => instances.map(({ id }) => id).sort();
+const statesOf = (instances) => instances.map(({ status }) => status.instanceState).sort();
+const isClean = ({ spec }) => !spec.unschedulable && !spec.taints;
+const asNode = ({ id }) => ({ name: id, providerID: id });
+
+const servedAs = (name) => eventually(async () => (await follower.group(name)) ?? false);
+
+async function servedGroup(name, options, spec: object = sized()) {
+  const group = groupIn(sandbox, name);
+  await group.create(options, spec);
+  await servedAs(name);
+  return group;
+}
+
+const nodesOf = (group, count) =>
+  eventually(async () => {
+    const nodes = await group.nodes();
+    return nodes.length === count && nodes.every(isClean) && nodes;
+  });
+
+/** What cluster-autoscaler does to a Node before it drains it. */
+const condemn = ({ metadata }) =>
+  kube.update(NODES, metadata.name, ({ spec }) => ({
+    spec: {
+      unschedulable: true,
+      taints: [
+        ...(spec.taints ?? []),
+        { key: "DeletionCandidateOfClusterAutoscaler", value: "1", effect: "PreferNoSchedule" },
+        { key: "ToBeDeletedByClusterAutoscaler", value: "1", effect: "NoSchedule" },
+      ],
+    },
+  }));
+
+/** Has the API server decode a Node's bytes, and store nothing. */
+async function decodedByKubernetes(node: Buffer) {
+  const envelope = protobuf.Writer.create()
+    .uint32(10)
+    .fork()
+    .uint32(10)
+    .string("v1")
+    .uint32(18)
+    .string("Node");
+  const body = Buffer.concat([Buffer.from("k8s\0"), envelope.ldelim().uint32(18).bytes(node).finish()]);
+  const { server, credentials } = sandbox.controlPlane.connection();
+  const { headers, ca } = await credentials();
+  const type = { "content-type": "application/vnd.kubernetes.protobuf", accept: "application/json" };
+  const options = { method: "POST", ca, headers: { ...headers, ...type } };
+  const [response] = await once(request(`${server}/api/v1/nodes?dryRun=All`, options).end(body), "response");
+  return json(response);
+}
+
+describe.concurrent("served to cluster-autoscaler", () => {
+  for (const state of ["Stopped", "Running", "Hibernated"]) {
+    test(`${state}: draws on the pool, parks the very machine once, and gets it back schedulable`, async () => {
+      const name = state.toLowerCase();
+      const warmPool = { maxPreparedCapacity: 2, state, reuseOnScaleIn: true };
+      const workers = await servedGroup(name, { size: 1, userData }, { aws: { warmPool }, ...sized() });
+      await workers.settled(1, 1);
+      const all = idsOf(workers.instances());
+      const [first] = await nodesOf(workers, 1);
+      expect(await follower.instances(name)).toMatchObject([
+        { id: first.spec.providerID, status: { instanceState: "instanceRunning" } },
+      ]);
+      expect(await follower.owner(referenceTo(first))).toBe(name);
+
+      await follower.increase(name, 1);
+      expect(await leader.target(name)).toBe(2);
+      await workers.settled(2);
+
+      const second = (await nodesOf(workers, 2)).find(({ metadata }) => metadata.uid !== first.metadata.uid);
+      await condemn(second);
+      await Promise.all([follower, leader].map((replica) => replica.remove(name, referenceTo(second))));
+      expect(await follower.target(name)).toBe(1);
+      const [kept] = await workers.settled(1, 1);
+      expect(kept.nodeName).not.toBe(second.metadata.name);
+      expect(await follower.instances(name)).toHaveLength(1);
+      await eventually(async () => expect(await follower.owner(referenceTo(second))).toBe(""));
+
+      await follower.remove(name, referenceTo(second));
+      expect(await follower.target(name)).toBe(1);
+
+      await follower.increase(name, 1);
+      expect(idsOf(await workers.settled(2))).toEqual(all);
+      const uids = (await nodesOf(workers, 2)).map(({ metadata }) => metadata.uid);
+      expect(uids.includes(second.metadata.uid), "the Node was kept").toBe(state !== "Stopped");
+      await eventually(async () => expect(await follower.owner(referenceTo(second))).toBe(name));
+      expect(workers.sizeCalls(all)).toEqual(["set 2", "set 1", "set 2"]);
+    });
+  }
+
+  test("a node that still has a pod is kept, and opened again", async () => {
+    const busy = await servedGroup("busy", { size: 1 });
+    await busy.run(1);
+    await sandbox.readyPods(busy.name, 1);
+    const [node] = await busy.nodes();
+    await condemn(node);
+    await follower.remove(busy.name, referenceTo(node));
+    expect((await busy.event("DrainRolledBack")).message).toContain("is still on it");
+    await nodesOf(busy, 1);
+    expect(await follower.target(busy.name)).toBe(1);
+    expect(busy.sizeCalls(idsOf(busy.instances()))).toEqual([]);
+  });
+
+  test("a stock-out shows as placeholders, and each lowers the target once", async () => {
+    aws.settings.stockOuts.push({ instanceType: "c5.large" });
+    const out = await servedGroup("out", { size: 0, instanceType: "c5.large" });
+    await follower.increase(out.name, 2);
+    const failed = await eventually(async () => {
+      const instances = await follower.instances(out.name);
+      return instances.length === 2 && instances;
+    });
+    expect(failed[0].status).toMatchObject({
+      instanceState: "instanceCreating",
+      errorInfo: { errorCode: "StockOut", instanceErrorClass: 1 },
+    });
+    expect(await follower.owner(asNode(failed[0]))).toBe(out.name);
+    for (const replica of [follower, leader]) await replica.remove(out.name, asNode(failed[0]));
+    expect(await follower.target(out.name)).toBe(1);
+    await follower.decrease(out.name, -1);
+    await expect(follower.increase(out.name, 1)).rejects.toThrow(/FailedPrecondition.*No new launch before/s);
+    await out.settled(0);
+  });
+
+  test("a machine that never joined is terminated, never parked", async () => {
+    const warmPool = { maxPreparedCapacity: 1, reuseOnScaleIn: true };
+    const late = await servedGroup("late", { size: 1, userData }, { aws: { warmPool }, ...sized() });
+    const [machine] = await late.settled(1);
+    sandbox.host.find(machine.id).kubelet.stop();
+    await kube.delete(NODES, machine.nodeName);
+    const instance = await eventually(
+      async () =>
+        (await follower.instances(late.name)).find(
+          ({ status }) => status.instanceState === "instanceCreating",
+        ) ?? false,
+    );
+    expect(await follower.owner(asNode(instance))).toBe(late.name);
+    await follower.remove(late.name, asNode(instance));
+    await eventually(() => expect(late.sizeCalls([machine.id])).toEqual(["terminate -1"]));
+  });
+
+  test("a GCP group grows from zero on a template that Kubernetes can read, and shrinks", async () => {
+    const gcp = { project: "sandbox", zones: ["us-central1-a"], instanceTemplate: "workers" };
+    const taint = { key: "dedicated", value: "batch", effect: "NoSchedule" };
+    const hints = { nodeHints: { labels: { tier: "gold" }, taints: [taint] } };
+    await sandbox.apply(nodeGroup("batch", { gcp, ...sized(hints) }));
+    await servedAs("batch");
+    const { nodeInfo, nodeBytes } = await follower.call("NodeGroupTemplateNodeInfo", { id: "batch" });
+    const labels = {
+      tier: "gold",
+      "topology.kubernetes.io/zone": "us-central1-a",
+      [LABELS.nodeGroup]: "batch",
+    };
+    const resources = { cpu: "2", pods: "110" };
+    expect(await decodedByKubernetes(Buffer.from(nodeBytes, "base64"))).toMatchObject({
+      metadata: { name: nodeInfo.metadata.name, labels },
+      spec: { taints: expect.arrayContaining([taint]) },
+      status: {
+        capacity: resources,
+        allocatable: resources,
+        conditions: [{ type: "Ready", status: "True" }],
+      },
+    });
+
+    const batch = groupIn(sandbox, "batch");
+    await follower.increase("batch", 2);
+    const [gone, kept] = await nodesOf(batch, 2);
+    await follower.remove("batch", referenceTo(gone));
+    expect((await nodesOf(batch, 1))[0].metadata.name).toBe(kept.metadata.name);
+    await follower.remove("batch", referenceTo(gone));
+    expect(await follower.target("batch")).toBe(1);
+    await eventually(async () =>
+      expect(idsOf(await follower.instances("batch"))).toEqual([kept.spec.providerID]),
+    );
+  });
+
+  test("serves discovered groups within their bounds, and no other engine's", async () => {
+    const own = groupIn(sandbox, "own");
+    await own.create({ size: 1 }, { replicas: 1 });
+    expect(await servedAs("found")).toMatchObject({ minSize: 1, maxSize: 2 });
+    const [[node], [stranger]] = [await nodesOf(groupIn(sandbox, "found"), 1), await nodesOf(own, 1)];
+
+    expect(await follower.group("own")).toBeUndefined();
+    expect(await follower.owner(referenceTo(stranger))).toBe("");
+    await expect(follower.increase("own", 1)).rejects.toThrow("NotFound");
+    await expect(follower.increase("found", 2)).rejects.toThrow("its maximum is 2");
+    await expect(follower.remove("found", referenceTo(node))).rejects.toThrow("its minimum is 1");
+    await expect(follower.remove("found", referenceTo(stranger))).rejects.toThrow("not in this group");
+    expect(await follower.target("found")).toBe(1);
+  });
+
+  test("answers the remaining methods", async () => {
+    await eventually(() => follower.call("Refresh"));
+    expect(await follower.call("Cleanup")).toEqual({});
+    expect(await follower.call("GPULabel")).toEqual({ label: "k8s.amazonaws.com/accelerator" });
+    expect(await follower.call("GetAvailableGPUTypes")).toEqual({ gpuTypes: {} });
+    for (const method of ["NodeGroupGetOptions", "PricingNodePrice", "PricingPodPrice"])
+      await expect(follower.call(method)).rejects.toThrow("Unimplemented");
+    await expect(follower.target("../nodes")).rejects.toThrow("NotFound");
+  });
+});
+
+test("deleting the NodeGroup opens a node that was handed over and not yet removed", async () => {
+  const dropped = await servedGroup("dropped", { size: 1 });
+  const [node] = await nodesOf(dropped, 1);
+  const fault = { action: "autoscaling:TerminateInstanceInAutoScalingGroup", kind: "expiredCredentials" };
+  aws.settings.faults.push(fault);
+  await condemn(node);
+  await follower.remove(dropped.name, referenceTo(node));
+  await dropped.condition("Sized", "False");
+  await kube.delete(NODE_GROUPS, dropped.name);
+  await eventually(async () => isClean(await kube.get(NODES, node.metadata.name)));
+  aws.settings.faults = [];
+});
+
+test("a removal taken while no replica leads is carried out once, after a restart", async () => {
+  const crash = await servedGroup("crash", { size: 2 });
+  const ids = idsOf(await crash.settled(2));
+  const [node] = await nodesOf(crash, 2);
+  await leader.service.kill();
+  await follower.remove(crash.name, referenceTo(node));
+  expect(statesOf(await follower.instances(crash.name))).toEqual(["instanceDeleting", "instanceRunning"]);
+  const { spec } = await kube.get(NODES, node.metadata.name);
+  expect(spec.taints).toContainEqual({ key: TAINTS.removing, effect: "NoSchedule" });
+
+  await follower.service.kill();
+  await sandbox.kubectl("delete", "lease", "-n", "kube-system", "nodetide-controller");
+  await follower.service.start();
+  await eventually(() => follower.remove(crash.name, referenceTo(node)));
+  await crash.settled(1);
+  await nodesOf(crash, 1);
+  await follower.remove(crash.name, referenceTo(node));
+  expect(await follower.target(crash.name)).toBe(1);
+  expect(crash.sizeCalls(ids)).toEqual(["terminate -1"]);
+});
