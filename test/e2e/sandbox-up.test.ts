@@ -123,9 +123,9 @@ test("the samples come up, and SIGTERM removes everything before the sandbox end
   const { child, printed, dashboard, sh } = await up("--boot-seconds", "0.5");
   expect(dashboard).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
   expect(sh("kubectl get nodegroups -o jsonpath={..metadata.name}")).toBe("batch spot workers");
-  await eventually(() => sh("kubectl get pdb web -o jsonpath={.status.currentHealthy}") === "6", {
-    intervalMs: 500,
-  });
+  expect((await fetch(dashboard)).status).toBe(200);
+  const readyReplicas = "kubectl get deployments web reports -o 'jsonpath={.items[*].status.readyReplicas}'";
+  await eventually(() => expect(sh(readyReplicas)).toBe("6 2"), { intervalMs: 500 });
 
   const children = childrenOf(child.pid);
   child.kill("SIGTERM");
