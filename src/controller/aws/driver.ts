@@ -14,7 +14,7 @@ import { hold } from "./held.ts";
 import { HookStep } from "./hooks.ts";
 import { protectionStep, releaseProtection } from "./protection.ts";
 import { resize } from "./resize.ts";
-import { type AwsPass, clockOf } from "./size-calls.ts";
+import type { AwsPass } from "./size-calls.ts";
 import { soleSizerStep } from "./sole-sizer.ts";
 import { releaseHooks, WarmPoolStep } from "./warm-pool.ts";
 
@@ -33,7 +33,7 @@ async function account(pass: AwsPass, known: Ledger): Promise<Accounting | undef
   const { cloud, term } = pass;
   const { desired } = cloud.size;
   const reading = { desired, machines: cloud.machines, rollingOut: cloud.rollout !== undefined };
-  const ledger = accountFor(known, reading, clockOf(pass));
+  const ledger = accountFor(known, reading, { now: pass.readAt, settleMs: pass.timings.settleMs });
   if (!ledger) return undefined;
   const short = countedIn(pass.machinesUnder(ledger)).length < Math.min(desired, wantedSize(ledger));
   if (!short) return { ledger };

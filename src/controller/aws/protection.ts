@@ -62,7 +62,7 @@ export async function releaseProtection(pass: AwsPass): Promise<void> {
   if (!status.held?.protection) return;
   await restoreProtection(term.aws, cloud, status.held.protection);
   // A machine that is on its way was launched protected, and can be freed only once it is in service.
-  const settling = Date.now() < (status.ledger?.aws?.former?.until ?? 0);
+  const settling = pass.readAt < (status.ledger?.aws?.former?.until ?? 0);
   if (settling || cloud.machines.some(({ state }) => state === "starting")) pass.againIn(SECOND);
   else await hold(pass, { protection: undefined });
 }

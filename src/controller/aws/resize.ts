@@ -74,7 +74,7 @@ async function closeEmptyPlaces(pass: AwsPass, reader: GroupReader): Promise<voi
   const { since } = pass.status.held?.protection ?? {};
   if (to === undefined || since === undefined || pass.cloud.cannotShrink) return;
   // By then each machine is either in our reading or was protected from its launch.
-  const wait = since + pass.timings.settleMs - Date.now();
+  const wait = since + pass.timings.settleMs - pass.readAt;
   if (wait > 0) return pass.againIn(wait);
   if (await lowerSafely(pass, reader, to, [])) pass.tell("Resized", `Lowered the desired capacity to ${to}.`);
 }

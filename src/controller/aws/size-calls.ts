@@ -10,7 +10,7 @@ import type { Pass } from "../groups/pass.ts";
 
 export type AwsPass = Pass<AwsGroup>;
 
-export const clockOf = ({ timings }: Pass): Clock => ({ now: Date.now(), settleMs: timings.settleMs });
+const clockOf = ({ timings }: Pass): Clock => ({ now: Date.now(), settleMs: timings.settleMs });
 
 export const stateOf = ({ ledger, machines, cloud }: AwsPass): AwsState => ({
   ledger,

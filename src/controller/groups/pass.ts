@@ -24,6 +24,8 @@ export interface GroupTimings {
 export interface PassInput<Cloud> {
   group: NodeGroup;
   cloud: Cloud;
+  /** When that reading began. */
+  readAt: number;
   /** The cloud's machines with what we remember of them, and those that only a Node still names. */
   tracked: CloudMachine[];
   timings: GroupTimings;
@@ -33,6 +35,7 @@ export interface PassInput<Cloud> {
 export class Pass<Cloud extends CloudGroup = CloudGroup> {
   readonly term: Term;
   readonly cloud: Cloud;
+  readonly readAt: number;
   readonly timings: GroupTimings;
   readonly log: Log;
   /** As of our last write. */
@@ -42,10 +45,11 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
   readonly #tracked: CloudMachine[];
   #inventory: { of: Removal[] | undefined; machines: Machine[] } | undefined;
 
-  constructor(term: Term, { group, cloud, tracked, timings }: PassInput<Cloud>) {
+  constructor(term: Term, { group, cloud, readAt, tracked, timings }: PassInput<Cloud>) {
     this.term = term;
     this.group = group;
     this.cloud = cloud;
+    this.readAt = readAt;
     this.timings = timings;
     this.log = term.log.child({ group: group.metadata.name });
     this.#tracked = tracked;

@@ -58,13 +58,14 @@ export class Round {
   /** Undefined where the group could not be read. */
   async run(known: NodeGroup): Promise<Pass | undefined> {
     const { term, timings } = this.#options;
+    const readAt = Date.now();
     const cloud = await this.#claim(known);
     // The reading took a while, and the ledger may have moved meanwhile.
     const latest = term.records.get(known.metadata.name);
     if (!cloud || latest?.metadata.uid !== known.metadata.uid) return undefined;
     const group = await this.#setFinalizer(latest, isManaged(latest) || undefined);
     const { machines, joins } = track(group, cloud.machines, term.cache, { now: Date.now(), ...timings });
-    const pass = new Pass(term, { group, cloud, tracked: machines, timings });
+    const pass = new Pass(term, { group, cloud, readAt, tracked: machines, timings });
     const emptying =
       isWindingDown(group) && (machines.length > 0 || !!group.status?.ledger?.gcp?.launches?.length);
     if (group.metadata.deletionTimestamp && !emptying) await this.#letGo(pass);
