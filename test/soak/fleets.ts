@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { computeAs } from "../support/compute.ts";
 import { ZONES } from "../support/gcp-groups.ts";
 import { MAX_SIZE, type Script } from "./script.ts";
 import type { World } from "./world.ts";
@@ -86,14 +87,14 @@ function gcpFleet({ sandbox }: World, { name, terminationAction }: Script) {
       })),
     size: async () => vms().length,
 
-    async terminate({ nodeName }: Member) {
-      const zone = vms()
-        .find((vm) => vm.name === nodeName)
-        ?.zone.split("/")
-        .at(-1);
-      const url = `${sandbox.gcp.env.NODETIDE_GCP_ENDPOINT}/compute/v1/projects/sandbox/zones/${zone}/instances/${nodeName}`;
-      await fetch(url, { method: "DELETE", headers: { authorization: "Bearer user" } });
-    },
+    terminate: ({ nodeName }: Member) =>
+      computeAs(sandbox.gcp).delete(
+        nodeName,
+        vms()
+          .find((vm) => vm.name === nodeName)
+          ?.zone.split("/")
+          .at(-1),
+      ),
 
     assertReleased: async () => assert.deepEqual(vms(), [], "VMs are left"),
     destroy: async () => {},

@@ -53,7 +53,7 @@ export function scriptOf(seed: number) {
   const random = seededRandom(Math.imul(seed, 0x9e3779b1));
   return {
     seed,
-    name: `h${seed}`,
+    name: `soak-${String(seed).padStart(4, "0")}`,
     kind: pick(KINDS, random()),
     autoscaled: random() < 0.7,
     poolState: pick(["Stopped", "Stopped", "Running", "Hibernated"], random()),

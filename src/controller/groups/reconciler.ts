@@ -35,7 +35,8 @@ const essenceOf = (node: Node | undefined): unknown =>
     node.status?.allocatable,
   ];
 
-function isInFlux({ machines, status: { ledger } }: Pass): boolean {
+function isInFlux({ group, machines, status: { ledger } }: Pass): boolean {
+  if (!isManaged(group)) return false;
   if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
   return machines.some(({ phase, state }) => phase !== "Ready" && phase !== "Warm" && state !== "aside");
 }
