@@ -24,6 +24,7 @@ export type Node = Stored<k8s.V1Node>;
 export type Pod = Stored<k8s.V1Pod>;
 export type Namespace = Stored<k8s.V1Namespace>;
 export type DaemonSet = Stored<k8s.V1DaemonSet>;
+export type Deployment = Stored<k8s.V1Deployment>;
 export type Budget = Stored<k8s.V1PodDisruptionBudget>;
 export type VolumeClaim = Stored<k8s.V1PersistentVolumeClaim>;
 export type Volume = Stored<k8s.V1PersistentVolume>;

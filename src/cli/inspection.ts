@@ -1,7 +1,7 @@
-// How `status` and `explain` read the cluster and print what they found.
+// How the commands that people run read the cluster and print what they found.
 
 import { ClusterCache } from "../capacity/cluster-cache.ts";
-import { KubeClient } from "../kube/client.ts";
+import { type ClientOptions, KubeClient } from "../kube/client.ts";
 import { connect } from "../kube/connection.ts";
 import { KubeError } from "../kube/errors.ts";
 import { Informer } from "../kube/informer.ts";
@@ -34,9 +34,12 @@ export interface Inspection {
 }
 
 /** A watch would retry for ever, so a wrong address or a bad credential is found by one plain call. */
-async function reach(values: InspectionValues): Promise<KubeClient> {
+export async function reach(
+  values: Values<typeof clusterSettings>,
+  options?: ClientOptions,
+): Promise<KubeClient> {
   const connection = await connect(values);
-  const kube = new KubeClient(connection);
+  const kube = new KubeClient(connection, options);
   await kube.request({ method: "GET", path: "/api" }).catch((error) => {
     if (error instanceof KubeError && error.status === 403) return;
     const message = `Cannot read the cluster at ${connection.server}: ${messageOf(error)}. Check --kubeconfig and --context.`;

@@ -43,6 +43,7 @@ export const SECRETS = resource<objects.Secret>("v1", "Secret");
 export const VOLUME_CLAIMS = resource<objects.VolumeClaim>("v1", "PersistentVolumeClaim");
 export const VOLUMES = resource<objects.Volume>("v1", "PersistentVolume");
 export const DAEMON_SETS = resource<objects.DaemonSet>("apps/v1", "DaemonSet");
+export const DEPLOYMENTS = resource<objects.Deployment>("apps/v1", "Deployment");
 export const BUDGETS = resource<objects.Budget>("policy/v1", "PodDisruptionBudget");
 export const STORAGE_CLASSES = resource<objects.StorageClass>(STORAGE, "StorageClass", "storageclasses");
 export const CSI_NODES = resource<objects.CsiNode>(STORAGE, "CSINode");

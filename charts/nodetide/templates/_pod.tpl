@@ -71,9 +71,11 @@ spec:
         {{- end }}
         {{- end }}
       env:
-        - name: NODE_NAME
+        {{- range $name, $field := dict "NODE_NAME" "spec.nodeName" "POD_NAME" "metadata.name" "NAMESPACE" "metadata.namespace" }}
+        - name: {{ $name }}
           valueFrom:
-            fieldRef: {fieldPath: spec.nodeName}
+            fieldRef: {fieldPath: {{ $field }}}
+        {{- end }}
         {{- range $flag, $value := $settings }}
         {{- with include "nodetide.text" $value }}
         - name: {{ $flag | upper | replace "-" "_" }}

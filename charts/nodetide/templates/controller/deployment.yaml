@@ -1,4 +1,3 @@
-{{- /* It is not told its pod's name, so a drain evicts it like any other pod and the other replica carries on. */}}
 {{- define "nodetide.controllerPod" -}}
 {{- $values := .Values.controller }}
 {{- $grpc := $values.externalgrpc }}

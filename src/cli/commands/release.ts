@@ -1,0 +1,84 @@
+import type { NodeGroup } from "../../api/node-group.ts";
+import { keyOf, type Lease } from "../../api/objects.ts";
+import { directAccess } from "../../cloud/access.ts";
+import { Aws } from "../../cloud/aws/clients.ts";
+import { renewedLease } from "../../controller/release/live-controller.ts";
+import { nodesOf, type Release, releaseGroup, releaseNodes } from "../../controller/release/release.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { NODE_GROUPS, NODES } from "../../kube/resources.ts";
+import { toned } from "../../report/terminal/lines.ts";
+import { someOf } from "../../report/words.ts";
+import { silentLog } from "../../runtime/log.ts";
+import { defineCommand } from "../command.ts";
+import { COMMANDS } from "../commands.ts";
+import { asText, inspectionSettings, reach } from "../inspection.ts";
+import { duration, toggle } from "../settings.ts";
+import { awsSettings, clusterSettings } from "../shared-settings.ts";
+
+const AFTERWARDS =
+  "A controller that runs, or starts again, takes hold of every NodeGroup that still exists. Delete those that you no longer want.";
+
+async function chosenGroups(kube: KubeClient, name: string | undefined): Promise<NodeGroup[]> {
+  const all = await kube.list(NODE_GROUPS).catch((error) => {
+    if (hasStatus(error, 404)) return [];
+    throw error;
+  });
+  if (name === undefined) return all;
+  const names = all.map(({ metadata }) => metadata.name);
+  if (names.includes(name)) return all.filter(({ metadata }) => metadata.name === name);
+  throw new Error(`There is no NodeGroup "${name}". The cluster has: ${someOf(names, 20) || "none"}.`);
+}
+
+function stillRunning(lease: Lease, group = "NAME"): Error {
+  return new Error(
+    [
+      `A controller is running (it holds the Lease ${keyOf(lease)}), and would take hold again. Nothing was changed.`,
+      `To let go of one group, delete it, and the controller does the rest:  kubectl delete nodegroup ${group}`,
+      `To let go of everything, stop the controller and run this again:  helm uninstall, or`,
+      `  kubectl -n ${lease.metadata.namespace} scale deployment -l app.kubernetes.io/name=nodetide --replicas=0`,
+    ].join("\n"),
+  );
+}
+
+export const command = defineCommand({
+  usage: "release [group]",
+  description: COMMANDS.release ?? "",
+  settings: {
+    dryRun: toggle("Say what would be done, and change nothing"),
+    timeout: duration("How long to wait for machines that are starting or draining", "5m"),
+    ...awsSettings,
+    ...clusterSettings,
+    leaderElectLeaseName: inspectionSettings.leaderElectLeaseName,
+  },
+  async run(values, [name]) {
+    const { dryRun } = values;
+    const kube = await reach(values, { dryRun });
+    const lease = dryRun ? undefined : await renewedLease(kube, values.leaderElectLeaseName);
+    if (lease) throw stillRunning(lease, name);
+
+    const groups = await chosenGroups(kube, name);
+    const nodes = await kube.list(NODES);
+    const release: Release = {
+      kube,
+      aws: new Aws(directAccess(silentLog, dryRun), {
+        region: values.awsRegion,
+        endpoint: values.awsEndpoint,
+      }),
+      giveUpAt: Date.now() + values.timeout,
+      say: (subject, line) =>
+        process.stdout.write(asText([[[dryRun ? "(dry run) " : "", toned("bold", subject), ": ", line]]])),
+    };
+    const released = await Promise.all(groups.map((group) => releaseGroup(release, group, nodes)));
+    const failed = groups.filter((_, index) => !released[index]);
+    // A group that is still held may be in the middle of a drain that its hook waits for.
+    const kept = new Set(failed.flatMap((group) => nodesOf(group, nodes)));
+    const chosen = name === undefined ? nodes : groups.flatMap((group) => nodesOf(group, nodes));
+    await releaseNodes(
+      release,
+      chosen.filter((node) => !kept.has(node)),
+    );
+    process.stdout.write(groups.length > 0 ? `${AFTERWARDS}\n` : "There are no NodeGroups to release.\n");
+    return failed.length > 0 ? 1 : 0;
+  },
+});

@@ -1,0 +1,60 @@
+import { nodeGroupCrd } from "../api/crd.ts";
+import type { KubeObject } from "../api/objects.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { resource } from "../kube/resources.ts";
+import { someOf } from "../report/words.ts";
+import { VERSION } from "../runtime/version.ts";
+import { about, type Finding } from "./finding.ts";
+
+interface Schema {
+  properties?: Record<string, Schema>;
+  items?: Schema;
+}
+
+interface Crd extends KubeObject {
+  spec: { versions: { name: string; served: boolean; schema?: { openAPIV3Schema?: Schema } }[] };
+}
+
+const CRDS = resource<Crd>("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+const APPLY = "kubectl apply --server-side --force-conflicts -f charts/nodetide/crds/";
+
+/** The fields of `schema` that `other` lacks. The API server silently drops a field that it does not know. */
+function fieldsOnlyIn(schema: Schema = {}, other: Schema = {}, path = ""): string[] {
+  if (schema.items) return fieldsOnlyIn(schema.items, other.items, path);
+  return Object.entries(schema.properties ?? {}).flatMap(([name, inner]) =>
+    other.properties?.[name] ? fieldsOnlyIn(inner, other.properties[name], `${path}${name}.`) : path + name,
+  );
+}
+
+/** `needed` is false where only agents run. */
+export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Finding> {
+  const { metadata, spec } = nodeGroupCrd() as Crd;
+  const { ok, warning, error, skipped } = about("crd", metadata.name);
+  let installed: Crd | undefined;
+  try {
+    installed = await kube.get(CRDS, metadata.name);
+  } catch (failure) {
+    return skipped(failure);
+  }
+  if (!installed) {
+    return needed ? error("The NodeGroup CRD is not installed.", APPLY) : ok("The agent needs no CRD.");
+  }
+  if (installed.metadata.deletionTimestamp) {
+    const fix = 'If no controller runs to let go of them, run "nodetide release".';
+    return warning("The CRD is being deleted, and waits for its NodeGroups.", fix);
+  }
+  const [ours] = spec.versions;
+  const theirs = installed.spec.versions.find(({ name, served }) => served && name === ours?.name);
+  if (!theirs) return error(`The CRD does not serve version ${ours?.name}.`, APPLY);
+
+  const [wanted, present] = [ours?.schema?.openAPIV3Schema, theirs.schema?.openAPIV3Schema];
+  const missing = fieldsOnlyIn(wanted, present);
+  if (missing.length > 0) {
+    const message = `The CRD is older than nodetide ${VERSION}: it lacks ${someOf(missing)}.`;
+    return error(message, `Helm never upgrades a CRD, so: ${APPLY}`);
+  }
+  const unknown = fieldsOnlyIn(present, wanted);
+  return unknown.length > 0
+    ? warning(`The CRD is newer than nodetide ${VERSION}: it has ${someOf(unknown)}.`, "Upgrade nodetide.")
+    : ok(`The CRD has the fields of nodetide ${VERSION}.`);
+}
