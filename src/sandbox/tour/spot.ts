@@ -3,7 +3,7 @@ import { formatDuration } from "../../runtime/time.ts";
 import { narrateDrain, serveOnTwoNodes } from "./drain.ts";
 import type { Chapter } from "./stage.ts";
 
-const GROUP = "search";
+const GROUP = "thumbnails";
 
 export const spot: Chapter = {
   title: "A Spot notice arrives, and the node is drained in time",

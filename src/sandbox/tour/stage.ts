@@ -14,7 +14,7 @@ export interface Chapter {
   title: string;
   /**
    * Sets the scene in silence, while earlier chapters are told, and returns the telling.
-   * A chapter keeps to groups and workloads of its own. Either part throws if a step does not happen.
+   * A chapter keeps to groups and workloads whose names no other uses. Either part throws if a step does not happen.
    */
   prepare(stage: Stage): Promise<() => Promise<void>>;
 }

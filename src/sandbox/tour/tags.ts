@@ -2,7 +2,7 @@ import { formatDuration } from "../../runtime/time.ts";
 import { nodeGroup } from "../manifests.ts";
 import type { Chapter, Stage } from "./stage.ts";
 
-const GROUP = "billing";
+const GROUP = "checkout";
 
 async function tagsOf(stage: Stage): Promise<Record<string, string>> {
   const { Tags = [] } = await stage.autoScaling.describeTags({
