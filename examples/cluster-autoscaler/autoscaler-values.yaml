@@ -6,15 +6,15 @@ autoDiscovery:
 extraArgs:
   cloud-config: /etc/nodetide/config/cloud-config.yaml
 extraVolumes:
-  - {name: nodetide-config, configMap: {name: nodetide-cloud-config}}
-  - {name: nodetide-tls, secret: {secretName: nodetide-externalgrpc-client}}
+  - { name: nodetide-config, configMap: { name: nodetide-cloud-config } }
+  - { name: nodetide-tls, secret: { secretName: nodetide-externalgrpc-client } }
 extraVolumeMounts:
-  - {name: nodetide-config, mountPath: /etc/nodetide/config, readOnly: true}
-  - {name: nodetide-tls, mountPath: /etc/nodetide/tls, readOnly: true}
+  - { name: nodetide-config, mountPath: /etc/nodetide/config, readOnly: true }
+  - { name: nodetide-tls, mountPath: /etc/nodetide/tls, readOnly: true }
 extraObjects:
   - apiVersion: v1
     kind: ConfigMap
-    metadata: {name: nodetide-cloud-config, namespace: kube-system}
+    metadata: { name: nodetide-cloud-config, namespace: kube-system }
     data:
       cloud-config.yaml: |
         address: nodetide-externalgrpc.kube-system.svc:8086
