@@ -27,7 +27,9 @@ const TOOLS = {
   grpcurl: { packages: ["grpcurl"], probe: ["-version"] },
   helm: { packages: ["kubernetes-helm"], probe: ["version"] },
   moto_server: { packages: ["moto", "flask", "flask-cors", "python=3.12"], probe: ["--help"] },
-  promtool: { packages: ["prometheus"], probe: ["--version"] },
+  prometheus: { packages: ["prometheus"], probe: ["--version"] },
+  // conda-forge's prometheus has the server alone.
+  promtool: { probe: ["--version"] },
   shellcheck: { packages: ["shellcheck"], probe: ["--version"] },
   "systemd-analyze": { probe: ["--version"] },
 } satisfies Record<string, Tool>;

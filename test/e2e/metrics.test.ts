@@ -1,0 +1,115 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { freePort } from "../../src/sandbox/ports.ts";
+import { Service } from "../../src/sandbox/service.ts";
+import { eventually, nodeGroup, pod, useSandbox, withEnv } from "../support/sandbox.ts";
+import { outsideTool } from "../support/tools.ts";
+
+const ALERTS = join(process.cwd(), "charts/nodetide/files/alerts.yaml");
+const read = (path: string) => readFileSync(path, "utf8");
+const { rules } = parse(read(ALERTS)).groups[0];
+const { panels } = JSON.parse(read("charts/nodetide/files/grafana-dashboard.json"));
+const panelQueries = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr));
+
+const port = await freePort();
+const sandbox = await useSandbox({
+  agents: false,
+  controller: withEnv({ ENABLE_PROMETHEUS_SERVER: "true", PROMETHEUS_SERVER_PORT: String(port) }),
+});
+await sandbox.createGroup("workers", { size: 0 });
+await sandbox.apply(
+  nodeGroup("workers", { aws: { autoScalingGroup: "workers" }, autoscaling: { minSize: 1, maxSize: 3 } }),
+  nodeGroup("typo", { aws: { autoScalingGroup: "wrokers" } }),
+  pod("giant", { cpu: "64" }),
+);
+
+const scrape = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+
+test("the gauges follow the cluster, and name no machine or pod", async () => {
+  const lines = await eventually(async () => {
+    const lines = (await scrape()).split("\n").filter((line) => line.startsWith("nodetide_"));
+    expect(lines).toEqual(
+      expect.arrayContaining([
+        'nodetide_machines{group="workers",phase="Ready"} 1',
+        'nodetide_machines{group="workers",phase="Failed"} 0',
+        'nodetide_group_max_size{group="workers"} 3',
+        'nodetide_group_condition{group="typo",condition="Ready"} 0',
+        'nodetide_pending_pods{verdict="unplaceable"} 1',
+        'nodetide_time_to_ready_seconds_count{group="workers",start="cold"} 1',
+      ]),
+    );
+    return lines;
+  });
+  expect(lines.filter((line) => /"i-|"ip-|giant/.test(line))).toEqual([]);
+});
+
+test("the alerts and panels use only metrics that exist, and each metric is documented", async () => {
+  const served = [...(await scrape()).matchAll(/^# TYPE (nodetide_\w+)/gm)].map(([, name]) => name);
+  const used = [...panelQueries, ...rules.map(({ expr }) => expr)].join().match(/nodetide_\w+/g);
+  expect(used.filter((name) => !served.includes(name.replace(/_(bucket|count)$/, "")))).toEqual([]);
+  expect(served.filter((name) => !read("docs/metrics.md").includes(`\`${name}\``))).toEqual([]);
+});
+
+test("each alert has its entry in the runbook", () => {
+  const entries = [...read("docs/runbook.md").matchAll(/^## (\w+)$/gm)].map(([, name]) => name);
+  expect(rules.map(({ alert }) => alert)).toEqual(entries);
+  for (const { alert, annotations } of rules)
+    expect(annotations.runbook).toBe(`docs/runbook.md#${alert.toLowerCase()}`);
+});
+
+test("promtool accepts the alerts", async (context) => {
+  const output = await sandbox.output(await outsideTool("promtool", context), ["check", "rules", ALERTS]);
+  expect(output).toContain(`${rules.length} rules found`);
+});
+
+test("a real Prometheus runs every query, and raises just the alerts that apply", async (context) => {
+  const command = await outsideTool("prometheus", context);
+  const { workspace } = sandbox;
+  const address = `127.0.0.1:${await freePort()}`;
+  // Two names for one controller stand for two replicas.
+  const targets = [`127.0.0.1:${port}`, `localhost:${port}`];
+  const config = {
+    global: { scrape_interval: "1s", evaluation_interval: "1s" },
+    rule_files: [ALERTS],
+    scrape_configs: [{ job_name: "nodetide", static_configs: [{ targets }] }],
+  };
+  const args = [
+    `--config.file=${workspace.write("prometheus.json", JSON.stringify(config))}`,
+    `--storage.tsdb.path=${join(workspace.folder, "prometheus")}`,
+    `--web.listen-address=${address}`,
+  ];
+  const server = await new Service(workspace, {
+    name: "prometheus",
+    launch: () => ({ command, args, env: {} }),
+  }).start();
+  const api = async (path: string) => {
+    const answer = await (await fetch(`http://${address}/api/v1/${path}`)).json();
+    expect(answer, path).toMatchObject({ status: "success" });
+    return answer.data;
+  };
+  const query = async (expr: string) => {
+    const query = expr.replaceAll("$group", ".*").replaceAll(/\$__\w*interval/g, "1m");
+    return (await api(`query?${new URLSearchParams({ query })}`)).result;
+  };
+
+  await eventually(async () => {
+    expect(await query("up == 1")).toHaveLength(2);
+    const { alerts } = await api("alerts");
+    expect(alerts.map(({ annotations }) => annotations.summary).sort()).toEqual([
+      "No group can make room for 1 pending pods.",
+      "NodeGroup typo is not as declared.",
+    ]);
+  });
+  const { groups } = await api("rules");
+  expect(groups[0].rules.map(({ health }) => health)).toEqual(rules.map(() => "ok"));
+  const [ready] = await Promise.all(panelQueries.map(query));
+  expect(ready[0].value[1]).toBe("1");
+  await server.kill();
+});
+
+test("a group that is deleted takes its gauges with it", async () => {
+  await sandbox.kubectl("delete", "nodegroup", "typo");
+  await eventually(async () => expect(await scrape()).not.toContain('group="typo"'));
+});
