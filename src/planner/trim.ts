@@ -143,7 +143,7 @@ export function trimPod(pod: Pod): Pod {
 
 export function trimNode(node: Node): Node {
   const { managedFields: _, ...metadata } = node.metadata;
-  const { conditions, capacity, allocatable, nodeInfo } = node.status ?? {};
+  const { conditions, capacity, allocatable, nodeInfo, volumesAttached } = node.status ?? {};
   const identity = nodeInfo && {
     bootID: nodeInfo.bootID,
     machineID: nodeInfo.machineID,
@@ -152,6 +152,6 @@ export function trimNode(node: Node): Node {
   return {
     metadata,
     spec: node.spec,
-    status: { conditions, capacity, allocatable, nodeInfo: identity as typeof nodeInfo },
+    status: { conditions, capacity, allocatable, volumesAttached, nodeInfo: identity as typeof nodeInfo },
   };
 }
