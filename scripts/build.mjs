@@ -26,6 +26,20 @@ const withoutNode = {
   },
 };
 
+// Importing node:http reads all its exports, and since Node.js 22 one of them loads the whole of fetch.
+// Requiring it reads only those in use.
+const httpWithoutFetch = {
+  name: "http-without-fetch",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^(node:)?http$/ }, ({ kind }) =>
+      kind === "import-statement" ? { path: "http", namespace: "required" } : undefined,
+    );
+    onLoad({ filter: /^http$/, namespace: "required" }, () => ({
+      contents: 'module.exports = require("node:http");',
+    }));
+  },
+};
+
 await rm("dist", { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: { nodetide: "src/cli/main.ts" },
@@ -44,7 +58,7 @@ const { metafile } = await build({
   legalComments: "external",
   loader: { ".proto": "text" },
   metafile: true,
-  plugins: process.argv.includes("--no-sandbox") ? [withoutSandbox] : [],
+  plugins: [httpWithoutFetch, ...(process.argv.includes("--no-sandbox") ? [withoutSandbox] : [])],
   define: {
     "process.env.NODETIDE_BUILD_VERSION": JSON.stringify(version),
     // It warns of future SDK versions, and the bundle carries its own.

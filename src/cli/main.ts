@@ -14,7 +14,9 @@ function usage(): string {
 
 /** The agent runs on every node and mostly waits, so it trades speed for memory. A bin can pass no V8 flags. */
 function keepMemorySmall(): void {
-  for (const flag of ["--semi-space-growth-factor=1", "--optimize-for-size"]) setFlagsFromString(flag);
+  const smallHeap = ["--semi-space-growth-factor=1", "--optimize-for-size"];
+  const noOptimizingCompilers = ["--no-opt", "--no-maglev"];
+  for (const flag of [...smallHeap, ...noOptimizingCompilers]) setFlagsFromString(flag);
 }
 
 function impliedCommand(words: string[]): string {

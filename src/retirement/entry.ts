@@ -63,7 +63,11 @@ export class Entry {
       this.node = node;
       return change(node);
     };
-    const node = await this.#context.kube.update(NODES, this.#notice.nodeName, ifSameMachine, { signal });
+    const { kube, watches } = this.#context;
+    const cached = watches.cachedNode(this.#notice.nodeName);
+    // A write from a stale copy is refused, but only a fresh read can show that none is needed.
+    const known = cached && this.#isSameMachine(cached) && change(cached) ? cached : undefined;
+    const node = await kube.update(NODES, this.#notice.nodeName, ifSameMachine, { signal, known });
     this.node = node && this.#isSameMachine(node) ? node : undefined;
   }
 

@@ -36,6 +36,10 @@ export class Watches {
     return this.#caches.nodes ?? this.#open(NODES, `metadata.name=${name}`, signal);
   }
 
+  cachedNode(name: string): Node | undefined {
+    return this.#caches.nodes?.get(name);
+  }
+
   /** Undefined where budgets may not be read. */
   budgets(signal: AbortSignal): Store<Budget> | undefined {
     if (this.#caches.budgets || this.#budgetsForbidden) return this.#caches.budgets;

@@ -306,7 +306,11 @@ test("stuck nodes hold up no other, on shared caches and with few workers", asyn
   onTestFinished(() => life.abort());
   const names = Array.from({ length: 30 }, (_, index) => `many-${index}`);
   const nodes = await Promise.all(names.map((name, index) => setUp(name, { blocked: index < 10 })));
-  const caches = { pods: new Informer(kube, PODS, { log }), budgets: new Informer(kube, BUDGETS, { log }) };
+  const caches = {
+    nodes: new Informer(kube, NODES, { log }),
+    pods: new Informer(kube, PODS, { log }),
+    budgets: new Informer(kube, BUDGETS, { log }),
+  };
   for (const informer of Object.values(caches)) void informer.run(life.signal);
   const retirer = await retirerWith({ workers: 5 }, { caches, signal: life.signal });
 
