@@ -1,5 +1,5 @@
 import { gcpGroup, preemptionStorm, watchGcpGroups } from "../test/support/gcp-groups.ts";
-import { deployment, eventually, startSandbox } from "../test/support/sandbox.ts";
+import { deployment, eventually, startSandbox, withEnv } from "../test/support/sandbox.ts";
 import { type Figure, median } from "./figure.ts";
 
 type Sandbox = Awaited<ReturnType<typeof startSandbox>>;
@@ -40,11 +40,17 @@ async function noticeToRequest(sandbox: Sandbox): Promise<Figure> {
 async function surplusAfterStorm(sandbox: Sandbox): Promise<Figure> {
   sandbox.setAgents(false);
   sandbox.gcp.settings.preemptionSeconds = 0.5;
-  const { kills, surplusVms } = await preemptionStorm(sandbox, {
-    size: 20,
-    preemptions: PREEMPTIONS,
-    seed: 1,
-  });
+  // With no agent a preemption is found by polling, which at its usual pace would make this run last minutes.
+  await sandbox.controller.kill();
+  const controller = await sandbox.startController(withEnv({ NODETIDE_RESYNC_INTERVAL: "1s" }));
+  const { kills, surplusVms } = await preemptionStorm(
+    { ...sandbox, controller },
+    {
+      size: 20,
+      preemptions: PREEMPTIONS,
+      seed: 1,
+    },
+  );
   return {
     name: `VMs made beyond one for each of ${PREEMPTIONS} preemptions`,
     value: surplusVms,

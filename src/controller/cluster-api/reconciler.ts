@@ -41,6 +41,8 @@ export class MachineReconciler {
   readonly #settled = new Set<string>();
   /** UIDs of Machines that we deleted, which the cache may not show yet. */
   readonly #deleted = new Set<string>();
+  /** UIDs of lost Machines that need no second look until their turn comes. */
+  readonly #waiting = new Set<string>();
 
   constructor(deps: ReconcilerDeps) {
     const { machines, nodes, log, signal } = deps;
@@ -56,8 +58,7 @@ export class MachineReconciler {
     }, signal);
     machines.onChange((machine, previous) => {
       if (!previous || machine?.metadata.uid === previous.metadata.uid) return;
-      this.#settled.delete(previous.metadata.uid);
-      this.#deleted.delete(previous.metadata.uid);
+      for (const uids of [this.#settled, this.#deleted, this.#waiting]) uids.delete(previous.metadata.uid);
     }, signal);
   }
 
@@ -113,14 +114,11 @@ export class MachineReconciler {
     const deps = this.#deps;
     const { client, machines: kind } = deps.management;
     const cached = this.#candidates().find((machine) => keyOf(machine) === key);
-    if (!cached) return;
-    if (!cached.metadata.deletionTimestamp && this.#atLimit()) {
-      const most = deps.maxReplacing;
-      return this.#leave(
-        cached,
-        `${most} Machines are being replaced, the most that --cluster-api-max-replacing allows`,
-      );
-    }
+    if (
+      !cached ||
+      (this.#waiting.has(cached.metadata.uid) && !cached.metadata.deletionTimestamp && this.#atLimit())
+    )
+      return;
     const machine = await client.get(kind, cached.metadata, { signal: deps.signal });
     if (machine?.metadata.uid !== cached.metadata.uid) return;
 
@@ -140,13 +138,17 @@ export class MachineReconciler {
       if (loss.skipDrain) await mark(machine, loss, deps);
       return;
     }
+    if (this.#atLimit()) {
+      this.#waiting.add(uid);
+      return this.#leave(machine, `--cluster-api-max-replacing allows ${deps.maxReplacing} at a time`);
+    }
     await replace(machine, loss, deps);
     (deps.management.client.dryRun ? this.#settled : this.#deleted).add(uid);
   }
 
   #leave({ metadata }: Machine, why: string): undefined {
     const { events, management } = this.#deps;
-    const message = `The Machine looks lost, and is not replaced now, because ${why}`;
+    const message = `The Machine is lost, and is not replaced now, because ${why}`;
     events.emit({
       kind: management.machines,
       object: metadata,

@@ -1,7 +1,7 @@
-import type { LaunchFailure, Ledger } from "../../api/ledger.ts";
+import type { GcpCall, LaunchFailure, Ledger, Removal } from "../../api/ledger.ts";
 import { launchesHeld } from "../../capacity/backoff.ts";
 import type { Accounting } from "../groups/driver.ts";
-import { type Failure, type Fate, fateOf, settleDeletions } from "./calls.ts";
+import { type Evidence, type Failure, type Fate, fateOf, settleDeletions } from "./calls.ts";
 import type { GcpGroup } from "./reading.ts";
 import { close, isClosed, reopen, type ZoneRecords } from "./zones.ts";
 
@@ -25,13 +25,26 @@ function zonesAfter(zones: ZoneRecords, zone: string, fate: Fate, now: number): 
   return fate.kind === "started" && !isClosed(zones, zone, now) ? reopen(zones, zone) : zones;
 }
 
+/** A VM whose deletion failed may be in use again by the next try, so it has to be cleared once more. */
+function followDeletions(evidence: Evidence, ledger: Ledger): { removals: Removal[]; deletions: GcpCall[] } {
+  const deletions = settleDeletions(ledger.gcp?.deletions ?? [], evidence).filter(
+    ({ name, failure }) => !failure || ledger.removals.some(({ id }) => id === name),
+  );
+  const hasFailed = ({ id, step }: Removal): boolean =>
+    step === "sent" && deletions.some(({ name, failure }) => name === id && failure);
+  const removals = ledger.removals.map(
+    (one): Removal => (hasFailed(one) ? { ...one, step: "drained" } : one),
+  );
+  return { removals, deletions };
+}
+
 /** Settles the calls on record. A stock-out closes its zone, and fails the group only if it closes the last. */
 export function settle(
   cloud: Pick<GcpGroup, "spec" | "vms" | "outcomes">,
   ledger: Ledger,
   now: number,
 ): Accounting {
-  const { launches = [], deletions = [], zones: before = {} } = ledger.gcp ?? {};
+  const { launches = [], zones: before = {} } = ledger.gcp ?? {};
   const fates = launches.map((launch) => ({ launch, fate: fateOf(launch, cloud, now) }));
   const zones = fates.reduce((all, { launch, fate }) => zonesAfter(all, launch.zone, fate, now), before);
   // From then on the group's own back-off takes over, and after it every zone is tried again.
@@ -39,10 +52,11 @@ export function settle(
   const failure = fates
     .flatMap(({ fate }) => (fate.kind === "failed" ? fate.failure : []))
     .find(({ reason }) => reason !== "OutOfStock" || exhausted);
+  const { removals, deletions } = followDeletions(cloud, ledger);
   const gcp = {
     launches: fates.filter(({ fate }) => fate.kind === "pending").map(({ launch }) => launch),
-    deletions: settleDeletions(deletions, cloud),
+    deletions,
     zones: exhausted ? {} : zones,
   };
-  return { ledger: { ...ledger, gcp }, failure: failure && launchFailure(failure) };
+  return { ledger: { ...ledger, removals, gcp }, failure: failure && launchFailure(failure) };
 }

@@ -5,7 +5,7 @@ import { isStarting } from "../../cloud/gcp/resources.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import type { GcpGroup } from "./reading.ts";
 
-type Evidence = Pick<GcpGroup, "vms" | "outcomes">;
+export type Evidence = Pick<GcpGroup, "vms" | "outcomes">;
 export type Failure = NonNullable<GcpCall["failure"]>;
 
 export type Fate =
@@ -21,7 +21,7 @@ const OPERATION_MS = 10 * MINUTE;
 
 export const isUnanswered = ({ operation, failure }: GcpCall): boolean => !operation && !failure;
 
-export function failureOf(call: GcpCall, { outcomes }: Evidence): Failure | undefined {
+function failureOf(call: GcpCall, { outcomes }: Evidence): Failure | undefined {
   const error = outcomes.get(call.requestId)?.error;
   return call.failure ?? (error && { reason: error.reason, why: error.message });
 }

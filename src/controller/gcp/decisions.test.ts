@@ -106,12 +106,16 @@ describe("the fate of a launch", () => {
 
 describe("zones", () => {
   test("a stock-out closes one zone, and fails the group only with the last", () => {
-    const first = settle(evidence({}, { a: failed("OutOfStock") }), { gcp: { launches: [launch("a")] } }, 0);
+    const first = settle(
+      evidence({}, { a: failed("OutOfStock") }),
+      { removals: [], gcp: { launches: [launch("a")] } },
+      0,
+    );
     expect(first.failure).toBeUndefined();
     expect(openZones(["a", "b"], first.ledger.gcp.zones, 0)).toEqual(["b"]);
 
     const gcp = { ...first.ledger.gcp, launches: [launch("b")] };
-    const second = settle(evidence({}, { b: failed("OutOfStock") }), { gcp }, 0);
+    const second = settle(evidence({}, { b: failed("OutOfStock") }), { removals: [], gcp }, 0);
     expect(second.failure).toMatchObject({ reason: "StockOut", outOfResources: true });
     expect(second.ledger.gcp).toMatchObject({ launches: [], zones: {} });
   });
@@ -119,7 +123,7 @@ describe("zones", () => {
   test("a quota fails the group at once, as it is the region's", () => {
     const { failure } = settle(
       evidence({}, { a: failed("QuotaExceeded") }),
-      { gcp: { launches: [launch()] } },
+      { removals: [], gcp: { launches: [launch()] } },
       0,
     );
     expect(failure).toMatchObject({ reason: "QuotaExceeded", outOfResources: true });
@@ -152,3 +156,25 @@ test.each([
   ],
   ["a VM that has been let go", { state: "running", removal: { extra: false, step: "sent" } }, 1],
 ])("a group of one with %s", (_, machine, lacks) => expect(shortfall({ target: 1 }, [machine])).toBe(lacks));
+
+describe("a deletion", () => {
+  const ledgerAfter = (statuses, outcomes, removals = [{ id: "a", step: "sent" }]) =>
+    settle(evidence(statuses, outcomes), { removals, gcp: { deletions: [launch()] } }, 0).ledger;
+
+  test("stays on record for as long as its VM is there", () => {
+    expect(ledgerAfter({ a: "TERMINATED" }, {})).toMatchObject({
+      removals: [{ step: "sent" }],
+      gcp: { deletions: [{}] },
+    });
+    expect(ledgerAfter({}, {}).gcp.deletions).toEqual([]);
+  });
+
+  test("that fails has its VM cleared anew, and is forgotten if the VM is kept", () => {
+    const refusal = { a: failed("Refused") };
+    expect(ledgerAfter({ a: "RUNNING" }, refusal)).toMatchObject({
+      removals: [{ step: "drained" }],
+      gcp: { deletions: [{ failure: { why: "Because." } }] },
+    });
+    expect(ledgerAfter({ a: "RUNNING" }, refusal, []).gcp.deletions).toEqual([]);
+  });
+});

@@ -44,7 +44,7 @@ export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Comp
       const parts = [() => launch(pass, { compute, blueprints, tokens }), () => remove(pass, compute)];
       await eachOf(parts, 1, (part) => part()).catch(rethrowExplained);
       const { launches = [], deletions = [] } = pass.ledger.gcp ?? {};
-      if (launches.length + deletions.length > 0) pass.againIn(FOLLOW_MS);
+      if (launches.length > 0 || deletions.some(({ failure }) => !failure)) pass.againIn(FOLLOW_MS);
     },
 
     steps: [checkTemplate(blueprints), revokeTokens(tokens), reportDeletions],
@@ -58,6 +58,6 @@ export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Comp
     },
 
     // Under `Delete` the group has been sized to nothing by now. Under `Retain` the labels stay, for adoption.
-    async release() {},
+    release: async ({ group }) => reader.forget(group),
   };
 }

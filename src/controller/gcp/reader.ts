@@ -8,7 +8,7 @@ import { unlisted } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
-import { fateOf } from "./calls.ts";
+import { fateOf, settleDeletions } from "./calls.ts";
 import type { GcpSpec } from "./overrides.ts";
 import { Ownership } from "./ownership.ts";
 import { type GcpGroup, machineOfLaunch, machineOfVm, type Outcome } from "./reading.ts";
@@ -65,7 +65,9 @@ export class GroupReader {
 
     const now = Date.now();
     const deleting = new Set(
-      deletions.filter(({ operation, failure }) => operation && !failure).map(({ name }) => name),
+      settleDeletions(deletions, { vms, outcomes })
+        .filter(({ operation, failure }) => operation && !failure)
+        .map(({ name }) => name),
     );
     const unborn = launches.filter(({ name }) => !vms.has(name));
     const awaited = unborn.filter((launch) => fateOf(launch, { vms, outcomes }, now).kind === "pending");
@@ -86,6 +88,10 @@ export class GroupReader {
       outcomes,
       spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
     };
+  }
+
+  forget({ metadata }: NodeGroup): void {
+    this.#foundIn.delete(metadata.uid);
   }
 
   #scopeOf({ metadata, spec }: NodeGroup, signal: AbortSignal): Scope {

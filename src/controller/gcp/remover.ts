@@ -11,22 +11,19 @@ import { answerOf, sendAll } from "./sending.ts";
 const RETRY_MS = 15 * SECOND;
 
 async function recordDeletions(pass: Pass<GcpGroup>): Promise<void> {
-  const cleared = (await pass.clearToGo()).filter(({ id }) => pass.cloud.vms.has(id));
-  const { ledger } = pass;
+  const known = pass.ledger.gcp?.deletions ?? [];
   const now = Date.now();
-  const known = ledger.gcp?.deletions ?? [];
-  const retried = known.filter(({ failure, at }) => failure && now - at > RETRY_MS);
-  const due = new Map([
-    ...retried.map(({ name, zone }) => [name, zone] as const),
-    ...cleared.map(({ id, zone }) => [id, zone] as const),
-  ]);
-  if (due.size === 0) return;
+  const isDue = (id: string): boolean =>
+    pass.cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
+  const cleared = (await pass.clearToGo()).filter(({ id }) => isDue(id));
+  if (cleared.length === 0) return;
 
-  const deletions = [
-    ...known.filter(({ name }) => !due.has(name)),
-    ...[...due].map(([name, zone]) => ({ name, zone, requestId: randomUUID(), at: now })),
-  ];
+  const { ledger } = pass;
   const ids = cleared.map(({ id }) => id);
+  const deletions = [
+    ...known.filter(({ name }) => !ids.includes(name)),
+    ...cleared.map(({ id, zone }) => ({ name: id, zone, requestId: randomUUID(), at: now })),
+  ];
   const sent = changeRemovals(ledger, ids, { step: "sent", sentAt: now });
   await pass.save({ ledger: { ...sent, gcp: { ...ledger.gcp, deletions } } });
 }
