@@ -25,7 +25,7 @@ interface Burst {
 }
 
 const until = <T>(check: () => T | Promise<T>) =>
-  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 250 });
+  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
 
 /** Machines with a kubelet and one pod each, in a group with a termination hook. */
 async function addFleet(sandbox: Sandbox, { name, count }: Burst) {
@@ -35,7 +35,8 @@ async function addFleet(sandbox: Sandbox, { name, count }: Burst) {
     await sandbox.startKubelet(handMadeMachine({ id, zone, nodeName })).joined;
     await sandbox.apply(pod(`${name}-${id}`, { nodeName, labels: { app: name }, stopSeconds: 1 }));
   });
-  await sandbox.readyPods(name, count);
+  const notRunning = { labelSelector: `app=${name}`, fieldSelector: "status.phase!=Running" };
+  await until(async () => (await sandbox.kube.list(PODS, notRunning)).length === 0);
   return fleet;
 }
 

@@ -409,7 +409,11 @@ describe("with full rights", () => {
     const queue = await createEventQueue(aws, "no-node", HOOK_EVENTS);
     await sandbox.createGroup("no-node", { size: 0, hookSeconds: 600 });
     const [{ id }, other] = aws.addBareInstances(2, { group: "no-node" });
-    const env = { DELETE_SQS_MSG_IF_NODE_NOT_FOUND: "true", CHECK_ASG_TAG_BEFORE_DRAINING: "false" };
+    const env = {
+      DELETE_SQS_MSG_IF_NODE_NOT_FOUND: "true",
+      CHECK_ASG_TAG_BEFORE_DRAINING: "false",
+      USE_PROVIDER_ID: "true",
+    };
     const controller = await startOn(queue, env, { token });
     await sandbox.kubectl("delete", "clusterrolebinding", HANDLER);
     await eventually(() =>
@@ -458,6 +462,34 @@ describe("with full rights", () => {
     await terminated(id);
     // The pod was left in place because the user asked for that.
     sandbox.host.violations.length = 0;
+    await controller.kill();
+  });
+
+  test("keeps each of a machine's two hooks alive while a budget blocks, and completes both", async () => {
+    const queue = await createEventQueue(aws, "two-hooks", { source: ["nothing"] });
+    const names = ["first", "second"];
+    const LifecycleHookSpecificationList = names.map((LifecycleHookName) => ({
+      LifecycleHookName,
+      LifecycleTransition: TERMINATING,
+    }));
+    const { id } = await machine("two-hooks", { blocked: true, extra: { LifecycleHookSpecificationList } });
+    const controller = await startOn(queue, { HEARTBEAT_INTERVAL: "30", LEADER_ELECT: "false" });
+    await resize("two-hooks", 0);
+    await reaches(id, "Terminating:Wait");
+    // Messages that are an interval old are due a heartbeat at once.
+    const time = new Date(Date.now() - 30_000);
+    for (const LifecycleHookName of names) {
+      const fields = {
+        AutoScalingGroupName: "two-hooks",
+        LifecycleHookName,
+        LifecycleActionToken: undefined,
+      };
+      await send(queue, { ...hookEvent(id, fields), time });
+    }
+    await eventually(() => callsFor(id, "Heartbeat").filter(({ error }) => !error).length >= 2);
+    await unblock("two-hooks");
+    await terminated(id);
+    expect(completions(id)).toEqual(["completed", "completed"]);
     await controller.kill();
   });
 

@@ -8,6 +8,7 @@ import type { News, Subject } from "./news.ts";
 export const MAX_INSTANCES = 1000;
 /** No queue keeps a message longer, so an older time is not when the message was sent. */
 const MAX_AGE_MS = 14 * 24 * HOUR;
+const MAX_SKEW_MS = HOUR;
 
 const INSTANCE_ID = /^i-[0-9a-f]{8,17}$/;
 const STOPPED = ["stopping", "stopped", "shutting-down", "terminated"];
@@ -111,7 +112,7 @@ export function readMessage(message: { id: string; body: string }, now: number):
   const event = unwrap(message.body);
   const id = hint.parse(event.id ?? event.RequestId) || message.id;
   const stated = timeOf(hint.parse(event.time ?? event.Time)) ?? now;
-  const time = now - stated > MAX_AGE_MS ? now : stated;
+  const time = now - stated > MAX_AGE_MS || stated - now > MAX_SKEW_MS ? now : stated;
   return subjectsOf(event)
     .filter(({ instanceId }) => INSTANCE_ID.test(instanceId))
     .map((about) => ({ ...about, id, time }));
