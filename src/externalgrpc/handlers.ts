@@ -16,8 +16,8 @@ const unimplemented = (why: string) => (): never => {
 export function handlersOf(provider: Provider, gpuLabel: string): Record<string, Handler> {
   const fromCache =
     (handler: Handler): Handler =>
-    (request, signal) => {
-      provider.requireCurrent();
+    async (request, signal) => {
+      await provider.requireCurrent();
       return handler(request, signal);
     };
 

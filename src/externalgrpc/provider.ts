@@ -42,7 +42,8 @@ export class Provider {
   }
 
   /** A list that is missing must not pass for an empty one. */
-  requireCurrent(): void {
+  async requireCurrent(): Promise<void> {
+    await this.#deps.cache.ready();
     const { nodes, groups } = this.#deps.cache;
     if (nodes.state === "current" && (groups.state === "current" || groups.state === "absent")) return;
     throw new Refusal(

@@ -229,7 +229,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
   });
 
   test("answers the remaining methods", async () => {
-    await eventually(() => follower.call("Refresh"));
+    expect(await follower.call("Refresh")).toEqual({});
     expect(await follower.call("Cleanup")).toEqual({});
     expect(await follower.call("GPULabel")).toEqual({ label: "k8s.amazonaws.com/accelerator" });
     expect(await follower.call("GetAvailableGPUTypes")).toEqual({ gpuTypes: {} });
