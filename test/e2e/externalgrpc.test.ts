@@ -239,19 +239,6 @@ describe.concurrent("served to cluster-autoscaler", () => {
   });
 });
 
-test("deleting the NodeGroup opens a node that was handed over and not yet removed", async () => {
-  const dropped = await servedGroup("dropped", { size: 1 });
-  const [node] = await nodesOf(dropped, 1);
-  const fault = { action: "autoscaling:TerminateInstanceInAutoScalingGroup", kind: "expiredCredentials" };
-  aws.settings.faults.push(fault);
-  await condemn(node);
-  await follower.remove(dropped.name, referenceTo(node));
-  await dropped.condition("Sized", "False");
-  await kube.delete(NODE_GROUPS, dropped.name);
-  await eventually(async () => isClean(await kube.get(NODES, node.metadata.name)));
-  aws.settings.faults = [];
-});
-
 test("a removal taken while no replica leads is carried out once, after a restart", async () => {
   const crash = await servedGroup("crash", { size: 2 });
   const ids = idsOf(await crash.settled(2));
@@ -271,4 +258,27 @@ test("a removal taken while no replica leads is carried out once, after a restar
   await follower.remove(crash.name, referenceTo(node));
   expect(await follower.target(crash.name)).toBe(1);
   expect(crash.sizeCalls(ids)).toEqual(["terminate -1"]);
+});
+
+test("deleting the NodeGroup, or a release, opens a node that was handed over and not yet removed", async () => {
+  aws.settings.faults.push({
+    action: "autoscaling:TerminateInstanceInAutoScalingGroup",
+    kind: "expiredCredentials",
+  });
+  const [dropped, released] = await Promise.all(
+    ["dropped", "released"].map(async (name) => {
+      const group = await servedGroup(name, { size: 1 });
+      const [node] = await nodesOf(group, 1);
+      await condemn(node);
+      await follower.remove(name, referenceTo(node));
+      await group.condition("Sized", "False");
+      return () => kube.get(NODES, node.metadata.name);
+    }),
+  );
+  await kube.delete(NODE_GROUPS, "dropped");
+  await eventually(async () => isClean(await dropped()));
+
+  await follower.service.kill("SIGTERM");
+  expect(await sandbox.nodetide(["release", "released"])).toMatchObject({ code: 0 });
+  expect(isClean(await released())).toBe(true);
 });

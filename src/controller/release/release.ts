@@ -5,6 +5,7 @@ import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { machineKey } from "../../api/provider-id.ts";
+import { patchHandBack } from "../../capacity/hand-over.ts";
 import type { Aws } from "../../cloud/aws/clients.ts";
 import { isParked } from "../../inventory/inventory.ts";
 import type { KubeClient, Patch } from "../../kube/client.ts";
@@ -29,6 +30,7 @@ const groupOf = (node: Node): string | undefined => node.metadata.labels?.[LABEL
 /** The group's label stays, because pods may select on it. */
 const LIFTS: ((node: Node) => Patch | undefined)[] = [
   (node) => liftMarks(node),
+  patchHandBack,
   (node) => patchGroupMarks(node, { group: groupOf(node) }),
 ];
 
