@@ -65,10 +65,13 @@ async function addSet(name, count, options) {
   return joined(name, count);
 }
 
-const refusal = (name) =>
+/** Waits until one of these Machines has an Event that says why it is not replaced. */
+const refusal = (names, words) =>
   eventually(async () => {
-    const events = await management.kube.list(EVENTS, { fieldSelector: `involvedObject.name=${name}` });
-    return events.find(({ reason }) => reason === "NotReplacing")?.message ?? false;
+    const events = await management.kube.list(EVENTS, { fieldSelector: "reason=NotReplacing" });
+    return events.some(
+      ({ involvedObject, message }) => names.includes(involvedObject.name) && message.includes(words),
+    );
   });
 
 describe("under v1beta1", () => {
@@ -149,16 +152,12 @@ describe("under v1beta2", () => {
     await startController({ NODETIDE_CLUSTER_API_MAX_REPLACING: "2" });
     const deleting = async () =>
       (await management.kube.list(capi.kinds.machines)).filter(({ metadata }) => metadata.deletionTimestamp);
-    expect(await Promise.any(lost.map(refusal))).toContain("--cluster-api-max-replacing");
+    await refusal(lost, "--cluster-api-max-replacing");
     expect(await deleting()).toHaveLength(2);
 
     capi.holdDeletions = false;
     await joined("lost", 3, lost);
-    const events = () =>
-      management.kube.list(EVENTS, { fieldSelector: `involvedObject.name=${underPausedSet}` });
-    await eventually(async () =>
-      expect(JSON.stringify(await events())).toContain("its MachineSet is paused"),
-    );
+    await refusal([underPausedSet], "its MachineSet is paused");
     for (const name of [...spared, standard, underPausedSet, elsewhere]) {
       const { deletionTimestamp, annotations } = (await machine(name)).metadata;
       expect([name, deletionTimestamp, annotations?.["nodetide.io/loss"]]).toEqual([
