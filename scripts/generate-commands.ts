@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { type CommandSpec, flagOf, variablesOf } from "../src/cli/command.ts";
 import { COMMANDS } from "../src/cli/commands.ts";
 import { code, prose, table } from "./generate-markdown.ts";
@@ -31,6 +30,6 @@ export async function commandReference(): Promise<string> {
   const files = Object.keys(COMMANDS).map(
     (name) => new URL(`../src/cli/commands/${name}.ts`, import.meta.url),
   );
-  const modules = await Promise.all(files.filter(existsSync).map((file) => import(file.href)));
+  const modules = await Promise.all(files.map((file) => import(file.href)));
   return `${[INTRODUCTION, ...modules.flatMap(({ command }) => sections(command, "nodetide"))].join("\n\n")}\n`;
 }
