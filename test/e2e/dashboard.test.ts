@@ -1,4 +1,5 @@
-import { request } from "node:http";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { chromium } from "playwright-core";
 import { afterAll, describe, expect, test } from "vitest";
@@ -83,6 +84,17 @@ describe("the server", () => {
       new URL(dashboard).host,
     ]);
     expect([code, stderr]).toEqual([2, expect.stringContaining("Change --dashboard-address")]);
+  });
+
+  test("the default port, when taken, does not stop the controller", async ({ onTestFinished }) => {
+    const holder = createServer().listen(8090, "127.0.0.1");
+    onTestFinished(() => void holder.close());
+    // A controller of another test file may hold it already, which serves as well.
+    await once(holder, "listening").catch(() => {});
+    const service = await sandbox.startNodetide(["controller", "--dry-run"]);
+    await eventually(() => service.logs().includes("Starting the controller"));
+    if (holder.listening) expect(service.logs()).toContain("Running without the dashboard");
+    await service.kill();
   });
 
   test("outside the sandbox it is read-only, reads no pods until asked, and says what it may not read", async () => {

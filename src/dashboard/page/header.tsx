@@ -1,12 +1,31 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import type { View } from "../protocol.ts";
+import { Age, useNow } from "./clock.tsx";
 import { SandboxButtons } from "./sandbox.tsx";
 
 interface Props {
   view: View | undefined;
   query: string;
   setQuery(query: string): void;
+}
+
+const LIVE_MS = 4000;
+
+/** In a very large cluster, a report is made only every few seconds. */
+function Freshness({ at }: { at: string }): VNode {
+  const live = useNow() - Date.parse(at) < LIVE_MS;
+  return (
+    <span class={live ? "freshness live" : "freshness"}>
+      {live ? (
+        "live"
+      ) : (
+        <>
+          <Age of={at} /> old
+        </>
+      )}
+    </span>
+  );
 }
 
 export function Header({ view, query, setQuery }: Props): VNode {
@@ -27,6 +46,7 @@ export function Header({ view, query, setQuery }: Props): VNode {
         nodetide
       </h1>
       {view?.cluster && <span class="cluster">{view.cluster}</span>}
+      {view && !view.report.gaps.some(({ state }) => state === "stale") && <Freshness at={view.report.at} />}
       {view?.dryRun && <span class="badge warning">dry run</span>}
       <label class="filter">
         <input
