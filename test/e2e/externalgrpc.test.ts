@@ -278,7 +278,7 @@ test("deleting the NodeGroup, or a release, opens a node that was handed over an
   await kube.delete(NODE_GROUPS, "dropped");
   await eventually(async () => isClean(await dropped()));
 
-  await follower.service.kill("SIGTERM");
+  for (const { service } of [follower, leader]) await service.kill("SIGTERM");
   expect(await sandbox.nodetide(["release", "released"])).toMatchObject({ code: 0 });
   expect(isClean(await released())).toBe(true);
 });
