@@ -1,5 +1,6 @@
 // The scene that the scale-in and Spot chapters share: a service on two nodes, one of which is drained.
 
+import { PODS } from "../../kube/resources.ts";
 import { childController } from "../../runtime/signals.ts";
 import type { GroupOptions } from "../auto-scaling-groups.ts";
 import { budget, deployment } from "../manifests.ts";
@@ -30,7 +31,14 @@ export async function serveOnTwoNodes(
     }),
     budget(app, { minAvailable: REPLICAS - 1 }),
   );
-  await stage.until(`the pods of ${app}`, () => stage.serving(app).length === REPLICAS);
+  await stage.until(`the pods of ${app} to serve on both nodes`, async () => {
+    const [first, ...others] = stage.serving(app);
+    if (!first || others.length !== REPLICAS - 1) return false;
+    if (others.some((pod) => pod.spec?.nodeName !== first.spec?.nodeName)) return true;
+    // A scheduler that has yet to see one node open puts all on the other, and the drain would have no pods.
+    await stage.sandbox.cluster.kube.delete(PODS, first.metadata);
+    return false;
+  });
   return nodes.map(({ metadata }) => metadata.name);
 }
 
