@@ -5,7 +5,7 @@ import { integer, type Setting, text, toggle } from "./settings.ts";
 export const MAX_HEARTBEAT_SECONDS = 172_800;
 
 /** Seconds, where the handler takes -1 for "not set". */
-export function seconds(help: string, min: number, max: number): Setting<number | undefined> {
+function seconds(help: string, min: number, max: number): Setting<number | undefined> {
   const setting = integer(help, undefined, { min, max });
   return { ...setting, parse: (value) => (value === "-1" ? undefined : setting.parse(value)) };
 }

@@ -33,6 +33,12 @@ test.for([
     instance({ startedAt: ago(9.5) }),
     undefined,
   ],
+  [
+    "but not on one that was complete in it",
+    { kind: "stop", state: "stopped" },
+    instance({ startedAt: ago(9.5) }),
+    "delete",
+  ],
   ["acts on a Spot warning whose time has not come", { kind: "spot" }, restarted, undefined],
   ["deletes one from before the last start", { kind: "spot", time: ago(200) }, restarted, "delete"],
   ["deletes a return to the pool that is over", { kind: "terminate", toPool: true }, restarted, "delete"],

@@ -38,7 +38,9 @@ export const isGroupsOwnHook = (news: News): boolean =>
   "hook" in news && Object.values<string>(HOOKS).includes(news.hook.name);
 
 function isOvertaken(news: Interruption | HookNews, instance: InstanceFacts, now: number): boolean {
-  if (!startedAfter(instance, news.time)) return false;
+  // No machine has stopped within a second of its start, but one may start within a second of stopping.
+  const hasStopped = news.kind === "stop" && news.state === "stopped";
+  if (!startedAfter(instance, news.time - (hasStopped ? SECOND : 0))) return false;
   if (news.kind === "spot") return now > news.time + SPOT_NOTICE_MS;
   return news.kind === "stop" || news.kind === "rebalance" || (news.kind === "terminate" && news.toPool);
 }
