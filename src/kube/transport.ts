@@ -5,6 +5,7 @@ import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { Connection } from "./connection.ts";
 import { KubeError } from "./errors.ts";
+import { Turns } from "./turns.ts";
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -37,6 +38,7 @@ export class Transport {
   readonly #calls: http.Agent;
   // Watches hold their sockets, so they must not use up the pool that calls share.
   readonly #watches: http.Agent;
+  readonly #turns: Turns;
   #credentials?: { value: Promise<RequestOptions>; at: number };
 
   constructor(connection: Connection, maxSockets: number) {
@@ -45,10 +47,23 @@ export class Transport {
     const keep = { keepAlive: true, keepAliveMsecs: 10 * SECOND, timeout: 60 * SECOND };
     this.#calls = new this.#scheme.Agent({ ...keep, maxSockets });
     this.#watches = new this.#scheme.Agent(keep);
+    this.#turns = new Turns(maxSockets);
   }
 
   /** Hands a 2xx response to `read`, and throws a KubeError for any other. `beforeSend` may throw. */
-  async exchange<T>(
+  exchange<T>(
+    call: Call,
+    read: (response: IncomingMessage) => Promise<T>,
+    beforeSend?: () => void,
+  ): Promise<T> {
+    const timed = (): Promise<T> => this.#exchangeInTime(call, read, beforeSend);
+    if (call.query?.watch) return timed();
+    // The clock starts with the call's turn. If waiting counted, each call of a long backlog would time out just
+    // as it was sent. Patches go first, so that no cordon waits for the drains of other nodes.
+    return this.#turns.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
+  }
+
+  async #exchangeInTime<T>(
     call: Call,
     read: (response: IncomingMessage) => Promise<T>,
     beforeSend?: () => void,
