@@ -4,7 +4,7 @@ import "../test/support/scrub-environment.ts";
 import { messageOf } from "../src/runtime/errors.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
 
-const SUITES = ["agent", "scaling", "felt", "planner", "gcp", "queue", "labels"];
+const SUITES = ["agent", "scaling", "felt", "planner", "gcp", "queue", "labels", "scale"];
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
 

@@ -22,6 +22,8 @@ export interface ControlPlaneOptions {
   nodeGraceSeconds: number;
   /** Added to the API server's own, and stronger. */
   apiServerArgs?: string[];
+  /** Leaves out the scheduler and the controller manager. */
+  apiOnly?: boolean;
 }
 
 const SERVICE_ACCOUNTS = resource("v1", "ServiceAccount");
@@ -45,7 +47,7 @@ export class ControlPlane {
     const etcd = await plane.#service("etcd", () => ETCD_ARGS).start();
     await plane.#untilUp(etcd, () => existsSync(join(workspace.folder, ETCD_SOCKET)));
     await plane.#startOnFreePort();
-    await plane.#startControllers(options);
+    if (!options.apiOnly) await plane.#startControllers(options);
     return plane;
   }
 

@@ -1,0 +1,140 @@
+// The controller, as a pod starts it, on a real API server that holds 5,000 nodes and 150,000 pods.
+import { readFileSync } from "node:fs";
+import { nodeGroupCrd } from "../src/api/crd.ts";
+import { KubeClient } from "../src/kube/client.ts";
+import { Informer } from "../src/kube/informer.ts";
+import { LEASES, NODE_GROUPS, PODS } from "../src/kube/resources.ts";
+import { silentLog as log } from "../src/runtime/log.ts";
+import { childController } from "../src/runtime/signals.ts";
+import { MINUTE, SECOND, sleep } from "../src/runtime/time.ts";
+import { apply } from "../src/sandbox/apply.ts";
+import { createAutoScalingGroup } from "../src/sandbox/auto-scaling-groups.ts";
+import { startAws } from "../src/sandbox/aws/cloud.ts";
+import { ControlPlane } from "../src/sandbox/control-plane/control-plane.ts";
+import { isolation, launchInPod } from "../src/sandbox/environment.ts";
+import { nodeGroup, pod } from "../src/sandbox/manifests.ts";
+import { freePort } from "../src/sandbox/ports.ts";
+import { Service } from "../src/sandbox/service.ts";
+import { findBinaries } from "../src/sandbox/tools/binaries.ts";
+import { Workspace } from "../src/sandbox/workspace.ts";
+import { eventually, PROGRAM } from "../test/support/cluster.ts";
+import type { Figure } from "./figure.ts";
+import { fillCluster, PODS_PER_NODE, podName } from "./large-cluster.ts";
+
+const NODES = 5000;
+const GROUPS = ["web", "batch", "search", "cache", "build"];
+const CHURN_SECONDS = 40;
+const CHANGES_A_SECOND = 20;
+const PATIENT = { timeoutMs: 10 * MINUTE, intervalMs: 250 };
+/** The leader stops acting after two thirds of its 15 s lease. */
+const ACTS_FOR_SECONDS = 10;
+
+async function setScene(workspace: Workspace, nodes: number) {
+  const controlPlane = await ControlPlane.start(workspace, await findBinaries(), {
+    nodeGraceSeconds: 0,
+    apiOnly: true,
+  });
+  const aws = await startAws({ host: { powerOn() {}, powerOff() {} }, bootSeconds: 60, resumeSeconds: 60 });
+  for (const name of GROUPS) await createAutoScalingGroup(aws.env, name, { size: 0, max: NODES });
+  const machines = GROUPS.flatMap((group) => aws.addBareInstances(nodes / GROUPS.length, { group }));
+  await fillCluster(controlPlane, workspace.folder, machines);
+  const kube = new KubeClient(controlPlane.connection());
+  await apply(kube, [nodeGroupCrd()]);
+  const autoscaling = { maxSize: NODES, scaleDownAfter: "1h" };
+  const groups = GROUPS.map((name) => nodeGroup(name, { aws: { autoScalingGroup: name }, autoscaling }));
+  await eventually(() => apply(kube, groups));
+  return { workspace, controlPlane, aws, kube };
+}
+
+type Scene = Awaited<ReturnType<typeof setScene>>;
+
+/** With no scheduler here, the benchmark refuses the pod in its place. */
+async function secondsToGrow({ kube, aws }: Scene): Promise<number> {
+  const { metadata } = await kube.create(PODS, pod("large", { cpu: "15" }));
+  const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }];
+  const started = Date.now();
+  await kube.patch(PODS, metadata, { status: { conditions } }, { subresource: "status" });
+  const raise = await eventually(
+    () => aws.calls.find(({ action }) => action.endsWith("SetDesiredCapacity")) ?? false,
+    PATIENT,
+  );
+  return (raise.at - started) / SECOND;
+}
+
+async function churn({ kube }: Scene, pods: number): Promise<void> {
+  for (let change = 0; change < CHURN_SECONDS * CHANGES_A_SECOND; change++) {
+    const ref = { name: podName((change * 7919) % pods), namespace: "default" };
+    await Promise.all([
+      kube.patch(PODS, ref, { metadata: { labels: { change: `${change}` } } }),
+      sleep(SECOND / CHANGES_A_SECOND),
+    ]);
+  }
+}
+
+async function run(scene: Scene, nodes: number) {
+  const { workspace, controlPlane, kube, aws } = scene;
+  const done = childController();
+  const renewals: number[] = [];
+  const leases = new Informer(kube, LEASES, { log, fieldSelector: "metadata.name=nodetide-controller" });
+  leases.onChange((lease) => renewals.push(Date.parse(lease?.spec?.renewTime ?? "")));
+  void leases.run(done.signal);
+
+  const port = String(await freePort());
+  const env = {
+    ...isolation(scene),
+    ...aws.env,
+    ENABLE_PROMETHEUS_SERVER: "true",
+    PROMETHEUS_SERVER_PORT: port,
+  };
+  const asPod = { args: ["controller"], env, token: controlPlane.tokens.admin, namespace: "kube-system" };
+  const launch = () => launchInPod(scene, PROGRAM, "controller", asPod);
+  const started = performance.now();
+  const controller = await new Service(workspace, { name: "controller", launch }).start();
+  try {
+    await eventually(
+      async () => (await kube.list(NODE_GROUPS)).some(({ status }) => status?.unneeded),
+      PATIENT,
+    );
+    const firstPlan = (performance.now() - started) / SECOND;
+    await churn(scene, nodes * PODS_PER_NODE);
+    const toGrow = await secondsToGrow(scene);
+    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    renewals.push(Date.now());
+    return {
+      firstPlan,
+      toGrow,
+      peakMiB:
+        Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${controller.pid}/status`, "utf8"))?.[1]) / 1024,
+      blocked: Number(/^nodejs_eventloop_lag_max_seconds (.+)$/m.exec(metrics)?.[1]),
+      renewalGap: Math.max(...renewals.slice(1).map((at, index) => at - renewals[index])) / SECOND,
+    };
+  } finally {
+    done.abort();
+  }
+}
+
+async function measureAt(nodes: number) {
+  const workspace = new Workspace();
+  try {
+    const scene = await setScene(workspace, nodes);
+    return await run(scene, nodes).finally(() => scene.aws.close());
+  } finally {
+    await workspace.close();
+  }
+}
+
+export async function measure(): Promise<Figure[]> {
+  const [tenth, full] = [await measureAt(NODES / 10), await measureAt(NODES)];
+  const method = `5,000 nodes and 150,000 pods on a real API server, with ${CHANGES_A_SECOND} pod changes a second; no scheduler or kubelets; one run`;
+  const figure = (name: string, field: keyof typeof full, unit: string, target?: number): Figure => ({
+    ...{ name, unit, target, method, value: full[field] },
+    baseline: { name: "a tenth of the size", value: tenth[field] },
+  });
+  return [
+    figure("Controller's peak resident memory", "peakMiB", "MiB", Math.min(1024, 12 * tenth.peakMiB)),
+    figure("Controller's start to its first full plan", "firstPlan", "s", 12 * tenth.firstPlan),
+    figure("Longest block of the event loop", "blocked", "s", ACTS_FOR_SECONDS / 2),
+    figure("Longest time between renewals of the lease", "renewalGap", "s", ACTS_FOR_SECONDS),
+    figure("Pod refused to capacity requested", "toGrow", "s"),
+  ];
+}
