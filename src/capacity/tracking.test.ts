@@ -36,6 +36,11 @@ test("a labelled Node whose machine is not listed is gone", () => {
   expect(tracked([], [], [node(1)]).machines).toMatchObject([{ id: idOf(1), state: "gone" }]);
 });
 
+test("so is one that vanished before its Node was labelled", () => {
+  const { machines } = tracked([machine(1, { joinBy: NOW + 1 })], [], [node(1, { labelled: false })]);
+  expect(machines).toMatchObject([{ id: idOf(1), state: "gone" }]);
+});
+
 test("the status lists only the machines that their Nodes do not describe", () => {
   const nodes = lookup([node(1), node(2, { labelled: false })]);
   const machines = takeInventory([], [machine(1), machine(2), machine(3, { state: "warm" })], nodes, NOW);

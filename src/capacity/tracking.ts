@@ -27,6 +27,9 @@ export interface Tracking {
 const belongsTo = (node: Node | undefined, { metadata }: NodeGroup): boolean =>
   node?.metadata.labels?.[LABELS.nodeGroup] === metadata.name;
 
+const isUnclaimed = (node: Node | undefined): boolean =>
+  node !== undefined && !node.metadata.labels?.[LABELS.nodeGroup];
+
 function isUsable(node: Node | undefined, { status }: NodeGroup, overdue: boolean): boolean {
   if (!node || !isNodeReady(node) || isParked(node)) return false;
   const zone = zoneOf(node.metadata.labels);
@@ -62,7 +65,23 @@ export function track(
     return machine;
   };
 
-  const machines = [...read, ...unlisted(group.metadata.name, read, nodes, "gone")].map((machine) => {
+  const listed = new Set(read.map(({ id }) => id));
+  // A machine can join and vanish before its Node has our label.
+  const vanished = [...stored.values()]
+    .filter(
+      (machine) => !listed.has(machine.id) && isUnclaimed(nodeOf(machine, nodes)) && machine.state !== "gone",
+    )
+    .map(
+      ({ id, providerId, zone }): CloudMachine => ({
+        id,
+        providerId,
+        zone,
+        state: "gone",
+        cloudState: "gone",
+      }),
+    );
+  const known = [...read, ...vanished];
+  const machines = [...known, ...unlisted(group.metadata.name, known, nodes, "gone")].map((machine) => {
     const before = stored.get(machine.id);
     if (isMember(machine)) return trackMember(machine, before);
     return { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };

@@ -20,7 +20,7 @@ export const shellExports = (env: Env): string =>
  * Hides the caller's own profiles and credentials, and leaves no default that leads to a real cloud.
  * These are laid over the caller's environment, where they can empty a variable but not remove it.
  */
-export function isolation({ workspace }: Cluster): Env {
+export function isolation({ workspace }: Pick<Cluster, "workspace">): Env {
   return {
     // The AWS CLI takes an empty AWS_PROFILE for the name of a profile, which must then exist.
     AWS_CONFIG_FILE: workspace.write("aws/config", '[default]\n[profile ""]\n'),
@@ -73,7 +73,12 @@ export interface PodProcess {
 }
 
 /** Runs nodetide as a pod would: with a service account's folder, no kubeconfig, and nothing of the caller's. */
-export function launchInPod(cluster: Cluster, program: string, name: string, pod: PodProcess): Launch {
+export function launchInPod(
+  cluster: Pick<Cluster, "workspace" | "controlPlane">,
+  program: string,
+  name: string,
+  pod: PodProcess,
+): Launch {
   const { workspace, controlPlane } = cluster;
   workspace.write(`pods/${name}/ca.crt`, controlPlane.ca);
   workspace.write(`pods/${name}/namespace`, pod.namespace);
