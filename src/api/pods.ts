@@ -1,3 +1,4 @@
+import { MINUTE } from "../runtime/time.ts";
 import type { LabelSelector, Pod } from "./objects.ts";
 
 export const isMirrorPod = (pod: Pod): boolean =>
@@ -36,3 +37,13 @@ export function matchesSelector(
 /** A silent kubelet starts no pod and confirms no deletion, so such a pod will never leave its node by itself. */
 export const isStranded = (pod: Pod): boolean =>
   pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";
+
+/** Only a finalizer or a dead kubelet keeps it now, and waiting mends neither. */
+export function isSpent(pod: Pod, now: number): boolean {
+  const graceEnds = pod.metadata.deletionTimestamp;
+  return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);
+}
+
+/** Whether any of these pods would be hurt if their machine stopped now. */
+export const hasLiveWorkload = (pods: readonly Pod[], now: number): boolean =>
+  pods.some((pod) => isWorkload(pod) && !isSpent(pod, now));

@@ -120,6 +120,21 @@ test("growth takes back a removal until the cloud may have been told of it", () 
   ]).toEqual([0, 1, 1]);
 });
 
+test("a drained node is drained again if a pod comes or its cordon goes, but not for a pod that only a finalizer keeps", () => {
+  const cordoned = { ...node(3), spec: { ...node(3).spec, unschedulable: true } };
+  const stepWith = (third, pods) =>
+    decided(ledger(2, { removals: [removal(3, { step: "drained" })] }), {
+      nodes: [node(1), node(2), third],
+      pods: { [idOf(3)]: pods },
+    }).ledger.removals[0].step;
+  const spent = pod({ deletionTimestamp: "2026-01-01T11:50:00Z" });
+  expect([stepWith(cordoned, [pod()]), stepWith(node(3), []), stepWith(cordoned, [spent])]).toEqual([
+    "draining",
+    "draining",
+    "drained",
+  ]);
+});
+
 describe("failures", () => {
   test("an autoscaled group gives up the machines that cannot launch; a fixed one does not", () => {
     expect(decided(ledger(5), { failure: STOCK_OUT }).ledger.target).toBe(3);

@@ -1,7 +1,7 @@
 import type { LaunchFailure, Ledger, Removal } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Pod } from "../api/objects.ts";
-import { isStranded, isWorkload } from "../api/pods.ts";
+import { hasLiveWorkload, isStranded, isWorkload } from "../api/pods.ts";
 import { REPLACED_AHEAD } from "../api/replacement.ts";
 import type { RecordedNotice } from "../api/retirement.ts";
 import type { CloudGroup } from "../cloud/provider.ts";
@@ -58,6 +58,17 @@ function interruptionOf({ node }: Machine, cloud: CloudGroup): RecordedNotice | 
   return notices.find((notice) => !(cloud.replacesSpot && isSpot(notice)));
 }
 
+/** How far an unsent removal has come. */
+function stepOf({ reason, step }: Removal, { state, node }: Machine, hasPods: boolean): Removal["step"] {
+  if (state === "stopped" || !node || reason === "Failed") return "drained";
+  // Whoever saw the notice does that drain, so only its result shows.
+  if (reason === "Interrupted") {
+    return !hasPods && drainNotices(node).some(({ drained }) => drained) ? "drained" : step;
+  }
+  // A pod has come, or someone has lifted the cordon, since our drain ended.
+  return isNodeReady(node) && (hasPods || !node.spec?.unschedulable) ? "draining" : step;
+}
+
 /** Works the ledger forward, one concern at a time. */
 class Decider {
   ledger: Ledger;
@@ -100,7 +111,7 @@ class Decider {
   }
 
   #followUnsent(removal: Removal, machine: Machine): void {
-    const { cloud, podsOn } = this.#situation;
+    const { cloud, podsOn, now } = this.#situation;
     const running = machine.state !== "stopped";
     const recovered = removal.reason === "Failed" && running && isNodeReady(machine.node);
     const calledOff =
@@ -109,13 +120,8 @@ class Decider {
       this.#keep(removal, recovered ? "its Node is Ready after all" : "the notice was withdrawn");
       return;
     }
-    // Whoever saw the notice does that drain, so only its result shows.
-    const emptied =
-      removal.reason === "Interrupted" && drainNotices(machine.node).some(({ drained }) => drained);
-    const empty = !podsOn(machine).some(isWorkload);
-    if (!running || !machine.node || (emptied && empty)) {
-      this.ledger = changeRemovals(this.ledger, [removal.id], { step: "drained" });
-    }
+    const step = stepOf(removal, machine, hasLiveWorkload(podsOn(machine), now));
+    if (step !== removal.step) this.ledger = changeRemovals(this.ledger, [removal.id], { step });
   }
 
   #keep({ id }: Removal, why: string): void {

@@ -1,18 +1,11 @@
 import { keyOf, type Node, type Pod } from "../api/objects.ts";
-import { isDaemonSetPod, isFinished, isMirrorPod, isWorkload } from "../api/pods.ts";
-import { MINUTE } from "../runtime/time.ts";
+import { isDaemonSetPod, isFinished, isMirrorPod, isSpent, isWorkload } from "../api/pods.ts";
 import type { Policy } from "./policy.ts";
 
 type Rules = Pick<Policy, "ownPod" | "ignoreDaemonSets" | "deleteLocalData">;
 
 const isOwn = ({ metadata }: Pod, { ownPod }: Rules): boolean =>
   metadata.name === ownPod?.name && (!ownPod.namespace || metadata.namespace === ownPod.namespace);
-
-/** Only a finalizer or a dead kubelet keeps it now, and waiting mends neither. */
-export function isSpent(pod: Pod, now: number): boolean {
-  const graceEnds = pod.metadata.deletionTimestamp;
-  return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);
-}
 
 /** The pods that a drain must see gone. With `moveSelf`, our own pod follows the last of the others. */
 export function podsToRemove(pods: Pod[], rules: Rules & { moveSelf: boolean }, now: number): Pod[] {

@@ -116,6 +116,17 @@ describe.concurrent("reuse", () => {
     await eventually(() => rolling.instances().every((one) => one.protected));
   });
 
+  test("deleting the NodeGroup leaves no mark on a Node that waits in a Running pool", async () => {
+    const left = group("left-running");
+    const pool = { maxPreparedCapacity: 1, state: "Running", reuseOnScaleIn: true };
+    await left.create({ size: 1, userData }, pooled(pool, { replicas: 1 }));
+    const [{ nodeName }] = await left.settled(1);
+    await left.declare(pooled(pool, { replicas: 0 }));
+    await left.settled(0, 1);
+    await sandbox.kubectl("delete", "nodegroup", left.name);
+    expect(isClean(await kube.get(NODES, nodeName))).toBe(true);
+  });
+
   test("deleting the NodeGroup lets go of protection and hooks, and of no machine", async () => {
     const gone = group("gone");
     await gone.create({ size: 2, userData }, {});

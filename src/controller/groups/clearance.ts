@@ -1,5 +1,5 @@
 import type { Node, Pod } from "../../api/objects.ts";
-import { isStranded, isWorkload } from "../../api/pods.ts";
+import { hasLiveWorkload, isStranded, isWorkload } from "../../api/pods.ts";
 import { isNodeReady, isParked, type Machine } from "../../inventory/inventory.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -7,9 +7,8 @@ import type { Term } from "../context.ts";
 
 export function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[]): boolean {
   if (machine.state === "stopped") return true;
-  const workloads = pods.filter(isWorkload);
-  if (!node || !isNodeReady(node)) return workloads.every(isStranded);
-  return (node.spec?.unschedulable === true || isParked(node)) && workloads.length === 0;
+  if (!node || !isNodeReady(node)) return pods.filter(isWorkload).every(isStranded);
+  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, Date.now());
 }
 
 export async function freshPodsOn({ kube, signal }: Term, node: string): Promise<Pod[]> {

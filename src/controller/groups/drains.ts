@@ -105,7 +105,8 @@ export function drainOutOfService({ term, log }: Pass, { id, node, cloudState }:
 
 /** The events of ours on this machine's Node that nothing calls for any more. */
 function staleEvents({ state, node, removal }: Machine, lettingGo: boolean): string[] {
-  if (!node || state !== "running") return [];
+  // After we let go, nobody would open a Node that returns from the pool.
+  if (!node || !(state === "running" || (lettingGo && state === "warm"))) return [];
   const current = removal && !(lettingGo && removal.step !== "sent") && eventIdOf(removal);
   return (recordOf(node, "controller")?.notices ?? [])
     .filter(({ reason, eventId }) =>
