@@ -99,8 +99,11 @@ export async function runBurst(sandbox: Sandbox, burst: Burst) {
   };
   // What has not happened by the end of these waits is counted as lost.
   await until(() => waiting.size === 0).catch(() => {});
-  const watches = (await podWatches(sandbox)) - watchesBefore;
-  await until(async () => (await queue.size()) === 0 && (await unfinished()) === 0).catch(() => {});
+  let watches = 0;
+  await until(async () => {
+    watches = Math.max(watches, (await podWatches(sandbox)) - watchesBefore);
+    return (await queue.size()) === 0 && (await unfinished()) === 0;
+  }).catch(() => {});
   const result = {
     cordonSeconds: (cordonedAt - started) / SECOND,
     doneSeconds: (performance.now() - started) / SECOND,
@@ -141,7 +144,7 @@ export async function measure(): Promise<Figure[]> {
       method,
     },
     { name: "Queue: the controller's CPU time", value: calm.cpuSeconds, unit: "s", method },
-    { name: "Queue: watches on pods at the last cordon", value: calm.watches, unit: "watches", method },
+    { name: "Queue: most watches on pods during the drains", value: calm.watches, unit: "watches", method },
     {
       name: "Queue: interruptions lost with the leader",
       value: killed.lost + killed.messagesLeft,

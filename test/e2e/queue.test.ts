@@ -129,6 +129,7 @@ describe("under the termination handler's role and policy, with its variables", 
       NODE_TERMINATION_GRACE_PERIOD: "2",
       ENABLE_PROBES_SERVER: "true",
       PROBES_SERVER_PORT: port,
+      DASHBOARD_ADDRESS: `127.0.0.1:${await freePort()}`,
       ENABLE_PROMETHEUS_SERVER: "true",
       PROMETHEUS_SERVER_PORT: port,
     };
