@@ -1,7 +1,7 @@
 import { Counter, Histogram, Registry } from "prom-client";
 import { SECOND } from "../runtime/time.ts";
 import type { Action } from "./handler-names.ts";
-import type { Notice } from "./notice.ts";
+import type { Notice, Outcome } from "./notice.ts";
 
 export { Registry };
 
@@ -9,6 +9,7 @@ export interface RetirementMetrics {
   noticed(notice: Notice): void;
   acted(action: Action, notice: Notice & { since?: number }, succeeded: boolean): void;
   podDeleted(): void;
+  ended(notice: Notice, outcome: Outcome): void;
 }
 
 /** On each of the termination handler's series. */
@@ -58,6 +59,12 @@ export function retirementMetrics(registry: Registry): RetirementMetrics {
     buckets: [1, 5, 15, 30, 60, 120, 300, 900, 3600],
     registers,
   });
+  const outcomes = new Counter({
+    name: "nodetide_drain_outcomes_total",
+    help: "How retirements ended: drained, cordoned, withdrawn, gone or abandoned",
+    labelNames: ["reason", "outcome"],
+    registers,
+  });
   const deletions = new Counter({
     name: "nodetide_blocked_pods_deleted_total",
     help: "Pods deleted because their eviction was still refused as the deadline came",
@@ -65,6 +72,7 @@ export function retirementMetrics(registry: Registry): RetirementMetrics {
   });
   return {
     noticed: ({ reason, action }) => notices.inc({ reason, action }),
+    ended: ({ reason }, { result }) => outcomes.inc({ reason, outcome: result }),
     podDeleted: () => deletions.inc(),
     acted(action, { nodeName, eventId, reason, since }, succeeded) {
       const common = { ...HANDLER_SCOPE, node_action: action, node_status: succeeded ? "success" : "error" };

@@ -66,6 +66,11 @@ export class Reporter {
     this.#handlerEvent(notice, node, { reason, message, warning: Boolean(error) });
   }
 
+  ended(notice: Notice, outcome: Outcome): Outcome {
+    this.#options.metrics?.ended(notice, outcome);
+    return outcome;
+  }
+
   stopped(notice: Notice, { result, why }: Outcome, node: Node | undefined): void {
     this.#options.log.info({ node_name: notice.nodeName, "event-id": notice.eventId, result }, why);
     if (node && result === "abandoned") this.#warn(node, "DrainAbandoned", `The node stays. ${why}`);

@@ -46,7 +46,9 @@ export class Retirement {
     this.#entry = new Entry(this.notice, assignment.recordOwner, context);
     this.#scope = childController(context.signal);
     this.#checkMs = this.notice.reason === "Preemption" ? SECOND : 5 * SECOND;
-    this.outcome = this.#run().catch((error) => this.#interrupted(error));
+    this.outcome = this.#run()
+      .catch((error) => this.#interrupted(error))
+      .then((outcome) => context.reporter.ended(this.notice, outcome));
   }
 
   get recordOwner(): Owner {

@@ -113,3 +113,11 @@ test("a group that is deleted takes its gauges with it", async () => {
   await sandbox.kubectl("delete", "nodegroup", "typo");
   await eventually(async () => expect(await scrape()).not.toContain('group="typo"'));
 });
+
+test("a drain is counted by how it ended", async () => {
+  const autoscaling = { maxSize: 3, scaleDownAfter: "1s" };
+  await sandbox.apply(nodeGroup("workers", { aws: { autoScalingGroup: "workers" }, autoscaling }));
+  await eventually(async () =>
+    expect(await scrape()).toContain('nodetide_drain_outcomes_total{reason="ScaleDown",outcome="drained"} 1'),
+  );
+});

@@ -27,8 +27,8 @@ const TOOLS = {
   grpcurl: { packages: ["grpcurl"], probe: ["-version"] },
   helm: { packages: ["kubernetes-helm"], probe: ["version"] },
   moto_server: { packages: ["moto", "flask", "flask-cors", "python=3.12"], probe: ["--help"] },
-  prometheus: { packages: ["prometheus"], probe: ["--version"] },
-  // conda-forge's prometheus has the server alone.
+  // conda-forge's package lacks promtool, so both come from the system.
+  prometheus: { probe: ["--version"] },
   promtool: { probe: ["--version"] },
   shellcheck: { packages: ["shellcheck"], probe: ["--version"] },
   "systemd-analyze": { probe: ["--version"] },
