@@ -1,0 +1,158 @@
+import { dirname } from "node:path";
+import { expect, test } from "vitest";
+import { nodeGroupCrd } from "../../src/api/crd.ts";
+import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { DAEMON_SETS } from "../../src/kube/resources.ts";
+import { CLUSTER_TAG, exampleValues, iamPolicy, installChart, NAMESPACE } from "../support/chart.ts";
+import { gcpGroup } from "../support/gcp-groups.ts";
+import { groupIn } from "../support/groups.ts";
+import { daemonSet, deployment, eventually, useSandbox } from "../support/sandbox.ts";
+import { outsideTool } from "../support/tools.ts";
+
+const sandbox = await useSandbox({ crd: false, agents: false, controller: false, chart: false });
+const { kube, aws, gcp } = sandbox;
+aws.settings.policies.doctor = [iamPolicy("doctor")];
+const AS_DOCTOR = sandbox.cloudEnv("doctor");
+
+async function doctor(env = {}, ...args) {
+  const { code, stdout, stderr } = await sandbox.nodetide(["doctor", "--output", "json", ...args], {
+    env: { ...AS_DOCTOR, ...env },
+  });
+  expect(stderr).toBe("");
+  const { healthy, findings } = JSON.parse(stdout);
+  expect(code).toBe(healthy ? 0 : 1);
+  // No controller runs here.
+  const problems = findings.filter(
+    ({ severity, message }) => severity !== "ok" && !message.includes("No controller has taken"),
+  );
+  const about = (check) => problems.filter((one) => one.check === check);
+  const said = (check) => about(check).map(({ subject, message, fix }) => `${subject}: ${message} ${fix}`);
+  return { healthy, findings, problems, about, said };
+}
+
+async function install(values) {
+  await installChart(sandbox, values);
+  await sandbox.kubectl(
+    "-n",
+    NAMESPACE,
+    "rollout",
+    "status",
+    "deployment,daemonset",
+    "--selector=app.kubernetes.io/name=nodetide",
+  );
+}
+
+const matching = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
+const userData = addBootGate("", "al2023", []);
+const healthy = groupIn(sandbox, "healthy");
+
+test("before an install, misses the CRD, and asks no cloud", async () => {
+  const { problems } = await doctor();
+  expect(problems.map(({ check, severity }) => [check, severity])).toEqual([
+    ["crd", "error"],
+    ["install", "warning"],
+  ]);
+  expect([...aws.calls, ...gcp.calls]).toEqual([]);
+});
+
+test("finds nothing wrong with a sound install, and changes nothing", async () => {
+  await sandbox.addGroup("healthy", { tags: CLUSTER_TAG, hookSeconds: 300, userData });
+  await install({ controller: { bootstrapTokens: true, autoDiscovery: ["asg:tag=a"] } });
+  expect(await doctor()).toMatchObject({ healthy: true, problems: [] });
+
+  await healthy.declare({ aws: { warmPool: {} }, autoscaling: { maxSize: 3 } });
+  await sandbox.apply(gcpGroup("vms", { replicas: 0 }, { join: "BootstrapToken" }));
+  const { findings, problems } = await doctor();
+  expect(problems).toEqual([]);
+  const passed = findings.filter(({ severity }) => severity === "ok").map(({ check }) => check);
+  expect(passed).toEqual(
+    expect.arrayContaining(["rbac", "crd", "permissions", "termination-hook", "boot-gate", "cluster-tag"]),
+  );
+  const calls = [...aws.calls, ...gcp.calls].filter(({ caller }) => caller === "doctor");
+  expect(calls.filter(({ action }) => !/:Describe|\.(get|list)$/.test(action))).toEqual([]);
+  expect((await healthy.object()).status).toBeUndefined();
+});
+
+test("finds a missing hook, a short one, an ungated pool and a missing tag, and its fixes mend them", async (context) => {
+  await outsideTool("aws", context);
+  await Promise.all([
+    sandbox.addGroup("(bare)", { tags: { "kubernetes.io/cluster/other": "owned" } }),
+    sandbox.addGroup("short", { tags: CLUSTER_TAG, hookSeconds: 300, labels: { pool: "short" } }),
+  ]);
+  await sandbox.autoScaling.putWarmPool({ AutoScalingGroupName: "short", MaxGroupPreparedCapacity: 1 });
+  await sandbox.apply(deployment("slow", { nodeSelector: { pool: "short" }, graceSeconds: 900 }));
+  await sandbox.readyPods("slow", 1);
+
+  const { said, about } = await doctor();
+  expect(said("termination-hook")).toEqual(
+    matching(/bare.: It has no termination hook/, /short: .* waits 300s.*default\/slow.* 900s/),
+  );
+  expect(said("boot-gate")).toEqual(matching(/short: .*nodetide userdata/));
+  expect(said("cluster-tag")).toEqual(matching(/bare.: It lacks the tag kubernetes.io\/cluster\/sandbox/));
+
+  const fixes = [...about("termination-hook"), ...about("cluster-tag")].map(({ fix }) => fix);
+  const env = { PATH: `${dirname(await outsideTool("aws"))}:${process.env.PATH}` };
+  await Promise.all(fixes.map((fix) => sandbox.output("sh", ["-c", fix], { env })));
+  expect((await doctor()).problems.map(({ check }) => check)).toEqual(["boot-gate"]);
+});
+
+test("finds a second autoscaler and a second handler, and says so in words too", async () => {
+  const running = (image, ...args) => ({ spec: { containers: [{ name: "main", image, args }] } });
+  await sandbox.apply(
+    deployment("scaler", running("registry.example/cluster-autoscaler:v1", "--cloud-provider=aws")),
+    daemonSet("handler", running("registry.example/aws-node-termination-handler:v1")),
+  );
+  await eventually(
+    async () =>
+      (await kube.get(DAEMON_SETS, { name: "handler", namespace: "default" })).status.desiredNumberScheduled >
+      0,
+  );
+  const { code, stdout } = await sandbox.nodetide(["doctor"], { env: AS_DOCTOR });
+  expect(code).toBe(1);
+  expect(stdout).toMatch(
+    /error Deployment default\/scaler \(second-autoscaler\)\n.*healthy, vms.*\n {2}Fix: /,
+  );
+  expect(stdout).toMatch(/error DaemonSet default\/handler \(second-handler\)/);
+});
+
+test("names the value that gives a missing right, and accepts a handler that it does not rival", async () => {
+  await installChart(sandbox, exampleValues("tags-only"));
+  const { said } = await doctor();
+  expect(said("rbac")).toEqual(
+    matching(
+      /create pods\/eviction.*controller.nodeGroups=all/,
+      /list pods.*sizing/,
+      /create secrets.*controller.bootstrapTokens=true/,
+    ),
+  );
+  expect(said("second-handler")).toEqual([]);
+});
+
+test("finds a CRD that is out of date, and cloud credentials that are missing or lack a permission", async () => {
+  const old = nodeGroupCrd();
+  delete old.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.paused;
+  await sandbox.apply(old);
+  aws.settings.policies.weak = [iamPolicy("discovery")];
+  gcp.settings.permissions = { weak: [] };
+  const [weak, none] = await Promise.all([
+    doctor(sandbox.cloudEnv("weak")),
+    doctor({ AWS_ACCESS_KEY_ID: "", AWS_SECRET_ACCESS_KEY: "" }),
+  ]);
+  expect(weak.said("crd")).toEqual(matching(/lacks spec.paused.*kubectl apply/));
+  expect(weak.said("permissions")).toEqual(
+    expect.arrayContaining(matching(/ec2:DescribeLaunchTemplateVersions/, /compute.instances.list/)),
+  );
+  expect(none.said("credentials")).toEqual(matching(/No AWS credentials/));
+});
+
+test("with few rights of its own, says what it could not check", async () => {
+  const token = await sandbox.serviceAccountToken(NAMESPACE, "nodetide-controller");
+  const { about, said } = await doctor({ KUBECONFIG: sandbox.controlPlane.writeKubeconfig("weak", token) });
+  expect([...about("install"), ...about("crd")].map(({ severity }) => severity)).toEqual([
+    "skipped",
+    "skipped",
+  ]);
+  expect(said("rbac")).toEqual(
+    expect.arrayContaining(matching(/your kubeconfig's user: May not .*pods\/eviction/)),
+  );
+});
