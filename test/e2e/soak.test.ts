@@ -1,0 +1,19 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT, SAFEGUARDS } from "../soak/safeguards.ts";
+import { soak } from "../soak/soak.ts";
+
+test("a few random histories with faults keep every invariant", { timeout: 600_000 }, async () => {
+  const verdicts = await soak({ seeds: [1, 2, 3, 4, 5, 6], together: 6 });
+  const failures = verdicts.filter(({ breaches }) => breaches.length > 0);
+  expect(failures.map(({ seed, breaches, report }) => [seed, ...breaches, report].join("\n"))).toEqual([]);
+  expect(verdicts.flatMap(({ happened }) => happened)).toEqual(
+    expect.arrayContaining(["load", "staleListing"]),
+  );
+});
+
+test("each safeguard that the soak can remove is still where it looks for it", () => {
+  const edits = Object.values(SAFEGUARDS).flatMap((safeguard) => safeguard.edits);
+  expect(edits.filter(([file, find]) => !readFileSync(join(ROOT, file), "utf8").includes(find))).toEqual([]);
+});
