@@ -13,6 +13,8 @@ interface Tool {
   probe: string[];
   expected?: RegExp;
   aliases?: string[];
+  /** Too large to install unasked, and of no use without the rest of its packages. */
+  onlyInCi?: boolean;
 }
 
 const TOOLS = {
@@ -32,6 +34,11 @@ const TOOLS = {
   promtool: { probe: ["--version"] },
   shellcheck: { packages: ["shellcheck"], probe: ["--version"] },
   "systemd-analyze": { probe: ["--version"] },
+  tofu: {
+    packages: ["opentofu", "terraform-provider-aws=6", "terraform-provider-google=7"],
+    probe: ["version"],
+    onlyInCi: true,
+  },
 } satisfies Record<string, Tool>;
 
 export type ToolName = keyof typeof TOOLS | "kubectl";
@@ -48,7 +55,7 @@ async function locate(name: ToolName): Promise<string> {
   const tool: Tool = TOOLS[name];
   const cache = cacheFolder(env);
   // CI takes conda-forge's builds, so that a result does not depend on what its machine came with.
-  const folders = env.CI && tool.packages ? [] : foldersOf(env.PATH);
+  const folders = (env.CI && tool.packages) || tool.onlyInCi ? [] : foldersOf(env.PATH);
   const onPath = [name, ...(tool.aliases ?? [])].flatMap((one) => programsIn(folders, one));
   const found =
     programsIn([...foldersOf(env.NODETIDE_TOOLS), join(cache, name, "bin")], name)[0] ??
@@ -58,6 +65,7 @@ async function locate(name: ToolName): Promise<string> {
   const { packages } = tool;
   const conda = findConda(env);
   if (!packages) throw new Error("install it with your system's package manager");
+  if (tool.onlyInCi && !env.CI) throw new Error(`set CI=true to install ${packages.join(", ")}`);
   if (!conda) throw new Error("install it, or install micromamba so that it can come from conda-forge");
   const installed = await fillCache({ cache, entry: name, say: console.error }, (folder) => {
     console.error(`Installing ${packages.join(", ")} from conda-forge; this happens once`);
