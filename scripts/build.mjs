@@ -43,6 +43,7 @@ const httpWithoutFetch = {
 await rm("dist", { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: { nodetide: "src/cli/main.ts" },
+  absWorkingDir: process.cwd(),
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
@@ -71,6 +72,7 @@ const { metafile } = await build({
 });
 const page = await build({
   entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `src/dashboard/page/${file}`),
+  absWorkingDir: process.cwd(),
   outdir: "dist/dashboard",
   loader: { ".html": "copy", ".svg": "copy" },
   bundle: true,
