@@ -3,6 +3,7 @@
 import { ANNOTATIONS, LABELS, TAINTS } from "../../api/marks.ts";
 import type { Node, Taint } from "../../api/objects.ts";
 import type { Replacement } from "../../api/replacement.ts";
+import { drainNotices, isParked, isPooled, type Machine } from "../../inventory/inventory.ts";
 import type { Patch } from "../../kube/client.ts";
 
 /** Makes Kubernetes detach a node's volumes without waiting for its kubelet. */
@@ -24,6 +25,15 @@ export interface GroupMarks {
   parked?: boolean;
   /** Taints that a removal has set may stay. */
   leaving?: boolean;
+}
+
+export function needsParkedTaint(machine: Machine, now: number): boolean {
+  const { state, node, joinBy = now } = machine;
+  if (isPooled(machine)) return true;
+  if (!node || !isParked(node)) return false;
+  // Until its agent wakes and lifts the pool's notice, an untainted Node would seem to drain and cause another launch.
+  const waking = now < joinBy && drainNotices(node).some(({ reason }) => reason === "Lifecycle");
+  return state !== "running" || waking;
 }
 
 /** The patch that leaves exactly these marks. It lists every taint, so send it with the resourceVersion. */

@@ -1,9 +1,9 @@
 import { isManaged } from "../../api/node-group.ts";
 import type { Power } from "../../cloud/provider.ts";
-import { isMember, isParked, isPooled, type Machine } from "../../inventory/inventory.ts";
+import { isMember, type Machine } from "../../inventory/inventory.ts";
 import { NODES } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
-import { type GroupMarks, patchGroupMarks } from "./node-marks.ts";
+import { type GroupMarks, needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
 import type { Pass } from "./pass.ts";
 import { replacementsFor } from "./replacements.ts";
 
@@ -41,15 +41,14 @@ export async function keepNodesMarked(pass: Pass, power: ReadonlyMap<string, Pow
   const now = Date.now();
   const replacementOf = replacementsFor(pass, now);
   await markNodes(pass, (machine) => {
-    const { id, state, node, since = now } = machine;
+    const { id, state, since = now } = machine;
     const detached =
       state === "gone" && now - since > timings.settleMs && (!managed || power.get(id) === "on");
     if (detached) return {};
-    const stillParked = state !== "running" && node !== undefined && isParked(node);
     return {
       group: group.metadata.name,
       replacement: replacementOf(machine),
-      parked: managed && (isPooled(machine) || stillParked),
+      parked: managed && needsParkedTaint(machine, now),
       leaving: !isMember(machine) || machine.removal !== undefined,
     };
   });
