@@ -83,10 +83,12 @@ export const offersFor = (fleets: readonly Fleet[], run: Run): Offer[] =>
 
 export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
   const { group, trials } = fleet;
+  const { cannotGrow } = group;
   const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
+  if (trials.size === 0 && cannotGrow) return () => cannotGrow;
   if (usable.size === 0) return () => whyNoZone(run.need, [...trials.values()]);
   if (fleet.allowance === 0)
-    return () => group.cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
+    return () => cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
   const proof = disproof(fleet, run);
   if (proof) return () => proof.why;
   if (!group.choosesZone) return offerInTurn(fleet, run, usable);

@@ -366,6 +366,11 @@ test.each([
   ["a back-off", { pods: [pod("p")], groups: [group("g", { cannotGrow: "out of stock" })] }, "out of stock"],
   ["no template", { pods: [pod("p")], groups: [group("g", { templates: [] })] }, "nothing is known"],
   [
+    "a fixed size, even with no template",
+    { pods: [pod("p")], groups: [group("g", { templates: [], cannotGrow: "fixed size" })] },
+    "fixed size",
+  ],
+  [
     "a zone far ahead of the others",
     {
       nodes: ["n", "m", "o"].map((name) => node(name)),
