@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { sleep } from "../runtime/time.ts";
-import { serveOnLoopback } from "../sandbox/gcp/loopback.ts";
+import { serveOnLoopback } from "../sandbox/loopback.ts";
 import { Transport } from "./transport.ts";
 
 test("a backlog costs no call its time, lets a patch by, and drops a call that is called off", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { sleep } from "../../src/runtime/time.ts";
 import { AwsError } from "../../src/sandbox/aws/errors.ts";
-import { seededRandom } from "../../src/sandbox/gcp/faults.ts";
+import { seededRandom } from "../../src/sandbox/faults.ts";
 import { soon, startBareAws, useFakeClock } from "../support/simulated-aws.ts";
 
 const group = { AutoScalingGroupName: "workers" };

@@ -1,6 +1,6 @@
-// A history is a pure function of its seed: a group, and what happens to it.
+import { seededRandom } from "../../src/sandbox/faults.ts";
 
-import { seededRandom } from "../../src/sandbox/gcp/faults.ts";
+// A history is a pure function of its seed: a group, and what happens to it.
 
 export const MAX_SIZE = 4;
 

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
-import { seededRandom } from "../../src/sandbox/gcp/faults.ts";
+import { seededRandom } from "../../src/sandbox/faults.ts";
 import { CONTROLLER, eventually, isReady, nodeGroup, type startSandbox } from "./sandbox.ts";
 
 export const ZONES = ["us-central1-a", "us-central1-b"];

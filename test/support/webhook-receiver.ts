@@ -1,5 +1,5 @@
 import { text } from "node:stream/consumers";
-import { serveOnLoopback } from "../../src/sandbox/gcp/loopback.ts";
+import { serveOnLoopback } from "../../src/sandbox/loopback.ts";
 
 /** Takes the default webhook message. The first one that holds `stallOn` gets no answer. */
 export async function startReceiver({ stallOn }: { stallOn?: string } = {}) {

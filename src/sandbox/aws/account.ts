@@ -1,5 +1,5 @@
 import { MAX_TIMER_MS, SECOND } from "../../runtime/time.ts";
-import { seededRandom } from "../gcp/faults.ts";
+import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { Group } from "./autoscaling/group.ts";
 import type { Instance } from "./ec2/instance.ts";

@@ -1,4 +1,4 @@
-import { drawFault } from "../gcp/faults.ts";
+import { drawFault } from "../faults.ts";
 import type { CloudCall } from "../machine.ts";
 import type { Account } from "./account.ts";
 import type { Action, Service } from "./action.ts";

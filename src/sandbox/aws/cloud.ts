@@ -1,4 +1,4 @@
-import { serveOnLoopback } from "../gcp/loopback.ts";
+import { serveOnLoopback } from "../loopback.ts";
 import type { CloudOptions, InterruptionKind, SimulatedCloud } from "../machine.ts";
 import { Account } from "./account.ts";
 import { Api } from "./api.ts";

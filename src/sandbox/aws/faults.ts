@@ -1,4 +1,4 @@
-import type { Fault as AnyFault } from "../gcp/faults.ts";
+import type { Fault as AnyFault } from "../faults.ts";
 
 /** `lostReply`: the call has its effect, and then the connection is cut. */
 export type FaultKind = "rateLimit" | "serverError" | "expiredCredentials" | "lostReply";

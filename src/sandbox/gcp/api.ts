@@ -2,10 +2,10 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { messageOf } from "../../runtime/errors.ts";
+import { drawFault, type FaultKind, seededRandom } from "../faults.ts";
 import type { CloudCall } from "../machine.ts";
 import { lastSegment, resourceName, ZONES } from "./catalog.ts";
 import { ApiError, OperationError, unavailable } from "./errors.ts";
-import { drawFault, type FaultKind, seededRandom } from "./faults.ts";
 import { groupRoutes } from "./groups.ts";
 import { hardwareRoutes } from "./hardware.ts";
 import { instanceRoutes } from "./instances.ts";

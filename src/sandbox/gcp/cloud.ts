@@ -1,9 +1,9 @@
+import { serveOnLoopback } from "../loopback.ts";
 import type { CloudOptions, InterruptionKind, SimulatedCloud } from "../machine.ts";
 import { ComputeApi } from "./api.ts";
 import { PROJECT } from "./catalog.ts";
 import { Credentials } from "./credentials.ts";
 import { maintain, preempt } from "./interruptions.ts";
-import { serveOnLoopback } from "./loopback.ts";
 import type { MetadataServer } from "./metadata-server.ts";
 import { type Operation, Operations } from "./operations.ts";
 import { type Disk, type Instance, Project, type Vm } from "./project.ts";

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { MAX_TIMER_MS, SECOND } from "../../runtime/time.ts";
-import { serveOnLoopback } from "./loopback.ts";
+import { serveOnLoopback } from "../loopback.ts";
 import { type MetadataValues, type Rendered, render, SAMPLE_VALUES } from "./metadata-values.ts";
 
 /** `unavailable` answers 503; `hang` accepts a request and never answers it. */

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { SECOND, sleep } from "../../runtime/time.ts";
+import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { MachineType } from "./catalog.ts";
-import { seededRandom } from "./faults.ts";
 import type { MetadataServer } from "./metadata-server.ts";
 import type { InstanceRequest, Metadata, Properties, Scheduling } from "./schema.ts";
 import type { GcpSettings } from "./settings.ts";

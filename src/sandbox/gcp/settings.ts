@@ -1,5 +1,5 @@
+import type { Fault } from "../faults.ts";
 import type { CloudCall } from "../machine.ts";
-import type { Fault } from "./faults.ts";
 import type { MetadataFault } from "./metadata-server.ts";
 
 export interface GcpDelays {

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { SECOND } from "../../../runtime/time.ts";
-import { serveOnLoopback } from "../../gcp/loopback.ts";
+import { serveOnLoopback } from "../../loopback.ts";
 import type { Instance } from "../ec2/instance.ts";
 import { metadataAt } from "./values.ts";
 
