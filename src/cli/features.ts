@@ -11,8 +11,8 @@ import { metrics } from "./features/metrics.ts";
 import { queue } from "./features/queue.ts";
 import { tags } from "./features/tags.ts";
 
+/** The parts of the controller. They are set up, and their flags are listed, in this order. */
 export const FEATURES: Feature[] = [
-  // One line for each.
   groups,
   labels,
   tags,

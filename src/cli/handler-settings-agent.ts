@@ -1,6 +1,8 @@
 // The agent's flags: the termination handler's for its metadata mode, and our own.
+
 import { endpointSettings } from "./endpoints.ts";
-import { drainSettings } from "./handler-settings.ts";
+import { drainSettings, optionalSeconds } from "./handler-settings.ts";
+import { MAX_HEARTBEAT_SECONDS } from "./handler-settings-queue.ts";
 import { choice, duration, integer, type Setting, text, toggle } from "./settings.ts";
 import { clusterSettings, logSettings } from "./shared-settings.ts";
 
@@ -11,12 +13,6 @@ function address(help: string, placeholder: "URL" | "HOST", env: string, fallbac
     throw new Error(`use the form of ${fallback}`);
   };
   return { ...text(help, placeholder, fallback), env, parse };
-}
-
-/** Seconds, where the handler takes -1 for "not set". */
-function seconds(help: string, min: number, max: number): Setting<number | undefined> {
-  const setting = integer(help, undefined, { min, max });
-  return { ...setting, parse: (value) => (value === "-1" ? undefined : setting.parse(value)) };
 }
 
 /** These mean nothing to the controller. */
@@ -35,8 +31,12 @@ export const metadataSettings = {
 export const hookSettings = {
   awsRegion: text("The region of the Auto Scaling group; unset: this machine's", "REGION"),
   awsEndpoint: text("Another endpoint for Auto Scaling", "URL"),
-  heartbeatInterval: seconds("Seconds between the hook's heartbeats; unset: 10", 1, 3600),
-  heartbeatUntil: seconds("Seconds after which heartbeats stop; unset: 48 hours", 1, 172_800),
+  heartbeatInterval: optionalSeconds("Seconds between the hook's heartbeats; unset: 10", 1, 3600),
+  heartbeatUntil: optionalSeconds(
+    "Seconds after which heartbeats stop; unset: 48 hours",
+    1,
+    MAX_HEARTBEAT_SECONDS,
+  ),
   completeLifecycleActionDelaySeconds: integer("Seconds to wait before completing the hook", undefined),
 };
 

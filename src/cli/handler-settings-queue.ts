@@ -1,14 +1,9 @@
 // The termination handler's flags for its queue mode, with its limits.
 
+import { optionalSeconds } from "./handler-settings.ts";
 import { integer, type Setting, text, toggle } from "./settings.ts";
 
 export const MAX_HEARTBEAT_SECONDS = 172_800;
-
-/** Seconds, where the handler takes -1 for "not set". */
-function seconds(help: string, min: number, max: number): Setting<number | undefined> {
-  const setting = integer(help, undefined, { min, max });
-  return { ...setting, parse: (value) => (value === "-1" ? undefined : setting.parse(value)) };
-}
 
 const queueUrl: Setting<string> = {
   ...text("Act on the interruptions and lifecycle hooks that this SQS queue reports", "URL"),
@@ -32,6 +27,14 @@ export const queueSettings = {
   ),
   sqsMsgVisibilityTimeoutSec: integer("Seconds until a message is delivered again", 20, { min: 1, max: 119 }),
   completeLifecycleActionDelaySeconds: integer("Seconds to wait before completing a hook", undefined),
-  heartbeatInterval: seconds("Seconds between a termination hook's heartbeats; unset: none", 30, 3600),
-  heartbeatUntil: seconds("Seconds after which heartbeats stop; unset: 48 hours", 60, MAX_HEARTBEAT_SECONDS),
+  heartbeatInterval: optionalSeconds(
+    "Seconds between a termination hook's heartbeats; unset: none",
+    30,
+    3600,
+  ),
+  heartbeatUntil: optionalSeconds(
+    "Seconds after which heartbeats stop; unset: 48 hours",
+    60,
+    MAX_HEARTBEAT_SECONDS,
+  ),
 };

@@ -24,6 +24,12 @@ const annotations: Setting<Record<string, string>> = {
   },
 };
 
+/** Seconds, where the handler takes -1 for "not set". */
+export function optionalSeconds(help: string, min: number, max: number): Setting<number | undefined> {
+  const setting = integer(help, undefined, { min, max });
+  return { ...setting, parse: (value) => (value === "-1" ? undefined : setting.parse(value)) };
+}
+
 const secret = (help: string, placeholder: string): Setting<string> => ({
   ...text(help, placeholder),
   secret: true,

@@ -13,12 +13,13 @@ import { EventRecorder } from "../../kube/events.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { createLog, type Log } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
-import { HOUR, MINUTE, SECOND, sleep } from "../../runtime/time.ts";
+import { MINUTE, SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { serveEndpoints } from "../endpoints.ts";
 import { clientOptionsOf, prepareRetirer, warnUnused } from "../handler-settings.ts";
 import { agentSettings, hookSettings, queueOnlySettings } from "../handler-settings-agent.ts";
+import { MAX_HEARTBEAT_SECONDS } from "../handler-settings-queue.ts";
 import type { Values } from "../settings.ts";
 
 type AgentValues = Values<typeof agentSettings>;
@@ -66,7 +67,7 @@ function stepsOf(values: AgentValues, log: Log): AgentParts["stepsFor"] {
     region: values.awsRegion,
     endpoint: values.awsEndpoint,
     heartbeatMs: (values.heartbeatInterval ?? 10) * SECOND,
-    heartbeatForMs: values.heartbeatUntil ? values.heartbeatUntil * SECOND : 48 * HOUR,
+    heartbeatForMs: (values.heartbeatUntil ?? MAX_HEARTBEAT_SECONDS) * SECOND,
     delayMs: (values.completeLifecycleActionDelaySeconds ?? 0) * SECOND,
     log,
   };
