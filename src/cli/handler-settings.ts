@@ -1,16 +1,10 @@
 // aws-node-termination-handler's flags that mean the same in the agent and in the controller.
 
-import type { Registry } from "prom-client";
-import type { ClientOptions } from "../kube/client.ts";
-import type { Policy } from "../retirement/policy.ts";
-import { Retirer, type RetirerOptions } from "../retirement/retirer.ts";
 import type { Log } from "../runtime/log.ts";
-import { SECOND } from "../runtime/time.ts";
-import { TokenBucket } from "../runtime/token-bucket.ts";
 import { flagOf } from "./command.ts";
 import { duration, integer, type Setting, type Settings, text, toggle, type Values } from "./settings.ts";
 
-const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
+export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
 const annotations: Setting<Record<string, string>> = {
   help: "Annotations to add to the termination handler's Events",
@@ -84,73 +78,9 @@ export const drainSettings = {
 
 export type DrainValues = Values<typeof drainSettings> & { markOnly?: boolean };
 
-/** For the KubeClient. With only one of the two limits set, the other is the handler's default. */
-export function clientOptionsOf({ dryRun, kubeApiQps, kubeApiBurst }: DrainValues): ClientOptions {
-  const limited = (kubeApiQps ?? kubeApiBurst) !== undefined && (kubeApiQps ?? 0) >= 0;
-  const limit = limited ? new TokenBucket(kubeApiQps || 5, Math.max(1, kubeApiBurst || 10)) : undefined;
-  return { dryRun, limit };
-}
-
 /** One warning for each of `settings` that the user set. */
 export function warnUnused(settings: Settings, given: ReadonlySet<string>, why: string, log: Log): void {
   for (const [key, setting] of Object.entries(settings)) {
     if (given.has(key)) log.warn(`--${flagOf(key, setting)} has no effect: ${why}`);
   }
-}
-
-function policyOf(values: DrainValues, log: Log): Policy {
-  const knownEffect = TAINT_EFFECTS.includes(values.taintEffect);
-  if (!knownEffect) log.warn(`--taint-effect must be one of ${TAINT_EFFECTS.join(", ")}; using NoSchedule`);
-  if (values.gracePeriod !== undefined)
-    log.warn("--grace-period is deprecated: use --pod-termination-grace-period");
-  if (values.useApiserverCache)
-    log.warn("--use-apiserver-cache has no effect: a drain always lists pods afresh");
-  if ((values.logFormatVersion ?? 1) !== 1)
-    log.warn("--log-format-version has no effect: there is one log format");
-  const grace = values.podTerminationGracePeriod ?? values.gracePeriod ?? -1;
-  const effect = knownEffect ? values.taintEffect : "NoSchedule";
-  return {
-    markOnly: values.markOnly ?? false,
-    cordonOnly: values.cordonOnly,
-    handlerTaintEffect: values.taintNode ? effect : undefined,
-    outOfServiceTaint: values.enableOutOfServiceTaint,
-    excludeFromLoadBalancers: values.excludeFromLoadBalancers,
-    loadBalancerDelayMs: values.loadBalancerDelay,
-    volumeDetachTimeoutMs: values.volumeDetachTimeout,
-    ignoreDaemonSets: values.ignoreDaemonSets,
-    deleteLocalData: values.deleteLocalData,
-    deleteBlockedPods: values.deleteBlockedPods,
-    podGraceSeconds: grace < 0 ? undefined : grace,
-    overdueAfterMs: values.nodeTerminationGracePeriod * SECOND,
-    maxDrains: values.workers,
-    ownPod: values.podName ? { name: values.podName, namespace: values.podNamespace } : undefined,
-  };
-}
-
-async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions["webhook"]> {
-  if (!values.webhookUrl) return undefined;
-  const { createWebhook } = await import("../webhook/webhook.ts");
-  const { webhookUrl: url, webhookHeaders: headers, webhookProxy: proxy } = values;
-  const { webhookTemplate: template, webhookTemplateFile: templateFile } = values;
-  return createWebhook({ url, headers, proxy, template, templateFile }, log);
-}
-
-export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches">;
-
-/** Checks the settings once, and gives the maker of Retirers. A webhook that is set up wrongly is a UsageError. */
-export async function prepareRetirer(
-  values: DrainValues,
-  log: Log,
-  registry: Registry | undefined,
-): Promise<(parts: RetirerParts) => Retirer> {
-  const shared = {
-    log,
-    policy: policyOf(values, log),
-    webhook: await webhookOf(values, log),
-    metrics: registry && (await import("../retirement/metrics.ts")).retirementMetrics(registry),
-    handlerEvents: values.emitKubernetesEvents
-      ? { annotations: values.kubernetesEventsExtraAnnotations }
-      : undefined,
-  };
-  return (parts) => new Retirer({ ...shared, ...parts });
 }

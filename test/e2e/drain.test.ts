@@ -1,7 +1,8 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
-import { drainSettings, prepareRetirer } from "../../src/cli/handler-settings.ts";
+import { prepareRetirer } from "../../src/cli/drain-setup.ts";
+import { drainSettings } from "../../src/cli/handler-settings.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { BUDGETS, EVENTS, NODES, PODS } from "../../src/kube/resources.ts";

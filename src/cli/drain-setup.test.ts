@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clientOptionsOf } from "./handler-settings.ts";
+import { clientOptionsOf } from "./drain-setup.ts";
 import { commandForHandler } from "./handler-settings-mode.ts";
 
 const QUEUE_MODE = "ENABLE_SQS_TERMINATION_DRAINING";
