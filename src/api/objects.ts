@@ -42,3 +42,9 @@ export type LabelSelector = Wire<k8s.V1LabelSelector>;
 export function keyOf({ metadata }: { metadata: { name: string; namespace?: string } }): string {
   return metadata.namespace ? `${metadata.namespace}/${metadata.name}` : metadata.name;
 }
+
+/** Rises with each write to an object, so it tells the later of two copies. */
+export const versionOf = ({ metadata }: KubeObject): number => Number(metadata.resourceVersion);
+
+export const taintOf = (node: Node, key: string): Taint | undefined =>
+  node.spec?.taints?.find((taint) => taint.key === key);

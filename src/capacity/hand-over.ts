@@ -2,7 +2,7 @@
 // it never takes its own taints and cordon off again. Each patch lists every taint: send it with the resourceVersion.
 
 import { TAINTS } from "../api/marks.ts";
-import type { Node } from "../api/objects.ts";
+import { type Node, taintOf } from "../api/objects.ts";
 import { noticesOn } from "../api/retirement.ts";
 import type { Patch } from "../kube/client.ts";
 
@@ -12,8 +12,7 @@ const LIFTED: ReadonlySet<string> = new Set([
   "DeletionCandidateOfClusterAutoscaler",
 ]);
 
-export const isHandedOver = (node: Node): boolean =>
-  node.spec?.taints?.some(({ key }) => key === TAINTS.removing) ?? false;
+export const isHandedOver = (node: Node): boolean => taintOf(node, TAINTS.removing) !== undefined;
 
 /** Our taint, and the cordon, which cluster-autoscaler lifts if it restarts. */
 export function patchHandOver(node: Node): Patch | undefined {

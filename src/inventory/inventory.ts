@@ -1,7 +1,7 @@
 import type { Removal } from "../api/ledger.ts";
-import { TAINTS } from "../api/marks.ts";
+import { LABELS, TAINTS } from "../api/marks.ts";
 import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
-import type { Node } from "../api/objects.ts";
+import { type Node, taintOf } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
 import { noticesOn, type RecordedNotice } from "../api/retirement.ts";
 
@@ -28,8 +28,7 @@ export const readyCondition = (node: Node | undefined): { status: string; lastTr
 
 export const isNodeReady = (node: Node | undefined): boolean => readyCondition(node).status === "True";
 
-export const isParked = (node: Node): boolean =>
-  node.spec?.taints?.some(({ key }) => key === TAINTS.parked) ?? false;
+export const isParked = (node: Node): boolean => taintOf(node, TAINTS.parked) !== undefined;
 
 /** In service or on its way there: on AWS, what counts toward the desired capacity. */
 export const isMember = ({ state }: CloudMachine): boolean => state === "starting" || state === "running";
@@ -121,7 +120,7 @@ export function unlisted(
       state,
       cloudState: state,
       instanceType: labels["node.kubernetes.io/instance-type"],
-      lifecycle: labels["nodetide.io/lifecycle"],
+      lifecycle: labels[LABELS.lifecycle],
     };
   });
 }

@@ -1,4 +1,4 @@
-import { type KubeObject, keyOf } from "../api/objects.ts";
+import { type KubeObject, keyOf, versionOf } from "../api/objects.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { backoffMs, MINUTE, SECOND, sleep } from "../runtime/time.ts";
 import type { KubeClient, Selection, WatchEvent } from "./client.ts";
@@ -22,8 +22,6 @@ export interface InformerOptions<T> extends Selection {
 export type InformerState = "starting" | "current" | "stale" | "absent" | "forbidden";
 
 const RETRY_WATCH_MS = 5 * MINUTE;
-
-const versionOf = (object: KubeObject): number => Number(object.metadata.resourceVersion);
 
 /** Keeps a Store current through dropped, silent and expired watches. */
 export class Informer<T extends KubeObject> extends Store<T> {

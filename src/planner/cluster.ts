@@ -1,5 +1,6 @@
 import type { Node, Pod } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
+import { isNodeReady } from "../inventory/inventory.ts";
 import { type Bin, bind, newBin, type Resident, unbind, workloadsOn } from "./bin.ts";
 import { comesBack, whyUnmodelled } from "./demand.ts";
 import { remember } from "./memo.ts";
@@ -8,7 +9,6 @@ import { compareText } from "./order.ts";
 import { type Amounts, amountsOf } from "./resources.ts";
 import { type Shape, shapeOf } from "./shape.ts";
 import { Storage } from "./storage.ts";
-import { isReady } from "./template.ts";
 import { Topology } from "./topology.ts";
 import type { Snapshot } from "./types.ts";
 
@@ -110,7 +110,10 @@ export class Cluster {
       taints: node.spec?.taints ?? [],
       allocatable: limits.size > 0 ? new Map([...own, ...limits]) : own,
       open:
-        isReady(node) && !node.spec?.unschedulable && !deletionTimestamp && !this.snapshot.leaving.has(name),
+        isNodeReady(node) &&
+        !node.spec?.unschedulable &&
+        !deletionTimestamp &&
+        !this.snapshot.leaving.has(name),
     });
   }
 

@@ -1,4 +1,5 @@
 import type { Node, Taint } from "../api/objects.ts";
+import { isNodeReady } from "../inventory/inventory.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { amountsOf } from "./resources.ts";
 import type { NodeTemplate } from "./types.ts";
@@ -47,9 +48,6 @@ const isStartupTaint = ({ key }: Taint): boolean =>
 export const isLastingTaint = (taint: Taint): boolean =>
   !isStartupTaint(taint) && !PASSING_TAINTS.some((prefix) => taint.key.startsWith(prefix));
 
-export const isReady = (node: Node): boolean =>
-  node.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
-
 /** What another machine of the same group and zone will look like. */
 export function templateFromNode(node: Node): NodeTemplate {
   const labels = Object.entries(node.metadata.labels ?? {});
@@ -64,7 +62,7 @@ export function templateFromNode(node: Node): NodeTemplate {
 
 /** Ready, but a start-up taint remains, or a device that the template has is not there yet. */
 export function isStarting(node: Node, template: NodeTemplate | undefined): boolean {
-  if (!isReady(node)) return false;
+  if (!isNodeReady(node)) return false;
   if (node.spec?.taints?.some(isStartupTaint)) return true;
   // Only a device plugin's resources, which have a domain, come late.
   const devices = [...amountsOf(template?.allocatable)].filter(

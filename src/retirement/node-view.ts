@@ -1,10 +1,8 @@
-import type { Node } from "../api/objects.ts";
+import { type Node, versionOf } from "../api/objects.ts";
 import type { Store } from "../kube/store.ts";
 import { childController } from "../runtime/signals.ts";
 import { sleep } from "../runtime/time.ts";
 import type { Watches } from "./watches.ts";
-
-const versionOf = (node: Node): number => Number(node.metadata.resourceVersion);
 
 /** One Node, watched only once there is something to wait for. */
 export class NodeView {
