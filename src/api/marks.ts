@@ -27,6 +27,13 @@ export const TAINTS = {
   removing: "nodetide.io/removing",
 } as const;
 
+/** Makes Kubernetes detach a node's volumes without waiting for its kubelet. The value tells ours from others'. */
+export const MACHINE_OFF_TAINT = {
+  key: "node.kubernetes.io/out-of-service",
+  value: "nodetide",
+  effect: "NoExecute",
+} as const;
+
 export const FINALIZER = "nodetide.io/release";
 
 export const HOOKS = { launch: "nodetide-launch", terminate: "nodetide-terminate" } as const;

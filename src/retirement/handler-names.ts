@@ -1,13 +1,11 @@
 // aws-node-termination-handler's names, which users' alerts, tolerations and templates already match.
+import { MACHINE_OFF_TAINT } from "../api/marks.ts";
 import type { RetirementReason } from "../api/retirement.ts";
 
 export const HANDLER = "aws-node-termination-handler";
 export const EXCLUDE_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
-export const OUT_OF_SERVICE = {
-  key: "node.kubernetes.io/out-of-service",
-  value: "nodeshutdown",
-  effect: "NoExecute",
-};
+/** Set after a drain, with --enable-out-of-service-taint. Its value keeps a group's upkeep from lifting it. */
+export const OUT_OF_SERVICE = { ...MACHINE_OFF_TAINT, value: "nodeshutdown" };
 
 interface Names {
   /** `.Kind` in a webhook template. */

@@ -1,22 +1,15 @@
 // What a Node carries because of the group that it is in.
 
-import { ANNOTATIONS, LABELS, TAINTS } from "../../api/marks.ts";
+import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../api/marks.ts";
 import type { Node, Taint } from "../../api/objects.ts";
 import type { Replacement } from "../../api/replacement.ts";
 import { drainNotices, isParked, isPooled, type Machine } from "../../inventory/inventory.ts";
 import type { Patch } from "../../kube/client.ts";
 
-/** Makes Kubernetes detach a node's volumes without waiting for its kubelet. */
-export const OUT_OF_SERVICE: Taint = {
-  key: "node.kubernetes.io/out-of-service",
-  value: "nodetide",
-  effect: "NoExecute",
-};
-
 const PARKED: Taint = { key: TAINTS.parked, effect: "NoSchedule" };
 
-export const isOurOutOfService = ({ key, value }: Taint): boolean =>
-  key === OUT_OF_SERVICE.key && value === OUT_OF_SERVICE.value;
+const isMachineOffTaint = ({ key, value }: Taint): boolean =>
+  key === MACHINE_OFF_TAINT.key && value === MACHINE_OFF_TAINT.value;
 
 export interface GroupMarks {
   group?: string;
@@ -52,7 +45,7 @@ export function patchGroupMarks(
   const present = node.spec?.taints ?? [];
   const kept = present.filter((taint) => {
     if (taint.key === TAINTS.parked) return parked;
-    return leaving || !isOurOutOfService(taint);
+    return leaving || !isMachineOffTaint(taint);
   });
   const added = parked && !kept.some(({ key }) => key === TAINTS.parked) ? [PARKED] : [];
   if (kept.length < present.length || added.length > 0)

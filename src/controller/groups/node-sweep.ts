@@ -1,6 +1,7 @@
 // Deletes the Nodes of machines that are off.
 
-import type { Node, Pod, Taint } from "../../api/objects.ts";
+import { MACHINE_OFF_TAINT } from "../../api/marks.ts";
+import { type Node, type Pod, type Taint, taintOf } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
 import type { Power } from "../../cloud/provider.ts";
@@ -12,7 +13,6 @@ import { MINUTE, SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import { freshPodsOn } from "./clearance.ts";
 import type { GroupDriver } from "./driver.ts";
-import { OUT_OF_SERVICE } from "./node-marks.ts";
 import type { Pass } from "./pass.ts";
 
 const PER_PASS = 100;
@@ -33,14 +33,13 @@ export async function remainsOf(term: Term, name: string): Promise<Remains | und
   return node && { node, pods: await freshPodsOn(term, name) };
 }
 
-const outOfService = ({ spec }: Node): Taint | undefined =>
-  spec?.taints?.find(({ key }) => key === OUT_OF_SERVICE.key);
+const outOfService = (node: Node): Taint | undefined => taintOf(node, MACHINE_OFF_TAINT.key);
 
 /** Frees the volumes, and keeps the pods' successors off a Node that may still look Ready. */
 async function takeOutOfService({ kube, signal }: Term, node: Node): Promise<Node> {
   if (outOfService(node)) return node;
   const { name, resourceVersion } = node.metadata;
-  const added = { ...OUT_OF_SERVICE, timeAdded: new Date().toISOString().replace(/\.\d+/, "") };
+  const added = { ...MACHINE_OFF_TAINT, timeAdded: new Date().toISOString().replace(/\.\d+/, "") };
   const patch = { metadata: { resourceVersion }, spec: { taints: [...(node.spec?.taints ?? []), added] } };
   return kube.patch(NODES, name, patch, { signal });
 }
