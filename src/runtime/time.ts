@@ -39,3 +39,6 @@ export function formatDuration(ms: number): string {
   if (seconds < 48 * 3600) return `${Math.floor(seconds / 3600)}h`;
   return `${Math.floor(seconds / 86_400)}d`;
 }
+
+/** RFC 3339 in whole seconds, as Kubernetes stores its times. */
+export const kubeTime = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, "");

@@ -3,7 +3,7 @@ import { GCE_METADATA } from "../../api/marks.ts";
 import { metadataValue, type Vm } from "../../cloud/gcp/resources.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRETS } from "../../kube/resources.ts";
-import { MINUTE } from "../../runtime/time.ts";
+import { kubeTime, MINUTE } from "../../runtime/time.ts";
 
 const LIFETIME_MS = 15 * MINUTE;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";
@@ -35,7 +35,7 @@ export class JoinTokens {
       description: `Made by nodetide, for the VM ${vmName} to join with.`,
       "token-id": id,
       "token-secret": secret,
-      expiration: new Date(Date.now() + LIFETIME_MS).toISOString().replace(/\.\d+/, ""),
+      expiration: kubeTime(Date.now() + LIFETIME_MS),
       "usage-bootstrap-authentication": "true",
       "usage-bootstrap-signing": "true",
       "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",

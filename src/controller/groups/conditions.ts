@@ -1,6 +1,7 @@
 import { ADVISORY_CONDITIONS, RETRYING } from "../../api/conditions.ts";
 import type { Condition, NodeGroup } from "../../api/node-group.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
+import { kubeTime } from "../../runtime/time.ts";
 
 /** A condition without its times. The message of a problem names the cause and the fix. */
 export interface Finding {
@@ -33,7 +34,7 @@ export function conditionsFor(
   return all.map(([type, { ok, reason, message }]) => {
     const status = ok ? "True" : "False";
     const before = group.status?.conditions?.find((one) => one.type === type && one.status === status);
-    const lastTransitionTime = before?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, "");
+    const lastTransitionTime = before?.lastTransitionTime ?? kubeTime(now);
     return {
       type,
       status,

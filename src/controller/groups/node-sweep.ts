@@ -9,7 +9,7 @@ import type { Machine } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
-import { MINUTE, SECOND } from "../../runtime/time.ts";
+import { kubeTime, MINUTE, SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import { freshPodsOn } from "./clearance.ts";
 import type { GroupDriver } from "./driver.ts";
@@ -39,7 +39,7 @@ const outOfService = (node: Node): Taint | undefined => taintOf(node, MACHINE_OF
 async function takeOutOfService({ kube, signal }: Term, node: Node): Promise<Node> {
   if (outOfService(node)) return node;
   const { name, resourceVersion } = node.metadata;
-  const added = { ...MACHINE_OFF_TAINT, timeAdded: new Date().toISOString().replace(/\.\d+/, "") };
+  const added = { ...MACHINE_OFF_TAINT, timeAdded: kubeTime(Date.now()) };
   const patch = { metadata: { resourceVersion }, spec: { taints: [...(node.spec?.taints ?? []), added] } };
   return kube.patch(NODES, name, patch, { signal });
 }
