@@ -12,7 +12,7 @@ import { settle } from "./accounting.ts";
 import { Blueprints, shapeOf } from "./blueprints.ts";
 import { JoinTokens } from "./join-tokens.ts";
 import { launch } from "./launcher.ts";
-import { GroupReader } from "./reader.ts";
+import { VmReader } from "./reader.ts";
 import type { GcpGroup } from "./reading.ts";
 import { remove } from "./remover.ts";
 import { checkTemplate, reportDeletions, revokeTokens } from "./steps.ts";
@@ -30,7 +30,7 @@ async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: A
 
 /** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
 export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Compute): GroupDriver<GcpGroup> {
-  const reader = new GroupReader({ compute, clusterName, cache, log });
+  const reader = new VmReader({ compute, clusterName, cache, log });
   const blueprints = new Blueprints(compute);
   const tokens = new JoinTokens(kube);
   return {

@@ -31,7 +31,7 @@ interface Scope {
 const AT_ONCE = 10;
 
 /** Reads a group's VMs. A listing can lag, so each VM that it lacks and that we know of is asked for by name. */
-export class GroupReader {
+export class VmReader {
   readonly #deps: ReaderDeps;
   /** Where each group's VMs were when we first read it: retained ones can be outside its present zones. */
   readonly #foundIn = new Map<string, string[]>();
