@@ -1,4 +1,5 @@
-import { parseTags, type Tags } from "../../controller/tags/rules.ts";
+import { parseTags } from "../../controller/tags/default-tags.ts";
+import type { Tags } from "../../controller/tags/rules.ts";
 import { tagStep } from "../../controller/tags/step.ts";
 import { defineFeature } from "../feature.ts";
 import { queueSettings } from "../handler-settings-queue.ts";

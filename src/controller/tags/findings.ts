@@ -1,9 +1,11 @@
 import { MAX_TAGS } from "../../api/node-group-spec.ts";
+import { someOf } from "../../report/words.ts";
 import { type Finding, fine, problem } from "../groups/conditions.ts";
 import { changedKeys, type GroupPlan } from "./group-plan.ts";
-import { some } from "./rules.ts";
 
 const SOURCES = "spec.aws.additionalTags or --default-tags";
+
+export const some = (names: readonly string[]): string => someOf(names, 8);
 
 export const tooManyTags = (name: string, { excess }: GroupPlan): Finding =>
   problem(

@@ -6,12 +6,12 @@ import { TerminalError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { Finding } from "../groups/conditions.ts";
 import type { Pass } from "../groups/pass.ts";
-import { heldByPause, outcomeOf, tooManyTags } from "./findings.ts";
+import { heldByPause, outcomeOf, some, tooManyTags } from "./findings.ts";
 import { changedKeys, type GroupPlan, planGroupTags } from "./group-plan.ts";
 import { asRecord, writeGroupTags } from "./group-writer.ts";
 import { type InstanceReader, InstanceSweep } from "./instance-sweep.ts";
 import { RecentWrites } from "./recent-writes.ts";
-import { fitsMetadata, some, type Tags } from "./rules.ts";
+import { fitsMetadata, type Tags } from "./rules.ts";
 
 export interface TaggerOptions {
   defaultTags: Tags;

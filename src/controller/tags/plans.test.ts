@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { parseTags } from "./default-tags.ts";
 import { planGroupTags } from "./group-plan.ts";
 import { planInstanceTags } from "./instance-plan.ts";
 import { RecentWrites } from "./recent-writes.ts";
-import { parseTags } from "./rules.ts";
 
 const tag = (value, propagate = true) => ({ value, propagate });
 const numbered = (count, prefix = "k") =>
