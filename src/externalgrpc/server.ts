@@ -1,9 +1,8 @@
-import { once } from "node:events";
 import { createServer } from "node:net";
 import { type handleUnaryCall, Server, ServerCredentials, status } from "@grpc/grpc-js";
 import { Counter, type Registry } from "prom-client";
-import { messageOf, UsageError } from "../runtime/errors.ts";
-import type { Address } from "../runtime/serve.ts";
+import { messageOf } from "../runtime/errors.ts";
+import { type Address, listen } from "../runtime/serve.ts";
 import { whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
 import { type Handler, handlersOf } from "./handlers.ts";
@@ -76,11 +75,7 @@ export async function serveExternalGrpc(
   listener.on(tls ? "secureConnection" : "connection", (socket) => {
     injector.injectConnection(socket.setNoDelay());
   });
-  await once(listener.listen({ ...address, signal }), "listening").catch((error) => {
-    throw new UsageError(
-      `Cannot listen on port ${address.port}: ${messageOf(error)}. Change --externalgrpc-address.`,
-    );
-  });
+  await listen(listener, { ...address, flag: "--externalgrpc-address", signal });
   log.info({ ...address, mutualTls: tls !== undefined }, "Serving cluster-autoscaler");
   void whenAborted(signal).then(() => grpc.tryShutdown(() => {}));
 }

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer, type RequestListener, type Server } from "node:http";
+import type { Server as NetServer } from "node:net";
 import { messageOf, UsageError } from "./errors.ts";
 
 export interface Address {
@@ -19,15 +20,18 @@ export function isLoopback(host: string | undefined): boolean {
   return host === "localhost" || host === "::1" || /^127(\.\d{1,3}){3}$/.test(host ?? "");
 }
 
+type Listening = Address & { flag: string; signal: AbortSignal };
+
 /** `flag` is named in the error when the port is taken. The server closes with `signal`. */
-export async function serve(
-  listener: RequestListener,
-  { flag, signal, ...address }: Address & { flag: string; signal: AbortSignal },
-): Promise<Server> {
-  const server = createServer(listener).listen({ ...address, signal });
-  await once(server, "listening").catch((error) => {
+export async function listen(server: NetServer, { flag, signal, ...address }: Listening): Promise<void> {
+  await once(server.listen({ ...address, signal }), "listening").catch((error) => {
     throw new UsageError(`Cannot listen on port ${address.port}: ${messageOf(error)}. Change ${flag}.`);
   });
+}
+
+export async function serve(listener: RequestListener, where: Listening): Promise<Server> {
+  const server = createServer(listener);
+  await listen(server, where);
   return server;
 }
 

@@ -9,6 +9,7 @@ import { backoffMs, HOUR, SECOND, sleep } from "../../runtime/time.ts";
 import { directAccess } from "../access.ts";
 import { Aws, type AwsOptions } from "./clients.ts";
 import { isRefusal } from "./errors.ts";
+import type { HookAction } from "./hooks.ts";
 
 export interface OwnHookOptions extends AwsOptions {
   name: string;
@@ -16,12 +17,6 @@ export interface OwnHookOptions extends AwsOptions {
   heartbeatMs: number;
   heartbeatForMs: number;
   log: Log;
-}
-
-interface Target {
-  AutoScalingGroupName: string;
-  LifecycleHookName: string;
-  InstanceId: string;
 }
 
 /** A load balancer can take this long to let go of an instance, and only then does its hook open. */
@@ -79,7 +74,7 @@ export class OwnHook {
     log.warn(`Lifecycle hook ${name} did not open, so it was not completed`);
   }
 
-  async #target(): Promise<Target> {
+  async #target(): Promise<HookAction> {
     const { name, instanceId } = this.#options;
     if (!this.#group) {
       const reply = await this.#client.send(
