@@ -32,7 +32,7 @@ async function resolveName(kube: KubeClient, name: string): Promise<string> {
 }
 
 /** The providerID wins over the metadata service, so that the controller reaches the same answer. */
-export function factsOf(node: Node, identity: Identity | undefined): MachineFacts | undefined {
+function factsOf(node: Node, identity: Identity | undefined): MachineFacts | undefined {
   const providerId = node.spec?.providerID;
   const machine = providerId ? parseProviderId(providerId) : identity;
   if (!machine) return undefined;
@@ -42,7 +42,7 @@ export function factsOf(node: Node, identity: Identity | undefined): MachineFact
 }
 
 /** A VM that is recreated under its old name inherits the Node, with marks that were not meant for it. */
-export function liftInheritedMarks(node: Node, { instanceId }: Identity): Patch | undefined {
+function liftInheritedMarks(node: Node, { instanceId }: Identity): Patch | undefined {
   const isInherited = (recordedId = ""): boolean =>
     /^(i-\w+|\d+)$/.test(recordedId) && recordedId !== instanceId;
   const owners = (["agent", "controller"] as const).filter((owner) =>

@@ -30,7 +30,6 @@ export type VolumeClaim = Stored<k8s.V1PersistentVolumeClaim>;
 export type Volume = Stored<k8s.V1PersistentVolume>;
 export type StorageClass = Stored<k8s.V1StorageClass>;
 export type CsiNode = Stored<k8s.V1CSINode>;
-export type VolumeAttachment = Stored<k8s.V1VolumeAttachment>;
 export type Lease = Stored<k8s.V1Lease>;
 export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type Secret = Stored<k8s.V1Secret>;

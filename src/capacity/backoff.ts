@@ -8,7 +8,7 @@ const MAX_JOIN_FAILURES = 3;
 const MAX_FACTOR = 30;
 const FORGOTTEN_MS = 3 * HOUR;
 
-export const isHalted = (backoff: Backoff): boolean => backoff.joinFailures >= MAX_JOIN_FAILURES;
+const isHalted = (backoff: Backoff): boolean => backoff.joinFailures >= MAX_JOIN_FAILURES;
 
 /** The back-off that forbids new launches now, if one does. */
 export function launchesHeld({ backoff }: Ledger, now: number): Backoff | undefined {

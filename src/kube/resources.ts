@@ -47,6 +47,5 @@ export const DEPLOYMENTS = resource<objects.Deployment>("apps/v1", "Deployment")
 export const BUDGETS = resource<objects.Budget>("policy/v1", "PodDisruptionBudget");
 export const STORAGE_CLASSES = resource<objects.StorageClass>(STORAGE, "StorageClass", "storageclasses");
 export const CSI_NODES = resource<objects.CsiNode>(STORAGE, "CSINode");
-export const VOLUME_ATTACHMENTS = resource<objects.VolumeAttachment>(STORAGE, "VolumeAttachment");
 export const LEASES = resource<objects.Lease>("coordination.k8s.io/v1", "Lease");
 export const NODE_GROUPS = resource<NodeGroup>("nodetide.io/v1alpha1", "NodeGroup");

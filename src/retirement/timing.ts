@@ -19,7 +19,7 @@ export const deadlineOf = (notices: Timed[]): number =>
   Math.min(...notices.map(({ deadline = Infinity }) => deadline));
 
 /** The last moment to stop a pod that needs `graceSeconds`. No pod gets more than half the notice. */
-export function lastCall(notices: Timed[], graceSeconds: number): number {
+function lastCall(notices: Timed[], graceSeconds: number): number {
   const times = notices.map(({ deadline = Infinity, since }) => {
     return deadline - MARGIN_MS - Math.min(graceSeconds * SECOND, Math.max(0, deadline - since) / 2);
   });

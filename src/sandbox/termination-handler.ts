@@ -17,7 +17,7 @@ const RULES = [
   { apiGroups: [""], resources: ["events"], verbs: ["create", "patch"] },
 ];
 
-export const HANDLER_POLICY: PolicyDocument = {
+const HANDLER_POLICY: PolicyDocument = {
   Statement: {
     Effect: "Allow",
     Action: [

@@ -2,7 +2,7 @@ import { DescribeScalingActivitiesCommand } from "@aws-sdk/client-auto-scaling";
 import type { LaunchFailure } from "../../api/ledger.ts";
 import type { Aws } from "./clients.ts";
 
-export function classifyLaunchFailure(message: string): LaunchFailure {
+function classifyLaunchFailure(message: string): LaunchFailure {
   const why = `AWS could not launch a machine: ${message.trim().replace(/\.?$/, ".")}`.slice(0, 600);
   if (
     /do not have sufficient|no Spot capacity|Insufficient\w*Capacity|UnfulfillableCapacity/i.test(message)

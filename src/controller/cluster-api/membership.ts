@@ -1,7 +1,7 @@
 import { keyOf } from "../../api/objects.ts";
 import type { Machine } from "./objects.ts";
 
-export const clusterOf = ({ metadata, spec }: Machine): string =>
+const clusterOf = ({ metadata, spec }: Machine): string =>
   keyOf({ metadata: { namespace: metadata.namespace, name: spec.clusterName } });
 
 const hasHealthyNode = ({ status }: Machine): boolean =>

@@ -5,7 +5,7 @@ import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Term } from "../context.ts";
 
-export function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[]): boolean {
+function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[]): boolean {
   if (machine.state === "stopped") return true;
   if (!node || !isNodeReady(node)) return pods.filter(isWorkload).every(isStranded);
   return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, Date.now());

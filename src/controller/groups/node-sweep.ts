@@ -22,13 +22,13 @@ const DETACH_MS = 2 * MINUTE;
 const seemsOff = ({ state, cloudState }: Machine): boolean =>
   state === "gone" || state === "stopped" || cloudState === "Warmed:Stopped";
 
-export interface Remains {
+interface Remains {
   node: Node;
   pods: Pod[];
 }
 
 /** Read these before asking the cloud: whatever a restarted machine adds afterwards is then left alone. */
-export async function remainsOf(term: Term, name: string): Promise<Remains | undefined> {
+async function remainsOf(term: Term, name: string): Promise<Remains | undefined> {
   const node = await term.kube.get(NODES, name, { signal: term.signal });
   return node && { node, pods: await freshPodsOn(term, name) };
 }
@@ -58,7 +58,7 @@ const deletePods = ({ kube, signal }: Term, pods: Pod[]): Promise<void> =>
 const isOff = (power: Power | undefined): boolean => power === "stopped" || power === "gone";
 
 /** Deletes the pods, frees the volumes, then deletes the Node. False if it must be tried again. */
-export async function clearAway(term: Term, { node: found, pods }: Remains): Promise<boolean> {
+async function clearAway(term: Term, { node: found, pods }: Remains): Promise<boolean> {
   const { kube, signal } = term;
   try {
     const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(term, found) : found;

@@ -38,7 +38,7 @@ export const SAMPLE_VALUES: MetadataValues = {
 };
 
 export const SERVICE_ACCOUNT = `${PROJECT_NUMBER}-compute@developer.gserviceaccount.com`;
-export const TOKEN_PATH = "instance/service-accounts/default/token";
+const TOKEN_PATH = "instance/service-accounts/default/token";
 
 type Leaf = string | bigint | object;
 const flag = (value: unknown): string => (value ? "TRUE" : "FALSE");

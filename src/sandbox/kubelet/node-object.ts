@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { Node, Taint } from "../../api/objects.ts";
 import type { MachineSpec } from "../machine.ts";
 
-export const GPU = "nvidia.com/gpu";
+const GPU = "nvidia.com/gpu";
 const MAX_PODS = 110;
 
 type NodeStatus = NonNullable<Node["status"]>;
