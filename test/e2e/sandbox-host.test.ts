@@ -61,6 +61,7 @@ test("an agent runs with its machine as in a pod, returns after a crash, and die
     return launch;
   });
   const [{ name, id }] = await sandbox.addGroup("with-agent");
+  await eventually(() => launches.length > 0);
   sandbox.setAgents(false);
   const { agent, spec } = host.find(id);
   expect(launches[0].env).toMatchObject({ NODE_NAME: name, INSTANCE_METADATA_URL: spec.metadataUrl });
