@@ -9,6 +9,7 @@ import {
 } from "../../src/sandbox/sandbox.ts";
 import { awsClients } from "./aws.ts";
 import { clusterHarness, eventually, PROGRAM, tieToTests } from "./cluster.ts";
+import { leastPrivilege } from "./least-privilege.ts";
 import { outsideTool } from "./tools.ts";
 
 export { DRAIN_HOOK } from "../../src/sandbox/auto-scaling-groups.ts";
@@ -17,6 +18,8 @@ export { budget, daemonSet, deployment, eventually, isReady, nodeGroup, pod } fr
 
 interface Options extends Partial<SandboxOptions> {
   controller?: boolean | ControllerLaunch;
+  /** Runs nodetide with the chart's service accounts and settings, and not as an administrator. */
+  chart?: boolean;
 }
 
 /** A launch with these variables added: `agents: withEnv({ NODETIDE_LOG_LEVEL: "debug" })`. */
@@ -25,7 +28,7 @@ export const withEnv =
   (pod) => ({ ...pod, env: { ...pod.env, ...env } });
 
 /** An empty sandbox in this process, with agents and a controller unless told otherwise. The caller closes it. */
-export async function startSandbox({ controller = true, ...options }: Options = {}) {
+export async function startSandbox({ controller = true, chart = false, ...options }: Options = {}) {
   const sandbox = await Sandbox.start({
     program: PROGRAM,
     agents: true,
@@ -36,6 +39,18 @@ export async function startSandbox({ controller = true, ...options }: Options = 
   const { host } = sandbox;
   const cluster = clusterHarness(sandbox.cluster, sandbox.cloudEnv(), sandbox.cloudEnv(CONTROLLER));
   const clients = awsClients(sandbox.cloudEnv());
+  const rights = chart ? await leastPrivilege(sandbox, cluster) : undefined;
+  const charted: ControllerLaunch = (pod) => rights?.asCharted(pod) ?? pod;
+
+  const startController = (launch: ControllerLaunch = (pod) => pod, name?: string) =>
+    sandbox.startController(async (pod) => launch(await charted(pod)), name);
+
+  /** For machines that boot from now on. */
+  function setAgents(agents: boolean | AgentLaunch) {
+    const launch: AgentLaunch = typeof agents === "function" ? agents : (pod) => pod;
+    sandbox.agents = agents && (async (pod, machine) => launch(await charted(pod), machine));
+  }
+  setAgents(sandbox.agents);
 
   /** Waits until a group has exactly `count` machines in service, each with a Ready Node. */
   async function groupNodes(name: string, count: number) {
@@ -63,10 +78,15 @@ export async function startSandbox({ controller = true, ...options }: Options = 
     aws: sandbox.aws,
     gcp: sandbox.gcp,
     controlUrl: sandbox.control.url,
-    controller: controller
-      ? await sandbox.startController(controller === true ? undefined : controller)
-      : undefined,
-    startController: sandbox.startController.bind(sandbox),
+    controller: controller ? await startController(controller === true ? undefined : controller) : undefined,
+    startController,
+    setAgents,
+    startNodetide: ((args, more) =>
+      cluster.startNodetide(args, {
+        token: rights?.tokens[args[0]],
+        ...more,
+      })) as typeof cluster.startNodetide,
+    oversteps: () => rights?.oversteps() ?? [],
     cloudEnv: sandbox.cloudEnv.bind(sandbox),
     interrupt: sandbox.interrupt.bind(sandbox),
     close: () => sandbox.close(),
@@ -78,11 +98,6 @@ export async function startSandbox({ controller = true, ...options }: Options = 
       return groupNodes(name, group.size ?? 1);
     },
 
-    /** For machines that boot from now on. */
-    setAgents(agents: boolean | AgentLaunch) {
-      sandbox.agents = agents;
-    },
-
     /** Runs the AWS CLI. Call `outsideTool("aws", context)` first, to skip where it cannot be had. */
     awsCli: async (...args: string[]) => cluster.output(await outsideTool("aws"), args),
   };
@@ -90,12 +105,19 @@ export async function startSandbox({ controller = true, ...options }: Options = 
 
 /**
  * One sandbox for a file: `const sandbox = await useSandbox()` at its top.
- * A test fails if nodetide had a machine stopped under a pod that it should have drained.
+ * A test fails if nodetide had a machine stopped under a pod that it should have drained, and the file
+ * fails if nodetide needed a right that the chart or the published cloud policies do not give.
  */
 export async function useSandbox(options?: Options) {
-  const sandbox = await startSandbox(options);
+  const sandbox = await startSandbox({ chart: true, ...options });
   const expectNoViolation = () => expect(sandbox.host.violations.splice(0), "undrained machines").toEqual([]);
   afterEach(expectNoViolation);
-  tieToTests({ ...sandbox, close: () => sandbox.close().then(expectNoViolation) });
+  async function close() {
+    const oversteps = sandbox.oversteps();
+    await sandbox.close();
+    expectNoViolation();
+    expect(oversteps, "rights that nodetide needed and is not given").toEqual([]);
+  }
+  tieToTests({ ...sandbox, close });
   return sandbox;
 }
