@@ -26,7 +26,7 @@ function fieldsOnlyIn(schema: Schema = {}, other: Schema = {}, path = ""): strin
   );
 }
 
-/** `needed` is false where only agents run. */
+/** `needed` is false where only agents, or queue mode, run. */
 export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Finding> {
   const { metadata, spec } = nodeGroupCrd() as Crd;
   const { ok, warning, error, skipped } = about("crd", metadata.name);
@@ -37,7 +37,9 @@ export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Findi
     return skipped(failure);
   }
   if (!installed) {
-    return needed ? error("The NodeGroup CRD is not installed.", APPLY) : ok("The agent needs no CRD.");
+    return needed
+      ? error("The NodeGroup CRD is not installed.", APPLY)
+      : ok("There is no CRD, and interruptions need none.");
   }
   if (installed.metadata.deletionTimestamp) {
     const fix = 'If no controller runs to let go of them, run "nodetide release".';

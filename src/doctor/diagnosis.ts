@@ -12,6 +12,7 @@ import {
   type Installation,
   isFound,
   readInstallation,
+  readsQueue,
   settingOf,
 } from "./installation.ts";
 import { checkRights } from "./rights.ts";
@@ -79,7 +80,7 @@ export async function diagnose({
   const [controller] = installation.controllers;
   const name = clusterName || (controller && settingOf(controller, "cluster-name"));
   const read = await Promise.all([
-    checkCrd(kube, controller !== undefined || !isFound(installation)),
+    checkCrd(kube, !isFound(installation) || installation.controllers.some((one) => !readsQueue(one))),
     checkRights(kube, installation, groups),
     checkAws({ aws, cache, installation, clusterName: name }),
     checkGcp(compute, groups),

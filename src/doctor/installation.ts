@@ -5,6 +5,9 @@ import type { KubeClient } from "../kube/client.ts";
 import { DAEMON_SETS, DEPLOYMENTS } from "../kube/resources.ts";
 import { about, type Finding } from "./finding.ts";
 
+const COMMANDS = ["agent", "controller"] as const;
+
+type Command = (typeof COMMANDS)[number];
 type PodSpec = NonNullable<NonNullable<Deployment["spec"]>["template"]["spec"]>;
 type Container = PodSpec["containers"][number];
 
@@ -57,14 +60,18 @@ export async function readInstallation(kube: KubeClient): Promise<Installation> 
       }),
     ),
   ];
-  const isOurs = ({ identity }: Program): boolean => identity.includes("nodetide");
-  const running = (command: string): Program[] =>
-    programs.filter((one) => isOurs(one) && one.words.includes(command));
-  return {
-    agents: running("agent"),
-    controllers: running("controller"),
-    others: programs.filter((one) => !isOurs(one)),
-  };
+  const running = (command: Command | undefined): Program[] =>
+    programs.filter((one) => commandOf(one) === command);
+  return { agents: running("agent"), controllers: running("controller"), others: running(undefined) };
+}
+
+function commandOf(program: Program): Command | undefined {
+  const { identity, words, env } = program;
+  if (!identity.includes("nodetide")) return undefined;
+  const named = COMMANDS.find((command) => words.includes(command));
+  // Under the termination handler's chart it has no command, and its variables decide.
+  if (named || !env.some(({ name }) => name === "ENABLE_SQS_TERMINATION_DRAINING")) return named;
+  return isOn(program, "enable-sqs-termination-draining") ? "controller" : "agent";
 }
 
 /** A flag's value, from the command line or else the environment. Undefined where it is unset or in a Secret. */

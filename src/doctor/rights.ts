@@ -86,9 +86,9 @@ function controllerNeeds(controller: Program | undefined, groups: readonly NodeG
   const on = (flag: string): boolean => !controller || isOn(controller, flag, true);
   const base = { value: "controller.enabled" };
   const needs: (Need | false | undefined)[] = [
-    { ...base, purpose: "Nodes and Events", rights: { nodes: READ, events: ["create"] } },
+    { ...base, purpose: "Nodes and Events", rights: { nodes: ["list"], events: ["create"] } },
     controller &&
-      on("leader-elect") && {
+      isOn(controller, "leader-elect") && {
         ...base,
         purpose: "leader election",
         rights: { "leases.coordination.k8s.io": ["get", "update"] },

@@ -22,7 +22,7 @@ const EVERYTHING = {
   clusterName: "prod",
   flags: { "taint-node": true, "webhook-headers": { "X-Team": "a" } },
   webhook: { urlSecret: { name: "hook" }, templateConfigMap: { name: "hook" } },
-  agent: { completeLifecycleHook: "drain", flags: { "heartbeat-until": 1_000_000 } },
+  agent: { completeLifecycleHook: "drain", flags: { "heartbeat-until": 1_000_000, "log-level": null } },
   controller: {
     defaultTags: { team: "a,b", code: 7 },
     autoDiscovery: ["asg:tag=a", "asg:tag=b,c=d"],
@@ -117,6 +117,11 @@ describe.concurrent("rendering", () => {
       "marks that nobody acts on",
       { agent: { mode: "mark" }, controller: { enabled: false } },
       "nothing would drain",
+    ],
+    [
+      "a variable that the chart sets",
+      { agent: { extraEnv: [{ name: "DRY_RUN", value: "true" }] } },
+      "from extraEnv",
     ],
     ["externalgrpc open to all", { controller: { externalgrpc: { enabled: true } } }, "tlsSecret"],
     [

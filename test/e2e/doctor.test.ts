@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { nodeGroupCrd } from "../../src/api/crd.ts";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
 import { DAEMON_SETS } from "../../src/kube/resources.ts";
+import { grantHandlerRights, HANDLER } from "../../src/sandbox/termination-handler.ts";
 import { CLUSTER_TAG, exampleValues, iamPolicy, installChart, NAMESPACE } from "../support/chart.ts";
 import { gcpGroup } from "../support/gcp-groups.ts";
 import { groupIn } from "../support/groups.ts";
@@ -126,6 +127,21 @@ test("names the value that gives a missing right, and accepts a handler that it 
     ),
   );
   expect(said("second-handler")).toEqual([]);
+});
+
+test("knows nodetide under the termination handler's chart, and asks no more than the handler's role", async () => {
+  await grantHandlerRights(sandbox, aws);
+  const env = [{ name: "ENABLE_SQS_TERMINATION_DRAINING", value: "false" }];
+  const spec = {
+    serviceAccountName: HANDLER,
+    containers: [{ name: "main", image: "registry.example/nodetide", env }],
+  };
+  await sandbox.apply(daemonSet(HANDLER, { namespace: NAMESPACE, spec }));
+  const { findings, about } = await doctor();
+  expect(findings).toContainEqual(
+    expect.objectContaining({ check: "rbac", severity: "ok", subject: expect.stringContaining(HANDLER) }),
+  );
+  expect(about("second-handler").map(({ subject }) => subject)).toEqual(["DaemonSet default/handler"]);
 });
 
 test("finds a CRD that is out of date, and cloud credentials that are missing or lack a permission", async () => {

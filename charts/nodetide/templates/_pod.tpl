@@ -66,7 +66,7 @@ spec:
         {{- if hasKey $settings $flag }}
         {{- fail (printf "The chart sets --%s from its own values, so that the rights match. Remove it from flags, and see values.yaml." $flag) }}
         {{- end }}
-        {{- range kindIs "slice" $value | ternary $value (list $value) }}
+        {{- range without (kindIs "slice" $value | ternary $value (list $value)) nil }}
         - {{ printf "--%s=%s" $flag (include "nodetide.text" .) | quote }}
         {{- end }}
         {{- end }}
@@ -78,7 +78,13 @@ spec:
         {{- end }}
         {{- range $flag, $value := $settings }}
         {{- with include "nodetide.text" $value }}
-        - name: {{ $flag | upper | replace "-" "_" }}
+        {{- $variable := $flag | upper | replace "-" "_" }}
+        {{- range $values.extraEnv }}
+        {{- if eq (trimPrefix "NODETIDE_" .name) $variable }}
+        {{- fail (printf "The chart sets %s from its own values. Remove it from extraEnv, and see values.yaml." $variable) }}
+        {{- end }}
+        {{- end }}
+        - name: {{ $variable }}
           value: {{ quote . }}
         {{- end }}
         {{- end }}
