@@ -31,9 +31,9 @@ flags: {}
 webhook:
   # Post a message for each interruption, to this URL or to the one in a Secret.
   url: ""
-  urlSecret: {name: "", key: webhookurl}
+  urlSecret: { name: "", key: webhookurl }
   # The message's Go template.
-  templateConfigMap: {name: "", key: template}
+  templateConfigMap: { name: "", key: template }
 
 # Confines each agent to its own node, and the controller to what its features need. Needs Kubernetes 1.30.
 admissionPolicy:
@@ -52,11 +52,11 @@ agent:
   # Off the host's network, EC2 instances need a metadata hop limit of 2.
   hostNetwork: true
   # On the host's network these must be free on every node.
-  ports: {probes: 9770, metrics: 9771}
-  serviceAccount: {create: true, name: "", annotations: {}}
+  ports: { probes: 9770, metrics: 9771 }
+  serviceAccount: { create: true, name: "", annotations: {} }
   resources:
-    requests: {cpu: 10m, memory: 64Mi}
-    limits: {memory: 192Mi}
+    requests: { cpu: 10m, memory: 64Mi }
+    limits: { memory: 192Mi }
   priorityClassName: system-node-critical
   # It must outlive every taint that a drain sets.
   tolerations:
@@ -68,10 +68,10 @@ agent:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms:
           - matchExpressions:
-              - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+              - { key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate] }
   updateStrategy:
     type: RollingUpdate
-    rollingUpdate: {maxUnavailable: 25%}
+    rollingUpdate: { maxUnavailable: 25% }
   podLabels: {}
   podAnnotations: {}
   extraEnv: []
@@ -107,26 +107,26 @@ controller:
   clusterApi:
     enabled: false
     # The kubeconfig of the cluster that has the Machines. Without one, this cluster.
-    kubeconfigSecret: {name: "", key: value}
+    kubeconfigSecret: { name: "", key: value }
     # The Machines' namespace. Empty: all.
     namespace: ""
   # Read-only, on the pod's loopback address: reach it with "kubectl port-forward".
   dashboard: true
   flags: {}
   replicas: 2
-  ports: {probes: 8080, metrics: 9092, dashboard: 8090, externalgrpc: 8086}
+  ports: { probes: 8080, metrics: 9092, dashboard: 8090, externalgrpc: 8086 }
   # IRSA: annotations: {eks.amazonaws.com/role-arn: ARN}
   # GKE Workload Identity: annotations: {iam.gke.io/gcp-service-account: EMAIL}
   # EKS Pod Identity needs no annotation.
-  serviceAccount: {create: true, name: "", annotations: {}}
+  serviceAccount: { create: true, name: "", annotations: {} }
   # For a few hundred nodes. At 5,000 nodes, request 1Gi.
   resources:
-    requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 2Gi}
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
   priorityClassName: system-cluster-critical
   # Do not tolerate every taint: it must be able to move off a node that it is draining.
   tolerations:
-    - {key: CriticalAddonsOnly, operator: Exists}
+    - { key: CriticalAddonsOnly, operator: Exists }
   nodeSelector:
     kubernetes.io/os: linux
   # Empty: replicas prefer different nodes, and nodes that are not Spot.
