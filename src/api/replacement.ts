@@ -24,7 +24,7 @@ export const REPLACED_AHEAD: ReadonlySet<string> = new Set([
 export function replacementOf(node: Node): Replacement | undefined {
   try {
     const value = JSON.parse(node.metadata.annotations?.[ANNOTATIONS.replacement] ?? "{}");
-    return value.v === 1 ? value : undefined;
+    return value.v === 1 && typeof (value.until ?? "") === "string" ? value : undefined;
   } catch {
     return undefined;
   }

@@ -45,12 +45,19 @@ export interface RetirementRecord {
 
 export type Owner = "agent" | "controller";
 
+/** Whoever may patch a Node may write this, and a field of the wrong type would throw in a listener. */
+function isNotice(notice: RecordedNotice | null): boolean {
+  if (typeof notice?.reason !== "string" || typeof notice.eventId !== "string") return false;
+  const { since, deadline, description, attendedUntil } = notice;
+  return [since, deadline, description, attendedUntil].every((text) => typeof (text ?? "") === "string");
+}
+
+/** Undefined also for a record that cannot be read. */
 export function recordOf(node: Node, owner: Owner): RetirementRecord | undefined {
   const text = node.metadata.annotations?.[ANNOTATIONS[`${owner}Record`]];
   if (text === undefined) return undefined;
   try {
     const record = JSON.parse(text);
-    const isNotice = (notice: RecordedNotice | null): boolean => typeof notice?.reason === "string";
     return record.v === 1 && Array.isArray(record.notices) && record.notices.every(isNotice)
       ? record
       : undefined;

@@ -35,7 +35,9 @@ const group = (status) => ({
 });
 
 function draining(name, notice = {}, annotations = {}) {
-  const notices = [{ reason: "SpotInterruption", action: "drain", since: ago(10_000), ...notice }];
+  const notices = [
+    { reason: "SpotInterruption", eventId: "spot", action: "drain", since: ago(10_000), ...notice },
+  ];
   const each = node(name);
   each.metadata.annotations = {
     [ANNOTATIONS.agentRecord]: JSON.stringify({ v: 1, notices }),

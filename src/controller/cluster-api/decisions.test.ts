@@ -14,7 +14,7 @@ const node = ({ ready = "True", heard = 5, mark } = {}) => ({
   },
   status: { conditions: [{ type: "Ready", status: ready, lastHeartbeatTime: at(heard) }] },
 });
-const marked = (reason, id = "7") => node({ mark: { reason, id } });
+const marked = (reason, id = "7") => node({ mark: { reason, id, eventId: "e" } });
 
 describe("what has become of a Machine", () => {
   test.each([
