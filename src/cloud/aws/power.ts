@@ -1,3 +1,5 @@
+import type { CloudMachine } from "../../api/node-group.ts";
+import { parseProviderId } from "../../api/provider-id.ts";
 import type { Power } from "../provider.ts";
 import type { Aws } from "./clients.ts";
 import { describeInstances } from "./describe-instances.ts";
@@ -9,10 +11,22 @@ const POWER: Record<string, Power> = {
   terminated: "gone",
 };
 
-/** An id that EC2 does not list is gone: terminated instances drop out after about an hour. */
-export async function powerOf(aws: Aws, ids: readonly string[]): Promise<Map<string, Power>> {
-  const listed = await describeInstances(aws, ids);
-  return new Map(
-    ids.map((id) => [id, listed.has(id) ? (POWER[listed.get(id)?.State?.Name ?? ""] ?? "on") : "gone"]),
+/**
+ * By machine id. An instance that EC2 does not list is gone: terminated ones drop out after about an hour.
+ * A Node of another cloud can carry a group's label too, and of its machine EC2's silence says nothing.
+ */
+export async function powerOf(
+  aws: Aws,
+  machines: readonly Pick<CloudMachine, "id" | "providerId">[],
+): Promise<Map<string, Power>> {
+  const instances = machines.filter(({ providerId }) => parseProviderId(providerId)?.cloud === "aws");
+  const listed = await describeInstances(
+    aws,
+    instances.map(({ id }) => id),
   );
+  const powers = new Map<string, Power>(machines.map(({ id }) => [id, "on"]));
+  for (const { id } of instances) {
+    powers.set(id, listed.has(id) ? (POWER[listed.get(id)?.State?.Name ?? ""] ?? "on") : "gone");
+  }
+  return powers;
 }

@@ -57,11 +57,7 @@ export function awsDriver({ aws }: Term, more: Step<AwsGroup>[]): GroupDriver<Aw
     account,
     resize: (pass) => resize(pass, reader),
     steps: [hookStep, new WarmPoolStep(), protectionStep, soleSizerStep, ...more],
-    power: (machines) =>
-      powerOf(
-        aws,
-        machines.map(({ id }) => id),
-      ),
+    power: (machines) => powerOf(aws, machines),
     async release(pass) {
       await hookStep.run(pass);
       await releaseHooks(pass);

@@ -50,10 +50,7 @@ async function replaceOutdated(pass: AwsPass): Promise<void> {
   const due = pool.filter(({ outdated }) => outdated).slice(0, Math.ceil(pool.length / 3));
   if (due.length === 0) return;
   const clear = await Promise.all(due.map((machine) => isClear(term, machine)));
-  const power = await powerOf(
-    term.aws,
-    due.map(({ id }) => id),
-  );
+  const power = await powerOf(term.aws, due);
   const InstanceIds = due
     .filter(
       ({ id, cloudState }, index) =>
