@@ -124,10 +124,11 @@ export class Sandbox {
       // The isolation lies under whatever a caller makes of the environment.
       launch: async () => {
         const { env, ...rest } = await pod();
-        return launchInPod(this.cluster, this.program, name, {
-          ...rest,
-          env: { ...this.#isolation, ...env },
-        });
+        const isolated = { ...this.#isolation, ...env };
+        // The controller reads no metadata service, and warns of the agent's setting.
+        const isIdle = isolated.INSTANCE_METADATA_URL === this.#isolation.INSTANCE_METADATA_URL;
+        if (rest.args[0] === "controller" && isIdle) isolated.INSTANCE_METADATA_URL = "";
+        return launchInPod(this.cluster, this.program, name, { ...rest, env: isolated });
       },
     });
   }
