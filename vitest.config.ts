@@ -10,7 +10,7 @@ export default defineConfig({
       {
         test: {
           name: "unit",
-          include: ["src/**/*.test.ts"],
+          include: ["src/**/*.test.ts", "test/unit/**/*.test.ts"],
           setupFiles,
           testTimeout: 60_000,
           hookTimeout: 120_000,
