@@ -25,7 +25,7 @@ export function useFakeClock() {
   onTestFinished(() => void vi.useRealTimers());
 }
 
-/** A simulated AWS with no cluster, for one test. Its host only takes notes. Helpers speak of the group `workers`. */
+/** A simulated AWS with no cluster, for one test. Its host only takes notes. Its shortcuts act on the group `workers`. */
 export async function startBareAws(settings: Partial<AwsSettings> = {}) {
   const booted = new Map<string, MachineSpec>();
   const boots: string[] = [];

@@ -24,8 +24,8 @@ async function follow(
   options: ClusterApiOptions,
 ): Promise<void> {
   const { log, namespace } = options;
-  const session = childController(options.signal);
-  const { signal } = session;
+  const scope = childController(options.signal);
+  const { signal } = scope;
   const machines = new Informer(management.client, management.machines, {
     log,
     namespace,
@@ -44,7 +44,7 @@ async function follow(
     );
     await sleep(SWEEP_MS, signal);
   }
-  session.abort();
+  scope.abort();
 }
 
 /** Has Cluster API replace the Spot Machines that lose their VM or their Node, until the signal aborts. */
