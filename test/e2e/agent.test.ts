@@ -1,9 +1,10 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { LABELS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn, recordOf } from "../../src/api/retirement.ts";
-import { BUDGETS, EVENTS, NODES } from "../../src/kube/resources.ts";
+import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { MetadataServer } from "../../src/sandbox/gcp/metadata-server.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
+import { followDrains } from "../support/drains.ts";
 import { budget, DRAIN_HOOK, eventually, pod, useSandbox } from "../support/sandbox.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
@@ -16,17 +17,9 @@ const { kube, aws } = sandbox;
 const receiver = await startReceiver({ stallOn: "SPOT_ITN" });
 afterAll(receiver.close);
 
-const nodeOf = (name) => kube.get(NODES, name);
-const taintKeys = async (name) => ((await nodeOf(name)).spec.taints ?? []).map(({ key }) => key);
+const { nodeOf, taintKeys, emptied, cordoned, schedulable, unblock } = followDrains(sandbox);
 const logged = (agent, text) => eventually(() => expect(agent.logs()).toContain(text));
 const count = (agent, text) => agent.logs().split(text).length - 1;
-const emptied = (name) => eventually(async () => expect(await sandbox.podsOn(name)).toEqual([]));
-const cordoned = (name) => eventually(async () => (await nodeOf(name)).spec.unschedulable ?? false);
-const schedulable = (name) =>
-  eventually(async () =>
-    expect([(await nodeOf(name)).spec.unschedulable, await taintKeys(name)]).toEqual([undefined, []]),
-  );
-const unblock = (app) => kube.delete(BUDGETS, { name: app, namespace: "default" });
 const callsFor = (id, action) =>
   aws.calls.filter((call) => call.action.endsWith(action) && call.params.InstanceId === id);
 const scaleIn = (InstanceId) =>

@@ -10,6 +10,7 @@ import { liftMarks } from "../../src/retirement/retirer.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
 import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
+import { followDrains } from "../support/drains.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
 const cluster = await useCluster();
@@ -47,10 +48,7 @@ async function setUp(name, { blocked = false, ...podOptions } = {}) {
 }
 
 const ref = (name) => ({ name, namespace: "default" });
-const nodeOf = (name) => kube.get(NODES, name);
-const podNames = async (name) => (await cluster.podsOn(name)).map(({ metadata }) => metadata.name);
-const taintKeys = async (name) => ((await nodeOf(name)).spec.taints ?? []).map(({ key }) => key);
-const cordoned = (name) => eventually(async () => (await nodeOf(name)).spec.unschedulable ?? false);
+const { nodeOf, taintKeys, podNames, cordoned } = followDrains(cluster);
 const eventOn = (name, reason) =>
   eventually(async () => {
     const fieldSelector = `involvedObject.kind=Node,involvedObject.name=${name},reason=${reason}`;

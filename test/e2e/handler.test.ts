@@ -1,12 +1,14 @@
 // What aws-node-termination-handler's own end-to-end scripts check, and the agent's and the queue's tests do not.
+
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
 import { recordOf } from "../../src/api/retirement.ts";
 import { flagOf, variablesOf } from "../../src/cli/command.ts";
 import { command as agent } from "../../src/cli/commands/agent.ts";
 import { command as controller } from "../../src/cli/commands/controller.ts";
-import { EVENTS, NODES } from "../../src/kube/resources.ts";
+import { EVENTS } from "../../src/kube/resources.ts";
 import { createEventQueue, HANDLER } from "../../src/sandbox/termination-handler.ts";
+import { followDrains } from "../support/drains.ts";
 import { eventually, pod, useSandbox } from "../support/sandbox.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
@@ -37,10 +39,8 @@ const { kube, aws } = sandbox;
 const receiver = await startReceiver();
 afterAll(receiver.close);
 
-const nodeOf = (name) => kube.get(NODES, name);
-const taintKeys = async (name) => ((await nodeOf(name)).spec.taints ?? []).map(({ key }) => key);
+const { nodeOf, taintKeys, podNames } = followDrains(sandbox);
 const logged = (service, text) => eventually(() => expect(service.logs()).toMatch(text));
-const podNames = async (name) => (await sandbox.podsOn(name)).map(({ metadata }) => metadata.name);
 
 /** A machine with a pod called `app`, and nodetide started on it as the handler would be. */
 async function handlerOn(app, variables, group = {}) {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { runBurst } from "../../bench/queue.ts";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { recordOf } from "../../src/api/retirement.ts";
-import { BUDGETS, EVENTS, NODES } from "../../src/kube/resources.ts";
+import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import {
   createEventQueue,
@@ -10,6 +10,7 @@ import {
   HANDLER,
   MANAGED,
 } from "../../src/sandbox/termination-handler.ts";
+import { followDrains } from "../support/drains.ts";
 import { startMoto } from "../support/moto.ts";
 import {
   health,
@@ -33,20 +34,12 @@ const LAUNCHING = "autoscaling:EC2_INSTANCE_LAUNCHING";
 const TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING";
 const EVERYTHING = { source: ["aws.ec2", "aws.autoscaling", "aws.health"] };
 
-const nodeOf = (name) => kube.get(NODES, name);
-const taintKeys = async (name) => ((await nodeOf(name)).spec.taints ?? []).map(({ key }) => key);
+const { nodeOf, taintKeys, emptied, cordoned, schedulable, unblock } = followDrains(sandbox);
 const noticesOf = async (name) => recordOf(await nodeOf(name), "controller")?.notices ?? [];
 const logged = (service, text) => eventually(() => expect(service.logs()).toMatch(text));
 const count = (service, text) => service.logs().split(text).length - 1;
-const emptied = (name) => eventually(async () => expect(await sandbox.podsOn(name)).toEqual([]));
-const cordoned = (name) => eventually(async () => (await nodeOf(name)).spec.unschedulable ?? false);
 const drained = (name) => eventually(async () => (await noticesOf(name)).some((each) => each.drained));
-const schedulable = (name) =>
-  eventually(async () =>
-    expect([(await nodeOf(name)).spec.unschedulable, await taintKeys(name)]).toEqual([undefined, []]),
-  );
 const untouched = async (name) => expect((await nodeOf(name)).spec.unschedulable).toBeUndefined();
-const unblock = (app) => kube.delete(BUDGETS, { name: app, namespace: "default" });
 const callsFor = (id, action) =>
   aws.calls.filter((call) => call.action.endsWith(action) && call.params.InstanceId === id);
 const completions = (id) => callsFor(id, "CompleteLifecycleAction").map(({ error }) => error ?? "completed");
