@@ -50,7 +50,7 @@ export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[
   if (marked.length > 0) {
     say(
       "nodes",
-      `Lifted nodetide's taints and cordons from ${count(marked.length, "Node")}: ${namesOf(marked)}.`,
+      `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${namesOf(marked)}.`,
     );
   }
   const parked = marked.filter(isParked);
