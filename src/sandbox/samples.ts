@@ -47,7 +47,7 @@ const SAMPLES = [
 
 export async function createSamples(sandbox: Sandbox): Promise<void> {
   const env = sandbox.cloudEnv();
-  const common = { hookSeconds: 60, tags: { "kubernetes.io/cluster/sandbox": "owned" } };
+  const common = { hookSeconds: 120, tags: { "kubernetes.io/cluster/sandbox": "owned" } };
   await createAutoScalingGroup(env, "workers", {
     ...common,
     size: 2,
