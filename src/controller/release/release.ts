@@ -48,10 +48,7 @@ export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[
     for (const lift of LIFTS) await kube.update(NODES, metadata.name, lift);
   });
   if (marked.length > 0) {
-    say(
-      "nodes",
-      `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${namesOf(marked)}.`,
-    );
+    say("nodes", `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${namesOf(marked)}.`);
   }
   const parked = marked.filter(isParked);
   if (parked.length > 0)
