@@ -5,6 +5,7 @@ import type { Ledger } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
+import { zoneOf } from "../api/well-known-labels.ts";
 import {
   drainNotices,
   isMember,
@@ -14,7 +15,6 @@ import {
   readyCondition,
   storedInventory,
 } from "../inventory/inventory.ts";
-import { zoneOf } from "../planner/template.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import { describeBackoff, launchesHeld } from "./backoff.ts";

@@ -3,10 +3,11 @@
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup, NodeTemplate } from "../api/node-group.ts";
 import type { Taint } from "../api/objects.ts";
+import { DISK_ZONE, INSTANCE_TYPE, LEGACY_ZONE, ZONE } from "../api/well-known-labels.ts";
 import type { CloudGroup, MachineShape } from "../cloud/provider.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { amountsOf } from "../planner/resources.ts";
-import { LEGACY_ZONE, templateFromNode, ZONE } from "../planner/template.ts";
+import { templateFromNode } from "../planner/template.ts";
 
 /** The kubelet's own default. */
 const MAX_PODS = 110;
@@ -26,7 +27,7 @@ export function templateFromShape(shape: MachineShape, { spec }: NodeGroup): Nod
     labels: {
       "kubernetes.io/os": "linux",
       "kubernetes.io/arch": architecture,
-      "node.kubernetes.io/instance-type": instanceType,
+      [INSTANCE_TYPE]: instanceType,
       ...shape.labels,
       ...labels,
     },
@@ -71,7 +72,7 @@ export function observedTemplate(machines: readonly Machine[]): NodeTemplate | u
 /** One for each zone, with the labels that the disk driver and we will add. */
 export function zonalTemplates(group: NodeGroup, cloud: CloudGroup, base: NodeTemplate): NodeTemplate[] {
   const shared = Object.fromEntries(Object.entries(base.labels).filter(([key]) => !isZoneLabel(key)));
-  const csiZone = group.spec.aws ? "topology.ebs.csi.aws.com/zone" : "topology.gke.io/zone";
+  const csiZone = group.spec.aws ? DISK_ZONE.aws : DISK_ZONE.gcp;
   return cloud.zones.map((zone) => ({
     labels: {
       ...shared,

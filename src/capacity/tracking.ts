@@ -3,6 +3,7 @@
 import { LABELS } from "../api/marks.ts";
 import type { CloudMachine, Join, NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
+import { zoneOf } from "../api/well-known-labels.ts";
 import {
   isMember,
   isNodeReady,
@@ -13,7 +14,7 @@ import {
   nodeOf,
   unlisted,
 } from "../inventory/inventory.ts";
-import { isStarting, zoneOf } from "../planner/template.ts";
+import { isStarting } from "../planner/template.ts";
 
 /** Keeps a NodeGroup well under etcd's limit of 1.5 MiB for an object. */
 const MAX_STORED = 2000;

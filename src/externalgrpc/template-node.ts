@@ -1,5 +1,5 @@
 import type { NodeTemplate } from "../api/node-group.ts";
-import { HOSTNAME } from "../planner/template.ts";
+import { HOSTNAME } from "../api/well-known-labels.ts";
 
 /** The Node on which cluster-autoscaler tries pending pods while a group has no real one. */
 export function templateNode(group: string, { labels, taints, allocatable }: NodeTemplate): object {

@@ -4,6 +4,7 @@ import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
 import { type Node, taintOf } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
 import { noticesOn, type RecordedNotice } from "../api/retirement.ts";
+import { INSTANCE_TYPE, ZONE } from "../api/well-known-labels.ts";
 
 export interface Machine extends CloudMachine {
   phase: Phase;
@@ -116,10 +117,10 @@ export function unlisted(
     return {
       id: parsed.id,
       providerId,
-      zone: parsed.zone ?? labels["topology.kubernetes.io/zone"] ?? "",
+      zone: parsed.zone ?? labels[ZONE] ?? "",
       state,
       cloudState: state,
-      instanceType: labels["node.kubernetes.io/instance-type"],
+      instanceType: labels[INSTANCE_TYPE],
       lifecycle: labels[LABELS.lifecycle],
     };
   });

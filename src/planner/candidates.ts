@@ -1,4 +1,5 @@
 import { keyOf, type Pod } from "../api/objects.ts";
+import { zoneOf } from "../api/well-known-labels.ts";
 import { SCALE_DOWN_DISABLED } from "./annotations.ts";
 import { type Bin, type Resident, workloadsOn } from "./bin.ts";
 import { type Blocker, findBlocker } from "./blockers.ts";
@@ -7,7 +8,6 @@ import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
 import type { Fleet } from "./fleet.ts";
 import { comparePods } from "./order.ts";
 import { isCostly, resourceName, take } from "./resources.ts";
-import { zoneOf } from "./template.ts";
 import type { Snapshot } from "./types.ts";
 
 /** A node that nothing of its own keeps. Whether the cluster can do without it is still open. */

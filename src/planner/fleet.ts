@@ -1,5 +1,6 @@
 import type { Pod } from "../api/objects.ts";
 import { controllerOf, isMirrorPod } from "../api/pods.ts";
+import { DISK_ZONE, HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
 import { type Bin, bind, isIdle, newBin, type Resident } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
 import { remember } from "./memo.ts";
@@ -7,7 +8,7 @@ import { unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
 import { amountsOf } from "./resources.ts";
 import { daemonOf, shapeOf } from "./shape.ts";
-import { HOSTNAME, isLastingTaint, zoneOf } from "./template.ts";
+import { isLastingTaint } from "./template.ts";
 import type { NodeTemplate, PlanGroup } from "./types.ts";
 
 /** A machine that is not usable yet. */
@@ -120,8 +121,7 @@ export class Fleet {
     const [sample] = this.nodes;
     const zone = zoneOf(template.labels);
     const name = plannedName(this.group.name, "new");
-    // Volumes select on the label that the cloud's disk driver adds once it runs on the node.
-    const diskZone = this.group.choosesZone ? "topology.gke.io/zone" : "topology.ebs.csi.aws.com/zone";
+    const diskZone = this.group.choosesZone ? DISK_ZONE.gcp : DISK_ZONE.aws;
     const bin = newBin({
       name,
       labels: { ...(zone && { [diskZone]: zone }), ...template.labels, [HOSTNAME]: name },

@@ -1,9 +1,9 @@
+import { zoneOf } from "../api/well-known-labels.ts";
 import { type Bin, isIdle } from "./bin.ts";
 import { createdAt } from "./demand.ts";
 import type { Fleet } from "./fleet.ts";
 import { fits, hasRoom, type Need, suits, whyNot, whyNotNode } from "./need.ts";
 import type { Run } from "./queue.ts";
-import { zoneOf } from "./template.ts";
 
 /** How a group can make room for a pod. */
 export interface Offer {

@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keyOf } from "../api/objects.ts";
+import { zoneOf } from "../api/well-known-labels.ts";
 import { whileLeaving } from "./regret.ts";
 import { amountIn, requestsOf } from "./resources.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
-import { zoneOf } from "./template.ts";
 import { boundTo, daemonSet, group, nodeFrom, pod, snapshot, template } from "./testing/objects.ts";
 import { anyHardware, anyWorkload, ZONES } from "./testing/random.ts";
 import { trimNode, trimPod } from "./trim.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { ZONE } from "../api/well-known-labels.ts";
 import { planScaleDown } from "./scale-down.ts";
-import { ZONE } from "./template.ts";
 import { group, joins, node, pod, snapshot } from "./testing/objects.ts";
 
 const follower = pod("web", { on: "a1", spec: joins("api", ZONE) });

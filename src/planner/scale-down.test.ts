@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { HOSTNAME, ZONE } from "../api/well-known-labels.ts";
 import { planScaleDown, removalBlocker } from "./scale-down.ts";
-import { HOSTNAME, ZONE } from "./template.ts";
 import {
   ago,
   avoids,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { HOSTNAME, ZONE } from "../api/well-known-labels.ts";
 import { fitsElsewhere } from "./displaced.ts";
 import { planScaleUp } from "./scale-up.ts";
-import { HOSTNAME, ZONE } from "./template.ts";
 import {
   ago,
   avoids,

@@ -1,7 +1,7 @@
 import { keyOf, type Pod, type StorageClass, type Volume, type VolumeClaim } from "../api/objects.ts";
+import { LEGACY_ZONE, ZONE } from "../api/well-known-labels.ts";
 import { type NodeRule, nodeRule } from "./node-rules.ts";
 import type { Amounts, Request } from "./resources.ts";
-import { LEGACY_ZONE, ZONE } from "./template.ts";
 import type { Snapshot } from "./types.ts";
 
 /** What a pod's volumes ask of a node. */

@@ -1,22 +1,17 @@
+import { LABELS } from "../api/marks.ts";
 import type { Node, Taint } from "../api/objects.ts";
+import { HOSTNAME } from "../api/well-known-labels.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { amountsOf } from "./resources.ts";
 import type { NodeTemplate } from "./types.ts";
 
-export const HOSTNAME = "kubernetes.io/hostname";
-export const ZONE = "topology.kubernetes.io/zone";
-export const LEGACY_ZONE = "failure-domain.beta.kubernetes.io/zone";
-
-export const zoneOf = (labels: Record<string, string> = {}): string =>
-  labels[ZONE] ?? labels[LEGACY_ZONE] ?? "";
-
 const HANDLER_PREFIX = "aws-node-termination-handler/";
 
 const INSTANCE_LABELS = new Set([
   HOSTNAME,
-  "nodetide.io/instance-id",
-  "alpha.eksctl.io/instance-id",
+  LABELS.instanceId,
+  LABELS.eksctlInstanceId,
   "node.kubernetes.io/exclude-from-external-load-balancers",
 ]);
 

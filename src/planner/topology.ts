@@ -1,5 +1,6 @@
 import type { LabelSelector, Namespace } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
+import { HOSTNAME } from "../api/well-known-labels.ts";
 import type { Bin, Resident } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
@@ -7,7 +8,6 @@ import { compareText } from "./order.ts";
 import { requirementsOf, SelectorIndex, totalLength } from "./selector-index.ts";
 import type { PodTerm, Shape, Spread } from "./shape.ts";
 import { Tally } from "./tally.ts";
-import { HOSTNAME } from "./template.ts";
 
 /** A constraint that depends on where other pods run. */
 export interface PodRule {

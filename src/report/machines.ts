@@ -4,11 +4,11 @@ import type { Node, Pod } from "../api/objects.ts";
 import { isFinished, isWorkload } from "../api/pods.ts";
 import { parseProviderId } from "../api/provider-id.ts";
 import { noticesOn } from "../api/retirement.ts";
+import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { describeNotice, isNodeReady, type Machine, takeInventory } from "../inventory/inventory.ts";
 import { createdAt } from "../planner/demand.ts";
 import { compareText } from "../planner/order.ts";
 import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resources.ts";
-import { zoneOf } from "../planner/template.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
 import { type Placed, podsOf, type Survey } from "./survey.ts";
@@ -28,7 +28,7 @@ export function ungroupedMachine(node: Node, now: number): Machine[] {
     zone: zoneOf(labels),
     state: "running",
     cloudState: "",
-    instanceType: labels["node.kubernetes.io/instance-type"],
+    instanceType: labels[INSTANCE_TYPE],
     lifecycle: labels[LABELS.lifecycle],
     joinBy: now < joinBy && !isNodeReady(node) ? joinBy : undefined,
   };

@@ -1,4 +1,5 @@
 import type { Node } from "../api/objects.ts";
+import { INSTANCE_TYPE, ZONE } from "../api/well-known-labels.ts";
 import type { Notification } from "../webhook/notification.ts";
 import { HANDLER_NAMES } from "./handler-names.ts";
 import type { Notice } from "./notice.ts";
@@ -19,9 +20,9 @@ export function notificationOf(notice: Notice & { since?: number }, node: Node):
     ProviderID: node.spec?.providerID,
     StartTime: new Date(notice.deadline ?? notice.since ?? Date.now()),
     InProgress: true,
-    InstanceType: labels["node.kubernetes.io/instance-type"],
+    InstanceType: labels[INSTANCE_TYPE],
     Region: labels["topology.kubernetes.io/region"],
-    AvailabilityZone: labels["topology.kubernetes.io/zone"],
+    AvailabilityZone: labels[ZONE],
     LocalHostname: address("InternalDNS"),
     LocalIP: address("InternalIP"),
     PublicHostname: address("ExternalDNS"),

@@ -1,12 +1,13 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { keyOf } from "../../src/api/objects.ts";
+import { ZONE } from "../../src/api/well-known-labels.ts";
 import { NAMESPACES, NODES, PODS, VOLUME_CLAIMS, VOLUMES } from "../../src/kube/resources.ts";
 import { Cluster } from "../../src/planner/cluster.ts";
 import { isUnschedulable } from "../../src/planner/demand.ts";
 import { fits } from "../../src/planner/need.ts";
 import { planScaleUp } from "../../src/planner/scale-up.ts";
-import { templateFromNode, ZONE } from "../../src/planner/template.ts";
+import { templateFromNode } from "../../src/planner/template.ts";
 import { avoids, group, snapshot, spreads, UNSCHEDULABLE } from "../../src/planner/testing/objects.ts";
 import { anyHardware, anyWorkload, ZONES } from "../../src/planner/testing/random.ts";
 import { trimNode, trimPod } from "../../src/planner/trim.ts";

@@ -1,6 +1,6 @@
 import type { Budget, DaemonSet, Node, Pod, Taint } from "../../api/objects.ts";
+import { HOSTNAME, ZONE } from "../../api/well-known-labels.ts";
 import type { PodSpec } from "../resources.ts";
-import { HOSTNAME, ZONE } from "../template.ts";
 import type { NodeTemplate, PlanGroup, Snapshot } from "../types.ts";
 
 type Labels = Record<string, string>;

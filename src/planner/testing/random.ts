@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import type { Taint } from "../../api/objects.ts";
+import { HOSTNAME, ZONE } from "../../api/well-known-labels.ts";
 import type { Requirement } from "../node-rules.ts";
 import type { PodSpec } from "../resources.ts";
-import { HOSTNAME, ZONE } from "../template.ts";
 import { avoids, joins, spreads } from "./objects.ts";
 
 export const ZONES = ["a", "b", "c"];
