@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { HOSTNAME, ZONE } from "../api/well-known-labels.ts";
-import { planScaleDown, removalBlocker } from "./scale-down.ts";
+import { removalBlocker } from "./blockers.ts";
+import { planScaleDown } from "./scale-down.ts";
 import {
   ago,
   avoids,

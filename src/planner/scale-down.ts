@@ -15,8 +15,6 @@ import { Shrinker } from "./shrinker.ts";
 import type { DownPlan, NodeVerdict, Snapshot } from "./types.ts";
 import { fullestZoneFirst } from "./zone-turns.ts";
 
-export { removalBlocker } from "./blockers.ts";
-
 const UNEVEN =
   "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
 const TOO_TIGHT = "without it the pods would fit so tightly that the cluster might have to grow again";

@@ -11,7 +11,6 @@ import { Retirement } from "./retirement.ts";
 import { Slots } from "./slots.ts";
 import { type Caches, Watches } from "./watches.ts";
 
-export { liftMarks } from "./marks.ts";
 export type { Caches, Notice, Outcome, Steps };
 
 export type RetirerOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &

@@ -6,7 +6,7 @@ import { drainSettings } from "../../src/cli/handler-settings.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { BUDGETS, EVENTS, NODES, PODS } from "../../src/kube/resources.ts";
-import { liftMarks } from "../../src/retirement/retirer.ts";
+import { liftMarks } from "../../src/retirement/marks.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
 import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";

@@ -8,7 +8,7 @@ import { recordOf } from "../../api/retirement.ts";
 import { changeRemovals, rollBack } from "../../capacity/ledger.ts";
 import { forbiddenToDrain } from "../../capacity/surplus.ts";
 import type { Machine } from "../../inventory/inventory.ts";
-import { removalBlocker } from "../../planner/scale-down.ts";
+import { removalBlocker } from "../../planner/blockers.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "./pass.ts";
