@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
-import { createServer, type IncomingMessage } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../runtime/errors.ts";
+import { serveOnLoopback } from "./loopback.ts";
 import type { InterruptionKind } from "./machine.ts";
 
 export const INTERRUPTION_KINDS = ["spot", "rebalance", "maintenance", "preempt"] as const;
@@ -37,7 +36,7 @@ export async function serveControl(actions: Actions): Promise<ControlEndpoint> {
     [`POST ${base}/load/add`, () => actions.changeLoad("add")],
     [`POST ${base}/load/remove`, () => actions.changeLoad("remove")],
   ]);
-  const server = createServer((request, response) => {
+  const server = await serveOnLoopback((request, response) => {
     const answer = (status: number, message: string): unknown =>
       response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify({ message }));
     const route = routes.get(`${request.method} ${request.url}`);
@@ -46,13 +45,6 @@ export async function serveControl(actions: Actions): Promise<ControlEndpoint> {
       (message) => answer(200, message),
       (error) => answer(400, messageOf(error)),
     );
-  }).listen(0, "127.0.0.1");
-  await once(server, "listening");
-  return {
-    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}${base}`,
-    async close() {
-      server.close().closeAllConnections();
-      await once(server, "close");
-    },
-  };
+  });
+  return { url: server.url + base, close: server.close };
 }
