@@ -85,3 +85,10 @@ test.each([
   const state = stateOf(drained, [machine(1), machine(2), machine(3, fields)]);
   expect(parkable(state, [state.machines[2]], pool)).toHaveLength(count);
 });
+
+test("of two machines that go together, one is parked where the pool gains room for one", () => {
+  const removals = [2, 3].map((one) => removal(one, { step: "drained" }));
+  const pooled = [4, 5].map((one) => machine(one, { state: "warm", cloudState: "Warmed:Stopped" }));
+  const state = stateOf(ledger(1, { removals, aws: { desired: 3 } }), [...three, ...pooled]);
+  expect(parkable(state, state.machines.slice(1, 3), { minSize: 2, prepared: 4 })).toHaveLength(1);
+});

@@ -2,6 +2,7 @@
 
 import type { Ledger, SizeCall } from "../api/ledger.ts";
 import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
+import { clamp } from "../runtime/collections.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { awsLedgerOf } from "./aws-account.ts";
 import { launchesHeld } from "./backoff.ts";
@@ -71,11 +72,10 @@ export function parkable(state: AwsState, drained: readonly Machine[], pool: Poo
 
   const pooled = machines.filter(({ cloudState }) => /^Warmed:(?!Terminat)/.test(cloudState)).length;
   const candidates = drained.filter((machine) => isWorthKeeping(machine) && frees(state, machine));
-  for (let count = Math.min(candidates.length, desired - size.min); count > 0; count--) {
-    const room = Math.max(pool.minSize, pool.prepared - (desired - count)) - pooled;
-    if (room >= count) return candidates.slice(0, count);
-  }
-  return [];
+  // Those that find no room are terminated first, and lower the size too.
+  const going = Math.min(candidates.length, desired - size.min);
+  const room = Math.max(pool.minSize, pool.prepared - (desired - going)) - pooled;
+  return candidates.slice(0, clamp(room, 0, going));
 }
 
 /** The size to fall to when the group holds places for machines that we no longer want and that never came. */

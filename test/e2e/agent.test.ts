@@ -267,6 +267,8 @@ describe.concurrent("on EC2", () => {
 describe.concurrent("on Compute Engine", () => {
   test("goes on draining a preempted VM through SIGTERM, and a new VM under its name is schedulable", async () => {
     const { metadata, agent } = await onGcp("preempted", { blocked: true });
+    // The label shows that the agent has read the VM's identity.
+    await eventually(async () => (await nodeOf("preempted")).metadata.labels[LABELS.lifecycle] === "spot");
     metadata.update({ preempted: true });
     await cordoned("preempted");
     const node = await nodeOf("preempted");

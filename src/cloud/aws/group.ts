@@ -138,7 +138,10 @@ export class GroupReader {
       managed ? this.#launchSettings.of(asg) : undefined,
       managed && pooled && this.#isRefreshing(name),
     ]);
-    return interpret({ name, asg, eks, launch, pool, refreshing }, group.status?.held?.protection);
+    // A member that was drawn into service between the two reads is in neither.
+    const latest = pool.length < (asg.WarmPoolSize ?? 0) ? await this.#describe(name) : undefined;
+    const reading = { name, asg: latest ?? asg, eks, launch, pool, refreshing };
+    return interpret(reading, group.status?.held?.protection);
   }
 
   async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {
