@@ -1,5 +1,9 @@
+import { MINUTE } from "../runtime/time.ts";
 import { ANNOTATIONS } from "./marks.ts";
 import type { Node } from "./objects.ts";
+
+/** How long EC2 warns before it takes a Spot machine back. */
+export const SPOT_NOTICE_MS = 2 * MINUTE;
 
 export type RetirementReason =
   | "SpotInterruption"

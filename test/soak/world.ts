@@ -8,7 +8,7 @@ import type { Service } from "../../src/sandbox/service.ts";
 import { CONTROLLER, startSandbox, withEnv } from "../support/sandbox.ts";
 
 export const LEASE_SECONDS = 6;
-export const SETTLE_SECONDS = 4;
+const SETTLE_SECONDS = 4;
 /** Within the settle time, as nodetide assumes. */
 export const LAG_SECONDS = 2;
 

@@ -7,13 +7,14 @@ import { gcpMachine } from "../../agent/gcp/machine.ts";
 import { hookSteps } from "../../agent/hook-steps.ts";
 import { OwnNode } from "../../agent/own-node.ts";
 import type { Machine } from "../../agent/source.ts";
+import { SPOT_NOTICE_MS } from "../../api/retirement.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { connect } from "../../kube/connection.ts";
 import { EventRecorder } from "../../kube/events.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { createLog, type Log } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
-import { MINUTE, SECOND, sleep } from "../../runtime/time.ts";
+import { SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { clientOptionsOf, prepareRetirer } from "../drain-setup.ts";
@@ -24,8 +25,6 @@ import { MAX_HEARTBEAT_SECONDS } from "../handler-settings-queue.ts";
 import type { Values } from "../settings.ts";
 
 type AgentValues = Values<typeof agentSettings>;
-
-const SPOT_NOTICE_MS = 2 * MINUTE;
 
 function bootTime(file: string): number {
   try {

@@ -13,11 +13,13 @@ const POWER: Record<string, Power> = {
 
 /**
  * By machine id. An instance that EC2 does not list is gone: terminated ones drop out after about an hour.
- * A Node of another cloud can carry a group's label too, and of its machine EC2's silence says nothing.
+ * But a Node of another cloud, region or account can carry a group's label too, and of its machine EC2's
+ * silence says nothing: so not if it is no instance, or `showsLife`.
  */
 export async function powerOf(
   aws: Aws,
   machines: readonly Pick<CloudMachine, "id" | "providerId">[],
+  showsLife: (id: string) => boolean = () => false,
 ): Promise<Map<string, Power>> {
   const instances = machines.filter(({ providerId }) => parseProviderId(providerId)?.cloud === "aws");
   const listed = await describeInstances(
@@ -26,7 +28,8 @@ export async function powerOf(
   );
   const powers = new Map<string, Power>(machines.map(({ id }) => [id, "on"]));
   for (const { id } of instances) {
-    powers.set(id, listed.has(id) ? (POWER[listed.get(id)?.State?.Name ?? ""] ?? "on") : "gone");
+    if (listed.has(id)) powers.set(id, POWER[listed.get(id)?.State?.Name ?? ""] ?? "on");
+    else if (!showsLife(id)) powers.set(id, "gone");
   }
   return powers;
 }

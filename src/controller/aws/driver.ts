@@ -7,6 +7,7 @@ import { type AwsGroup, GroupReader } from "../../cloud/aws/group.ts";
 import { latestLaunchFailure } from "../../cloud/aws/launch-failures.ts";
 import { powerOf } from "../../cloud/aws/power.ts";
 import { shapeOf } from "../../cloud/aws/shape.ts";
+import { isNodeReady } from "../../inventory/inventory.ts";
 import { formatDuration, SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import type { Accounting, GroupDriver, Step } from "../groups/driver.ts";
@@ -48,7 +49,7 @@ async function account(pass: AwsPass, known: Ledger): Promise<Accounting | undef
 }
 
 /** `more` are the steps of other features, such as tags. */
-export function awsDriver({ aws }: Term, more: Step<AwsGroup>[]): GroupDriver<AwsGroup> {
+export function awsDriver({ aws, cache }: Term, more: Step<AwsGroup>[]): GroupDriver<AwsGroup> {
   const reader = new GroupReader(aws);
   const hookStep = new HookStep();
   return {
@@ -57,7 +58,7 @@ export function awsDriver({ aws }: Term, more: Step<AwsGroup>[]): GroupDriver<Aw
     account,
     resize: (pass) => resize(pass, reader),
     steps: [hookStep, new WarmPoolStep(), protectionStep, soleSizerStep, ...more],
-    power: (machines) => powerOf(aws, machines),
+    power: (machines) => powerOf(aws, machines, (id) => cache.nodesOfMachine(id).some(isNodeReady)),
     async release(pass) {
       await hookStep.run(pass);
       await releaseHooks(pass);

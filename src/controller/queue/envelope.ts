@@ -3,7 +3,7 @@
 export const MAX_BODY_BYTES = 256 * 1024;
 export const MAX_JSON_DEPTH = 32;
 /** SNS wraps a message once, and a topic that is fed from another wraps it again. */
-export const MAX_WRAPPINGS = 2;
+const MAX_WRAPPINGS = 2;
 
 /** The message is not one of AWS's. The text says why, and never quotes it. */
 export class Unreadable extends Error {}

@@ -1,10 +1,10 @@
+import { SPOT_NOTICE_MS } from "../../api/retirement.ts";
 // From a message to a notice, in the termination handler's words, and back from a Node's record. Pure.
 
 import type { Node } from "../../api/objects.ts";
 import { type RecordedNotice, type RetirementReason, recordOf } from "../../api/retirement.ts";
 import type { InstanceFacts } from "../../cloud/aws/instance-facts.ts";
 import { fromRecorded, type Notice } from "../../retirement/notice.ts";
-import { MINUTE } from "../../runtime/time.ts";
 import { Time } from "../../webhook/template/time.ts";
 import { MONITOR } from "./metrics.ts";
 import type { Hook, Interruption } from "./news.ts";
@@ -39,8 +39,6 @@ export interface RecordedOrder extends Order {
 }
 
 export type QueuedNotice = RecordedNotice & { origin?: Origin };
-
-export const SPOT_NOTICE_MS = 2 * MINUTE;
 
 const KINDS: Record<Interruption["kind"], { reason: RetirementReason; prefix: string }> = {
   spot: { reason: "SpotInterruption", prefix: "spot-itn-event-" },

@@ -1,11 +1,12 @@
 // What to do about a message, and when a notice is over. Pure.
 
 import { HOOKS } from "../../api/marks.ts";
+import { SPOT_NOTICE_MS } from "../../api/retirement.ts";
 import type { InstanceFacts } from "../../cloud/aws/instance-facts.ts";
 import { isNodeReady } from "../../inventory/inventory.ts";
 import { MINUTE, SECOND } from "../../runtime/time.ts";
 import type { HookNews, Interruption, News } from "./news.ts";
-import { type RecordedOrder, SPOT_NOTICE_MS } from "./notices.ts";
+import type { RecordedOrder } from "./notices.ts";
 
 /** `keep` leaves the message on the queue, for a later try or for another cluster. */
 export interface Verdict {
