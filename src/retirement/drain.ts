@@ -118,6 +118,7 @@ export class Drain implements EvictionHost {
     for (let pods = listed, waves = 0; ; pods = await this.#survey()) {
       const leaving = this.#leaving(pods);
       this.#forgetAllBut(leaving);
+      this.#repeatFailed(leaving);
       const fresh = leaving.filter((pod) => !this.#evictions.has(pod.metadata.uid));
       const returning = waves >= MAX_WAVES ? fresh : [];
       if (returning[0])
@@ -176,7 +177,13 @@ export class Drain implements EvictionHost {
     void new Eviction(pod, this, this.#context).run(scope.signal).then(() => {
       this.#blocked.delete(pod.metadata.uid);
       if (!this.#scope.signal.aborted) this.#context.reporter.podEvicted(this.#node, pod);
+      scope.abort();
     });
+  }
+
+  /** An eviction can end and leave its pod: "not found" is also the answer when its budget has just been deleted. */
+  #repeatFailed(leaving: Pod[]): void {
+    for (const pod of leaving) if (this.#evictions.get(pod.metadata.uid)?.signal.aborted) this.#evict(pod);
   }
 
   #forgetAllBut(leaving: Pod[]): void {

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { TAINTS } from "../api/marks.ts";
 import { noticesOn } from "../api/retirement.ts";
 import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER_NAMES } from "./handler-names.ts";
-import { addNotice, amendNotice, liftMarks, marksFor } from "./marks.ts";
+import { addNotice, amendNotice, isNotified, liftMarks, marksFor } from "./marks.ts";
 import { toRecorded } from "./notice.ts";
 
 const policy = { handlerTaintEffect: "NoSchedule", excludeFromLoadBalancers: true };
@@ -63,4 +63,19 @@ test("any event id makes a taint value that Kubernetes takes", () => {
     expect(value).toMatch(/^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/);
   });
   fc.assert(property, { seed: 1 });
+});
+
+test("a change of state is no news after a reported drain, though another kind of notice is", () => {
+  const marked = merge(
+    { metadata: {}, spec: {} },
+    add({ metadata: {} }, { owner: "agent", reason: "Rebalance" }),
+  );
+  const reported = merge(marked, amendNotice(marked, "agent", "Rebalance", { notified: true }));
+  const isOld = (node, reason) =>
+    isNotified(node, "controller", { reason, eventId: "later", action: "drain" });
+  expect([
+    isOld(marked, "StateChange"),
+    isOld(reported, "StateChange"),
+    isOld(reported, "Lifecycle"),
+  ]).toEqual([false, true, false]);
 });

@@ -143,7 +143,8 @@ const occasionOf = ({ reason, action }: RecordedNotice): string =>
 export function isNotified(node: Node, owner: Owner, notice: RecordedNotice): boolean {
   const isOtherMaintenance = ({ eventId }: RecordedNotice): boolean =>
     notice.reason === "Maintenance" && eventId !== notice.eventId && !!recordedNotice(node, owner, eventId);
-  return noticesOn(node).some(
-    (each) => each.notified && occasionOf(each) === occasionOf(notice) && !isOtherMaintenance(each),
-  );
+  // That a machine stops is no news after word of its drain.
+  const isSame = (each: RecordedNotice): boolean =>
+    occasionOf(each) === occasionOf(notice) || (notice.reason === "StateChange" && each.action === "drain");
+  return noticesOn(node).some((each) => each.notified && isSame(each) && !isOtherMaintenance(each));
 }

@@ -3,9 +3,10 @@ import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
 import { prepareRetirer } from "../../src/cli/drain-setup.ts";
 import { drainSettings } from "../../src/cli/handler-settings.ts";
+import { KubeClient } from "../../src/kube/client.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
 import { Informer } from "../../src/kube/informer.ts";
-import { BUDGETS, EVENTS, NODES, PODS } from "../../src/kube/resources.ts";
+import { BUDGETS, EVENTS, NODES, objectPath, PODS } from "../../src/kube/resources.ts";
 import { liftMarks } from "../../src/retirement/marks.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
@@ -65,6 +66,20 @@ async function expectUnmarked(name) {
 }
 
 describe.concurrent("a drain", () => {
+  test("evicts a pod again if it stays after an answer of not found", async () => {
+    const { rebalance } = await setUp("not-found");
+    let misled = 0;
+    class Misleading extends KubeClient {
+      request(call) {
+        if (!call.path.endsWith("/eviction") || misled++ > 0) return super.request(call);
+        return super.request({ method: "GET", path: objectPath(BUDGETS, ref("just-deleted")) });
+      }
+    }
+    const retirer = await retirerWith({}, { kube: new Misleading(cluster.controlPlane.connection()) });
+    expect(await retirer.retire(rebalance())).toMatchObject({ result: "drained" });
+    expect(misled).toBeGreaterThan(1);
+  });
+
   test("spares DaemonSet pods, mirror pods and its own, and finishes once the rest have stopped", async () => {
     const { spot } = await setUp("spares", { stopSeconds: 1 });
     await cluster.apply(

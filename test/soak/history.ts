@@ -131,6 +131,9 @@ export class History {
       JSON.stringify({ ...this.script, steps: this.happened }),
       JSON.stringify({ ledger, problems: conditions.filter(({ status }) => status !== "True") }),
       JSON.stringify(this.#fleet.members()),
+      ...this.#nodes().map(({ metadata, spec }) =>
+        JSON.stringify([metadata.name, spec, metadata.annotations]),
+      ),
       ...this.#world.logsAbout([`group=${name}`, `${name} `, ...this.#seen]).slice(-60),
     ].join("\n");
   }
