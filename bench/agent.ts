@@ -100,7 +100,7 @@ async function timeEmptying(bench: Bench, nodeName: string, app: string, act: (p
   );
 }
 
-async function noticeToEmpty(bench: Bench): Promise<Figure> {
+async function noticeToEmpty(bench: Bench): Promise<Figure[]> {
   const evict = ({ metadata: { name, namespace } }: Pod) =>
     bench.kube.request({
       method: "POST",
@@ -115,14 +115,19 @@ async function noticeToEmpty(bench: Bench): Promise<Figure> {
     drained.push(await timeEmptying(bench, name, id, () => bench.interrupt(name, "spot")));
     await agent.kill();
   }
-  return {
-    name: `Spot notice to an empty node of ${FULL_NODE} pods`,
-    value: median(drained),
-    unit: "ms",
-    method: `median of ${DRAINS} nodes whose pods stop at once; the target is twice the baseline`,
-    target: 2 * median(bare),
-    baseline: { name: "the bare eviction calls", value: median(bare) },
-  };
+  const { name } = await bench.addNode();
+  const kubectl = await timeEmptying(bench, name, "kubectl", () => bench.kubectl("drain", name, "--force"));
+  return [
+    {
+      name: `Spot notice to an empty node of ${FULL_NODE} pods`,
+      value: median(drained),
+      unit: "ms",
+      method: `median of ${DRAINS} nodes whose pods stop at once; the target is twice the baseline`,
+      target: 2 * median(bare),
+      baseline: { name: "the bare eviction calls", value: median(bare) },
+    },
+    { name: "The same node, by kubectl drain", value: kubectl, unit: "ms", method: "one run" },
+  ];
 }
 
 const privateMiB = ({ pid }: Service) =>
@@ -189,7 +194,7 @@ export async function measure(): Promise<Figure[]> {
     const bench = { ...sandbox, nodes, pods };
     // Memory and CPU time are read from /proc.
     const idle = process.platform === "linux" ? await idleCost(bench) : [];
-    return [...(await noticeToCordon(bench)), await noticeToEmpty(bench), ...idle];
+    return [...(await noticeToCordon(bench)), ...(await noticeToEmpty(bench)), ...idle];
   } finally {
     await sandbox.close();
   }

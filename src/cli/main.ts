@@ -19,10 +19,13 @@ function keepMemorySmall(): void {
   for (const flag of [...smallHeap, ...noOptimizingCompilers]) setFlagsFromString(flag);
 }
 
-function impliedCommand(words: string[]): string {
+async function impliedCommand(words: string[]): Promise<string> {
   const command = commandForHandler(words, process.env);
   if (command) return command;
-  throw new UsageError(`${words[0] ? `Unknown command "${words[0]}".` : "Name a command."}\n\n${usage()}`);
+  const [typed] = words;
+  if (!typed || typed.startsWith("-")) throw new UsageError(`Name a command.\n\n${usage()}`);
+  const [near] = (await import("../report/suggest.ts")).suggest(typed, Object.keys(COMMANDS));
+  throw new UsageError(`Unknown command "${typed}".${near ? ` Did you mean "${near}"?` : ""}\n\n${usage()}`);
 }
 
 async function main(words: string[]): Promise<number> {
@@ -32,7 +35,7 @@ async function main(words: string[]): Promise<number> {
   if (name === "help" && Object.hasOwn(COMMANDS, argv[0] ?? "")) return main([...argv, "--help"]);
   if (/^(-h|-{0,2}help)$/.test(name)) process.stdout.write(usage());
   else if (/^(-V|-{0,2}version)$/.test(name)) process.stdout.write(`${VERSION}\n`);
-  else return main([impliedCommand(words), ...words]);
+  else return main([await impliedCommand(words), ...words]);
   return 0;
 }
 

@@ -40,6 +40,6 @@ export function controllerGaps(leases: readonly Lease[], now: number): Gap[] {
     const message = "No Lease shows whether a controller is running. If none is, this may be old.";
     return [{ source, state: "unknown", message }];
   }
-  const message = `The controller is not running: it was last seen ${formatDuration(silentMs)} ago. No group is being sized, and this may be old.`;
+  const message = `The controller is not running: it was last seen ${formatDuration(silentMs)} ago. Unless one runs with no Lease, no group is being sized, and this may be old.`;
   return [{ source, state: "stopped", message }];
 }

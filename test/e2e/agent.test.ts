@@ -308,6 +308,7 @@ describe.concurrent("on Compute Engine", () => {
 
 test.for([
   [["agent"], "--node-name"],
+  [["agnet"], 'Did you mean "agent"?'],
   [["agent", "--node-name=n", "--metadata-url=127.0.0.1:1"], "--metadata-url"],
   [["--node-name=n", "--uptime-from-file=/no/such/file"], "--uptime-from-file"],
   [
