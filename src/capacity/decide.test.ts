@@ -55,6 +55,13 @@ describe("replacing ahead", () => {
     expect([after.target, wantedSize(after)]).toEqual([3, size]);
   });
 
+  test("gives up its extra place when growth takes the group to its maximum", () => {
+    const before = ledger(5, { removals: [removal(1, { reason: "Interrupted" })] });
+    const nodes = [node(1, { notice: "Rebalance" }), node(2), node(3)];
+    const cloud = { size: { desired: 4, min: 0, max: 10 } };
+    expect(wantedSize(decided(before, { nodes, cloud }).ledger)).toBe(5);
+  });
+
   test("is called off with its notice", () => {
     expect(
       decided(ledger(2, { removals: [removal(3, { reason: "Interrupted" })] }), {

@@ -236,6 +236,15 @@ class Decider {
     for (const machine of victims) this.#remove(machine, { reason: "Surplus", why, extra: places() > 0 });
   }
 
+  /** Growth can use up the room that a machine on its way out was given. It then shares its successor's place. */
+  keepUnderCeiling(): void {
+    const { cloud, machines } = this.#situation;
+    const limit = Math.max(this.#bounds.ceiling, cloud.size?.desired ?? machines.filter(isMember).length);
+    const extras = this.ledger.removals.filter((one) => one.extra && isUnsent(one)).map(({ id }) => id);
+    const over = Math.max(0, wantedSize(this.ledger) - limit);
+    this.ledger = changeRemovals(this.ledger, extras.slice(0, over), { extra: false });
+  }
+
   trimPlannedZones(): void {
     const missing = this.ledger.target - this.#staying.length;
     const kept = missing > 0 ? this.ledger.plannedZones?.slice(-missing) : undefined;
@@ -254,6 +263,7 @@ export function decide(ledger: Ledger, situation: Situation): Decision {
     decider.replaceInterrupted();
     decider.cancelForGrowth();
     decider.removeSurplus();
+    decider.keepUnderCeiling();
     decider.trimPlannedZones();
   }
   return { ledger: decider.ledger, news: decider.news, stuck: decider.stuck };

@@ -42,11 +42,15 @@ function outOfOrder(group: NodeGroup): string | undefined {
 const isBeingReclaimed = ({ node }: Machine): boolean =>
   drainNotices(node).some(({ reason }) => reason === "SpotInterruption" || reason === "Preemption");
 
+/** Of a staying machine: its removal was cancelled, and its marks are about to go. */
+const isReopening = ({ phase, node }: Machine): boolean =>
+  phase === "Draining" && drainNotices(node).every(({ reason }) => reason === "ScaleDown");
+
 function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boolean): PlanGroup["upcoming"] {
   // A machine that the cloud is taking back will be replaced, by us or by the cloud.
   const staying = machines.filter((machine) => isStaying(machine) && !isBeingReclaimed(machine));
   const booting = staying
-    .filter(({ phase }) => phase === "Launching" || phase === "Joining")
+    .filter((machine) => machine.phase === "Launching" || machine.phase === "Joining" || isReopening(machine))
     .map(({ id, zone, node }) => ({ id, zone, nodeName: node?.metadata.name }));
   const asked = Array.from({ length: launching ? ledger.target - staying.length : 0 }, (_, index) => ({
     id: `requested-${index + 1}`,

@@ -107,7 +107,8 @@ export class Cluster {
       name,
       labels,
       node,
-      taints: node.spec?.taints ?? [],
+      // That taint outlasts its cordon by a moment, which must not look like a lack of room.
+      taints: node.spec?.taints?.filter(({ key }) => key !== "node.kubernetes.io/unschedulable") ?? [],
       allocatable: limits.size > 0 ? new Map([...own, ...limits]) : own,
       open:
         isNodeReady(node) &&

@@ -11,6 +11,10 @@ const sandbox = await useSandbox({
 const { kube, aws } = sandbox;
 const group = (name) => groupIn(sandbox, name);
 const auto = (more = {}) => ({ autoscaling: { maxSize: 8, scaleDownAfter: "1h", ...more } });
+const prefer = (name) => ({
+  weight: 100,
+  preference: { matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [name] }] },
+});
 const idsOf = (instances) => instances.map(({ id }) => id);
 
 describe.concurrent("scaling up", () => {
@@ -152,6 +156,30 @@ describe.concurrent("scaling down", () => {
       undefined,
     ]);
     expect(idsOf(late.instances(/^InService$/))).toContain(metadata.labels[LABELS.instanceId]);
+  });
+
+  test("pending pods take back a node that is still draining, and nothing is launched", async () => {
+    const needed = group("needed-again");
+    await needed.create({ size: 2 }, auto());
+    const ids = idsOf(await needed.settled(2));
+    const slow = { cpu: "50m", stopSeconds: 600, graceSeconds: 600 };
+    const nodes = await needed.nodes();
+    const spread = nodes.map(({ metadata: { name } }) => ({
+      ...slow,
+      spec: {
+        affinity: { nodeAffinity: { preferredDuringSchedulingIgnoredDuringExecution: [prefer(name)] } },
+      },
+    }));
+    for (const [index, options] of spread.entries()) await needed.run(1, options, `needed-${index}`);
+    await Promise.all(spread.map((_, index) => sandbox.readyPods(`needed-${index}`, 1)));
+    await needed.declare(auto({ scaleDownAfter: "1s", minSize: 1 }));
+    await eventually(async () => (await needed.nodes()).some(({ spec }) => spec.unschedulable));
+    await needed.declare(auto({ minSize: 1 }));
+
+    await needed.run(2);
+    await sandbox.readyPods(needed.name, 2);
+    expect(idsOf(await needed.settled(2))).toEqual(ids);
+    expect(needed.sizeCalls(ids)).toEqual([]);
   });
 
   test("a scale-up takes back a node that is still draining", async () => {

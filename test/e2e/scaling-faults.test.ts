@@ -1,6 +1,6 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
-import { LEASES, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { LEASES, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
 import { CONTROLLER, DRAIN_HOOK, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
@@ -64,6 +64,24 @@ test("a crash just after the size is lowered parks one machine, once", async () 
   expect((await crashing.settled(2, 1)).map(({ nodeName }) => nodeName).sort()).toEqual(busy);
   expect(idsOf(crashing.instances())).toEqual(ids);
   expect(crashing.sizeCalls(ids)).toEqual(["set 2"]);
+});
+
+test("a hook is completed though the controller died in the middle of its drain", async () => {
+  const controller = await startController();
+  const orphaned = group("orphaned");
+  await orphaned.create({ size: 1 }, { aws: { warmPool: { maxPreparedCapacity: 0 } } });
+  const [{ nodeName }] = await orphaned.settled(1);
+  await orphaned.condition("HooksServed", "True");
+  await orphaned.run(1, { stopSeconds: 600, graceSeconds: 600 });
+  const [{ metadata }] = await sandbox.readyPods(orphaned.name, 1);
+  await autoScaling.setDesiredCapacity({ AutoScalingGroupName: orphaned.name, DesiredCapacity: 0 });
+  await eventually(async () => (await kube.get(NODES, nodeName)).spec.unschedulable ?? false);
+  await controller.kill();
+  await orphaned.run(0);
+  await kube.delete(PODS, metadata, { gracePeriodSeconds: 0 });
+
+  await startController();
+  await orphaned.settled(0);
 });
 
 test("a machine that launches just as we give it up costs no busy node", async () => {

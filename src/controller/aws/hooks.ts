@@ -11,7 +11,7 @@ import { eachOf } from "../../runtime/collections.ts";
 import { MINUTE, SECOND } from "../../runtime/time.ts";
 import { isClear } from "../groups/clearance.ts";
 import { type Finding, fine } from "../groups/conditions.ts";
-import { drainOutOfService } from "../groups/drains.ts";
+import { drainOutOfService, isOutOfService } from "../groups/drains.ts";
 import type { Step } from "../groups/driver.ts";
 import type { AwsPass } from "./size-calls.ts";
 
@@ -22,12 +22,13 @@ const REPEAT_MS = 10 * SECOND;
 const HEARTBEAT_MS = (HOOK_SECONDS * SECOND) / 3;
 
 async function isDrained(pass: AwsPass, machine: Machine): Promise<boolean> {
-  if (!(await isClear(pass.term, machine))) {
-    drainOutOfService(pass, machine);
-    return false;
-  }
-  // A drain that is still open is waiting for volumes to detach.
-  return !isNodeReady(machine.node) || drainNotices(machine.node).every(({ drained }) => drained);
+  const notices = isNodeReady(machine.node) ? drainNotices(machine.node) : [];
+  // An open drain may be waiting for volumes, or its owner may have died. A drain of ours settles both.
+  const ended =
+    notices.every(({ drained }) => drained) || notices.some((one) => isOutOfService(one) && one.drained);
+  if (ended && (await isClear(pass.term, machine))) return true;
+  drainOutOfService(pass, machine);
+  return false;
 }
 
 function hasWarmed({ cloud }: AwsPass, { node, since = 0 }: Machine): boolean {

@@ -4,7 +4,7 @@ import type { Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
-import { recordOf } from "../../api/retirement.ts";
+import { type RecordedNotice, recordOf } from "../../api/retirement.ts";
 import { changeRemovals, rollBack } from "../../capacity/ledger.ts";
 import { forbiddenToDrain } from "../../capacity/surplus.ts";
 import type { Machine } from "../../inventory/inventory.ts";
@@ -14,6 +14,8 @@ import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "./pass.ts";
 
 const LIFECYCLE_EVENT = "group-lifecycle";
+
+export const isOutOfService = ({ eventId }: RecordedNotice): boolean => eventId === LIFECYCLE_EVENT;
 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
