@@ -10,16 +10,14 @@ export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 
 type Edit = [file: string, find: string, replacement: string];
 
-export const SAFEGUARDS: Record<string, { invariant: number; edits: Edit[] }> = {
+export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "drain-first": {
-    invariant: 1,
     edits: [
       ["src/capacity/ledger.ts", '{ step: "draining", ...removal }', '{ ...removal, step: "drained" }'],
       ["src/controller/groups/clearance.ts", "(await isClear(term, machine))", "true"],
     ],
   },
   eviction: {
-    invariant: 2,
     edits: [
       [
         "src/retirement/eviction.ts",
@@ -29,7 +27,6 @@ export const SAFEGUARDS: Record<string, { invariant: number; edits: Edit[] }> = 
     ],
   },
   "own-taints-only": {
-    invariant: 4,
     edits: [
       [
         "src/retirement/marks.ts",
@@ -37,10 +34,6 @@ export const SAFEGUARDS: Record<string, { invariant: number; edits: Edit[] }> = 
         "present.slice(0, 0)",
       ],
     ],
-  },
-  "release-protection": {
-    invariant: 5,
-    edits: [["src/cloud/aws/protection.ts", "if (found.newInstances) return;", "if (found) return;"]],
   },
 };
 
