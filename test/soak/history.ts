@@ -245,6 +245,19 @@ export class History {
     await agent?.kill();
   }
 
+  /** An idle node in an emptier zone then stays, or AWS would replace a busy one to even the zones out. */
+  #fullestZonesAreBusy(): boolean {
+    const nodes = this.#nodes().filter(({ spec }) => !spec.unschedulable);
+    const zoneOf = ({ metadata }) => metadata.labels["topology.kubernetes.io/zone"];
+    const companyOf = (node) => nodes.filter((other) => zoneOf(other) === zoneOf(node)).length;
+    const most = Math.max(...nodes.map(companyOf));
+    const load = this.#world.pods
+      .list()
+      .filter(({ metadata }) => metadata.labels?.app === `${this.script.name}-load`);
+    const isBusy = ({ metadata }) => load.some(({ spec }) => spec.nodeName === metadata.name);
+    return nodes.filter((node) => companyOf(node) === most).every(isBusy);
+  }
+
   async #assertAgreement(): Promise<void> {
     const { name, autoscaled, kind } = this.script;
     const members = this.#fleet.members();
@@ -271,11 +284,9 @@ export class History {
       `${JSON.stringify(sizes)} with ${length} machines`,
     );
     // One pod of the load fills a node, and the guarded pods fit beside it.
-    assert.equal(
-      length,
-      autoscaled ? Math.max(1, this.#load) : this.#replicas,
-      `${length} machines for a load of ${this.#load}`,
-    );
+    const needed = autoscaled ? Math.max(1, this.#load) : this.#replicas;
+    const keptForZones = autoscaled && kind !== "gcp" && length > needed && this.#fullestZonesAreBusy();
+    assert.ok(length === needed || keptForZones, `${length} machines for a load of ${this.#load}`);
     assert.deepEqual(
       [status.ledger.removals, status.ledger.aws?.call],
       [[], undefined],
