@@ -150,8 +150,9 @@ const podsOf = (component, count) =>
     const pods = await kube.list(PODS, { labelSelector: `app.kubernetes.io/component=${component}` });
     return pods.filter(({ status }) => status.phase === "Running").length === count && pods;
   });
+/** Its writes pass admission and store nothing: one that slipped by would leave its repeats nothing to refuse. */
 const clientOf = async (account, boundTo) =>
-  cluster.clientFor(await cluster.serviceAccountToken(NAMESPACE, account, boundTo));
+  cluster.clientFor(await cluster.serviceAccountToken(NAMESPACE, account, boundTo), { dryRun: true });
 
 describe("installed with only a cluster name", () => {
   test("runs an agent on every node and two controllers apart, which a drained node does not take", async () => {
@@ -241,31 +242,36 @@ test("the pods meet the restricted Pod Security standard, once off the host's ne
 });
 
 describe("an install that is not to evict", () => {
-  const rightsOf = async (account) =>
-    kubectl("auth", "can-i", "--list", `--as=system:serviceaccount:${NAMESPACE}:${account}`);
+  /** The API server authorises from a cache, which follows a role's change. */
+  const losesRights = (account, rights) =>
+    eventually(async () => {
+      const as = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
+      expect(await kubectl("auth", "can-i", "--list", as)).not.toMatch(rights);
+    });
 
   test("for labels, may write its labels and nothing else", async () => {
-    await installChart(cluster, exampleValues("labels-only"));
-    expect(await rightsOf("nodetide-controller")).not.toMatch(/pods|delete|nodegroups.*status/);
     const controller = await clientOf("nodetide-controller");
-    await refused(() => label(controller, "own", "team"), "only its own labels");
+    const foreignLabel = () => label(controller, "own", "team");
+    await foreignLabel();
+    await installChart(cluster, exampleValues("labels-only"));
+    await losesRights("nodetide-controller", /pods|delete|nodegroups.*status/);
+    await refused(foreignLabel, "only its own labels");
     await expect(controller.patch(NODES, "own", evictAll)).rejects.toThrow("only its own labels");
     await label(controller, "own", "nodetide.io/lifecycle");
   });
 
   test("for tags, may write to no Node and no pod", async () => {
     await installChart(cluster, exampleValues("tags-only"));
-    expect(await rightsOf("nodetide-controller")).not.toMatch(/pods|delete|patch/);
+    await losesRights("nodetide-controller", /pods|delete|patch/);
   });
 
   test("gives an agent that marks, or labels, no right over pods", async () => {
     await installChart(cluster, exampleValues("mark-only-agent"));
-    expect(await rightsOf("nodetide-agent")).not.toContain("pods");
+    await losesRights("nodetide-agent", /pods/);
     await installChart(cluster, { agent: { mode: "label" } });
-    expect(await rightsOf("nodetide-agent")).not.toContain("pods");
+    await losesRights("nodetide-agent", /pods/);
     const agent = await clientOf("nodetide-agent", { kind: "Node", name: "drained" });
-    const cordon = () =>
-      agent.update(NODES, "drained", ({ spec }) => ({ spec: { unschedulable: !spec.unschedulable } }));
+    const cordon = () => agent.patch(NODES, "drained", { spec: { unschedulable: true } });
     await refused(cordon, "may not taint or cordon");
   });
 });

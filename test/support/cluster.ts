@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeEach } from "vitest";
-import { KubeClient } from "../../src/kube/client.ts";
+import { type ClientOptions, KubeClient } from "../../src/kube/client.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { apply } from "../../src/sandbox/apply.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "../../src/sandbox/cluster.ts";
@@ -108,7 +108,8 @@ export function clusterHarness(cluster: Cluster, cloudEnv: Env = isolation(clust
     readyNode,
     apply: (...manifests: Manifest[]) => apply(kube, manifests),
     kubectl: (...args: string[]) => output(cluster.binaries.kubectl, args),
-    clientFor: (token: string) => new KubeClient(controlPlane.connection(token)),
+    clientFor: (token: string, options?: ClientOptions) =>
+      new KubeClient(controlPlane.connection(token), options),
     podsOn: (node: string) => kube.list(PODS, { fieldSelector: `spec.nodeName=${node}` }),
 
     /** Runs nodetide to its end, with a kubeconfig. */
