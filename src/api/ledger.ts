@@ -34,6 +34,13 @@ export interface Removal {
   unsure?: boolean;
 }
 
+/** nodetide picked the machine, and may change its mind. */
+export const isOurChoice = ({ reason }: Removal): boolean => reason === "Unneeded" || reason === "Surplus";
+
+/** The machine is sound, and could have stayed. */
+export const isVoluntary = (removal: Removal): boolean =>
+  isOurChoice(removal) || removal.reason === "Autoscaler";
+
 export interface LaunchFailure {
   /** Stable, for conditions: `StockOut`, `QuotaExceeded`, `LaunchFailed`, `NeverJoined`. */
   reason: string;

@@ -14,6 +14,11 @@ export const PHASES = [
 ] as const;
 export type Phase = (typeof PHASES)[number];
 
+/** Asked for, and not yet Ready. */
+export const ARRIVING: readonly Phase[] = ["Launching", "Joining"];
+
+export const isArriving = ({ phase }: { phase: Phase }): boolean => ARRIVING.includes(phase);
+
 /** What the cloud says of a machine, in words that fit both clouds. */
 export type MachineState =
   /** On its way into a warm pool: new, or returning. */

@@ -1,6 +1,6 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
-import type { Ledger, SizeCall } from "../api/ledger.ts";
+import { isVoluntary, type Ledger, type SizeCall } from "../api/ledger.ts";
 import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
 import { clamp } from "../runtime/collections.ts";
 import { MINUTE } from "../runtime/time.ts";
@@ -54,11 +54,7 @@ export function terminate(state: AwsState, machine: Machine): Move {
 }
 
 const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
-  state === "running" &&
-  isNodeReady(node) &&
-  !outdated &&
-  removal?.extra === true &&
-  /^(Unneeded|Autoscaler|Surplus)$/.test(removal.reason);
+  state === "running" && isNodeReady(node) && !outdated && removal?.extra === true && isVoluntary(removal);
 
 /** Those of the drained machines that the pool has room for once the size has fallen. */
 export function parkable(state: AwsState, drained: readonly Machine[], pool: PoolLimits): Machine[] {

@@ -1,4 +1,4 @@
-import type { LaunchFailure, Ledger, Removal } from "../api/ledger.ts";
+import { isOurChoice, type LaunchFailure, type Ledger, type Removal } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Pod } from "../api/objects.ts";
 import { hasLiveWorkload, isStranded, isWorkload } from "../api/pods.ts";
@@ -212,10 +212,10 @@ class Decider {
         )
         .map(({ id }) => id),
     );
-    const voluntary = this.ledger.removals.filter(
-      (one) => (one.reason === "Unneeded" || one.reason === "Surplus") && canUndo(one) && healthy.has(one.id),
+    const undoable = this.ledger.removals.filter(
+      (one) => isOurChoice(one) && canUndo(one) && healthy.has(one.id),
     );
-    for (const removal of voluntary.slice(0, missing)) this.#keep(removal, "the group needs it again");
+    for (const removal of undoable.slice(0, missing)) this.#keep(removal, "the group needs it again");
   }
 
   removeSurplus(): void {

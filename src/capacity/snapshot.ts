@@ -2,7 +2,7 @@
 
 import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
 import type { Ledger } from "../api/ledger.ts";
-import type { NodeGroup } from "../api/node-group.ts";
+import { isArriving, type NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
@@ -17,6 +17,7 @@ import {
 } from "../inventory/inventory.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
+import { isParking } from "./aws-moves.ts";
 import { describeBackoff, launchesHeld } from "./backoff.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
 import { drainSlots } from "./surplus.ts";
@@ -50,7 +51,7 @@ function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boo
   // A machine that the cloud is taking back will be replaced, by us or by the cloud.
   const staying = machines.filter((machine) => isStaying(machine) && !isBeingReclaimed(machine));
   const booting = staying
-    .filter((machine) => machine.phase === "Launching" || machine.phase === "Joining" || isReopening(machine))
+    .filter((machine) => isArriving(machine) || isReopening(machine))
     .map(({ id, zone, node }) => ({ id, zone, nodeName: node?.metadata.name }));
   const asked = Array.from({ length: launching ? ledger.target - staying.length : 0 }, (_, index) => ({
     id: `requested-${index + 1}`,
@@ -68,7 +69,6 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
   const { spec, status = {} } = group;
   const held = launchesHeld(ledger, view.now);
   const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
-  const parking = machines.some((one) => one.removal?.parking && isMember(one));
   const staying = machines.filter(isStaying);
   const resizing = staying.length === ledger.target ? undefined : "it has not yet reached its target size";
   const isBusy = ({ node }: Machine): boolean =>
@@ -89,7 +89,8 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     rebalancesZones: status.limits?.rebalancesZones,
     nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),
     upcoming: upcomingOf(ledger, machines, !broken),
-    cannotGrow: whyNotPlanned(group) ?? broken ?? (parking ? "it is parking a machine" : undefined),
+    cannotGrow:
+      whyNotPlanned(group) ?? broken ?? (isParking(machines) ? "it is parking a machine" : undefined),
     cannotShrink:
       whyNotPlanned(group) ??
       outOfOrder(group) ??

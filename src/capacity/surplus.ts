@@ -1,5 +1,5 @@
-import type { Ledger } from "../api/ledger.ts";
-import type { NodeGroup } from "../api/node-group.ts";
+import { isOurChoice, type Ledger } from "../api/ledger.ts";
+import { isArriving, type NodeGroup } from "../api/node-group.ts";
 import type { Pod } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { Machine } from "../inventory/inventory.ts";
@@ -21,8 +21,7 @@ export function drainSlots(
   isBusy: (one: Machine) => boolean,
 ): number {
   const draining = machines.filter(
-    (one) =>
-      one.removal?.step === "draining" && /^(Unneeded|Surplus)$/.test(one.removal.reason) && isBusy(one),
+    (one) => one.removal?.step === "draining" && isOurChoice(one.removal) && isBusy(one),
   );
   return Math.max(0, (group.spec.autoscaling?.maxConcurrentDrains ?? 1) - draining.length);
 }
@@ -56,7 +55,7 @@ export function chooseSurplus(surplus: Surplus): { victims: Machine[]; stuck?: s
     a.id.localeCompare(b.id);
 
   // A machine that is still joining will be the emptiest, and cannot be cordoned before it has a Node.
-  const settled = staying.filter(({ phase }) => phase !== "Launching" && phase !== "Joining");
+  const settled = staying.filter((machine) => !isArriving(machine));
   const count = surplus.count - (staying.length - settled.length);
   const candidates = new Set(settled.filter((machine) => !whyKept(machine, surplus)));
   const kept = candidates.size < count ? settled.find((machine) => !candidates.has(machine)) : undefined;

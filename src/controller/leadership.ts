@@ -5,8 +5,8 @@ import type { Connection } from "../kube/connection.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { LeaderElection } from "../kube/lease.ts";
 import { collectionPath, LEASES, NODES } from "../kube/resources.ts";
-import { persist } from "../retirement/persist.ts";
 import type { Log } from "../runtime/log.ts";
+import { persist } from "../runtime/persist.ts";
 import { SECOND } from "../runtime/time.ts";
 
 export interface Leadership {

@@ -3,13 +3,13 @@ import { type Budget, keyOf, type Node, type Pod } from "../api/objects.ts";
 import { PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
 import { messageOf } from "../runtime/errors.ts";
+import { persist } from "../runtime/persist.ts";
 import { childController } from "../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import { Eviction, type EvictionHost } from "./eviction.ts";
 import { NodeView } from "./node-view.ts";
 import type { Notice, Steps } from "./notice.ts";
-import { persist } from "./persist.ts";
 import { hasVolumesToDetach, podsToRemove, refusalOf } from "./pod-selection.ts";
 import { deadlineOf, evictionTime, graceSecondsOf, MARGIN_MS, type Timed } from "./timing.ts";
 

@@ -3,10 +3,10 @@ import { parseProviderId } from "../api/provider-id.ts";
 import type { Owner, RecordedNotice } from "../api/retirement.ts";
 import type { Patch } from "../kube/client.ts";
 import { NODES } from "../kube/resources.ts";
+import { persist } from "../runtime/persist.ts";
 import type { Context } from "./context.ts";
 import { addNotice, amendNotice, isNotified, type Marks, recordedNotice } from "./marks.ts";
 import type { Notice } from "./notice.ts";
-import { persist } from "./persist.ts";
 
 /** One notice's entry in a Node's record. Every write is a compare-and-set. */
 export class Entry {

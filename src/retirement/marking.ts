@@ -1,10 +1,10 @@
 import type { RecordedNotice } from "../api/retirement.ts";
 import { KubeError } from "../kube/errors.ts";
+import { persist } from "../runtime/persist.ts";
 import type { Context } from "./context.ts";
 import type { Entry } from "./entry.ts";
 import { marksFor } from "./marks.ts";
 import type { Notice } from "./notice.ts";
-import { persist } from "./persist.ts";
 
 export interface Marking {
   /** Resolves when the drain may go ahead: to true, unless some marks were refused. */

@@ -1,6 +1,6 @@
 // The drains that a group's ledger calls for. They outlast the pass that starts them.
 
-import type { Removal } from "../../api/ledger.ts";
+import { isVoluntary, type Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
@@ -18,8 +18,6 @@ const LIFECYCLE_EVENT = "group-lifecycle";
 export const isOutOfService = ({ eventId }: RecordedNotice): boolean => eventId === LIFECYCLE_EVENT;
 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
-
-const isOurDrain = ({ reason }: Removal): boolean => reason !== "Interrupted" && reason !== "Failed";
 
 /** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
 function objection({ reason }: Removal, pods: Pod[]): string | undefined {
@@ -77,7 +75,7 @@ export class Drains {
     // A drain may have been rolled back since this pass read the ledger.
     const latest = term.records.get(pass.group.metadata.name);
     for (const { id, node, removal } of pass.machines) {
-      if (!node || !removal || !isOurDrain(removal) || !latest || !isOpen(latest, removal)) continue;
+      if (!node || !removal || !isVoluntary(removal) || !latest || !isOpen(latest, removal)) continue;
       const key = `${id} ${eventIdOf(removal)}`;
       if (this.#running.has(key)) continue;
       this.#running.add(key);

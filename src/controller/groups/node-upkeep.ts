@@ -11,9 +11,13 @@ import { replacementsFor } from "./replacements.ts";
 const PER_PASS = 200;
 
 /** Brings each Node's marks to what `marksOf` gives, the nodes in flux first. */
-export async function markNodes(pass: Pass, marksOf: (machine: Machine) => GroupMarks): Promise<void> {
+async function markNodes(
+  pass: Pass,
+  machines: Machine[],
+  marksOf: (machine: Machine) => GroupMarks,
+): Promise<void> {
   const { kube, cache, signal, dryRun } = pass.term;
-  const due = pass.machines
+  const due = machines
     .filter((machine) => machine.node && patchGroupMarks(machine.node, marksOf(machine)))
     .sort((a, b) => Number(a.phase === "Ready") - Number(b.phase === "Ready"));
   if (dryRun) return;
@@ -33,18 +37,31 @@ export async function markNodes(pass: Pass, marksOf: (machine: Machine) => Group
   });
 }
 
-/** `power` is a fresh reading of the machines that the group no longer lists. */
-export async function keepNodesMarked(pass: Pass, power: ReadonlyMap<string, Power>): Promise<void> {
-  const { group, term, timings } = pass;
+export const unmarkNodes = (pass: Pass, machines: Machine[]): Promise<void> =>
+  markNodes(pass, machines, () => ({}));
+
+/** For longer than a listing can lag. */
+const isUnlisted = ({ timings }: Pass, { state, since }: Machine, now: number): boolean =>
+  state === "gone" && now - (since ?? now) > timings.settleMs;
+
+/** A machine that the group no longer lists, and that a fresh reading shows to be on, has been detached. */
+export function unmarkDetached(pass: Pass, power: ReadonlyMap<string, Power>): Promise<void> {
+  const now = Date.now();
+  return unmarkNodes(
+    pass,
+    pass.machines.filter((one) => isUnlisted(pass, one, now) && power.get(one.id) === "on"),
+  );
+}
+
+export async function keepNodesMarked(pass: Pass): Promise<void> {
+  const { group, term } = pass;
   const managed = isManaged(group);
   if (!managed && !term.labelNodes) return;
   const now = Date.now();
   const replacementOf = replacementsFor(pass, now);
-  await markNodes(pass, (machine) => {
-    const { id, state, since = now } = machine;
-    const detached =
-      state === "gone" && now - since > timings.settleMs && (!managed || power.get(id) === "on");
-    if (detached) return {};
+  await markNodes(pass, pass.machines, (machine) => {
+    // In a managed group, the label is what leads the sweep to a dead machine's Node.
+    if (!managed && isUnlisted(pass, machine, now)) return {};
     return {
       group: group.metadata.name,
       replacement: replacementOf(machine),

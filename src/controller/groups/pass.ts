@@ -106,6 +106,11 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
     this.term.events.emit({ kind: NODE_GROUPS, object: this.group.metadata, reason, message, warning });
   }
 
+  /** A step has put off work that is due now. */
+  get hasWorkLeft(): boolean {
+    return this.againMs === 0;
+  }
+
   againIn(ms: number): void {
     this.againMs = Math.min(this.againMs, Math.max(ms, 0));
   }

@@ -1,5 +1,6 @@
 // The controller's side of replace-before-drain: what it tells whoever drains an interrupted node.
 
+import { isArriving } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { PROMISE_MS, REPLACED_AHEAD, type Replacement, replacementOf } from "../../api/replacement.ts";
 import { launchesHeld } from "../../capacity/backoff.ts";
@@ -13,7 +14,7 @@ const MAX_CHECKS = 10;
 
 function isReplacementComing({ machines, ledger }: Pass, now: number): boolean {
   const staying = machines.filter(isStaying);
-  if (staying.some(({ phase }) => phase === "Launching" || phase === "Joining")) return true;
+  if (staying.some(isArriving)) return true;
   return ledger.target > staying.length && !launchesHeld(ledger, now);
 }
 

@@ -10,7 +10,7 @@ import {
 } from "../../api/node-group.ts";
 import { type Brake, brakeOn } from "../../capacity/brake.ts";
 import { track } from "../../capacity/tracking.ts";
-import type { CloudGroup, Power } from "../../cloud/provider.ts";
+import type { CloudGroup } from "../../cloud/provider.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { NODE_GROUPS } from "../../kube/resources.ts";
 import { TerminalError } from "../../runtime/errors.ts";
@@ -22,7 +22,7 @@ import { type Drains, withdrawStaleDrains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import { followHandOvers } from "./hand-overs.ts";
 import { sweepNodes } from "./node-sweep.ts";
-import { keepNodesMarked, markNodes } from "./node-upkeep.ts";
+import { keepNodesMarked, unmarkDetached, unmarkNodes } from "./node-upkeep.ts";
 import { type GroupTimings, Pass } from "./pass.ts";
 import { decideSize, followLedger, launchFinding, sizeFinding } from "./sizing.ts";
 import { summarise, templatesFor } from "./summary.ts";
@@ -145,13 +145,12 @@ export class Round {
   }
 
   async #keepNodes(pass: Pass, brake: Brake | undefined): Promise<Finding> {
-    let power = new Map<string, Power>();
-    await keepNodesMarked(pass, power);
+    await keepNodesMarked(pass);
     await withdrawStaleDrains(pass);
     await followHandOvers(pass);
-    if (isManaged(pass.group) && brake?.kind !== "vanished")
-      power = await sweepNodes(pass, this.#options.driver);
-    if ([...power.values()].includes("on")) await keepNodesMarked(pass, power);
+    if (isManaged(pass.group) && brake?.kind !== "vanished") {
+      await unmarkDetached(pass, await sweepNodes(pass, this.#options.driver));
+    }
     return fine("InStep", "The Nodes match the machines.");
   }
 
@@ -162,8 +161,8 @@ export class Round {
     }
     await withdrawStaleDrains(pass, true);
     await followHandOvers(pass, true);
-    await markNodes(pass, () => ({}));
-    if (pass.againMs > 0) await this.#setFinalizer(pass.group, false);
+    await unmarkNodes(pass, pass.machines);
+    if (!pass.hasWorkLeft) await this.#setFinalizer(pass.group, false);
   }
 
   /** Undefined leaves it as it is. */

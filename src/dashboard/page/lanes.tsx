@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
-import type { Phase } from "../../api/node-group.ts";
+import { ARRIVING, type Phase } from "../../api/node-group.ts";
 import type { MachineReport } from "../../report/model.ts";
 import { figure } from "../../report/words.ts";
 import { moveFocus } from "./arrow-keys.ts";
@@ -8,9 +8,9 @@ import { useGlide } from "./glide.ts";
 import { Cell, nameOf, Tile } from "./machine.tsx";
 
 /** A machine's life runs from left to right. */
-const LANES: { name: string; title: string; phases: Phase[] }[] = [
+const LANES: { name: string; title: string; phases: readonly Phase[] }[] = [
   { name: "pool", title: "Warm pool", phases: ["Warm", "Warming"] },
-  { name: "starting", title: "Starting", phases: ["Launching", "Joining"] },
+  { name: "starting", title: "Starting", phases: ARRIVING },
   { name: "ready", title: "Ready", phases: ["Ready"] },
   { name: "leaving", title: "Leaving", phases: ["Draining", "Failed", "Gone"] },
 ];

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { memo } from "preact/compat";
+import { ARRIVING } from "../../api/node-group.ts";
 import type { MachineReport } from "../../report/model.ts";
 import { count } from "../../report/words.ts";
 import { Age, Until } from "./clock.tsx";
@@ -25,7 +26,7 @@ function labelOf(machine: MachineReport): string {
 
 function captionOf({ phase, pods, since, removeAt, fromPool, why }: MachineReport): ComponentChildren {
   if (removeAt) return ["may go in ", <Until key="time" time={removeAt} />];
-  if (phase === "Launching" || phase === "Joining") {
+  if (ARRIVING.includes(phase)) {
     return [fromPool ? "warm start, " : "cold start, ", since && <Age key="time" of={since} />];
   }
   if (pods === undefined || (phase !== "Ready" && phase !== "Draining")) return phase.toLowerCase();

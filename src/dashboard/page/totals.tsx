@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
-import type { Phase } from "../../api/node-group.ts";
+import { ARRIVING, type Phase } from "../../api/node-group.ts";
 import type { Report } from "../../report/model.ts";
 import { figure } from "../../report/words.ts";
 
-const TOTALS: { label: string; phases: Phase[] }[] = [
+const TOTALS: { label: string; phases: readonly Phase[] }[] = [
   { label: "In warm pools", phases: ["Warm", "Warming"] },
-  { label: "Starting", phases: ["Launching", "Joining"] },
+  { label: "Starting", phases: ARRIVING },
   { label: "Ready", phases: ["Ready"] },
   { label: "Draining", phases: ["Draining"] },
   { label: "Failed", phases: ["Failed"] },

@@ -1,5 +1,5 @@
-import { type Log, Outage } from "../runtime/log.ts";
-import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
+import { type Log, Outage } from "./log.ts";
+import { backoffMs, SECOND, sleep } from "./time.ts";
 
 /** Tries until it works, logging a lasting failure once. Rejects only when `signal` aborts. */
 export async function persist<T>(
