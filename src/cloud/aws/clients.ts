@@ -4,6 +4,7 @@ import { EKSClient } from "@aws-sdk/client-eks";
 import { SQSClient } from "@aws-sdk/client-sqs";
 import { SECOND } from "../../runtime/time.ts";
 import { type CloudAccess, NotLeaderError } from "../access.ts";
+import { egressAgent } from "../egress.ts";
 import { awsErrorOf, explainFailure } from "./errors.ts";
 
 export interface AwsOptions {
@@ -69,6 +70,7 @@ export class Aws {
       region: region || undefined,
       endpoint: endpoint || undefined,
       requestHandler: {
+        httpsAgent: egressAgent(),
         connectionTimeout: 5 * SECOND,
         requestTimeout: timeoutSeconds * SECOND,
         throwOnRequestTimeout: true,

@@ -1,8 +1,12 @@
+import { request as httpRequest, type IncomingMessage, type RequestOptions } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text } from "node:stream/consumers";
 import { messageOf } from "../../runtime/errors.ts";
 import { childController } from "../../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../../runtime/time.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { CloudAccess } from "../access.ts";
+import { egressAgent } from "../egress.ts";
 import { Credentials } from "./credentials.ts";
 import { errorOfReply, GcpError, isPassing } from "./errors.ts";
 
@@ -27,6 +31,7 @@ const READ_RETRIES = 2;
 export class Rest {
   readonly #access: CloudAccess;
   readonly #base: string;
+  readonly #agent = egressAgent();
   readonly #credentials = new Credentials();
 
   constructor(access: CloudAccess, endpoint?: string) {
@@ -83,24 +88,33 @@ export class Rest {
       TIMEOUT_MS,
     );
     try {
-      const response = await fetch(url, {
+      const response = await this.#request(url, call.body && JSON.stringify(call.body), {
         method: call.method,
         headers: { ...headers, "content-type": "application/json", "user-agent": `nodetide/${VERSION}` },
-        body: call.body && JSON.stringify(call.body),
-        redirect: "error",
         signal: scope.signal,
       });
-      const body = await response.text();
-      if (!response.ok) throw errorOfReply(call.permission, response.status, body);
+      const body = await text(response);
+      const { statusCode = 0 } = response;
+      if (statusCode >= 300) throw errorOfReply(call.permission, statusCode, body);
       return JSON.parse(body);
     } finally {
       clearTimeout(timer);
       scope.abort(null);
     }
   }
+
+  #request(url: URL, body: string | undefined, options: RequestOptions): Promise<IncomingMessage> {
+    return new Promise((resolve, reject) => {
+      const request =
+        url.protocol === "https:"
+          ? httpsRequest(url, { ...options, agent: this.#agent })
+          : httpRequest(url, options);
+      request.on("response", resolve).on("error", reject).end(body);
+    });
+  }
 }
 
-/** `fetch` says only "fetch failed", and keeps the reason in its cause. */
+/** An aborted request keeps the reason in its cause. */
 function unanswered({ permission }: Call, cause: unknown): GcpError {
   return new GcpError("Unavailable", `${permission} failed: ${messageOf(Object(cause).cause ?? cause)}`, {
     cause,
