@@ -29,6 +29,12 @@ export function variablesOf(spec: CommandSpec, key: string, setting: Setting<unk
   return other ? [`NODETIDE_${bare}`, other] : [`NODETIDE_${bare}`];
 }
 
+/** Go would read `--dry-run false` as on, and drop every flag after it. */
+function switchOn(flag: string, next = ""): string {
+  if (!/^(true|false)$/i.test(next)) return "true";
+  throw new UsageError(`A switch takes its value after "=": write ${flag}=${next}.`);
+}
+
 /** Rewrites Go's spellings for commander: `-flag` is `--flag`, and a switch never takes the next word. */
 function normalise(argv: string[], settings: Settings): string[] {
   const byFlag = new Map<string, Setting<unknown>>();
@@ -42,7 +48,7 @@ function normalise(argv: string[], settings: Settings): string[] {
     const word = words.shift() ?? "";
     const [, name = "", inline] = /^--?([^=]+)(?:=(.*))?$/s.exec(word) ?? [];
     const setting = byFlag.get(name);
-    const value = setting && (inline ?? (setting.placeholder ? words.shift() : "true"));
+    const value = setting && (inline ?? (setting.placeholder ? words.shift() : switchOn(word, words[0])));
     result.push(value === undefined ? word : `--${setting?.flag ?? name}=${value}`);
   }
   return [...result, ...words];
