@@ -165,6 +165,12 @@ describe.concurrent("a group", () => {
     expect(insertsOf("kept")).toHaveLength(2);
   });
 
+  test("says that it has no size", async () => {
+    await apply(gcpGroup("sizeless", {}));
+    expect(await complaint("sizeless", "NoSize")).toContain("spec.replicas");
+    await sandbox.kubectl("delete", "nodegroup", "sizeless");
+  });
+
   test("says what is wrong with a template, and with a VM that cannot be deleted", async () => {
     await apply(gcpGroup("typo", { replicas: 0 }, { instanceTemplate: "wrokers" }));
     expect(await complaint("typo", "NoTemplate")).toContain("spec.gcp.instanceTemplate");

@@ -15,7 +15,7 @@ import { launch } from "./launcher.ts";
 import { VmReader } from "./reader.ts";
 import type { GcpGroup } from "./reading.ts";
 import { remove } from "./remover.ts";
-import { checkTemplate, reportDeletions, revokeTokens } from "./steps.ts";
+import { checkTemplate, reportDeletions, requireSize, revokeTokens } from "./steps.ts";
 
 const FOLLOW_MS = SECOND;
 
@@ -47,7 +47,7 @@ export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Comp
       if (launches.length > 0 || deletions.some(({ failure }) => !failure)) pass.againIn(FOLLOW_MS);
     },
 
-    steps: [checkTemplate(blueprints), revokeTokens(tokens), reportDeletions],
+    steps: [requireSize, checkTemplate(blueprints), revokeTokens(tokens), reportDeletions],
 
     async power(machines, signal) {
       const powers = new Map<string, Power>();

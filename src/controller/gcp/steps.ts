@@ -1,4 +1,5 @@
 import { CONDITIONS } from "../../api/conditions.ts";
+import { isSized } from "../../api/node-group.ts";
 import { hasProblem, rethrowExplained } from "../../cloud/gcp/errors.ts";
 import { isMember, isNodeReady } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -27,6 +28,15 @@ export const checkTemplate = (blueprints: Blueprints): Step<GcpGroup> => ({
     }
   },
 });
+
+/** An Auto Scaling group has a size of its own to fall back on. These VMs have none. */
+export const requireSize: Step<GcpGroup> = {
+  condition: CONDITIONS.sized,
+  run: async ({ group }) =>
+    isSized(group)
+      ? undefined
+      : problem("NoSize", "No VM is created or replaced. Set spec.replicas or spec.autoscaling."),
+};
 
 export const revokeTokens = (tokens: JoinTokens): Step<GcpGroup> => ({
   condition: CONDITIONS.joinTokens,
