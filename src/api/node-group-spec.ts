@@ -131,9 +131,24 @@ const gcp = z
     ),
   });
 
+const WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+const LABEL_KEY = new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/])?${WORD}$`);
+const KEY_ADVICE = "use a key such as team or example.com/team";
+
+const labelValue = z
+  .string()
+  .max(63)
+  .meta(rules([`self.matches(r'^(${WORD})?$')`, "use letters and digits, with only - _ . between them"]));
+
+const labels = z.record(z.string(), labelValue).meta({
+  description: "Labels of a new node.",
+  maxProperties: 64,
+  ...rules([`self.all(k, k.matches(r'${LABEL_KEY.source}'))`, `not a label key: ${KEY_ADVICE}`]),
+});
+
 const taint = z.object({
-  key: name(316).describe("The taint's key."),
-  value: z.string().max(63).optional().describe("The taint's value."),
+  key: shaped(317, LABEL_KEY, KEY_ADVICE).describe("The taint's key."),
+  value: labelValue.optional().describe("The taint's value."),
   effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).describe("The taint's effect."),
 });
 
@@ -161,7 +176,7 @@ const autoscaling = z
       .describe("How many nodes may drain at once. Empty nodes do not count."),
     nodeHints: z
       .object({
-        labels: z.record(z.string(), z.string().max(63)).optional().describe("Labels of a new node."),
+        labels: labels.optional(),
         taints: z.array(taint).max(64).optional().describe("Taints of a new node."),
       })
       .optional()

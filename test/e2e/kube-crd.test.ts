@@ -104,6 +104,13 @@ const refused = [
   ["a share above 100", scaled({ scaleDownUtilizationPercent: 101 }), "less than or equal to 100"],
   ["no drains", scaled({ maxConcurrentDrains: 0 }), "greater than or equal to 1"],
   ["a taint with no effect", scaled({ nodeHints: { taints: [{ key: "a" }] } }), "effect: Required"],
+  [
+    "a taint as kubectl takes it",
+    scaled({ nodeHints: { taints: [{ key: "a=b", effect: "NoSchedule" }] } }),
+    "such as team",
+  ],
+  ["a label key with a space", scaled({ nodeHints: { labels: { "my team": "a" } } }), "not a label key"],
+  ["a label value with a slash", scaled({ nodeHints: { labels: { team: "a/b" } } }), "labels[team]"],
   ["no zones", gcp({ zones: [] }), "spec.gcp.zones"],
   ["a repeated zone", gcp({ zones: ["us-central1-a", "us-central1-a"] }), "Duplicate value"],
   ["a region for a zone", gcp({ zones: ["us-central1"] }), "such as us-central1-a"],

@@ -280,11 +280,18 @@ spec:
                       type: object
                       properties:
                         labels:
-                          description: Labels of a new node.
                           type: object
                           additionalProperties:
                             type: string
                             maxLength: 63
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                                message: use letters and digits, with only - _ . between them
+                          description: Labels of a new node.
+                          maxProperties: 64
+                          x-kubernetes-validations:
+                            - rule: self.all(k, k.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/])?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              message: "not a label key: use a key such as team or example.com/team"
                         taints:
                           description: Taints of a new node.
                           maxItems: 64
@@ -295,12 +302,18 @@ spec:
                               key:
                                 type: string
                                 minLength: 1
-                                maxLength: 316
+                                maxLength: 317
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/])?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                    message: use a key such as team or example.com/team
                                 description: The taint's key.
                               value:
                                 description: The taint's value.
                                 type: string
                                 maxLength: 63
+                                x-kubernetes-validations:
+                                  - rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
+                                    message: use letters and digits, with only - _ . between them
                               effect:
                                 type: string
                                 enum:
