@@ -88,7 +88,8 @@ function changed(settings: NodeGroupSettings, changes: Params<typeof configChang
 const UPGRADE = refreshPreferences.parse({
   MinHealthyPercentage: 100,
   InstanceWarmup: 0,
-  ScaleInProtectedInstances: "Refresh",
+  // AWS does not say whether protection stalls an upgrade. Assume that it does.
+  ScaleInProtectedInstances: "Wait",
 });
 
 export const updateActions = {
