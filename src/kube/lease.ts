@@ -48,7 +48,10 @@ export class LeaderElection {
       if (this.isLeader) await this.#serveTerm(signal, lead);
       else await sleep(this.#retryMs, signal);
     }
-    await this.#stepDown().catch(() => {});
+    // A renewal that was called off may still land between the read and the write.
+    await this.#stepDown()
+      .catch((error) => (isConflict(error) ? this.#stepDown() : undefined))
+      .catch(() => {});
   }
 
   #remainingMs(): number {

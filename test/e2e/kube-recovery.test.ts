@@ -171,6 +171,19 @@ describe("leader election", () => {
     });
   });
 
+  test("a leader lets go though its last renewal lands as it steps down", async () => {
+    const lease = { namespace: "default", name: "overtaken" };
+    const client = cluster.clientFor(controlPlane.tokens.admin);
+    const { leads, resign } = campaign(client, lease.name, "leaver", 3600);
+    await leads();
+    vi.spyOn(client, "replace").mockImplementationOnce(async (...write) => {
+      await kube.patch(LEASES, lease, { spec: { renewTime: "2999-01-01T00:00:00.000000Z" } });
+      return kube.replace(...write);
+    });
+    await resign();
+    expect((await kube.get(LEASES, lease)).spec.holderIdentity).toBe("");
+  });
+
   test("a leader that is cut off stops before another starts, and can lead again", async () => {
     const { relay, client } = await clientBehindRelay();
     const first = campaign(client, "cut", "first");
