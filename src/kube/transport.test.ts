@@ -1,14 +1,15 @@
 import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
-import { sleep } from "../runtime/time.ts";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { serveOnLoopback } from "../sandbox/loopback.ts";
 import { Transport } from "./transport.ts";
 
 test("a backlog costs no call its time, lets a patch by, and drops a call that is called off", async () => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
   const seen = [];
-  const server = await serveOnLoopback(async (request, response) => {
+  const server = await serveOnLoopback((request, response) => {
     seen.push(request.url);
-    await sleep(100);
+    vi.advanceTimersByTime(100);
     response.end();
   });
   onTestFinished(server.close);

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { soon, startBareAws } from "../../../test/support/simulated-aws.ts";
 import { silentLog } from "../../runtime/log.ts";
 import { HookKeeper } from "./hook-keeper.ts";
@@ -16,7 +16,7 @@ async function waitingOnHook(timings) {
   const log = Object.assign(silentLog.child({}), { warn: (...words) => warnings.push(words.at(-1)) });
   const all = { heartbeatForMs: HOUR, completionDelayMs: 0, ...timings };
   const beats = () => aws.calls.filter(({ action }) => action.endsWith("Heartbeat"));
-  return { id, beats, warnings, keeper: new HookKeeper({ autoScaling }, all, log) };
+  return { aws, id, beats, warnings, keeper: new HookKeeper({ autoScaling }, all, log) };
 }
 
 test("sends no heartbeat unless asked to", async () => {
@@ -26,10 +26,17 @@ test("sends no heartbeat unless asked to", async () => {
 });
 
 test("beats until its time is up, with the hook still open", async () => {
-  const { id, keeper, beats } = await waitingOnHook({ heartbeatMs: 600, heartbeatForMs: 2300 });
+  const { aws, id, keeper, beats } = await waitingOnHook({ heartbeatMs: 200, heartbeatForMs: 500 });
+  // The date moves only with the beats, so a slow machine loses none.
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  aws.settings.afterCall = ({ action }) => {
+    if (action.endsWith("Heartbeat")) vi.setSystemTime(Date.now() + 200);
+  };
+  const started = performance.now();
   await keeper.keepAlive(id, HOOK, Date.now(), signal);
-  expect(beats().length).toBeGreaterThan(0);
-  expect(beats().length).toBeLessThanOrEqual(3);
+  expect(beats()).toHaveLength(3);
+  expect(performance.now() - started).toBeGreaterThan(3 * 200);
   expect(beats().filter(({ error }) => error)).toEqual([]);
 });
 

@@ -71,9 +71,10 @@ test("a poll waits through other changes, for its own", async () => {
 test("a different ETag answers at once; with none, a value that is already TRUE waits for the time-out", async () => {
   server.update({ preempted: true });
   expect((await get("instance/preempted?wait_for_change=true&last_etag=0")).body).toBe("TRUE");
-  const poll = get("instance/preempted?wait_for_change=true&timeout_sec=1");
-  await untilWaiting(1);
-  expect(await poll).toMatchObject({ status: 200, body: "TRUE" });
+  const started = performance.now();
+  const answer = await get("instance/preempted?wait_for_change=true&timeout_sec=1");
+  expect(answer).toMatchObject({ status: 200, body: "TRUE" });
+  expect(performance.now() - started).toBeGreaterThan(900);
 });
 
 test("faults strike new and waiting requests, until they are ended", async () => {
