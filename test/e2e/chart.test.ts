@@ -207,7 +207,7 @@ describe("installed with only a cluster name", () => {
       await cluster.apply(mine, theirs, unplaced);
 
       await refused(() => label(agent, "other"), "only its own Node");
-      await expect(agent.delete(PODS, theirs.metadata)).rejects.toThrow("only the pods of its own node");
+      await refused(() => agent.delete(PODS, theirs.metadata), "only the pods of its own node");
       await expect(agent.delete(PODS, unplaced.metadata)).rejects.toThrow("only the pods of its own node");
       await expect(label(agent, "own", "node-restriction.kubernetes.io/pci")).rejects.toThrow(
         "node-restriction",
@@ -227,18 +227,20 @@ test("the pods meet the restricted Pod Security standard, once off the host's ne
   await kubectl("create", "namespace", "strict");
   await kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted");
   await eventually(() => kubectl("-n", "strict", "get", "serviceaccount", "default"));
+  const rehearsal = cluster.clientFor(cluster.controlPlane.tokens.admin, { dryRun: true });
   const create = ({ spec: { template } }, name) =>
-    kube.create(PODS, {
+    rehearsal.create(PODS, {
       metadata: { name, namespace: "strict" },
       spec: { ...template.spec, serviceAccountName: "default" },
     });
+  // First, because only a refusal shows that the standard is in force.
+  const onHost = kindOf(await renderChart(), "DaemonSet");
+  await refused(() => create(onHost, "host"), "hostNetwork");
   const manifests = await renderChart({ ...EVERYTHING, agent: { hostNetwork: false } });
   for (const kind of ["DaemonSet", "Deployment"]) {
     const { spec } = await create(kindOf(manifests, kind), kind.toLowerCase());
     expect(spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
   }
-  await expect(create(kindOf(await renderChart(), "DaemonSet"), "host")).rejects.toThrow("hostNetwork");
-  await kubectl("-n", "strict", "delete", "pods", "--all", "--force");
 });
 
 describe("an install that is not to evict", () => {

@@ -102,10 +102,13 @@ test("a real Prometheus runs every query, and raises just the alerts that apply"
       "NodeGroup typo is not as declared.",
     ]);
   });
-  const { groups } = await api("rules");
-  expect(groups[0].rules.map(({ health }) => health)).toEqual(rules.map(() => "ok"));
-  const [ready] = await Promise.all(panelQueries.map(query));
-  expect(ready[0].value[1]).toBe("1");
+  // A scrape that takes over a second leaves no current value until the next.
+  await eventually(async () => {
+    const { groups } = await api("rules");
+    expect(groups[0].rules.map(({ health }) => health)).toEqual(rules.map(() => "ok"));
+    const [ready] = await Promise.all(panelQueries.map(query));
+    expect(ready[0].value[1]).toBe("1");
+  });
   await server.kill();
 });
 

@@ -76,15 +76,20 @@ const deniedCalls = () =>
     .filter(({ error = "" }) => /denied|unauthorized|forbidden/i.test(error))
     .map(({ action }) => action);
 
+const cloudGroups = async () => (await autoScaling.describeAutoScalingGroups({})).AutoScalingGroups;
+/** A group that is on its way out could go between a listing and the call that deletes it. */
+const cloudGroupsGone = () => eventually(async () => expect(await cloudGroups()).toEqual([]));
+
 async function clearAway() {
   for (const { metadata } of await kube.list(NODE_GROUPS)) {
     await kube.patch(NODE_GROUPS, metadata.name, { metadata: { finalizers: null } });
     await kube.delete(NODE_GROUPS, metadata.name);
   }
   await sandbox.kubectl("delete", "deployments,pdb,pods", "--all", "--force", "--wait=false");
-  for (const { AutoScalingGroupName } of (await autoScaling.describeAutoScalingGroups({})).AutoScalingGroups)
+  for (const { AutoScalingGroupName } of await cloudGroups())
     await autoScaling.deleteAutoScalingGroup({ AutoScalingGroupName, ForceDelete: true });
   for (const { name, zone } of gcp.instances()) await computeAs(gcp).delete(name, zone.split("/").at(-1));
+  await cloudGroupsGone();
   await eventually(() => sandbox.host.machines().every(({ state }) => state !== "running"));
   for (const { metadata } of await kube.list(NODES)) await kube.delete(NODES, metadata.name);
 }
@@ -112,7 +117,8 @@ const called = (action) =>
 /** A group of one machine that runs one pod. */
 async function busyMachine(name, options = {}) {
   const [machine] = await sandbox.addGroup(name, { tags, labels: { pool: name }, ...options });
-  await sandbox.apply(deployment(name, { nodeSelector: { pool: name }, graceSeconds: 1 }));
+  // It stops at once, but its grace period has a blocked pod deleted well ahead of a deadline.
+  await sandbox.apply(deployment(name, { nodeSelector: { pool: name }, graceSeconds: 10 }));
   await sandbox.readyPods(name, 1);
   return machine;
 }
@@ -307,6 +313,7 @@ test("an EKS managed node group, with tags, a size and a pool", async () => {
   await managed.condition("TagsInSync", "True");
   await controllerStopped();
   await sandbox.eks.deleteNodegroup(where);
+  await cloudGroupsGone();
 });
 
 test("GCP groups, with join tokens", async () => {

@@ -63,6 +63,7 @@ async function machine(app, { blocked = false, ...group } = {}) {
   return { name, id };
 }
 
+let serial = 0;
 async function startOn(queue, env, options = {}) {
   const all = {
     QUEUE_URL: queue.url,
@@ -71,7 +72,7 @@ async function startOn(queue, env, options = {}) {
     ...env,
   };
   const controller = await sandbox.startNodetide([], {
-    name: `controller-${await freePort()}`,
+    name: `controller-${++serial}`,
     env: all,
     ...options,
   });
@@ -222,6 +223,7 @@ describe("under the termination handler's role and policy, with its variables", 
       await resize(service, 0);
       await terminated(id);
       expect(completions(id)).toEqual(["completed"]);
+      await eventually(() => receiver.about(name).length > 0);
       expect(receiver.about(name).filter((each) => each.includes("ASG_LIFECYCLE"))).toHaveLength(1);
     });
 
@@ -278,6 +280,8 @@ describe("under the termination handler's role and policy, with its variables", 
       });
       await sandbox.ec2.stopInstances({ InstanceIds: [id] });
       await eventually(async () => (await noticesOf(name)).filter(({ origin }) => origin).length === 2);
+      // Events and start times are in whole seconds, so only a start in a later second is known to be later.
+      await eventually(() => Date.now() >= Date.parse(late.time) + 1000);
       await sandbox.ec2.startInstances({ InstanceIds: [id] });
       await schedulable(name);
       await handled(queue, late);
@@ -383,7 +387,8 @@ describe("with full rights", () => {
     await resize("resumed", 0);
     await reaches(id, "Terminating:Wait");
     const rehearsal = await startOn(queue, { DRY_RUN: "true" });
-    await logged(rehearsal, "Starting the controller");
+    // By then it leads, and has had an answer from AWS.
+    await logged(rehearsal, new RegExp(`would label.*${name}`));
     await rehearsal.kill("SIGTERM");
     expect(queueCalls()).toEqual([]);
 

@@ -12,7 +12,7 @@ const { kube, aws, autoScaling } = sandbox;
 const { settled, vmsOf } = watchGcpGroups(sandbox);
 const install = () => installChart(sandbox, { agent: { enabled: false }, controller: { replicas: 0 } });
 await install();
-const launch = installedController(sandbox, { ...BRISK, NODETIDE_LEADER_ELECT_LEASE_DURATION: "9s" });
+const launch = installedController(sandbox, { ...BRISK, NODETIDE_LEADER_ELECT_LEASE_DURATION: "12s" });
 const controller = await sandbox.startController(launch);
 
 Object.assign(aws.settings.policies, { leaver: [iamPolicy("release")], reader: [iamPolicy("doctor")] });

@@ -51,6 +51,7 @@ test("a crash just after the size is lowered parks one machine, once", async () 
     { aws: { warmPool }, replicas: 3 },
   );
   const ids = idsOf(await crashing.settled(3));
+  await crashing.condition("Protected", "True");
   await crashing.run(2);
   const busy = (await sandbox.readyPods(crashing.name, 2)).map(({ spec }) => spec.nodeName).sort();
 
@@ -141,6 +142,8 @@ test("of a template that never joins only the failed machines go, and the group 
   await sandbox.ec2.createLaunchTemplateVersion(version);
   await startController({ NODETIDE_JOIN_TIMEOUT: "3s", NODETIDE_LAUNCH_BACKOFF: "10m" });
   await broken.declare(auto());
+  // Until the healthy Nodes have the group's label, no pod fits on them.
+  await eventually(async () => expect(await broken.nodes()).toHaveLength(2));
   await broken.run(3);
 
   expect((await broken.condition("CanLaunch", "False", "NeverJoined")).message).toContain("did not join");

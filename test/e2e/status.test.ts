@@ -13,10 +13,12 @@ async function json(...args: string[]) {
   return JSON.parse(stdout);
 }
 
-const unschedulable = (name: string, namespace = "default") =>
-  eventually(
-    async () => (await kube.get(PODS, { name, namespace })).status.conditions?.[0]?.status === "False",
-  );
+/** The scheduler may first refuse a pod before it has seen the one node. */
+const unschedulable = (name: string) =>
+  eventually(async () => {
+    const { status } = await kube.get(PODS, { name, namespace: "default" });
+    expect(status.conditions[0].message).toContain("0/1 nodes are available");
+  });
 
 describe("with no CRD and no controller", () => {
   test("status lists the Nodes, with their load, and says why there are no groups", async () => {
@@ -95,17 +97,18 @@ describe("with a controller", () => {
       const latest = JSON.parse(printed.split("\n").at(-2));
       expect(latest.groups[1].counts).toMatchObject({ Warm: 1, Ready: 1 });
       expect(latest.problems).toHaveLength(2);
+      // Groups, Events and the Lease each reach the watcher by a way of their own.
+      expect(latest.problems[0]).toMatchObject({
+        subject: "group typo",
+        message: expect.stringContaining("wrokers"),
+      });
+      expect(latest.timeline.map(({ reason }) => reason)).toContain("WarmPoolSet");
+      expect(latest.gaps).toEqual([]);
       return latest;
     });
     watcher.kill("SIGINT");
     expect(await eventually(() => watcher.exitCode)).toBe(0);
-    expect(report.gaps).toEqual([]);
-    expect(report.problems[0]).toMatchObject({
-      subject: "group typo",
-      message: expect.stringContaining("wrokers"),
-    });
     expect(report.ungrouped.map(({ node }) => node)).toEqual(["lone-node"]);
-    expect(report.timeline.map(({ reason }) => reason)).toContain("WarmPoolSet");
     expect(await json("explain", "node", report.groups[1].machines[0].id)).toMatchObject({
       verdict: "pooled",
     });

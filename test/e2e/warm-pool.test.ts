@@ -29,6 +29,7 @@ describe.concurrent("reuse", () => {
         pooled(pool, { autoscaling: { maxSize: 3, scaleDownAfter: "1s" } }),
       );
       await workers.run(1, {}, `${workers.name}-steady`);
+      await sandbox.readyPods(`${workers.name}-steady`, 1);
       const [busy] = await workers.settled(1, 2);
       const all = idsOf(workers.instances());
 
@@ -50,7 +51,7 @@ describe.concurrent("reuse", () => {
       await workers.run(2);
       await sandbox.readyPods(workers.name, 2);
       expect(idsOf(await workers.settled(3))).toEqual(all);
-      expect((await workers.nodes()).map(isClean)).toEqual([true, true, true]);
+      await eventually(async () => expect((await workers.nodes()).map(isClean)).toEqual([true, true, true]));
       expect(workers.sizeCalls(all)).not.toContain("terminate -1");
     });
   }
@@ -121,6 +122,8 @@ describe.concurrent("reuse", () => {
     const pool = { maxPreparedCapacity: 1, state: "Running", reuseOnScaleIn: true };
     await left.create({ size: 1, userData }, pooled(pool, { replicas: 1 }));
     const [{ nodeName }] = await left.settled(1);
+    // With no pool yet, the machine would rightly be terminated.
+    await left.condition("Protected", "True");
     await left.declare(pooled(pool, { replicas: 0 }));
     await left.settled(0, 1);
     await sandbox.kubectl("delete", "nodegroup", left.name);
@@ -129,8 +132,8 @@ describe.concurrent("reuse", () => {
 
   test("deleting the NodeGroup lets go of protection and hooks, and of no machine", async () => {
     const gone = group("gone");
-    await gone.create({ size: 2, userData }, {});
-    const [theirs, ours] = await gone.settled(2);
+    // No NodeGroup yet, so that no reading of the group is older than their protection.
+    const [theirs, ours] = await sandbox.addGroup(gone.name, { size: 2, userData });
     const input = { AutoScalingGroupName: gone.name, InstanceIds: [theirs.id], ProtectedFromScaleIn: true };
     await autoScaling.setInstanceProtection(input);
     await gone.declare(pooled({ maxPreparedCapacity: 3, reuseOnScaleIn: true }, { replicas: 2 }));
