@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, LABELS } from "../../src/api/marks.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
-import { BRISK, groupIn } from "../support/groups.ts";
+import { BRISK, groupIn, isOpen } from "../support/groups.ts";
 import { budget, eventually, pod, useSandbox, withEnv } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({
@@ -115,6 +115,7 @@ describe.concurrent("scaling down", () => {
     const thin = group("thin");
     await thin.create({ size: 3 }, auto());
     const [kept, ...others] = await thin.settled(3);
+    await thin.openNodes(3);
     const annotations = { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" };
     await kube.patch(NODES, kept.nodeName, { metadata: { annotations } });
     await thin.run(3, { cpu: "100m" });
@@ -131,6 +132,7 @@ describe.concurrent("scaling down", () => {
     const late = group("late-pod");
     await late.create({ size: 2 }, auto());
     await late.settled(2);
+    await late.openNodes(2);
     const apart = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
     const spread = [{ ...apart, labelSelector: { matchLabels: { app: late.name } } }];
     await late.run(4, {
@@ -150,11 +152,11 @@ describe.concurrent("scaling down", () => {
 
     expect((await late.event("DrainRolledBack")).message).toContain("precious");
     const { spec, metadata } = await kube.get(NODES, name);
-    expect([spec.unschedulable, spec.taints, metadata.annotations[ANNOTATIONS.controllerRecord]]).toEqual([
-      undefined,
+    expect([spec.unschedulable, metadata.annotations[ANNOTATIONS.controllerRecord]]).toEqual([
       undefined,
       undefined,
     ]);
+    await eventually(async () => isOpen(await kube.get(NODES, name)));
     expect(idsOf(late.instances(/^InService$/))).toContain(metadata.labels[LABELS.instanceId]);
   });
 
@@ -163,7 +165,7 @@ describe.concurrent("scaling down", () => {
     await needed.create({ size: 2 }, auto());
     const ids = idsOf(await needed.settled(2));
     const slow = { cpu: "50m", stopSeconds: 600, graceSeconds: 600 };
-    const nodes = await needed.nodes();
+    const nodes = await needed.openNodes(2);
     const spread = nodes.map(({ metadata: { name } }) => ({
       ...slow,
       spec: {
@@ -194,9 +196,7 @@ describe.concurrent("scaling down", () => {
 
     await back.declare({ replicas: 2 });
     await back.event("RemovalCancelled");
-    await eventually(async () =>
-      (await back.nodes()).every(({ spec }) => !spec.unschedulable && !spec.taints),
-    );
+    await back.openNodes(2);
     expect(idsOf(await back.settled(2))).toEqual(ids);
     expect(back.sizeCalls(ids)).toEqual([]);
   });
@@ -211,7 +211,8 @@ describe.concurrent("fixed sizes and outside edits", () => {
 
     await fixed.declare({ replicas: 2, paused: true });
     await fixed.condition("Ready", "True", "Paused");
-    expect(await fixed.desired()).toBe(4);
+    // A removal is in the ledger well before it shows in the cloud.
+    expect([await fixed.desired(), (await fixed.object()).status.ledger.removals]).toEqual([4, []]);
     await fixed.declare({ replicas: 2 });
     expect((await fixed.settled(2)).map(({ zone }) => zone).sort()).toEqual(["us-east-1a", "us-east-1b"]);
   });
@@ -237,6 +238,7 @@ describe.concurrent("fixed sizes and outside edits", () => {
     const left = group("left");
     await left.create({ size: 1 }, { replicas: 1 });
     const [{ nodeName }] = await left.settled(1);
+    await left.openNodes(1);
     await sandbox.kubectl("delete", "nodegroup", left.name);
     const { metadata } = await kube.get(NODES, nodeName);
     expect([metadata.labels[LABELS.nodeGroup], metadata.annotations[ANNOTATIONS.replacement]]).toEqual([

@@ -30,23 +30,25 @@ async function issue(name) {
   };
 }
 
+/** The key goes last: a reload between two of the writes then finds nothing that it could use. */
 const install = ({ cert, key, ca }) => [
+  `--externalgrpc-client-ca-file=${write("clients.crt", ca)}`,
   `--externalgrpc-cert-file=${write("server.crt", cert)}`,
   `--externalgrpc-key-file=${write("server.key", key)}`,
-  `--externalgrpc-client-ca-file=${write("clients.crt", ca)}`,
 ];
 
 test("admits only clients of its authority, and follows a renewal but not half of one", async (context) => {
   await outsideTool("grpcurl", context);
   const address = await freeAddress();
   const [first, second] = [await issue("first"), await issue("second")];
+  // A client that is refused may go on dialling for all of this time.
+  const refreshOver = (...transport) =>
+    autoscalerAt(cluster, address, [...transport, "-connect-timeout", "8"]).call("Refresh");
   const refresh = (trusted, own?) => {
     const identity = own
       ? ["-cert", write("client.crt", own.cert), "-key", write("client.key", own.key)]
       : [];
-    return autoscalerAt(cluster, address, ["-cacert", write("ca.crt", trusted.ca), ...identity]).call(
-      "Refresh",
-    );
+    return refreshOver("-cacert", write("ca.crt", trusted.ca), ...identity);
   };
   const args = ["controller", `--externalgrpc-address=${address}`, ...install(first)];
   const controller = await cluster.startNodetide(args);
@@ -54,7 +56,7 @@ test("admits only clients of its authority, and follows a renewal but not half o
   await Promise.all([
     expect(refresh(first)).rejects.toThrow(/Failed to dial|Unavailable/),
     expect(refresh(first, second)).rejects.toThrow(/Failed to dial|Unavailable/),
-    expect(autoscalerAt(cluster, address).call("Refresh")).rejects.toThrow(/Failed to dial|Unavailable/),
+    expect(refreshOver("-plaintext")).rejects.toThrow(/Failed to dial|Unavailable/),
   ]);
 
   install({ ...first, cert: second.cert });

@@ -7,7 +7,7 @@ import { LABELS, TAINTS } from "../../src/api/marks.ts";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { autoscalerAt, freeAddress, referenceTo } from "../support/externalgrpc.ts";
-import { BRISK, groupIn } from "../support/groups.ts";
+import { BRISK, groupIn, isOpen } from "../support/groups.ts";
 import { eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
@@ -40,7 +40,6 @@ const userData = addBootGate("", "al2023", []);
 const sized = (more = {}) => ({ autoscaling: { maxSize: 3, engine: "ClusterAutoscaler", ...more } });
 const idsOf = (instances) => instances.map(({ id }) => id).sort();
 const statesOf = (instances) => instances.map(({ status }) => status.instanceState).sort();
-const isClean = ({ spec }) => !spec.unschedulable && !spec.taints;
 const asNode = ({ id }) => ({ name: id, providerID: id });
 
 const servedAs = (name) => eventually(async () => (await follower.group(name)) ?? false);
@@ -51,12 +50,6 @@ async function servedGroup(name, options, spec: object = sized()) {
   await servedAs(name);
   return group;
 }
-
-const nodesOf = (group, count) =>
-  eventually(async () => {
-    const nodes = await group.nodes();
-    return nodes.length === count && nodes.every(isClean) && nodes;
-  });
 
 /** What cluster-autoscaler does to a Node before it drains it. */
 const condemn = ({ metadata }) =>
@@ -97,17 +90,20 @@ describe.concurrent("served to cluster-autoscaler", () => {
       const workers = await servedGroup(name, { size: 1, userData }, { aws: { warmPool }, ...sized() });
       await workers.settled(1, 1);
       const all = idsOf(workers.instances());
-      const [first] = await nodesOf(workers, 1);
-      expect(await follower.instances(name)).toMatchObject([
-        { id: first.spec.providerID, status: { instanceState: "instanceRunning" } },
-      ]);
-      expect(await follower.owner(referenceTo(first))).toBe(name);
+      const [first] = await workers.openNodes(1);
+      // The follower learns of Nodes from a watch of its own.
+      await eventually(async () => {
+        expect(await follower.instances(name)).toMatchObject([
+          { id: first.spec.providerID, status: { instanceState: "instanceRunning" } },
+        ]);
+        expect(await follower.owner(referenceTo(first))).toBe(name);
+      });
 
       await follower.increase(name, 1);
       expect(await leader.target(name)).toBe(2);
       await workers.settled(2);
 
-      const second = (await nodesOf(workers, 2)).find(({ metadata }) => metadata.uid !== first.metadata.uid);
+      const second = (await workers.openNodes(2)).find(({ metadata }) => metadata.uid !== first.metadata.uid);
       await condemn(second);
       await Promise.all([follower, leader].map((replica) => replica.remove(name, referenceTo(second))));
       expect(await follower.target(name)).toBe(1);
@@ -119,9 +115,11 @@ describe.concurrent("served to cluster-autoscaler", () => {
       await follower.remove(name, referenceTo(second));
       expect(await follower.target(name)).toBe(1);
 
+      // A machine that is started again at once may find its Node still there.
+      if (state === "Stopped") await workers.openNodes(1);
       await follower.increase(name, 1);
       expect(idsOf(await workers.settled(2))).toEqual(all);
-      const uids = (await nodesOf(workers, 2)).map(({ metadata }) => metadata.uid);
+      const uids = (await workers.openNodes(2)).map(({ metadata }) => metadata.uid);
       expect(uids.includes(second.metadata.uid), "the Node was kept").toBe(state !== "Stopped");
       await eventually(async () => expect(await follower.owner(referenceTo(second))).toBe(name));
       expect(workers.sizeCalls(all)).toEqual(["set 2", "set 1", "set 2"]);
@@ -136,7 +134,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
     await condemn(node);
     await follower.remove(busy.name, referenceTo(node));
     expect((await busy.event("DrainRolledBack")).message).toContain("is still on it");
-    await nodesOf(busy, 1);
+    await busy.openNodes(1);
     expect(await follower.target(busy.name)).toBe(1);
     expect(busy.sizeCalls(idsOf(busy.instances()))).toEqual([]);
   });
@@ -203,9 +201,9 @@ describe.concurrent("served to cluster-autoscaler", () => {
 
     const batch = groupIn(sandbox, "batch");
     await follower.increase("batch", 2);
-    const [gone, kept] = await nodesOf(batch, 2);
+    const [gone, kept] = await batch.openNodes(2);
     await follower.remove("batch", referenceTo(gone));
-    expect((await nodesOf(batch, 1))[0].metadata.name).toBe(kept.metadata.name);
+    expect((await batch.openNodes(1))[0].metadata.name).toBe(kept.metadata.name);
     await follower.remove("batch", referenceTo(gone));
     expect(await follower.target("batch")).toBe(1);
     await eventually(async () =>
@@ -217,7 +215,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
     const own = groupIn(sandbox, "own");
     await own.create({ size: 1 }, { replicas: 1 });
     expect(await servedAs("found")).toMatchObject({ minSize: 1, maxSize: 2 });
-    const [[node], [stranger]] = [await nodesOf(groupIn(sandbox, "found"), 1), await nodesOf(own, 1)];
+    const [[node], [stranger]] = [await groupIn(sandbox, "found").openNodes(1), await own.openNodes(1)];
 
     expect(await follower.group("own")).toBeUndefined();
     expect(await follower.owner(referenceTo(stranger))).toBe("");
@@ -242,7 +240,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
 test("a removal taken while no replica leads is carried out once, after a restart", async () => {
   const crash = await servedGroup("crash", { size: 2 });
   const ids = idsOf(await crash.settled(2));
-  const [node] = await nodesOf(crash, 2);
+  const [node] = await crash.openNodes(2);
   await leader.service.kill();
   await follower.remove(crash.name, referenceTo(node));
   expect(statesOf(await follower.instances(crash.name))).toEqual(["instanceDeleting", "instanceRunning"]);
@@ -254,7 +252,7 @@ test("a removal taken while no replica leads is carried out once, after a restar
   await follower.service.start();
   await eventually(() => follower.remove(crash.name, referenceTo(node)));
   await crash.settled(1);
-  await nodesOf(crash, 1);
+  await crash.openNodes(1);
   await follower.remove(crash.name, referenceTo(node));
   expect(await follower.target(crash.name)).toBe(1);
   expect(crash.sizeCalls(ids)).toEqual(["terminate -1"]);
@@ -268,7 +266,7 @@ test("deleting the NodeGroup, or a release, opens a node that was handed over an
   const [dropped, released] = await Promise.all(
     ["dropped", "released"].map(async (name) => {
       const group = await servedGroup(name, { size: 1 });
-      const [node] = await nodesOf(group, 1);
+      const [node] = await group.openNodes(1);
       await condemn(node);
       await follower.remove(name, referenceTo(node));
       await group.condition("Sized", "False");
@@ -276,9 +274,9 @@ test("deleting the NodeGroup, or a release, opens a node that was handed over an
     }),
   );
   await kube.delete(NODE_GROUPS, "dropped");
-  await eventually(async () => isClean(await dropped()));
+  await eventually(async () => isOpen(await dropped()));
 
   for (const { service } of [follower, leader]) await service.kill("SIGTERM");
   expect(await sandbox.nodetide(["release", "released"])).toMatchObject({ code: 0 });
-  expect(isClean(await released())).toBe(true);
+  await eventually(async () => isOpen(await released()));
 });

@@ -14,11 +14,11 @@ export const referenceTo = ({ metadata, spec }) => ({ name: metadata.name, provi
 export function autoscalerAt(
   { output }: Pick<Awaited<ReturnType<typeof startSandbox>>, "output">,
   address: string,
-  transport = ["-plaintext"],
+  transport = ["-plaintext", "-connect-timeout", "60"],
 ) {
   const call = async (method: string, request: object = {}) => {
     const schema = ["-import-path", PROTOS, "-proto", "externalgrpc.proto", "-emit-defaults"];
-    const args = [...transport, ...schema, "-connect-timeout", "5", "-d", JSON.stringify(request)];
+    const args = [...transport, ...schema, "-d", JSON.stringify(request)];
     return JSON.parse(await output(await outsideTool("grpcurl"), [...args, address, `${SERVICE}/${method}`]));
   };
   return {

@@ -1,4 +1,5 @@
 import { LABELS } from "../../src/api/marks.ts";
+import type { Node } from "../../src/api/objects.ts";
 import { EVENTS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import type { GroupOptions } from "../../src/sandbox/auto-scaling-groups.ts";
 import type { PodOptions } from "../../src/sandbox/manifests.ts";
@@ -9,6 +10,9 @@ export const BRISK = { NODETIDE_CLOUD_SETTLE_TIME: "3s", NODETIDE_RESYNC_INTERVA
 
 /** More than half of an m5.large, so each such pod needs a node of its own. */
 export const BIG = "1200m";
+
+/** Wait for it: Kubernetes lifts a cordon's taint a moment after the cordon. */
+export const isOpen = ({ spec }: Node) => !spec.unschedulable && !spec.taints;
 
 /** One Auto Scaling group and its NodeGroup, both called `name`, in a sandbox that other tests share. */
 export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name: string) {
@@ -78,6 +82,13 @@ export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name:
         throw new Error(
           `${name} has ${JSON.stringify(seen)}, not ${size}+${warm}: ${JSON.stringify(status.ledger)}`,
         );
+      }),
+
+    /** Waits until exactly `count` Nodes are labelled as the group's, which follows its status, and open to pods. */
+    openNodes: (count: number) =>
+      eventually(async () => {
+        const found = await nodes();
+        return found.length === count && found.every(isOpen) && found;
       }),
 
     /** The controller's calls that changed this group's size, such as `set 3` or `terminate -1`. */
