@@ -1,14 +1,15 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { NODE_GROUPS, NODES, SECRETS } from "../../src/kube/resources.ts";
 import { computeAs, SPOT, ZONE } from "../support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups, ZONES } from "../support/gcp-groups.ts";
 import { CONTROLLER, deployment, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
 
-const TIMINGS = { NODETIDE_LAUNCH_BACKOFF: "1s", NODETIDE_RESYNC_INTERVAL: "1s" };
-const sandbox = await useSandbox({ controller: withEnv(TIMINGS), agents: false });
+// A stock-out's condition lasts only as long as its back-off.
+const timings = { NODETIDE_LAUNCH_BACKOFF: "1h", NODETIDE_RESYNC_INTERVAL: "1s" };
+const sandbox = await useSandbox({ controller: withEnv(timings), agents: false });
 const { gcp, kube, apply } = sandbox;
 const { vmsOf, insertsOf, settled } = watchGcpGroups(sandbox);
 const compute = computeAs(gcp);
@@ -35,6 +36,11 @@ const complaint = (group, reason) =>
     expect(conditions).toContainEqual(expect.objectContaining({ status: "False", reason }));
     return conditions.find((one) => one.reason === reason).message;
   });
+
+async function restartWith(changes) {
+  Object.assign(timings, changes);
+  await sandbox.controller.restart();
+}
 
 function setForTest(settings) {
   const before = Object.fromEntries(Object.keys(settings).map((key) => [key, gcp.settings[key]]));
@@ -237,6 +243,8 @@ describe("with agents", () => {
 });
 
 describe("when the cloud fails", () => {
+  beforeAll(() => restartWith({ NODETIDE_LAUNCH_BACKOFF: "1s" }));
+
   test("a missing permission and a quota become conditions, and the group recovers", async () => {
     setForTest({
       permissions: { [CONTROLLER]: ROLE.filter((one) => one !== "compute.disks.create") },
@@ -292,12 +300,11 @@ describe("when the cloud fails", () => {
   });
 
   test("a VM that joins and goes while the controller is down leaves no Node", async () => {
-    const crash = async ({ action, caller }) =>
-      void (
-        caller === CONTROLLER &&
-        action === "compute.instances.create" &&
-        (await sandbox.controller.kill())
-      );
+    // An earlier test's group may still be replacing a VM.
+    const crash = async ({ action, params }) => {
+      if (action === "compute.instances.create" && params.body.name.startsWith("unseen-"))
+        await sandbox.controller.kill();
+    };
     setForTest({ afterCall: crash });
     await apply(gcpGroup("unseen", { replicas: 1 }));
     const { id, name } = await eventually(() => vmsOf("unseen")[0] ?? false);
@@ -316,10 +323,7 @@ describe("when the cloud fails", () => {
   });
 
   test("VMs with an expired token in their template are deleted, and after three rounds no more are made", async () => {
-    await sandbox.controller.kill();
-    await sandbox.startController(
-      withEnv({ ...TIMINGS, NODETIDE_JOIN_TIMEOUT: "1s", NODETIDE_LAUNCH_BACKOFF: "200ms" }),
-    );
+    await restartWith({ NODETIDE_JOIN_TIMEOUT: "1s", NODETIDE_LAUNCH_BACKOFF: "200ms" });
     await kube.create(SECRETS, {
       metadata: { name: "bootstrap-token-baked0", namespace: "kube-system" },
       type: "bootstrap.kubernetes.io/token",
@@ -335,8 +339,9 @@ describe("when the cloud fails", () => {
     await apply(gcpGroup("baked", { replicas: 1 }, { instanceTemplate: "baked" }));
     await complaint("baked", "NeverJoined");
     await eventually(async () => {
-      const { backoff, gcp: calls } = (await kube.get(NODE_GROUPS, "baked")).status.ledger;
-      return backoff.joinFailures === 3 && backoff.until < Date.now() && calls.deletions.length === 0;
+      const { backoff, removals, gcp: calls } = (await kube.get(NODE_GROUPS, "baked")).status.ledger;
+      expect([backoff.joinFailures, removals, calls.deletions]).toEqual([3, [], []]);
+      return backoff.until < Date.now();
     });
     expect(vmsOf("baked")).toEqual([]);
     expect(insertsOf("baked")).toHaveLength(3);
