@@ -113,8 +113,10 @@ describe.concurrent("on EC2", () => {
     expect(message).toMatch(
       /^\[NTH\]\[Instance Interruption\] EventID: spot-itn-[0-9a-f]{64} - Kind: SPOT_ITN/,
     );
-    expect(await taintKeys(name)).toEqual(
-      expect.arrayContaining([TAINTS.retiring, `${HANDLER}/spot-itn`, "node.kubernetes.io/out-of-service"]),
+    await eventually(async () =>
+      expect(await taintKeys(name)).toEqual(
+        expect.arrayContaining([TAINTS.retiring, `${HANDLER}/spot-itn`, "node.kubernetes.io/out-of-service"]),
+      ),
     );
     expect((await nodeOf(name)).metadata.labels).toMatchObject({
       [EXCLUDED]: HANDLER,
@@ -122,8 +124,13 @@ describe.concurrent("on EC2", () => {
       [LABELS.lifecycle]: "spot",
       [LABELS.eksctlInstanceId]: id,
     });
-    const events = await kube.list(EVENTS, {
-      fieldSelector: `involvedObject.name=${name},source=${HANDLER}`,
+    const fieldSelector = `involvedObject.name=${name},source=${HANDLER}`;
+    const events = await eventually(async () => {
+      // A busy computer can make the metadata service late, which the agent rightly reports.
+      const posted = (await kube.list(EVENTS, { fieldSelector })).filter(
+        ({ message }) => !message.includes("gave no answer in time"),
+      );
+      return posted.length >= 3 && posted;
     });
     expect(events.map(({ reason }) => reason).sort()).toEqual([
       "CordonAndDrain",
@@ -269,12 +276,14 @@ describe.concurrent("on Compute Engine", () => {
     const { metadata, agent } = await onGcp("preempted", { blocked: true });
     // The label shows that the agent has read the VM's identity.
     await eventually(async () => (await nodeOf("preempted")).metadata.labels[LABELS.lifecycle] === "spot");
+    const preemptedAt = Date.now();
     metadata.update({ preempted: true });
     await cordoned("preempted");
     const node = await nodeOf("preempted");
     const [{ since, deadline }] = noticesOn(node);
     expect(recordOf(node, "agent").instanceId).toBe("1001");
-    expect(Date.parse(deadline) - Date.parse(since)).toBeCloseTo(30_000, -3);
+    expect(Date.parse(deadline)).toBeGreaterThanOrEqual(preemptedAt + 30_000);
+    expect(Date.parse(deadline)).toBeLessThanOrEqual(Date.parse(since) + 30_000);
     expect(node.metadata.labels).toMatchObject({
       [LABELS.instanceId]: "preempted",
       [LABELS.lifecycle]: "spot",

@@ -87,8 +87,9 @@ describe("under v1beta1", () => {
     );
     joiner.close();
     await compute.delete(zombie);
-    await eventually(async () => !(await kube.get(NODES, zombie)));
     await eventually(() => vmNamed(zombie)?.status === "RUNNING" && vmNamed(zombie).id !== id);
+    // The sandbox's cloud controller has done so, unless the new VM took the name first.
+    await kube.delete(NODES, zombie);
     const log = join(sandbox.workspace.logFolder, "sandbox.log");
     await eventually(() =>
       expect(readFileSync(log, "utf8")).toMatch(new RegExp(`Unauthorized.*kubelet of ${zombie}`)),
@@ -171,6 +172,8 @@ describe("under v1beta2", () => {
   test("a preempted Machine is deleted on the notice, and its drain is skipped only once the VM is off", async () => {
     sandbox.setAgents(true);
     const [victim] = await addSet("noticed", 1);
+    // The agent starts a moment after its Node is there.
+    await eventually(() => sandbox.host.find(victim).agent !== undefined);
     sandbox.setAgents(false);
     capi.holdDeletions = true;
     gcp.metadataOf(vmNamed(victim).id).update({ preempted: true });

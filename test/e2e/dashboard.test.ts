@@ -160,7 +160,10 @@ describe("the page", () => {
       await region(name).getByText("<img src=x").first().waitFor();
     expect(await page.locator("main img, main script").count()).toBe(0);
     await page.setViewportSize({ width: 360, height: 700 });
-    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+    // A machine may still be gliding in from its place in the wide layout.
+    await eventually(async () =>
+      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360),
+    );
     await sandbox.kubectl("delete", "nodegroup", "odd", "--wait=false");
   });
 

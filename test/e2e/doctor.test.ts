@@ -43,6 +43,22 @@ async function install(values) {
   );
 }
 
+/** The API server authorises from a cache, which follows a role's change. */
+const authoriserSays = (answer, account, verb, kind) =>
+  eventually(async () => {
+    const as = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
+    const { stdout } = await sandbox.run(sandbox.binaries.kubectl, [
+      "auth",
+      "can-i",
+      verb,
+      kind,
+      "-n",
+      "kube-system",
+      as,
+    ]);
+    expect(stdout.trim()).toBe(answer);
+  });
+
 const matching = (...patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
 const userData = addBootGate("", "al2023", []);
 const healthy = groupIn(sandbox, "healthy");
@@ -83,6 +99,15 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   await sandbox.autoScaling.putWarmPool({ AutoScalingGroupName: "short", MaxGroupPreparedCapacity: 1 });
   await sandbox.apply(deployment("slow", { nodeSelector: { pool: "short" }, graceSeconds: 900 }));
   await sandbox.readyPods("slow", 1);
+  // Until the new nodes have their agents, that is a finding too.
+  await eventually(async () =>
+    expect(
+      (await kube.get(DAEMON_SETS, { name: "nodetide-agent", namespace: NAMESPACE })).status,
+    ).toMatchObject({
+      desiredNumberScheduled: 3,
+      numberReady: 3,
+    }),
+  );
 
   const { said, about } = await doctor();
   expect(said("termination-hook")).toEqual(
@@ -118,6 +143,8 @@ test("finds a second autoscaler and a second handler, and says so in words too",
 
 test("names the value that gives a missing right, and accepts a handler that it does not rival", async () => {
   await installChart(sandbox, exampleValues("tags-only"));
+  await authoriserSays("no", "nodetide-controller", "list", "pods");
+  await authoriserSays("no", "nodetide-controller", "create", "secrets");
   const { said } = await doctor();
   expect(said("rbac")).toEqual(
     matching(
@@ -131,6 +158,7 @@ test("names the value that gives a missing right, and accepts a handler that it 
 
 test("knows nodetide under the termination handler's chart, and asks no more than the handler's role", async () => {
   await grantHandlerRights(sandbox, aws);
+  await authoriserSays("yes", HANDLER, "patch", "nodes");
   const env = [{ name: "ENABLE_SQS_TERMINATION_DRAINING", value: "false" }];
   const spec = {
     serviceAccountName: HANDLER,

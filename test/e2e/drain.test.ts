@@ -222,19 +222,17 @@ describe.concurrent("a drain", () => {
   test("does not call a Node gone that has registered again", async () => {
     const { scaleDown } = await setUp("reborn", { blocked: true });
     const registered = (await nodeOf("reborn")).spec.providerID;
-    // Reads of the Node wait while it is away, so that the drain sees only the new one.
-    let away = Promise.resolve();
+    // Reads take turns with the Node's absence, so that the drain sees the old Node or the new one.
+    let last = Promise.resolve();
+    const inTurn = (step) => (last = last.then(step, step));
     const slow = cluster.clientFor(cluster.controlPlane.tokens.admin);
     const get = slow.get.bind(slow);
-    slow.get = (...args) => away.then(() => get(...args));
+    slow.get = (...args) => inTurn(() => get(...args));
     const outcome = (await retirerWith({}, { kube: slow })).retire(scaleDown());
     await eventOn("reborn", "DrainBlocked");
     const create = () =>
       kube.create(NODES, { metadata: { name: "reborn" }, spec: { providerID: registered } });
-    away = kube
-      .delete(NODES, "reborn")
-      .then(create)
-      .catch(() => {});
+    await inTurn(() => kube.delete(NODES, "reborn").then(create));
     expect(await outcome).toMatchObject({ result: "withdrawn" });
   });
 
