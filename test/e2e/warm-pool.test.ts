@@ -234,7 +234,7 @@ describe.concurrent("the pool", () => {
     expect(await hooksOf(spot.name)).toEqual([]);
   });
 
-  test("an EKS managed group gets its pool through EKS, and its size through Auto Scaling", async () => {
+  test("an EKS managed group gets its pool through EKS and its size through Auto Scaling, and can be upgraded", async () => {
     const where = { clusterName: "sandbox", nodegroupName: "managed" };
     await sandbox.eks.createNodegroup({
       ...where,
@@ -266,5 +266,16 @@ describe.concurrent("the pool", () => {
     await managed.run(0);
     await phases(0, 2);
     expect(idsOf(aws.instances(cloudGroup))).toEqual(ids);
+
+    await managed.run(1, { nodeSelector: { team: "managed" } });
+    const isProtected = () =>
+      aws.instances(cloudGroup).some((one) => one.protected && one.lifecycleState === "InService");
+    await eventually(isProtected);
+    await sandbox.readyPods("managed", 1);
+    const { update } = await sandbox.eks.updateNodegroupVersion(where);
+    const upgrade = { name: "sandbox", nodegroupName: "managed", updateId: update.id };
+    await eventually(async () => (await sandbox.eks.describeUpdate(upgrade)).update.status === "Successful");
+    expect(idsOf(aws.instances(cloudGroup)).filter((id) => ids.includes(id))).toEqual([]);
+    await eventually(isProtected);
   });
 });
