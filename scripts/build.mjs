@@ -53,6 +53,8 @@ const { metafile } = await build({
   target: "node20.19",
   // The ES builds of the AWS clients shake down to the few calls in use.
   mainFields: ["module", "main"],
+  // The kubeconfig library brings in Node.js's own, which warns of its deprecation on every run since Node.js 21.
+  alias: { punycode: "punycode/punycode.js" },
   // Names stay, so that stack traces can be read.
   minifyWhitespace: true,
   minifySyntax: true,

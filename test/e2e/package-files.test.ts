@@ -90,6 +90,12 @@ describe("the image's files", () => {
     });
   });
 
+  test("load no module that Node.js warns of", () => {
+    const chunks = join(stage.cwd, "dist/chunks");
+    const deprecated = /require\("(node:)?(punycode|sys|_stream_\w+)"\)/;
+    expect(readdirSync(chunks).filter((name) => deprecated.test(read(join(chunks, name))))).toEqual([]);
+  });
+
   test("are small, are not run as root, and hold no sandbox", () => {
     const files = readdirSync(stage.folder, { recursive: true })
       .map((name) => join(stage.folder, name))
