@@ -56,5 +56,5 @@ class Egress extends Agent {
 }
 
 /** For HTTPS requests. Undefined, which leaves a client its own agent, where no proxy is set. */
-export const egressAgent = (): Agent | undefined =>
-  proxyText(process.env) ? new Egress({ keepAlive: true }) : undefined;
+export const egressAgent = ({ keepAlive = true } = {}): Agent | undefined =>
+  proxyText(process.env) ? new Egress({ keepAlive }) : undefined;

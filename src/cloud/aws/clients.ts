@@ -66,11 +66,12 @@ export class Aws {
   readonly sqs: SQSClient;
 
   constructor(access: CloudAccess, { region, endpoint }: AwsOptions = {}) {
-    const config = (timeoutSeconds = 10): object => ({
+    const config = ({ timeoutSeconds = 10, keepAlive = true } = {}): object => ({
       region: region || undefined,
       endpoint: endpoint || undefined,
       requestHandler: {
-        httpsAgent: egressAgent(),
+        httpAgent: { keepAlive },
+        httpsAgent: egressAgent({ keepAlive }) ?? { keepAlive },
         connectionTimeout: 5 * SECOND,
         requestTimeout: timeoutSeconds * SECOND,
         throwOnRequestTimeout: true,
@@ -84,10 +85,15 @@ export class Aws {
       return client;
     };
     this.autoScaling = governed("autoscaling", new AutoScalingClient(config()));
-    this.autoScalingOnce = governed("autoscaling", new AutoScalingClient({ ...config(), maxAttempts: 1 }));
-    this.ec2 = governed("ec2", new EC2Client(config(30)));
+    // An idle connection can be closed just as a call goes out, which would leave its outcome unknown.
+    const once = { ...config({ keepAlive: false }), maxAttempts: 1 };
+    this.autoScalingOnce = governed("autoscaling", new AutoScalingClient(once));
+    this.ec2 = governed("ec2", new EC2Client(config({ timeoutSeconds: 30 })));
     this.eks = governed("eks", new EKSClient(config()));
     // A long poll is silent for 20 s. A queue's URL must not lead past the endpoint that the user set.
-    this.sqs = governed("sqs", new SQSClient({ ...config(30), useQueueUrlAsEndpoint: false }));
+    this.sqs = governed(
+      "sqs",
+      new SQSClient({ ...config({ timeoutSeconds: 30 }), useQueueUrlAsEndpoint: false }),
+    );
   }
 }
