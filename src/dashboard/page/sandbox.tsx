@@ -22,6 +22,7 @@ async function send({ action, body = {} }: SandboxButton): Promise<string> {
 export function SandboxButtons({ buttons }: { buttons: SandboxButton[] }): VNode {
   const [answer, setAnswer] = useState("");
   useEffect(() => {
+    if (!answer) return;
     const timer = setTimeout(() => setAnswer(""), ANSWER_SHOWN_MS);
     return () => clearTimeout(timer);
   }, [answer]);
