@@ -4,23 +4,22 @@ import { Informer } from "../src/kube/informer.ts";
 import { PODS } from "../src/kube/resources.ts";
 import { MINUTE, SECOND } from "../src/runtime/time.ts";
 import { groupIn } from "../test/support/groups.ts";
-import { eventually, isReady, startSandbox } from "../test/support/sandbox.ts";
-import type { Figure } from "./figure.ts";
+import { eventually, isReady } from "../test/support/sandbox.ts";
+import { type Figure, secondsFor } from "./figure.ts";
+import { type Bench, withSandbox } from "./with-sandbox.ts";
 
 const BOOT_SECONDS = 20;
 const RESUME_SECONDS = 8;
 const POD_SECONDS = 2;
 const SIMULATED = `simulated: ${BOOT_SECONDS} s to boot, ${RESUME_SECONDS} s to resume, ${POD_SECONDS} s for a pod to start; one run`;
 
-type Bench = Awaited<ReturnType<typeof startSandbox>>;
 type Group = ReturnType<typeof groupIn>;
 
-async function secondsToRun(bench: Bench, group: Group): Promise<number> {
-  const started = performance.now();
-  await group.run(1, { startSeconds: POD_SECONDS });
-  await bench.readyPods(group.name, 1);
-  return (performance.now() - started) / SECOND;
-}
+const secondsToRun = (bench: Bench, group: Group): Promise<number> =>
+  secondsFor(async () => {
+    await group.run(1, { startSeconds: POD_SECONDS });
+    await bench.readyPods(group.name, 1);
+  });
 
 async function pendingToRunning(bench: Bench): Promise<Figure[]> {
   const [cold, pooled] = [groupIn(bench, "cold"), groupIn(bench, "pooled")];
@@ -37,11 +36,11 @@ async function pendingToRunning(bench: Bench): Promise<Figure[]> {
   await pooled.settled(0, 1);
   const reused = await secondsToRun(bench, pooled);
   const common = { unit: "s", method: SIMULATED };
-  const baseline = { name: "a cold start", value: coldSeconds };
+  const beside = { "a cold start": coldSeconds };
   return [
     { name: "Pending to Running, cold", value: coldSeconds, ...common },
-    { name: "Pending to Running, warm", value: warm, baseline, ...common },
-    { name: "Pending to Running, reused", value: reused, baseline, ...common },
+    { name: "Pending to Running, warm", value: warm, beside, ...common },
+    { name: "Pending to Running, reused", value: reused, beside, ...common },
   ];
 }
 
@@ -77,23 +76,13 @@ async function spotDowntime(bench: Bench): Promise<Figure> {
     name: "Downtime of a one-replica service for a Spot interruption, with replace-before-drain",
     value: ahead,
     unit: "s",
-    baseline: {
-      name: "the same without, where AWS replaces the machine after its 120 s notice",
-      value: without,
-    },
+    beside: { "the same without, where AWS replaces the machine after its 120 s notice": without },
     method: SIMULATED,
   };
 }
 
-export async function measure(): Promise<Figure[]> {
-  const bench = await startSandbox({
-    agents: false,
-    bootSeconds: BOOT_SECONDS,
-    resumeSeconds: RESUME_SECONDS,
-  });
-  try {
-    return [...(await pendingToRunning(bench)), await spotDowntime(bench)];
-  } finally {
-    await bench.close();
-  }
-}
+export const measure = (): Promise<Figure[]> =>
+  withSandbox({ agents: false, bootSeconds: BOOT_SECONDS, resumeSeconds: RESUME_SECONDS }, async (bench) => [
+    ...(await pendingToRunning(bench)),
+    await spotDowntime(bench),
+  ]);

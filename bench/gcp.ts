@@ -1,13 +1,13 @@
+import { computeAs } from "../test/support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups } from "../test/support/gcp-groups.ts";
-import { deployment, eventually, startSandbox, withEnv } from "../test/support/sandbox.ts";
+import { deployment, eventually, withEnv } from "../test/support/sandbox.ts";
 import { type Figure, median } from "./figure.ts";
-
-type Sandbox = Awaited<ReturnType<typeof startSandbox>>;
+import { type Bench, withSandbox } from "./with-sandbox.ts";
 
 const NOTICES = 10;
 const PREEMPTIONS = 200;
 
-async function noticeToRequest(sandbox: Sandbox): Promise<Figure> {
+async function noticeToRequest(sandbox: Bench): Promise<Figure> {
   const { insertsOf, settled } = watchGcpGroups(sandbox);
   const group = "noticed";
   await sandbox.apply(
@@ -37,7 +37,7 @@ async function noticeToRequest(sandbox: Sandbox): Promise<Figure> {
   };
 }
 
-async function surplusAfterStorm(sandbox: Sandbox): Promise<Figure> {
+async function surplusAfterStorm(sandbox: Bench): Promise<Figure> {
   sandbox.setAgents(false);
   sandbox.gcp.settings.preemptionSeconds = 0.5;
   // With no agent a preemption is found by polling, which at its usual pace would make this run last minutes.
@@ -62,12 +62,22 @@ async function surplusAfterStorm(sandbox: Sandbox): Promise<Figure> {
   };
 }
 
-export async function measure(): Promise<Figure[]> {
-  const sandbox = await startSandbox();
-  sandbox.host.deleteNodeAfterSeconds = undefined;
-  try {
-    return [await noticeToRequest(sandbox), await surplusAfterStorm(sandbox)];
-  } finally {
-    await sandbox.close();
+/** From the call to its arrival, which is where the figure ends too. */
+async function bareInsert({ gcp }: Bench): Promise<number> {
+  const times: number[] = [];
+  while (times.length < NOTICES) {
+    const name = `bare-${times.length}`;
+    const sentAt = Date.now();
+    await computeAs(gcp).insert({ name });
+    times.push(gcp.calls.findLast(({ params }) => params.body?.name === name).at - sentAt);
   }
+  return median(times);
 }
+
+export const measure = (): Promise<Figure[]> =>
+  withSandbox({}, async (sandbox) => {
+    sandbox.host.deleteNodeAfterSeconds = undefined;
+    const [replaced, surplus] = [await noticeToRequest(sandbox), await surplusAfterStorm(sandbox)];
+    // Last, so that its VMs boot during no other measurement.
+    return [{ ...replaced, beside: { "a bare instances.insert": await bareInsert(sandbox) } }, surplus];
+  });

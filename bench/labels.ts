@@ -5,14 +5,14 @@ import { LABELS } from "../src/api/marks.ts";
 import { Informer } from "../src/kube/informer.ts";
 import { NODE_GROUPS, NODES } from "../src/kube/resources.ts";
 import { eachOf } from "../src/runtime/collections.ts";
-import { MINUTE, SECOND, sleep } from "../src/runtime/time.ts";
+import { MINUTE, sleep } from "../src/runtime/time.ts";
 import { apply } from "../src/sandbox/apply.ts";
 import { createAutoScalingGroup } from "../src/sandbox/auto-scaling-groups.ts";
 import type { InstanceSummary } from "../src/sandbox/aws/cloud.ts";
 import { nodeGroup } from "../src/sandbox/manifests.ts";
 import { CONTROLLER, Sandbox } from "../src/sandbox/sandbox.ts";
 import { eventually } from "../test/support/eventually.ts";
-import type { Figure } from "./figure.ts";
+import { type Figure, secondsFor } from "./figure.ts";
 
 const COUNT = 5000;
 const GROUPS = ["web", "batch", "search", "cache", "build"];
@@ -36,40 +36,35 @@ async function nodesLabelled({ cluster }: Sandbox, labelSelector: string, count:
   await eventually(() => nodes.list().length >= count, PATIENT).finally(() => done.abort());
 }
 
-async function secondsFor(work: () => Promise<unknown>): Promise<number> {
-  const started = performance.now();
-  await work();
-  return (performance.now() - started) / SECOND;
+const register = ({ cluster }: Sandbox, instances: InstanceSummary[]) =>
+  eachOf(instances, AT_ONCE, ({ nodeName: name, providerId: providerID }) =>
+    cluster.kube.create(NODES, { metadata: { name }, spec: { providerID }, status: READY }),
+  );
+
+/** For as many Nodes again. The controller must be gone, or it would label them too. */
+async function bareCalls(sandbox: Sandbox): Promise<Figure["beside"]> {
+  const instances = sandbox.aws.addBareInstances(COUNT);
+  const patch = ({ nodeName }: InstanceSummary) =>
+    sandbox.cluster.kube.patch(NODES, nodeName, { metadata: { labels: { baseline: "true" } } });
+  const creates = await secondsFor(() => register(sandbox, instances));
+  const patches = await secondsFor(() => eachOf(instances, AT_ONCE, patch));
+  return { "a bare create and a bare label patch for each": creates + patches, "the patches alone": patches };
 }
 
 async function labelling(sandbox: Sandbox): Promise<Figure[]> {
-  const { kube } = sandbox.cluster;
-  const register = ({ nodeName, providerId }: InstanceSummary) =>
-    kube.create(NODES, { metadata: { name: nodeName }, spec: { providerID: providerId }, status: READY });
   const instances = GROUPS.flatMap((group) => sandbox.aws.addBareInstances(COUNT / GROUPS.length, { group }));
   // One more, to show that the controller is at work.
-  await eachOf(sandbox.aws.addBareInstances(1), 1, register);
+  await register(sandbox, sandbox.aws.addBareInstances(1));
   await nodesLabelled(sandbox, LABELS.lifecycle, 1);
 
   const started = Date.now();
   const seconds = await secondsFor(() =>
-    Promise.all([eachOf(instances, AT_ONCE, register), nodesLabelled(sandbox, LABELS.lifecycle, COUNT + 1)]),
+    Promise.all([register(sandbox, instances), nodesLabelled(sandbox, LABELS.lifecycle, COUNT + 1)]),
   );
   const calls = callsSince(sandbox, started).length;
-  const patch = ({ nodeName }: InstanceSummary) =>
-    kube.patch(NODES, nodeName, { metadata: { labels: { baseline: "true" } } });
-  const bare = await secondsFor(() => eachOf(instances, AT_ONCE, patch));
-
   const method = `Nodes created ${AT_ONCE} at a time on a real API server; simulated EC2`;
   return [
-    {
-      name: "5,000 new nodes created and labelled",
-      value: seconds,
-      unit: "s",
-      target: 60,
-      method,
-      baseline: { name: "one bare patch for each", value: bare },
-    },
+    { name: "5,000 new nodes created and labelled", value: seconds, unit: "s", target: 60, method },
     { name: "EC2 calls to label them", value: calls, unit: "calls", target: 50, method },
   ];
 }
@@ -132,8 +127,11 @@ export async function measure(): Promise<Figure[]> {
   };
   try {
     for (const name of GROUPS) await createAutoScalingGroup(sandbox.cloudEnv(), name, { size: 0 });
-    await sandbox.startController();
-    return [...(await labelling(sandbox)), ...(await atRest(sandbox, kubernetesWrites))];
+    const controller = await sandbox.startController();
+    const [labelled, calls] = await labelling(sandbox);
+    const resting = await atRest(sandbox, kubernetesWrites);
+    await controller.kill();
+    return [{ ...labelled, beside: await bareCalls(sandbox) }, calls, ...resting];
   } finally {
     await sandbox.close();
     rmSync(folder, { recursive: true });

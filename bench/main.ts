@@ -1,33 +1,54 @@
-// `npm run bench [-- NAME…]`: prints each figure with its method, target and baseline, and fails on a miss.
+// `npm run bench [-- PART…]`: prints each figure with its method, target and baselines, and fails on a miss.
 import { availableParallelism, loadavg } from "node:os";
-import "../test/support/scrub-environment.ts";
-import { messageOf } from "../src/runtime/errors.ts";
+import { CommanderError } from "commander";
+import { defineCommand, runCommand } from "../src/cli/command.ts";
+import { messageOf, UsageError } from "../src/runtime/errors.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
+import { PEER_SETTINGS, type Peers } from "./peer-settings.ts";
 
-const SUITES = ["agent", "scaling", "felt", "planner", "gcp", "queue", "labels", "scale"];
+const PARTS = ["agent", "scaling", "felt", "planner", "gcp", "queue", "labels", "scale"];
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
 
-const asked = process.argv.slice(2);
-const unknown = asked.find((name) => !SUITES.includes(name));
-if (unknown) {
-  process.stderr.write(`There is no benchmark "${unknown}". Name any of: ${SUITES.join(", ")}.\n`);
-  process.exit(2);
-}
-
-print(`Node.js ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}.`);
-print("The control plane is real. The kubelets and the clouds are simulated.");
-let failures = 0;
-for (const name of asked.length > 0 ? asked : SUITES) {
+/** Resolves to the number of misses. */
+async function runPart(name: string, peers: Peers): Promise<number> {
   print(`\n${name}`);
   try {
-    const figures: Figure[] = await (await import(`./${name}.ts`)).measure();
+    const figures: Figure[] = await (await import(`./${name}.ts`)).measure(peers);
     for (const figure of figures) print(describeFigure(figure));
-    failures += figures.filter(isMiss).length;
+    return figures.filter(isMiss).length;
   } catch (error) {
     print(`  FAILED ${messageOf(error)}`);
-    failures++;
+    return 1;
   }
 }
-print(failures === 0 ? "\nEvery target is met." : `\n${failures} missed or failed.`);
-process.exit(failures === 0 ? 0 : 1);
+
+const bench = defineCommand({
+  usage: "bench [parts...]",
+  description: `Measures nodetide. The parts are ${PARTS.join(", ")}; all by default.`,
+  settings: PEER_SETTINGS,
+  async run(peers, asked) {
+    const unknown = asked.find((name) => !PARTS.includes(name));
+    if (unknown !== undefined) {
+      throw new UsageError(`There is no benchmark "${unknown}". Name any of: ${PARTS.join(", ")}.`);
+    }
+    // Only now, because it removes this command's own variables too.
+    await import("../test/support/scrub-environment.ts");
+    print(`Node.js ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}.`);
+    print("The control plane is real. The kubelets and the clouds are simulated.");
+    let failures = 0;
+    for (const name of asked.length > 0 ? asked : PARTS) failures += await runPart(name, peers);
+    print(failures === 0 ? "\nEvery target is met." : `\n${failures} missed or failed.`);
+    return failures === 0 ? 0 : 1;
+  },
+});
+
+function exitCodeOf(error: unknown): number {
+  // Commander has already printed its message.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+  if (!(error instanceof UsageError)) throw error;
+  process.stderr.write(`${error.message}\n`);
+  return 2;
+}
+
+process.exit(await runCommand(bench, process.argv.slice(2), { prefix: "npm run" }).catch(exitCodeOf));

@@ -23,8 +23,10 @@ function cpuMs(work: () => void): number {
   return (user + system) / 1000;
 }
 
+type Times = Record<"cold" | "again", number>;
+
 /** Times `plan` on fresh objects, and again on the same ones. */
-function time(make: () => Snapshot, plan: (snapshot: Snapshot) => void): { cold: number; again: number } {
+function time(make: () => Snapshot, plan: (snapshot: Snapshot) => void): Times {
   const runs = Array.from({ length: RUNS }, () => {
     const snapshot = make();
     return { cold: cpuMs(() => plan(snapshot)), again: cpuMs(() => plan(snapshot)) };
@@ -54,20 +56,24 @@ function heapMiB(make: () => Snapshot): number {
 export async function measure(): Promise<Figure[]> {
   const large = { nodes: 5000, running: 147_000, pending: 3000 };
   const memory = heapMiB(() => generatedCluster(large));
-  const burst = time(() => generatedCluster({ nodes: 1000, running: 30_000, pending: 30_000 }), up);
+  const burstOf = (nodes: number) =>
+    time(() => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }), up);
+  const [burst, tenthOfBurst] = [burstOf(1000), burstOf(100)];
   const full = time(() => generatedCluster(large), upAndDown);
   const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
   const size = "5,000 nodes and 150,000 pods";
+  const plan = (name: string, target: number, field: keyof Times, [value, smaller]: Times[]): Figure => ({
+    name,
+    value: value[field],
+    unit: "ms",
+    target,
+    method: field === "cold" ? COLD : METHOD,
+    beside: { "a tenth of the size": smaller[field] },
+  });
   return [
-    {
-      name: "Plan 30,000 pending pods over 1,000 nodes",
-      value: burst.cold,
-      unit: "ms",
-      target: 1000,
-      method: COLD,
-    },
-    { name: `First plan up and down, ${size}`, value: full.cold, unit: "ms", target: 3000, method: COLD },
-    { name: `Later plan up and down, ${size}`, value: full.again, unit: "ms", target: 3000, method: METHOD },
+    plan("Plan 30,000 pending pods over 1,000 nodes", 1000, "cold", [burst, tenthOfBurst]),
+    plan(`First plan up and down, ${size}`, 3000, "cold", [full, tenth]),
+    plan(`Later plan up and down, ${size}`, 3000, "again", [full, tenth]),
     {
       name: "First plan against one at a tenth of the size",
       value: full.cold / tenth.cold,

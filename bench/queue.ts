@@ -1,77 +1,62 @@
 // Queue mode under a burst: how fast every node is cordoned, and whether a leader's death loses anything.
-import { readFileSync } from "node:fs";
 import type { Node } from "../src/api/objects.ts";
 import { Informer } from "../src/kube/informer.ts";
-import { NODES, PODS } from "../src/kube/resources.ts";
-import { eachOf } from "../src/runtime/collections.ts";
+import { NODES } from "../src/kube/resources.ts";
 import { silentLog as log } from "../src/runtime/log.ts";
 import { childController } from "../src/runtime/signals.ts";
-import { MINUTE, SECOND } from "../src/runtime/time.ts";
-import { createEventQueue, MANAGED } from "../src/sandbox/termination-handler.ts";
-import { handMadeMachine } from "../test/support/cluster.ts";
-import { DRAIN_HOOK, eventually, pod, startSandbox } from "../test/support/sandbox.ts";
+import { SECOND } from "../src/runtime/time.ts";
+import type { Env } from "../src/sandbox/environment.ts";
+import type { Service } from "../src/sandbox/service.ts";
 import type { Figure } from "./figure.ts";
+import type { Peers } from "./peer-settings.ts";
+import { peerName } from "./peers.ts";
+import { addFleet, type Fleet, until } from "./queue-fleet.ts";
+import { answerWithBareCalls, startQueueHandler, startReplicas } from "./queue-responders.ts";
+import { cpuMs } from "./usage.ts";
+import { type Bench, withSandbox } from "./with-sandbox.ts";
 
 const BURST = 500;
-
-type Sandbox = Awaited<ReturnType<typeof startSandbox>>;
+/** At its 5 API calls a second, the handler would outlast the wait for a full burst. */
+const PEER_BURST = 50;
+const DONE = "all drained, hooks completed, messages deleted";
 
 interface Burst {
   /** Names the group, the queue and the Lease. */
   name: string;
   count: number;
   killLeader?: boolean;
-  env?: Record<string, string>;
-}
-
-const until = <T>(check: () => T | Promise<T>) =>
-  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
-
-/** Machines with a kubelet and one pod each, in a group with a termination hook. */
-async function addFleet(sandbox: Sandbox, { name, count }: Burst) {
-  await sandbox.createGroup(name, { size: 0, spot: true, tags: MANAGED, hookSeconds: 3600 });
-  const fleet = sandbox.aws.addBareInstances(count, { group: name });
-  await eachOf(fleet, 20, async ({ id, zone, nodeName }) => {
-    await sandbox.startKubelet(handMadeMachine({ id, zone, nodeName })).joined;
-    await sandbox.apply(pod(`${name}-${id}`, { nodeName, labels: { app: name }, stopSeconds: 1 }));
-  });
-  const notRunning = { labelSelector: `app=${name}`, fieldSelector: "status.phase!=Running" };
-  await until(async () => (await sandbox.kube.list(PODS, notRunning)).length === 0);
-  return fleet;
-}
-
-function cpuSecondsOf(pid: number | undefined): number {
-  const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(" ");
-  return (Number(fields[13]) + Number(fields[14])) / 100;
+  env?: Env;
+  /** In nodetide's place: the handler at this path, or the bare API calls. */
+  peer?: string;
+  bare?: boolean;
 }
 
 /** The watches on pods that the API server has open, as its own metrics say. */
-async function podWatches({ kubectl }: Sandbox): Promise<number> {
+async function podWatches({ kubectl }: Bench): Promise<number> {
   const lines = (await kubectl("get", "--raw", "/metrics")).split("\n");
   return lines
     .filter((line) => /^apiserver_longrunning_requests{.*resource="pods".*verb="WATCH"/.test(line))
     .reduce((sum, line) => sum + Number(line.split(" ").at(-1)), 0);
 }
 
-/** Half of the machines get a Spot warning, and the other half a termination hook, all in the same instant. */
-export async function runBurst(sandbox: Sandbox, burst: Burst) {
-  const { name, count, killLeader } = burst;
-  const { aws, kube } = sandbox;
-  const queue = await createEventQueue(aws, name, {
-    "detail-type": ["EC2 Spot Instance Interruption Warning", "EC2 Instance-terminate Lifecycle Action"],
-  });
-  const fleet = await addFleet(sandbox, burst);
+async function startResponders(bench: Bench, { name, queue }: Fleet, burst: Burst): Promise<Service[]> {
+  if (burst.bare) return [];
   const env = { QUEUE_URL: queue.url, LEADER_ELECT_LEASE_NAME: name, LABEL_NODES: "false", ...burst.env };
-  const leader = await sandbox.startNodetide(["controller"], { env });
-  await until(() => leader.logs().includes("Reading the queue"));
-  const standby = killLeader ? await sandbox.startNodetide(["controller"], { env }) : undefined;
-  await until(() => standby?.logs().includes("Starting the controller") ?? true);
+  if (burst.peer) return [await startQueueHandler(bench, burst.peer, env)];
+  return startReplicas(bench, env, burst.killLeader);
+}
+
+export async function runBurst(bench: Bench, burst: Burst) {
+  const { name, count, killLeader, bare } = burst;
+  const fleet = await addFleet(bench, name, count);
+  const responders = await startResponders(bench, fleet, burst);
+  const [leader] = responders;
 
   const watching = childController();
-  const nodes = new Informer(kube, NODES, { log });
+  const nodes = new Informer(bench.kube, NODES, { log });
   void nodes.run(watching.signal);
   await nodes.ready;
-  const waiting = new Set(fleet.map(({ nodeName }) => nodeName));
+  const waiting = new Set(fleet.machines.map(({ nodeName }) => nodeName));
   let cordonedAt = Number.NaN;
   nodes.onChange((node: Node | undefined) => {
     if (!node?.spec?.unschedulable || !waiting.delete(node.metadata.name)) return;
@@ -79,70 +64,79 @@ export async function runBurst(sandbox: Sandbox, burst: Burst) {
     if (waiting.size === 0) cordonedAt = performance.now();
   }, watching.signal);
 
-  const hooked = fleet.filter((_, index) => index % 2 === 1);
-  const cpuBefore = killLeader ? 0 : cpuSecondsOf(leader.pid);
-  const watchesBefore = await podWatches(sandbox);
+  const cpuSeconds = () => (killLeader || !leader?.pid ? Number.NaN : cpuMs(leader) / SECOND);
+  const before = { cpu: cpuSeconds(), watches: await podWatches(bench) };
   const started = performance.now();
-  for (const [index, { id }] of fleet.entries()) if (index % 2 === 0) aws.interrupt(id, "spot");
-  for (const { id: InstanceId } of hooked) {
-    const input = { InstanceId, ShouldDecrementDesiredCapacity: true };
-    void aws.call("autoscaling", "TerminateInstanceInAutoScalingGroup", input);
-  }
+  fleet.interrupt();
+  if (bare) await answerWithBareCalls(bench, fleet);
 
-  const unfinished = async () => {
-    const completed = aws.calls
-      .filter(({ action, error }) => action === "autoscaling:CompleteLifecycleAction" && !error)
-      .flatMap(({ params }) => (params.LifecycleHookName === DRAIN_HOOK ? params.InstanceId : []));
-    const pods = await kube.list(PODS, { labelSelector: `app=${name}` });
-    const open = hooked.filter(({ id }) => !completed.includes(id)).map(({ nodeName }) => nodeName);
-    return new Set([...waiting, ...open, ...pods.map(({ spec }) => spec?.nodeName)]).size;
-  };
+  const unfinished = async () => new Set([...waiting, ...(await fleet.unfinished())]).size;
   // What has not happened by the end of these waits is counted as lost.
   await until(() => waiting.size === 0).catch(() => {});
   let watches = 0;
-  await until(async () => {
-    watches = Math.max(watches, (await podWatches(sandbox)) - watchesBefore);
-    return (await queue.size()) === 0 && (await unfinished()) === 0;
-  }).catch(() => {});
+  const doneAt = await until(async () => {
+    watches = Math.max(watches, (await podWatches(bench)) - before.watches);
+    return (await fleet.queue.size()) === 0 && (await unfinished()) === 0 && performance.now();
+  }).catch(() => Number.NaN);
   const result = {
     cordonSeconds: (cordonedAt - started) / SECOND,
-    doneSeconds: (performance.now() - started) / SECOND,
-    cpuSeconds: killLeader ? Number.NaN : cpuSecondsOf(leader.pid) - cpuBefore,
+    doneSeconds: (doneAt - started) / SECOND,
+    cpuSeconds: cpuSeconds() - before.cpu,
     lost: await unfinished(),
-    messagesLeft: await queue.size(),
+    messagesLeft: await fleet.queue.size(),
     watches,
   };
   watching.abort();
-  await Promise.all([leader.kill("SIGTERM"), standby?.kill("SIGTERM")]);
-  await aws.call("events", "RemoveTargets", { Rule: name, Ids: ["queue"] });
+  await Promise.all(responders.map((responder) => responder.kill(burst.peer ? "SIGKILL" : "SIGTERM")));
+  await bench.aws.call("events", "RemoveTargets", { Rule: name, Ids: ["queue"] });
   return result;
 }
 
-async function inFreshSandbox(burst: Burst) {
-  // A long grace period spaces out the heartbeats of so many kubelets, which share the benchmark's cores.
-  const sandbox = await startSandbox({ controller: false, agents: false, nodeGraceSeconds: 120 });
-  sandbox.aws.settings.spotNoticeSeconds = 600;
-  try {
-    return await runBurst(sandbox, burst);
-  } finally {
-    await sandbox.close();
-  }
+// A long grace period spaces out the heartbeats of so many kubelets, which share the benchmark's cores.
+const inFreshSandbox = (burst: Omit<Burst, "name">) =>
+  withSandbox({ controller: false, agents: false, nodeGraceSeconds: 120 }, (bench) => {
+    bench.aws.settings.spotNoticeSeconds = 600;
+    return runBurst(bench, { name: "burst", ...burst });
+  });
+
+type Result = Awaited<ReturnType<typeof runBurst>>;
+
+const methodFor = (count: number) =>
+  `${count} nodes with a pod each; Spot warnings and termination hooks in one instant, through EventBridge and SQS`;
+
+/** Makes figures of `ours`, each beside the same field of `other`. */
+const comparing =
+  (count: number, ours: Result, otherName: string, other: Result) =>
+  (what: string, field: keyof Result): Figure => ({
+    name: `Queue, ${count} nodes: ${what}`,
+    value: ours[field],
+    unit: "s",
+    method: methodFor(count),
+    beside: { [otherName]: other[field] },
+  });
+
+async function besidePeer(peer: string): Promise<Figure[]> {
+  const count = PEER_BURST;
+  const [ours, theirs] = [await inFreshSandbox({ count }), await inFreshSandbox({ count, peer })];
+  const figure = comparing(count, ours, peerName(peer), theirs);
+  return [
+    figure("all cordoned", "cordonSeconds"),
+    figure(DONE, "doneSeconds"),
+    figure("CPU time", "cpuSeconds"),
+  ];
 }
 
-export async function measure(): Promise<Figure[]> {
-  const calm = await inFreshSandbox({ name: "burst", count: BURST });
-  const killed = await inFreshSandbox({ name: "burst", count: BURST, killLeader: true });
-  const method = `${BURST} nodes with a pod each; Spot warnings and termination hooks in one instant, through EventBridge and SQS`;
+export async function measure({ peerHandler }: Peers): Promise<Figure[]> {
+  const calm = await inFreshSandbox({ count: BURST });
+  const bare = await inFreshSandbox({ count: BURST, bare: true });
+  const killed = await inFreshSandbox({ count: BURST, killLeader: true });
+  const figure = comparing(BURST, calm, "the bare API calls", bare);
+  const method = methodFor(BURST);
   const killing =
     "As above, with two replicas and default timings; SIGKILL to the leader when half are cordoned";
   return [
-    { name: "Queue: all cordoned", value: calm.cordonSeconds, unit: "s", method, target: 10 },
-    {
-      name: "Queue: all drained, hooks completed, messages deleted",
-      value: calm.doneSeconds,
-      unit: "s",
-      method,
-    },
+    { ...figure("all cordoned", "cordonSeconds"), target: 10 },
+    figure(DONE, "doneSeconds"),
     { name: "Queue: the controller's CPU time", value: calm.cpuSeconds, unit: "s", method },
     { name: "Queue: most watches on pods during the drains", value: calm.watches, unit: "watches", method },
     {
@@ -152,6 +146,13 @@ export async function measure(): Promise<Figure[]> {
       method: `${killing}. Counts a node not cordoned, a pod not evicted, a hook not completed or a message left`,
       target: 0,
     },
-    { name: "Queue: all cordoned, leader killed", value: killed.cordonSeconds, unit: "s", method: killing },
+    {
+      name: "Queue: all cordoned, leader killed",
+      value: killed.cordonSeconds,
+      unit: "s",
+      method: killing,
+      beside: { "the leader left alive": calm.cordonSeconds, "the bare API calls": bare.cordonSeconds },
+    },
+    ...(peerHandler ? await besidePeer(peerHandler) : []),
   ];
 }

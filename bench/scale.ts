@@ -1,5 +1,4 @@
 // The controller, as a pod starts it, on a real API server that holds 5,000 nodes and 150,000 pods.
-import { readFileSync } from "node:fs";
 import { nodeGroupCrd } from "../src/api/crd.ts";
 import { KubeClient } from "../src/kube/client.ts";
 import { Informer } from "../src/kube/informer.ts";
@@ -17,9 +16,12 @@ import { freePort } from "../src/sandbox/ports.ts";
 import { Service } from "../src/sandbox/service.ts";
 import { findBinaries } from "../src/sandbox/tools/binaries.ts";
 import { Workspace } from "../src/sandbox/workspace.ts";
+import { awsClients } from "../test/support/aws.ts";
 import { eventually, PROGRAM } from "../test/support/cluster.ts";
-import type { Figure } from "./figure.ts";
+import { countPods } from "./bare-calls.ts";
+import { type Figure, secondsFor } from "./figure.ts";
 import { fillCluster, PODS_PER_NODE, podName } from "./large-cluster.ts";
+import { memoryMiB } from "./usage.ts";
 
 const NODES = 5000;
 const GROUPS = ["web", "batch", "search", "cache", "build"];
@@ -48,17 +50,30 @@ async function setScene(workspace: Workspace, nodes: number) {
 
 type Scene = Awaited<ReturnType<typeof setScene>>;
 
-/** With no scheduler here, the benchmark refuses the pod in its place. */
-async function secondsToGrow({ kube, aws }: Scene): Promise<number> {
-  const { metadata } = await kube.create(PODS, pod("large", { cpu: "15" }));
+/** With no scheduler here, the benchmark refuses the pod in its place. `answer` stands in for the controller. */
+async function secondsToGrow({ kube, aws }: Scene, name: string, answer?: () => unknown): Promise<number> {
+  const { metadata } = await kube.create(PODS, pod(name, { cpu: "15" }));
   const conditions = [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }];
   const started = Date.now();
   await kube.patch(PODS, metadata, { status: { conditions } }, { subresource: "status" });
+  await answer?.();
   const raise = await eventually(
-    () => aws.calls.find(({ action }) => action.endsWith("SetDesiredCapacity")) ?? false,
+    () => aws.calls.find(({ action, at }) => action.endsWith("SetDesiredCapacity") && at >= started) ?? false,
     PATIENT,
   );
   return (raise.at - started) / SECOND;
+}
+
+async function bareCalls(scene: Scene, nodes: number) {
+  const { autoScaling, describeGroup } = awsClients(scene.aws.env);
+  const { AutoScalingGroupName, DesiredCapacity } = await describeGroup(GROUPS[0]);
+  const raise = () =>
+    autoScaling.setDesiredCapacity({ AutoScalingGroupName, DesiredCapacity: DesiredCapacity + 1 });
+  const list = async () => {
+    const count = await countPods(scene.kube);
+    if (count < nodes * PODS_PER_NODE) throw new Error(`The API server lists only ${count} pods`);
+  };
+  return { bareList: await secondsFor(list), bareGrow: await secondsToGrow(scene, "bare", raise) };
 }
 
 async function churn({ kube }: Scene, pods: number): Promise<void> {
@@ -97,19 +112,19 @@ async function run(scene: Scene, nodes: number) {
     );
     const firstPlan = (performance.now() - started) / SECOND;
     await churn(scene, nodes * PODS_PER_NODE);
-    const toGrow = await secondsToGrow(scene);
+    const toGrow = await secondsToGrow(scene, "large");
     const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
     renewals.push(Date.now());
     return {
       firstPlan,
       toGrow,
-      peakMiB:
-        Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${controller.pid}/status`, "utf8"))?.[1]) / 1024,
+      peakMiB: memoryMiB(controller, "VmHWM"),
       blocked: Number(/^nodejs_eventloop_lag_max_seconds (.+)$/m.exec(metrics)?.[1]),
       renewalGap: Math.max(...renewals.slice(1).map((at, index) => at - renewals[index])) / SECOND,
     };
   } finally {
     done.abort();
+    await controller.kill();
   }
 }
 
@@ -117,7 +132,8 @@ async function measureAt(nodes: number) {
   const workspace = new Workspace();
   try {
     const scene = await setScene(workspace, nodes);
-    return await run(scene, nodes).finally(() => scene.aws.close());
+    const both = async () => ({ ...(await run(scene, nodes)), ...(await bareCalls(scene, nodes)) });
+    return await both().finally(() => scene.aws.close());
   } finally {
     await workspace.close();
   }
@@ -126,15 +142,27 @@ async function measureAt(nodes: number) {
 export async function measure(): Promise<Figure[]> {
   const [tenth, full] = [await measureAt(NODES / 10), await measureAt(NODES)];
   const method = `5,000 nodes and 150,000 pods on a real API server, with ${CHANGES_A_SECOND} pod changes a second; no scheduler or kubelets; one run`;
-  const figure = (name: string, field: keyof typeof full, unit: string, target?: number): Figure => ({
+  const figure = (
+    name: string,
+    field: keyof typeof full,
+    unit: string,
+    { beside, target }: Partial<Figure>,
+  ) => ({
     ...{ name, unit, target, method, value: full[field] },
-    baseline: { name: "a tenth of the size", value: tenth[field] },
+    beside: { ...beside, "a tenth of the size": tenth[field] },
   });
   return [
-    figure("Controller's peak resident memory", "peakMiB", "MiB", Math.min(1024, 12 * tenth.peakMiB)),
-    figure("Controller's start to its first full plan", "firstPlan", "s", 12 * tenth.firstPlan),
-    figure("Longest block of the event loop", "blocked", "s", ACTS_FOR_SECONDS / 2),
-    figure("Longest time between renewals of the lease", "renewalGap", "s", ACTS_FOR_SECONDS),
-    figure("Pod refused to capacity requested", "toGrow", "s"),
+    figure("Controller's peak resident memory", "peakMiB", "MiB", {
+      target: Math.min(1024, 12 * tenth.peakMiB),
+    }),
+    figure("Controller's start to its first full plan", "firstPlan", "s", {
+      target: 12 * tenth.firstPlan,
+      beside: { "a bare list of all pods": full.bareList },
+    }),
+    figure("Longest block of the event loop", "blocked", "s", { target: ACTS_FOR_SECONDS / 2 }),
+    figure("Longest time between renewals of the lease", "renewalGap", "s", { target: ACTS_FOR_SECONDS }),
+    figure("Pod refused to capacity requested", "toGrow", "s", {
+      beside: { "the refusal and a bare SetDesiredCapacity": full.bareGrow },
+    }),
   ];
 }

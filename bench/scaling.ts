@@ -3,46 +3,68 @@ import { LABELS } from "../src/api/marks.ts";
 import { PODS } from "../src/kube/resources.ts";
 import { eachOf } from "../src/runtime/collections.ts";
 import { SECOND, sleep } from "../src/runtime/time.ts";
+import { freeAddress } from "../test/support/externalgrpc.ts";
 import { BIG, groupIn } from "../test/support/groups.ts";
-import { eventually, pod, startSandbox } from "../test/support/sandbox.ts";
+import { eventually, pod, withEnv } from "../test/support/sandbox.ts";
 import { type Figure, median } from "./figure.ts";
+import type { Peers } from "./peer-settings.ts";
+import { peerName, startAutoscaler } from "./peers.ts";
+import { type Bench, withSandbox } from "./with-sandbox.ts";
 
+const SANDBOX = { agents: false, bootSeconds: 2 };
 const ROUNDS = 11;
 const BURST = 1000;
 const BURST_MILLICORES = 100;
 /** Of an m5.large, as the sandbox's kubelets report it. */
 const NODE_MILLICORES = 1930;
+/** cluster-autoscaler's default. */
+const SCAN_INTERVAL_MS = 10 * SECOND;
 
-type Bench = Awaited<ReturnType<typeof startSandbox>>;
-
-async function podToRequest(bench: Bench): Promise<Figure> {
+/** Medians, from a pod's creation to its refusal and to the request. Each pod comes at any point of `spreadMs`. */
+async function timePods(bench: Bench, engine: string, spreadMs = 0) {
   const group = groupIn(bench, "latency");
-  await group.create({ size: 0, max: ROUNDS }, { autoscaling: { maxSize: ROUNDS } });
+  await group.create({ size: 0, max: ROUNDS }, { autoscaling: { maxSize: ROUNDS, engine } });
   await group.condition("Ready", "True");
-  const [ours, bare]: number[][] = [[], []];
+  const [requested, refused]: number[][] = [[], []];
   for (let round = 1; round <= ROUNDS; round++) {
+    await sleep(Math.random() * spreadMs);
     const name = `one-${round}`;
-    const requested = new Promise<number>((resolve) => {
-      bench.aws.settings.beforeCall = ({ action }) => {
-        if (action === "autoscaling:SetDesiredCapacity") resolve(performance.now());
-      };
-    });
+    let requestedAt: number | undefined;
+    bench.aws.settings.beforeCall = ({ action }) => {
+      if (action === "autoscaling:SetDesiredCapacity") requestedAt ??= performance.now();
+    };
     const started = performance.now();
     await bench.kube.create(PODS, pod(name, { cpu: BIG, nodeSelector: { [LABELS.nodeGroup]: group.name } }));
-    const refused = async () =>
+    const isRefused = async () =>
       (await bench.kube.get(PODS, { name, namespace: "default" }))?.status?.conditions ?? false;
-    await eventually(refused, { intervalMs: 5 });
-    bare.push(performance.now() - started);
-    ours.push((await requested) - started);
+    await eventually(isRefused, { intervalMs: 5 });
+    refused.push(performance.now() - started);
+    requested.push((await eventually(() => requestedAt ?? false)) - started);
     await group.settled(round);
     await sleep(2 * SECOND);
   }
+  return { requested: median(requested), refused: median(refused) };
+}
+
+/** In a sandbox of its own, where the controller only carries out what the peer decides. */
+async function timePeer(path: string): Promise<number> {
+  const address = await freeAddress();
+  const controller = withEnv({ NODETIDE_EXTERNALGRPC_ADDRESS: address });
+  return withSandbox({ ...SANDBOX, controller }, async (bench) => {
+    await eventually(() => bench.controller.logs().includes("Serving cluster-autoscaler"));
+    await startAutoscaler(bench, path, address);
+    return (await timePods(bench, "ClusterAutoscaler", SCAN_INTERVAL_MS)).requested;
+  });
+}
+
+async function podToRequest(bench: Bench, peer: Figure["beside"]): Promise<Figure> {
+  const { requested, refused } = await timePods(bench, "Builtin");
   return {
     name: "Pod created to capacity requested",
-    value: median(ours),
+    value: requested,
     unit: "ms",
     target: 700,
-    baseline: { name: "the scheduler's refusal of the pod", value: median(bare) },
+    beside: { "the scheduler's refusal of the pod": refused, ...peer },
     method: `median of ${ROUNDS} pods, from the create call to SetDesiredCapacity's arrival`,
   };
 }
@@ -71,11 +93,7 @@ async function burstSurplus(bench: Bench): Promise<Figure> {
   };
 }
 
-export async function measure(): Promise<Figure[]> {
-  const bench = await startSandbox({ agents: false, bootSeconds: 2 });
-  try {
-    return [await podToRequest(bench), await burstSurplus(bench)];
-  } finally {
-    await bench.close();
-  }
+export async function measure({ peerAutoscaler: path }: Peers): Promise<Figure[]> {
+  const peer = path ? { [`${peerName(path)} through externalgrpc`]: await timePeer(path) } : {};
+  return withSandbox(SANDBOX, async (bench) => [await podToRequest(bench, peer), await burstSurplus(bench)]);
 }
