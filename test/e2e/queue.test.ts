@@ -227,6 +227,13 @@ describe("under the termination handler's role and policy, with its variables", 
       expect(receiver.about(name).filter((each) => each.includes("ASG_LIFECYCLE"))).toHaveLength(1);
     });
 
+    test("a termination hook whose instance and Node are gone already, which would hold up its group", async () => {
+      await sandbox.createGroup("gone", { size: 0, hookSeconds: 600, tags: MANAGED });
+      const [{ id }] = aws.addBareInstances(1, { group: "gone" });
+      await sandbox.ec2.terminateInstances({ InstanceIds: [id] });
+      await eventually(() => expect(completions(id)).toEqual(["completed"]));
+    });
+
     test("a launch hook, once the Node is Ready", async () => {
       await sandbox.createGroup("launch", { size: 0, tags: MANAGED, ...hook(LAUNCHING) });
       const [{ id, nodeName }] = aws.addBareInstances(1, { group: "launch" });

@@ -8,16 +8,7 @@ import type { HookNews, Interruption, News } from "./news.ts";
 import { NodeFinder, type Sought } from "./node-finder.ts";
 import { orderFor } from "./notices.ts";
 import { Orders } from "./orders.ts";
-import {
-  deleted,
-  isGroupsOwnHook,
-  isTerminated,
-  kept,
-  type Rules,
-  screen,
-  type Verdict,
-  withoutNode,
-} from "./triage.ts";
+import { deleted, isGroupsOwnHook, kept, type Rules, screen, type Verdict, withoutNode } from "./triage.ts";
 
 export interface ResponderOptions extends Rules, HookTimings {
   providerIdOnly: boolean;
@@ -109,7 +100,8 @@ export class Responder {
       return deleted("its work is done");
     }
     const verdict = withoutNode(news, instance, this.#options);
-    if (verdict.action === "delete" && news.kind === "terminate" && !isTerminated(instance))
+    // Auto Scaling waits on the hook even of an instance that EC2 has terminated.
+    if (verdict.action === "delete" && news.kind === "terminate" && instance)
       await this.#hooks.complete(news.instanceId, news.hook, this.#term.signal);
     return verdict;
   }
