@@ -65,7 +65,21 @@ test.for([
   ["a Spot notice stands", "SpotInterruption", {}, { instance: instance() }, false],
   ["or is over after a start", "SpotInterruption", {}, { instance: restarted }, true],
   [
-    "but not if it has stopped again",
+    "but not after one that a slow clock puts after the notice",
+    "SpotInterruption",
+    { since: ago(20) },
+    { instance: restarted },
+    false,
+  ],
+  [
+    "nor is a return to the pool",
+    "Lifecycle",
+    { origin: { ...pooled, sentAt: ago(2) }, since: ago(20) },
+    { instance: restarted },
+    false,
+  ],
+  [
+    "nor a stop, if it has stopped again",
     "StateChange",
     { origin: sent },
     { instance: { ...restarted, state: "stopped" } },

@@ -24,6 +24,8 @@ export interface Rules {
 const LISTING_LAG_MS = MINUTE;
 /** Auto Scaling may still show the state from before the hook. */
 const STATE_LAG_MS = 30 * SECOND;
+/** How far our clock may be behind AWS's. */
+const CLOCK_SKEW_MS = 30 * SECOND;
 
 export const deleted = (why: string): Verdict => ({ action: "delete", why });
 export const kept = (why: string): Verdict => ({ action: "keep", why });
@@ -32,7 +34,7 @@ export const kept = (why: string): Verdict => ({ action: "keep", why });
 const startedAfter = (instance: InstanceFacts | undefined, time: number): boolean =>
   Math.floor((instance?.startedAt ?? 0) / SECOND) > Math.floor(time / SECOND);
 
-export const isTerminated = (instance: InstanceFacts | undefined): boolean =>
+const isTerminated = (instance: InstanceFacts | undefined): boolean =>
   !instance || instance.state === "terminated" || instance.state === "shutting-down";
 
 export const isGroupsOwnHook = (news: News): boolean =>
@@ -78,13 +80,17 @@ export interface Whereabouts {
   lifecycleState?: string;
 }
 
+/** A start time is on AWS's clock, as is `sentAt`. The time at which a notice was recorded is on ours. */
+const startedSince = ({ origin, since }: RecordedOrder, instance: InstanceFacts | undefined): boolean =>
+  startedAfter(instance, origin?.sentAt ?? since + CLOCK_SKEW_MS);
+
 function isBackFromPool(
-  { since }: RecordedOrder,
+  order: RecordedOrder,
   { instance, lifecycleState = "" }: Whereabouts,
   now: number,
 ): boolean {
-  if (lifecycleState.startsWith("Pending") || startedAfter(instance, since)) return true;
-  return lifecycleState === "InService" && now - since > STATE_LAG_MS;
+  if (lifecycleState.startsWith("Pending") || startedSince(order, instance)) return true;
+  return lifecycleState === "InService" && now - order.since > STATE_LAG_MS;
 }
 
 function whyOverOnNode({ origin, node }: RecordedOrder, now: number): string | undefined {
@@ -96,13 +102,13 @@ function whyOverOnNode({ origin, node }: RecordedOrder, now: number): string | u
 
 /** Why a recorded notice no longer holds, if that is known. */
 export function whyOver(order: RecordedOrder, whereabouts: Whereabouts, now: number): string | undefined {
-  const { notice, origin, since } = order;
+  const { notice, origin } = order;
   const { instance } = whereabouts;
   if (instance && instance.state !== "running") return undefined;
   if (notice.reason === "Lifecycle") {
     const isBack = origin?.toPool && isBackFromPool(order, whereabouts, now);
     return isBack ? "the machine is back from the warm pool" : undefined;
   }
-  if (startedAfter(instance, origin?.sentAt ?? since)) return "the machine was stopped and started";
+  if (startedSince(order, instance)) return "the machine was stopped and started";
   return whyOverOnNode(order, now);
 }
