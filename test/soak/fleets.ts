@@ -2,23 +2,31 @@
 
 import assert from "node:assert/strict";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { MANAGED } from "../../src/sandbox/termination-handler.ts";
 import { computeAs } from "../support/compute.ts";
 import { ZONES } from "../support/gcp-groups.ts";
+import { DRAIN_HOOK } from "../support/sandbox.ts";
 import { MAX_SIZE, type Script } from "./script.ts";
 import type { World } from "./world.ts";
 
 export const THEIR_TAG = { "kubernetes.io/cluster/sandbox": "owned", owner: "someone-else" };
 
+/** Longer than any history, so that a hook that is never completed shows. */
+const HOOK_SECONDS = 3600;
+
 export interface Member {
   id: string;
   nodeName: string;
+  zone: string;
+  /** In the cloud's own words. */
+  state: string;
   inService: boolean;
   /** Its Node may stay, tainted. */
   pooled: boolean;
 }
 
 function awsFleet({ sandbox }: World, script: Script) {
-  const { name, kind, poolState: state, gated } = script;
+  const { name, kind, poolState: state, gated, queue, theirHook } = script;
   const call = (action: string, params = {}) =>
     sandbox.aws.call("autoscaling", action, { AutoScalingGroupName: name, ...params });
   const describe = async () =>
@@ -35,16 +43,25 @@ function awsFleet({ sandbox }: World, script: Script) {
       const userData = gated || kind === "their-pool" ? addBootGate("", "al2023", []) : undefined;
       // AWS's own choice then falls on the machines that have had pods the longest.
       const extra = { TerminationPolicies: ["OldestInstance"] };
-      const options = { size: 2, max: MAX_SIZE + 2, spot: kind === "spot", tags: THEIR_TAG, userData, extra };
-      await sandbox.createGroup(name, options);
+      await sandbox.createGroup(name, {
+        size: 2,
+        max: MAX_SIZE + 2,
+        spot: kind === "spot",
+        tags: { ...THEIR_TAG, ...(queue && MANAGED) },
+        hookSeconds: theirHook ? HOOK_SECONDS : undefined,
+        userData,
+        extra,
+      });
       const pool = { MaxGroupPreparedCapacity: MAX_SIZE, InstanceReusePolicy: { ReuseOnScaleIn: true } };
       if (kind === "their-pool") await call("PutWarmPool", pool);
     },
 
     members: (): Member[] =>
-      sandbox.aws.instances(name).map(({ id, nodeName, lifecycleState = "" }) => ({
+      sandbox.aws.instances(name).map(({ id, nodeName, zone, state, openHooks, lifecycleState = "" }) => ({
         id,
         nodeName,
+        zone,
+        state: [state, lifecycleState, ...openHooks].join(" "),
         inService: lifecycleState === "InService",
         pooled: /^Warmed:(Stopped|Running|Hibernated)$/.test(lifecycleState),
       })),
@@ -61,7 +78,8 @@ function awsFleet({ sandbox }: World, script: Script) {
         [],
         "protection is left",
       );
-      assert.deepEqual((await call("DescribeLifecycleHooks")).LifecycleHooks, [], "hooks are left");
+      const hooks = (await call("DescribeLifecycleHooks")).LifecycleHooks.map((one) => one.LifecycleHookName);
+      assert.deepEqual(hooks, theirHook ? [DRAIN_HOOK] : [], `its hooks are [${hooks}]`);
       assert.ok(
         Tags.some(({ Key }) => Key === "team"),
         "the declared tag is missing",
@@ -82,19 +100,14 @@ function gcpFleet({ sandbox }: World, { name, terminationAction }: Script) {
       vms().map((vm) => ({
         id: vm.id,
         nodeName: vm.name,
+        zone: vm.zone.split("/").at(-1),
+        state: vm.status,
         inService: vm.status === "RUNNING",
         pooled: false,
       })),
     size: async () => vms().length,
 
-    terminate: ({ nodeName }: Member) =>
-      computeAs(sandbox.gcp).delete(
-        nodeName,
-        vms()
-          .find((vm) => vm.name === nodeName)
-          ?.zone.split("/")
-          .at(-1),
-      ),
+    terminate: ({ nodeName, zone }: Member) => computeAs(sandbox.gcp).delete(nodeName, zone),
 
     assertReleased: async () => assert.deepEqual(vms(), [], "VMs are left"),
     destroy: async () => {},

@@ -6,6 +6,7 @@ import { defineCommand, runCommand } from "../../src/cli/command.ts";
 import { choice, integer } from "../../src/cli/settings.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { buildWithout, SAFEGUARDS } from "./safeguards.ts";
+import { seedsFrom, VARIANTS } from "./script.ts";
 import { soak, type Verdict } from "./soak.ts";
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
@@ -37,12 +38,13 @@ const command = defineCommand({
     runs: integer("How many histories", 30, { min: 1 }),
     seed: integer("The first history's seed; the others follow it", 1, { min: 0 }),
     together: integer("How many run side by side", 15, { min: 1 }),
+    only: choice("Skip the seeds that are not of this variant", VARIANTS, undefined),
     without: choice("Remove this safeguard, to see the checker fail", Object.keys(SAFEGUARDS), undefined),
   },
-  async run({ runs, seed, together, without }) {
+  async run({ runs, seed, together, only, without }) {
     const folder = without && buildWithout(without);
     try {
-      const seeds = Array.from({ length: runs }, (_, index) => seed + index);
+      const seeds = seedsFrom(seed, runs, only);
       const program = folder && join(folder, "dist/nodetide.js");
       return printTotals(await soak({ seeds, together, program, onVerdict: printVerdict })) > 0 ? 1 : 0;
     } finally {

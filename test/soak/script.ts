@@ -51,7 +51,7 @@ function drawStep(choice: number): StepName {
 
 export function scriptOf(seed: number) {
   const random = seededRandom(Math.imul(seed, 0x9e3779b1));
-  return {
+  const script = {
     seed,
     name: `soak-${String(seed).padStart(4, "0")}`,
     kind: pick(KINDS, random()),
@@ -66,6 +66,27 @@ export function scriptOf(seed: number) {
       (): Step => ({ name: drawStep(random()), afterMs: random() * 4000, choice: random() }),
     ),
   };
+  const [queue, theirHook, externalgrpc] = [random() < 0.35, random() < 0.6, random() < 0.35];
+  const onAws = script.kind !== "gcp";
+  return {
+    ...script,
+    /** No agent runs: interruptions reach the controller alone, through SQS. */
+    queue: queue && onAws,
+    /** The group has a termination hook of its owner's, which only its message can end. */
+    theirHook: theirHook && queue && onAws,
+    /** cluster-autoscaler sizes the group. */
+    externalgrpc: externalgrpc && script.autoscaled,
+  };
+}
+
+export const VARIANTS = ["queue", "externalgrpc"] as const;
+
+/** The first `count` seeds from `first` on, of one variant if it is given. */
+export function seedsFrom(first: number, count: number, variant?: (typeof VARIANTS)[number]): number[] {
+  const seeds: number[] = [];
+  for (let seed = first; seeds.length < count; seed++)
+    if (!variant || scriptOf(seed)[variant]) seeds.push(seed);
+  return seeds;
 }
 
 export type Script = ReturnType<typeof scriptOf>;

@@ -26,7 +26,7 @@ export interface SoakOptions {
 const BYSTANDER = "bystander";
 const SKEWS_MS = [0, 15 * SECOND, -15 * SECOND];
 
-async function runWave(world: World, seeds: number[], outsiders: string[]): Promise<Verdict[]> {
+async function runWave(world: World, seeds: number[], trespasses: string[]): Promise<Verdict[]> {
   await world.startReplicas(String(seeds[0]), pick(SKEWS_MS, (seeds[0] * 0.618) % 1));
   const histories = seeds.map((seed) => new History(world, scriptOf(seed)));
   const failures = new Map<History, { breach: string; report: string }>();
@@ -35,18 +35,20 @@ async function runWave(world: World, seeds: number[], outsiders: string[]): Prom
     const going = histories.filter((one) => !failures.has(one) && one.checker.breaches.length === 0);
     await Promise.all(
       going.map((history) =>
-        history[stage]().catch((error) =>
-          failures.set(history, { breach: `${stage}: ${messageOf(error)}`, report: history.describe() }),
+        history[stage]().catch(async (error) =>
+          failures.set(history, { breach: `${stage}: ${messageOf(error)}`, report: await history.report() }),
         ),
       ),
     );
   }
-  const verdicts = histories.map((history) => {
+  const verdicts: Verdict[] = [];
+  for (const history of histories) {
     const { script, checker, happened } = history;
-    const { breach, report = history.describe() } = failures.get(history) ?? {};
-    const breaches = [...checker.breaches, ...outsiders, ...(breach ? [breach] : [])];
-    return { seed: script.seed, breaches, report, happened, crossed: checker.crossed };
-  });
+    const failure = failures.get(history);
+    const breaches = [...checker.breaches, ...trespasses, ...(failure ? [failure.breach] : [])];
+    const report = failure?.report ?? (breaches.length > 0 ? await history.report() : "");
+    verdicts.push({ seed: script.seed, breaches, report, happened, crossed: checker.crossed });
+  }
   await Promise.all(histories.map((history) => history.cleanUp()));
   return verdicts;
 }
@@ -56,16 +58,16 @@ export async function soak({ seeds, together, program, onVerdict }: SoakOptions)
   const world = await startWorld(program);
   try {
     const [{ id }] = await world.sandbox.addGroup(BYSTANDER, { hookSeconds: 60 });
-    const outsiders: string[] = [];
+    const trespasses: string[] = [];
     world.onCall((call, moment) => {
       const theirs = new RegExp(`"(${BYSTANDER}|${id})"`).test(JSON.stringify(call.params));
       if (theirs && moment === "before" && isWrite(call))
-        outsiders.push(`invariant 4: ${call.action} on ${BYSTANDER}`);
+        trespasses.push(`invariant 4: ${call.action} on ${BYSTANDER}`);
     }, world.sandbox.signal);
 
     const verdicts: Verdict[] = [];
     for (const wave of chunks(seeds, together)) {
-      for (const verdict of await runWave(world, wave, outsiders)) {
+      for (const verdict of await runWave(world, wave, trespasses)) {
         verdicts.push(verdict);
         onVerdict?.(verdict);
       }

@@ -3,9 +3,13 @@
 import { Informer } from "../../src/kube/informer.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
+import { MINUTE } from "../../src/runtime/time.ts";
 import type { CloudCall } from "../../src/sandbox/machine.ts";
 import type { Service } from "../../src/sandbox/service.ts";
-import { CONTROLLER, startSandbox, withEnv } from "../support/sandbox.ts";
+import { freeAddress } from "../support/externalgrpc.ts";
+import { CONTROLLER, eventually, startSandbox, withEnv } from "../support/sandbox.ts";
+import { startEventRelay } from "./event-relay.ts";
+import { providerAt } from "./provider-client.ts";
 
 export const LEASE_SECONDS = 6;
 const SETTLE_SECONDS = 4;
@@ -18,8 +22,15 @@ const PACE = {
   NODETIDE_CLOUD_SETTLE_TIME: `${SETTLE_SECONDS}s`,
   NODETIDE_RESYNC_INTERVAL: "3s",
   NODETIDE_LAUNCH_BACKOFF: "1s",
+  SQS_MSG_VISIBILITY_TIMEOUT_SEC: "5",
+  // No other cluster reads the queue, so the hook of a machine that never joined is ours to end.
+  DELETE_SQS_MSG_IF_NODE_NOT_FOUND: "true",
   NODETIDE_DEFAULT_TAGS: "managed-by=nodetide",
 };
+
+/** Also outlasts an API server that is restarting. */
+export const patiently = <T>(check: () => T | Promise<T>) =>
+  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
 
 export type CallListener = (call: CloudCall, moment: "before" | "after") => void | Promise<void>;
 
@@ -45,9 +56,17 @@ export async function startWorld(program?: string) {
   for (const informer of Object.values(watched)) void informer.run(signal);
   let replicas: Service[] = [];
 
+  const QUEUE_URL = await startEventRelay(aws, signal);
+  const addresses = [await freeAddress(), await freeAddress()];
+  const providers = addresses.map(providerAt);
+  for (const { close } of providers) signal.addEventListener("abort", close);
+
   return {
     sandbox,
     ...watched,
+
+    /** The replicas take turns, as behind a Service. */
+    provider: (turn: number) => providers[turn % providers.length],
 
     /** Hears the controller's calls to both clouds, and holds each up until it has answered. */
     onCall(listener: CallListener, until: AbortSignal) {
@@ -64,7 +83,12 @@ export async function startWorld(program?: string) {
       replicas = await Promise.all(
         [0, 500].map((ms, index) =>
           sandbox.startController(
-            withEnv({ ...PACE, ...skewed(skewMs + ms) }),
+            withEnv({
+              ...PACE,
+              ...skewed(skewMs + ms),
+              QUEUE_URL,
+              NODETIDE_EXTERNALGRPC_ADDRESS: addresses[index],
+            }),
             `controller-${label}-${index}`,
           ),
         ),
@@ -94,4 +118,5 @@ export async function startWorld(program?: string) {
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
-export const isWrite = ({ action }: CloudCall) => !/:(Describe|Get|List)|\.(get|list)$/.test(action);
+export const isWrite = ({ action }: CloudCall) =>
+  !/:(Describe|Get|List|ReceiveMessage|ChangeMessageVisibility)|\.(get|list)$/.test(action);
