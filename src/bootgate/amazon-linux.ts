@@ -1,8 +1,9 @@
-import { parseAllDocuments } from "yaml";
+import { isCollection, isPair, parseAllDocuments } from "yaml";
 import { UsageError } from "../runtime/errors.ts";
 import { GATE_UNIT, inspectUserData } from "./detect.ts";
 import { installer } from "./installer.ts";
 import { formatMime, headersOf, isMime, type Multipart, makeMultipart, makePart, parseMime } from "./mime.ts";
+import { refuseDeepNesting } from "./nesting.ts";
 import { imagesIn } from "./pre-pull.ts";
 
 export type AmazonLinux = "al2023" | "al2";
@@ -30,11 +31,14 @@ function cloudInitPart(type: string, document: string): string {
   return makePart([header, "Content-Transfer-Encoding: base64"], lines);
 }
 
+const itemsOf = (node: unknown): unknown[] =>
+  isCollection(node) ? node.items.flatMap((item) => (isPair(item) ? [item.key, item.value] : [item])) : [];
+
 function nodeConfigPart(text: string): string {
+  const documents = parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false });
+  for (const { contents } of documents) refuseDeepNesting(contents, itemsOf);
   // Also catches a script that writes a NodeConfig and has lost its first line.
-  const [error] = parseAllDocuments(text, { uniqueKeys: false, prettyErrors: false }).flatMap(
-    ({ errors }) => errors,
-  );
+  const [error] = documents.flatMap(({ errors }) => errors);
   if (error) {
     const line = text.slice(0, error.pos[0]).split("\n").length;
     throw new UsageError(`Line ${line}: the NodeConfig is not valid YAML: ${error.message}.`);

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { parse, TomlError, type TomlTable } from "smol-toml";
 import { UsageError } from "../runtime/errors.ts";
+import { MAX_DEPTH, refuseDeepNesting } from "./nesting.ts";
 
-const MAX_DEPTH = 64;
 /** Of the places that look right for an edit; the rest are not tried. */
 const MAX_PLACES = 8;
 const SETTING = "should-wait = true";
@@ -25,6 +25,8 @@ function readSettings(text: string): TomlTable {
     const [problem] = document.message.split("\n");
     throw new UsageError(`Line ${document.line}, column ${document.column}: ${problem}. ${NOT_SETTINGS}`);
   }
+  // The parser's own limit does not count the parts of a dotted key.
+  refuseDeepNesting(document, (value) => Object.values(tableOf(value)));
   // To TOML, the first line of a script is a comment.
   if (/^\s*#(?:!|cloud-|include)/.test(text) || (Object.keys(document).length > 0 && !document.settings)) {
     throw new UsageError(`The user data holds no settings. ${NOT_SETTINGS}`);

@@ -127,7 +127,7 @@ test.each([
   ["al2023", TOML, "--os bottlerocket"],
   ["al2023", `${NODE_CONFIG}spec:\n\tcluster: {}\n`, "Line 5: the NodeConfig is not valid YAML"],
   ["al2023", `cat >config <<EOF\n${NODE_CONFIG}EOF\n`, "not valid YAML"],
-  ["al2023", `${NODE_CONFIG}spec: ${"[".repeat(20_000)}`, "not valid YAML"],
+  ["al2023", `${NODE_CONFIG}spec: ${"[".repeat(20_000)}`, "nested more than 64"],
   ["al2", NODE_CONFIG, "--os al2023"],
   ["al2", MIME.replace('; boundary="//"', ""), "names no boundary"],
   ["al2", MIME.replace('"//"', "other"), 'the line "--other"'],
@@ -142,6 +142,12 @@ test.each([
   ["bottlerocket", "[setings.kubernetes]\n", "holds no settings"],
   ["bottlerocket", `${TOML}token = s3cret\n`, /^Line 4, column \d+: (?!.*s3cret)/s],
   ["bottlerocket", `settings.a = ${"[".repeat(100_000)}`, "nested"],
+  ["bottlerocket", `[settings.${"a.".repeat(5000)}b]\nx = 1`, "nested more than 64"],
+  [
+    "al2023",
+    `apiVersion: node.eks.aws/v1alpha1\nspec: ${"[".repeat(65)}${"]".repeat(65)}`,
+    "nested more than 64",
+  ],
   ["bottlerocket", 'settings.autoscaling.should-wait = "yes"', "no safe place"],
 ])("refuses wrong user data, and says why (%#)", (os, input, message) => {
   expect(() => gate(input, os)).toThrow(UsageError);

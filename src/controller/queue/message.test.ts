@@ -99,7 +99,7 @@ test.for([
   ["larger than 256 KiB", spotWarning(ID, { note: "é".repeat(MAX_BODY_BYTES / 2) })],
   ["nested more than 32", spotWarning(ID, { note: nested(MAX_JSON_DEPTH) })],
   ["wrapped more than 2", insideSns(insideSns(insideSns(direct)))],
-  ["its affectedEntities", health(Array(MAX_INSTANCES + 1).fill(ID))],
+  ["its affectedEntities is longer than 1000", health(Array(MAX_INSTANCES + 1).fill(ID))],
 ])("refuses a message with %j", ([why, message]) => {
   expect(() => read(message)).toThrow(why);
 });

@@ -45,8 +45,10 @@ const healthDetail = z.object({
 
 function read<T>(schema: z.ZodType<T>, detail: unknown): T {
   const { data, error } = schema.safeParse(detail);
-  if (error) throw new Unreadable(`its ${error.issues[0]?.path.join(".") || "detail"} is missing or wrong`);
-  return data;
+  if (!error) return data;
+  const [issue] = error.issues;
+  const problem = issue?.code === "too_big" ? `is longer than ${issue.maximum}` : "is missing or wrong";
+  throw new Unreadable(`its ${issue?.path.join(".") || "detail"} ${problem}`);
 }
 
 const timeOf = (text: string | undefined): number | undefined => Date.parse(text ?? "") || undefined;
