@@ -90,6 +90,12 @@ describe("an empty sandbox", () => {
       () => sandbox.sh("kubectl get nodes -o name").replace("node/", "") || false,
     );
     expect(sandbox.sh(`nodetide sandbox interrupt ${node} --kind rebalance`)).toMatch(/rebalance/i);
+    const { annotations } = JSON.parse(sandbox.sh(`kubectl get node ${node} -o json`)).metadata;
+    const asked = await fetch(`${annotations["sandbox.nodetide.io/metadata-url"]}/latest/api/token`, {
+      method: "PUT",
+      headers: { "X-aws-ec2-metadata-token-ttl-seconds": "60" },
+    });
+    expect(asked.status).toBe(200);
     expect(readdirSync(home)).not.toContain(".kube");
   });
 

@@ -3,6 +3,8 @@ import type { Node, Taint } from "../../api/objects.ts";
 import type { MachineSpec } from "../machine.ts";
 
 const GPU = "nvidia.com/gpu";
+/** For someone who runs an agent of their own. */
+const METADATA_URL = "sandbox.nodetide.io/metadata-url";
 const MAX_PODS = 110;
 
 type NodeStatus = NonNullable<Node["status"]>;
@@ -78,7 +80,10 @@ export function nodeFor(
     metadata: {
       name: machine.nodeName,
       labels: { ...wellKnownLabels(machine), ...machine.labels },
-      annotations: { "volumes.kubernetes.io/controller-managed-attach-detach": "true" },
+      annotations: {
+        "volumes.kubernetes.io/controller-managed-attach-detach": "true",
+        [METADATA_URL]: machine.metadataUrl,
+      },
     },
     spec: { providerID: machine.providerId, taints: [...machine.taints, ...boot.taints] },
     status: {
