@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { PHASES } from "./node-group.ts";
+import { COUNTED_PHASES } from "./node-group.ts";
 import { nodeGroupSpec, rules } from "./node-group-spec.ts";
 
-const counted = PHASES.filter((phase) => phase !== "Gone");
 const condition = z.object({
   type: z.string().describe("What the condition is about, such as Ready."),
   status: z.enum(["True", "False", "Unknown"]).describe("Whether it holds."),
@@ -18,7 +17,7 @@ const status = z
     replicas: z.int().describe("Machines in service or on their way."),
     targetSize: z.int().describe("The size that the group is heading for."),
     ...Object.fromEntries(
-      counted.map((phase) => [phase.toLowerCase(), z.int().describe(`Machines in phase ${phase}.`)]),
+      COUNTED_PHASES.map((phase) => [phase.toLowerCase(), z.int().describe(`Machines in phase ${phase}.`)]),
     ),
     conditions: z.array(condition).meta({
       description: "Ready is false when any other condition is. Messages name the cause and the fix.",
@@ -95,7 +94,7 @@ export function nodeGroupCrd(): object {
           },
           additionalPrinterColumns: [
             column("Target", "integer", ".status.targetSize"),
-            ...counted.map((phase) => column(phase, "integer", `.status.${phase.toLowerCase()}`)),
+            ...COUNTED_PHASES.map((phase) => column(phase, "integer", `.status.${phase.toLowerCase()}`)),
             column("Status", "string", `${ready}.reason`),
             column("Age", "date", ".metadata.creationTimestamp"),
             column("Message", "string", `${ready}.message`, 1),

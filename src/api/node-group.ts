@@ -14,6 +14,9 @@ export const PHASES = [
 ] as const;
 export type Phase = (typeof PHASES)[number];
 
+/** Each has a count in the status. */
+export const COUNTED_PHASES = PHASES.filter((phase) => phase !== "Gone");
+
 /** Asked for, and not yet Ready. */
 export const ARRIVING: readonly Phase[] = ["Launching", "Joining"];
 

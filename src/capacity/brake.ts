@@ -1,3 +1,4 @@
+import { LABELS } from "../api/marks.ts";
 import { drainNotices, isNodeReady, isPooled, type Machine } from "../inventory/inventory.ts";
 
 /**
@@ -24,7 +25,7 @@ export function brakeOn(machines: readonly Machine[]): Brake | undefined {
 
   const vanished = share(({ state, node }) => (state === "gone" || state === "stopped") && isNodeReady(node));
   if (vanished) {
-    const why = `${vanished} seem to have vanished while their Nodes are still Ready. Nothing is removed or launched until the two agree. If this lasts, check the controller's cloud credentials and the machines' labels.`;
+    const why = `${vanished} seem to have vanished while their Nodes are still Ready. Nothing is removed or launched until the two agree. If this lasts, check the controller's cloud credentials and the machines' labels. If you took them out of the group, say so with: kubectl label node NAME ${LABELS.nodeGroup}-`;
     return { kind: "vanished", why };
   }
   const silent = share(({ failure }) => failure === "lost");

@@ -256,7 +256,7 @@ class Decider {
 export function decide(ledger: Ledger, situation: Situation): Decision {
   const decider = new Decider(ledger, situation);
   decider.followRemovals();
-  if (!situation.group.spec.paused || situation.group.metadata.deletionTimestamp) {
+  if (!situation.group.spec.paused) {
     decider.keepWithinBounds();
     decider.followLaunches();
     decider.removeFailed();

@@ -25,7 +25,7 @@ export function timestamp(time: number | string | undefined): string | undefined
 export function describeSize({ sizing, targetSize, minSize, maxSize }: GroupReport): string {
   if (sizing === "None") return "not sized by nodetide";
   if (targetSize === undefined) return "no target yet";
-  if (sizing === "Fixed") return `fixed at ${targetSize}`;
+  if (sizing === "Fixed") return `fixed at ${maxSize ?? targetSize}`;
   const engine = sizing === "ClusterAutoscaler" ? " by cluster-autoscaler" : "";
   return `target ${targetSize}, scales ${minSize ?? "?"} to ${maxSize ?? "?"}${engine}`;
 }

@@ -171,6 +171,20 @@ describe.concurrent("a group", () => {
     expect(insertsOf("kept")).toHaveLength(2);
   });
 
+  test("deletes no VM while it is paused, even when it is deleted itself", async () => {
+    const declare = (paused) =>
+      apply(gcpGroup("held", { replicas: 1, paused }, { deletionPolicy: "Delete" }));
+    await declare(false);
+    await settled("held", 1);
+    await declare(true);
+    await sandbox.kubectl("delete", "nodegroup", "held", "--wait=false");
+    expect(await complaint("held", "Paused")).toContain("deletion waits");
+    expect((await kube.get(NODE_GROUPS, "held")).status.ledger).toMatchObject({ target: 1, removals: [] });
+    await kube.patch(NODE_GROUPS, "held", { spec: { paused: false } });
+    await eventually(async () => !(await kube.get(NODE_GROUPS, "held")));
+    expect(vmsOf("held")).toEqual([]);
+  });
+
   test("says that it has no size", async () => {
     await apply(gcpGroup("sizeless", {}));
     expect(await complaint("sizeless", "NoSize")).toContain("spec.replicas");

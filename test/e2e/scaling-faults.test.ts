@@ -181,9 +181,17 @@ test("when most machines vanish at once, no Node goes until the cluster agrees",
   await eventually(() => vanishing.instances().length === 0);
   await startController({ NODETIDE_CLOUD_SETTLE_TIME: "10m" });
 
-  expect((await vanishing.condition("Stable", "False", "MassFailure")).message).toContain("4 of 4");
+  const { message } = await vanishing.condition("Stable", "False", "MassFailure");
+  expect(message).toContain("4 of 4");
   for (const { nodeName } of machines) expect(await kube.get(NODES, nodeName)).toBeDefined();
   expect(vanishing.sizeCalls()).toEqual([]);
+  expect((await vanishing.object()).status.conditions.map(({ type }) => type)).not.toContain("Sized");
+
+  const [, fix] = /kubectl (label .*)$/.exec(message);
+  for (const { nodeName } of machines) await sandbox.kubectl(...fix.replace("NAME", nodeName).split(" "));
+  await vanishing.condition("Stable", "True");
+  await vanishing.settled(4);
+  for (const { nodeName } of machines) expect(await kube.get(NODES, nodeName)).toBeDefined();
 });
 
 test("a dry run says what it would do, and writes nothing anywhere", async () => {

@@ -214,6 +214,11 @@ describe.concurrent("with one controller", () => {
     expect((await reaches("missing", "NotFound", "Found")).message).toMatch(/"missing".*Create it/);
     await sandbox.createGroup("missing", { size: 0 });
     await hasTags("missing", { team: "a" });
+
+    await reaches("missing", "InSync");
+    await sandbox.autoScaling.deleteAutoScalingGroup({ AutoScalingGroupName: "missing" });
+    await reaches("missing", "NotFound", "Found");
+    expect((await kube.get(NODE_GROUPS, "missing")).status).not.toHaveProperty("ready");
   });
 
   test("of two NodeGroups that claim one group, the second does nothing until the first is gone", async () => {

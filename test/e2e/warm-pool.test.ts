@@ -127,7 +127,8 @@ describe.concurrent("reuse", () => {
     await left.declare(pooled(pool, { replicas: 0 }));
     await left.settled(0, 1);
     await sandbox.kubectl("delete", "nodegroup", left.name);
-    expect(isClean(await kube.get(NODES, nodeName))).toBe(true);
+    await eventually(async () => isClean(await kube.get(NODES, nodeName)));
+    expect((await left.event("PoolNodesOpen")).message).toContain(nodeName);
   });
 
   test("deleting the NodeGroup lets go of protection and hooks, and of no machine", async () => {
@@ -223,6 +224,17 @@ describe.concurrent("the pool", () => {
     await renewed.settled(1);
     await eventually(async () => expect(await hooksOf(renewed.name)).toEqual([]));
     await eventually(async () => !(await renewed.object()).metadata.finalizers);
+  });
+
+  test("members follow a change of state, unless the group is paused", async () => {
+    const stilled = group("stilled");
+    await stilled.create({ size: 0, userData }, pooled({ maxPreparedCapacity: 1, state: "Running" }));
+    await stilled.settled(0, 1);
+    await stilled.declare(pooled({ maxPreparedCapacity: 1 }, { paused: true }));
+    await stilled.condition("WarmPoolReady", "False", "Paused");
+    expect(stilled.instances()).toMatchObject([{ lifecycleState: "Warmed:Running" }]);
+    await stilled.declare(pooled({ maxPreparedCapacity: 1 }));
+    await eventually(() => expect(stilled.instances()).toMatchObject([{ lifecycleState: "Warmed:Stopped" }]));
   });
 
   test("a pool on a Spot group is a condition with the fix", async () => {

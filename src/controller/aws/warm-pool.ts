@@ -6,7 +6,7 @@ import type { AwsGroup } from "../../cloud/aws/group.ts";
 import { deleteOurHooks, putOurHooks } from "../../cloud/aws/hooks.ts";
 import { powerOf } from "../../cloud/aws/power.ts";
 import { deletePool, isSamePool, type PoolSettings, poolOf, putPool } from "../../cloud/aws/warm-pool.ts";
-import { isMember, isPooled } from "../../inventory/inventory.ts";
+import { isMember, isPooled, type Machine } from "../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { isClear } from "../groups/clearance.ts";
@@ -18,6 +18,7 @@ import type { AwsPass } from "./size-calls.ts";
 
 const HOOK_CHECK_MS = 30 * SECOND;
 const REFUSALS = /^(ValidationError|InvalidParameterException|InvalidRequestException)$/;
+const HELD_BY_PAUSE = problem("Paused", "The warm pool differs from the spec. Unset spec.paused to mend it.");
 
 /** Deleting a hook decides for every machine that waits on it, so it waits for a quiet moment. */
 export async function releaseHooks(pass: AwsPass): Promise<void> {
@@ -40,14 +41,18 @@ async function removePool(pass: AwsPass): Promise<void> {
   await releaseHooks(pass);
 }
 
-/** AWS leaves pool members on their old template. A third go at a time, so the pool is never empty. */
-async function replaceOutdated(pass: AwsPass): Promise<void> {
+/** Stopped and Hibernated count as one: AWS stops a machine that it cannot hibernate. */
+const isOutdated = ({ outdated, cloudState }: Machine, { state }: PoolSettings): boolean =>
+  outdated || (cloudState === "Warmed:Running") !== (state === "Running");
+
+/** AWS leaves pool members as they were made. A third go at a time, so the pool is never empty. */
+async function replaceOutdated(pass: AwsPass, declared: PoolSettings): Promise<void> {
   const { machines, cloud, term, status } = pass;
   const pool = machines.filter(isPooled);
   // A member that is being drawn into service must not be hit, so the group has to be at rest.
   const resting = machines.filter(isMember).length >= cloud.size.desired && !status.ledger?.aws?.former;
   if (!resting || cloud.rollout || pool.some(({ state }) => state === "warming")) return;
-  const due = pool.filter(({ outdated }) => outdated).slice(0, Math.ceil(pool.length / 3));
+  const due = pool.filter((one) => isOutdated(one, declared)).slice(0, Math.ceil(pool.length / 3));
   if (due.length === 0) return;
   const clear = await Promise.all(due.map((machine) => isClear(term, machine)));
   const power = await powerOf(term.aws, due);
@@ -61,7 +66,7 @@ async function replaceOutdated(pass: AwsPass): Promise<void> {
   await term.aws.ec2.send(new TerminateInstancesCommand({ InstanceIds }));
   pass.tell(
     "WarmPoolRenewed",
-    `Replacing ${InstanceIds.join(", ")} in the warm pool: the launch template has changed.`,
+    `Replacing ${InstanceIds.join(", ")} in the warm pool: its launch template or its state has changed.`,
   );
   pass.againIn(SECOND);
 }
@@ -84,18 +89,19 @@ export class WarmPoolStep implements Step<AwsGroup> {
   async run(pass: AwsPass): Promise<Finding | undefined> {
     const { cloud, group } = pass;
     const declared = group.spec.aws?.warmPool;
-    if (group.spec.paused) return undefined;
-    if (!declared) return void (await removePool(pass));
+    if (!declared) return group.spec.paused ? undefined : void (await removePool(pass));
     if (cloud.launch?.lifecycle !== "on-demand" || cloud.eks?.capacityType === "SPOT") {
       const message = `AWS allows no warm pool on "${cloud.name}", which launches Spot instances. Remove spec.aws.warmPool, or use an On-Demand group.`;
       return problem("SpotNotSupported", message);
     }
+    const wanted = { ...declared, reuseOnScaleIn: declared.reuseOnScaleIn && !isBottlerocket(cloud) };
+    const asDeclared = isSamePool(poolOf(cloud), wanted);
+    if (group.spec.paused) return asDeclared ? describePool(cloud, declared) : HELD_BY_PAUSE;
     // The hooks come first, or the first members would be stopped in the middle of their user data.
     await this.#keepHooks(pass);
-    const wanted = { ...declared, reuseOnScaleIn: declared.reuseOnScaleIn && !isBottlerocket(cloud) };
-    if (!isSamePool(poolOf(cloud), wanted)) return this.#putPool(pass, wanted);
+    if (!asDeclared) return this.#putPool(pass, wanted);
     await hold(pass, { pool: true });
-    await replaceOutdated(pass);
+    await replaceOutdated(pass, declared);
     return describePool(cloud, declared);
   }
 

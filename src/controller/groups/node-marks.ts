@@ -5,6 +5,7 @@ import type { Node, Taint } from "../../api/objects.ts";
 import type { Replacement } from "../../api/replacement.ts";
 import { drainNotices, isParked, isPooled, type Machine } from "../../inventory/inventory.ts";
 import type { Patch } from "../../kube/client.ts";
+import { someOf } from "../../report/words.ts";
 
 const PARKED: Taint = { key: TAINTS.parked, effect: "NoSchedule" };
 
@@ -28,6 +29,9 @@ export function needsParkedTaint(machine: Machine, now: number): boolean {
   const waking = now < joinBy && drainNotices(node).some(({ reason }) => reason === "Lifecycle");
   return state !== "running" || waking;
 }
+
+export const describeOpenPool = (nodes: readonly Node[]): string =>
+  `In a warm pool, and now open to pods: ${someOf(nodes.map(({ metadata }) => metadata.name))}. Cordon them.`;
 
 /** The patch that leaves exactly these marks. It lists every taint, so send it with the resourceVersion. */
 export function patchGroupMarks(

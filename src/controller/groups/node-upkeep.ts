@@ -1,9 +1,9 @@
 import { isManaged } from "../../api/node-group.ts";
 import type { Power } from "../../cloud/provider.ts";
-import { isMember, type Machine } from "../../inventory/inventory.ts";
+import { isMember, isNodeReady, isPooled, type Machine } from "../../inventory/inventory.ts";
 import { NODES } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
-import { type GroupMarks, needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
+import { describeOpenPool, type GroupMarks, needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
 import type { Pass } from "./pass.ts";
 import { replacementsFor } from "./replacements.ts";
 
@@ -39,6 +39,14 @@ async function markNodes(
 
 export const unmarkNodes = (pass: Pass, machines: Machine[]): Promise<void> =>
   markNodes(pass, machines, () => ({}));
+
+/** On letting go. The taint cannot stay: nobody would lift it when the machine returns to service. */
+export function warnOfOpenPool(pass: Pass): void {
+  const open = pass.machines.flatMap((one) =>
+    isPooled(one) && isNodeReady(one.node) && one.node ? one.node : [],
+  );
+  if (open.length > 0) pass.tell("PoolNodesOpen", describeOpenPool(open), true);
+}
 
 /** For longer than a listing can lag. */
 const isUnlisted = ({ timings }: Pass, { state, since }: Machine, now: number): boolean =>

@@ -22,10 +22,10 @@ import { type Drains, withdrawStaleDrains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import { followHandOvers } from "./hand-overs.ts";
 import { sweepNodes } from "./node-sweep.ts";
-import { keepNodesMarked, unmarkDetached, unmarkNodes } from "./node-upkeep.ts";
+import { keepNodesMarked, unmarkDetached, unmarkNodes, warnOfOpenPool } from "./node-upkeep.ts";
 import { type GroupTimings, Pass } from "./pass.ts";
 import { decideSize, followLedger, launchFinding, sizeFinding } from "./sizing.ts";
-import { summarise, templatesFor } from "./summary.ts";
+import { NO_READING, summarise, templatesFor } from "./summary.ts";
 
 export interface RoundOptions {
   term: Term;
@@ -94,6 +94,7 @@ export class Round {
     await term.records.amend(group, (latest) => ({
       observedGeneration: group.metadata.generation,
       conditions: conditionsFor(latest, this.#findings, Date.now()),
+      ...(reason === "NotFound" && NO_READING),
       ...(reason === "Conflict" && { cloudGroup: undefined, ledger: undefined }),
     }));
     return undefined;
@@ -137,7 +138,8 @@ export class Round {
     if (!decision) return true;
     for (const { reason, message, warning } of decision.news) pass.tell(reason, message, warning);
     await this.#attempt(CONDITIONS.sized, async () => {
-      if (brake?.kind !== "vanished") await followLedger(pass, driver, this.#options.drains);
+      if (brake?.kind === "vanished") return undefined;
+      await followLedger(pass, driver, this.#options.drains);
       return sizeFinding(pass, decision.stuck);
     });
     this.#findings.set(CONDITIONS.launches, launchFinding(pass));
@@ -162,6 +164,7 @@ export class Round {
     await withdrawStaleDrains(pass, true);
     await followHandOvers(pass, true);
     await unmarkNodes(pass, pass.machines);
+    warnOfOpenPool(pass);
     if (!pass.hasWorkLeft) await this.#setFinalizer(pass.group, false);
   }
 

@@ -1,5 +1,5 @@
 import { LEDGER_VERSION, type Ledger } from "../../api/ledger.ts";
-import type { Join } from "../../api/node-group.ts";
+import { isWindingDown, type Join, type NodeGroup } from "../../api/node-group.ts";
 import { describeBackoff, launchesHeld } from "../../capacity/backoff.ts";
 import type { Brake } from "../../capacity/brake.ts";
 import { type Decision, decide } from "../../capacity/decide.ts";
@@ -49,8 +49,13 @@ export async function followLedger(pass: Pass, driver: GroupDriver, drains: Drai
     return;
   }
   drains.start(pass);
-  if (!group.spec.paused || group.metadata.deletionTimestamp) await driver.resize(pass);
+  if (!group.spec.paused) await driver.resize(pass);
 }
+
+const pausedFinding = (group: NodeGroup): Finding =>
+  isWindingDown(group)
+    ? problem("Paused", "The deletion waits, and the VMs stay, until spec.paused is unset.")
+    : fine("Paused", "No machine is launched or removed until spec.paused is unset.");
 
 export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: string | undefined): Finding {
   const { replicas, autoscaling } = group.spec;
@@ -65,6 +70,7 @@ export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: str
     const message = `${asked}, but the cloud group allows ${min} to ${max} machines. Change one of them.`;
     return problem("OutsideCloudBounds", message);
   }
+  if (group.spec.paused) return pausedFinding(group);
   if (stuck) return problem("CannotShrink", `The group is above its target of ${ledger.target}: ${stuck}.`);
   if (cloud.cannotGrow && machines.filter(isStaying).length < ledger.target) {
     return problem("CannotGrow", `The group is below its target of ${ledger.target}: ${cloud.cannotGrow}.`);

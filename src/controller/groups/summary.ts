@@ -1,7 +1,13 @@
 // The parts of a group's status that follow from one reading.
 
 import { createHash } from "node:crypto";
-import { isSized, type Join, type NodeGroupStatus, type NodeTemplate, PHASES } from "../../api/node-group.ts";
+import {
+  COUNTED_PHASES,
+  isSized,
+  type Join,
+  type NodeGroupStatus,
+  type NodeTemplate,
+} from "../../api/node-group.ts";
 import { boundsOf } from "../../capacity/bounds.ts";
 import { observedTemplate, templateFromShape, zonalTemplates } from "../../capacity/templates.ts";
 import { toStore } from "../../capacity/tracking.ts";
@@ -11,12 +17,20 @@ import type { Pass } from "./pass.ts";
 
 const KEPT_JOINS = 20;
 
+/** Clears what the last reading said of the machines. */
+export const NO_READING: NodeGroupStatus = Object.fromEntries(
+  [...COUNTED_PHASES.map((phase) => phase.toLowerCase()), "replicas", "machines"].map((field) => [
+    field,
+    undefined,
+  ]),
+);
+
 export function summarise(
   { group, cloud, status }: Pass,
   machines: readonly Machine[],
   joins: Join[] = [],
 ): NodeGroupStatus {
-  const counts = PHASES.filter((phase) => phase !== "Gone").map((phase) => [
+  const counts = COUNTED_PHASES.map((phase) => [
     phase.toLowerCase(),
     machines.filter((machine) => machine.phase === phase).length,
   ]);

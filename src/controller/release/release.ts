@@ -14,7 +14,7 @@ import { count, someOf } from "../../report/words.ts";
 import { liftMarks } from "../../retirement/marks.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
-import { patchGroupMarks } from "../groups/node-marks.ts";
+import { describeOpenPool, patchGroupMarks } from "../groups/node-marks.ts";
 import { releaseAutoScalingGroup } from "./auto-scaling-group.ts";
 
 export interface Release {
@@ -43,16 +43,15 @@ export function nodesOf({ metadata, status }: NodeGroup, nodes: readonly Node[])
 
 export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[]): Promise<void> {
   const marked = nodes.filter((node) => LIFTS.some((lift) => lift(node)));
-  const namesOf = (some: Node[]): string => someOf(some.map(({ metadata }) => metadata.name));
   await eachOf(marked, 10, async ({ metadata }) => {
     for (const lift of LIFTS) await kube.update(NODES, metadata.name, lift);
   });
   if (marked.length > 0) {
-    say("nodes", `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${namesOf(marked)}.`);
+    const names = someOf(marked.map(({ metadata }) => metadata.name));
+    say("nodes", `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${names}.`);
   }
   const parked = marked.filter(isParked);
-  if (parked.length > 0)
-    say("nodes", `In a warm pool, and now open to pods: ${namesOf(parked)}. Cordon them.`);
+  if (parked.length > 0) say("nodes", describeOpenPool(parked));
 }
 
 /** False where the cloud has no such group. */
