@@ -3,7 +3,7 @@ import { LABELS, TAINTS } from "../api/marks.ts";
 import { instancesOf, ownerOf } from "./instances.ts";
 import { placeholdersOf } from "./placeholders.ts";
 import { describeGroup, served, targetSize } from "./served-group.ts";
-import { decrease, increase, remove } from "./sizing.ts";
+import { decrease, increase, isRepeat, remove } from "./sizing.ts";
 
 const NOW = 1_000_000;
 const idOf = (n) => `i-0000000${n}`;
@@ -149,6 +149,18 @@ describe("writes", () => {
   ])("a machine that %s is not removed again, even at the minimum", (_, status) => {
     const known = group({ minSize: 2, ...status });
     expect(remove(known, doomed(1), NOW)).toBe(known.ledger);
+  });
+
+  const handedOver = node(1, { taints: [{ key: TAINTS.removing }] });
+
+  test.each([
+    ["a Node in service", "node-1", node(1), false],
+    ["a Node that is handed over", "node-1", handedOver, true],
+    ["a Node that has gone", "node-1", undefined, true],
+    ["a machine that has no Node", providerIdOf(1), undefined, false],
+    ["a machine with no name", "", undefined, false],
+  ])("tells whether the deletion of %s is a repeat, whatever the cloud lists", (_, name, found, expected) => {
+    expect(isRepeat({ name, providerID: providerIdOf(1) }, found)).toBe(expected);
   });
 
   test("a machine that is leaving frees its place for a decrease", () => {

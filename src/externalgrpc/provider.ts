@@ -14,7 +14,7 @@ import type { Deletion, Group, Instance, NodeReference, Resize } from "./message
 import { groupOfPlaceholder } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
 import { describeGroup, type ServedGroup, served } from "./served-group.ts";
-import { type Doomed, decrease, increase, remove } from "./sizing.ts";
+import { type Doomed, decrease, increase, isRepeat, remove } from "./sizing.ts";
 
 export interface ProviderDeps {
   kube: KubeClient;
@@ -103,13 +103,15 @@ export class Provider {
     const { kube, cache } = this.#deps;
     const providerIds: string[] = [];
     const nodes: Node[] = [];
-    await eachOf(references, AT_ONCE, async ({ providerID, name: given }) => {
+    await eachOf(references, AT_ONCE, async (reference) => {
+      const { providerID, name: given } = reference;
       const key = machineKey(providerID);
       const name = cache.nodesOfMachine(key ?? "")[0]?.metadata.name ?? given;
-      const node = isName(name) ? await kube.get(NODES, name, { signal }) : undefined;
-      providerIds.push(providerID || (node?.spec?.providerID ?? ""));
+      const found = isName(name) ? await kube.get(NODES, name, { signal }) : undefined;
       // A Node's name can pass to another machine.
-      if (node && (!providerID || machineKey(node.spec?.providerID) === key)) nodes.push(node);
+      const node = !providerID || machineKey(found?.spec?.providerID) === key ? found : undefined;
+      if (node) nodes.push(node);
+      if (!isRepeat(reference, node)) providerIds.push(providerID || (node?.spec?.providerID ?? ""));
     });
     return { providerIds, nodes };
   }

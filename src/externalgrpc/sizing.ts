@@ -5,8 +5,10 @@ import { LABELS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
 import { machineKey } from "../api/provider-id.ts";
 import { describeBackoff, launchesHeld } from "../capacity/backoff.ts";
+import { isHandedOver } from "../capacity/hand-over.ts";
 import { addRemoval, grow } from "../capacity/ledger.ts";
 import { isStaying, type Machine, type NodeLookup, storedInventory } from "../inventory/inventory.ts";
+import type { NodeReference } from "./messages.ts";
 import { deletePlaceholders } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
 import { emptyPlaces, type ServedGroup } from "./served-group.ts";
@@ -39,6 +41,16 @@ export interface Doomed {
   providerIds: readonly string[];
   /** Their Nodes, read past the cache: a Node that lingered there would pass for a running machine. */
   nodes: readonly Node[];
+}
+
+/**
+ * True where the Node shows that this request has been served. The status alone may not: a late listing from
+ * the cloud can show a machine as running after its removal has left the ledger.
+ */
+export function isRepeat({ name, providerID }: NodeReference, node: Node | undefined): boolean {
+  if (node) return isHandedOver(node);
+  // A machine that has no Node is asked for by its id, so any other name is that of a Node that has gone.
+  return name !== "" && name !== providerID;
 }
 
 const lookupOf = (nodes: readonly Node[]): NodeLookup => ({
