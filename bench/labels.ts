@@ -2,6 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { LABELS } from "../src/api/marks.ts";
+import type { KubeClient } from "../src/kube/client.ts";
 import { Informer } from "../src/kube/informer.ts";
 import { NODE_GROUPS, NODES } from "../src/kube/resources.ts";
 import { eachOf } from "../src/runtime/collections.ts";
@@ -13,10 +14,13 @@ import { nodeGroup } from "../src/sandbox/manifests.ts";
 import { CONTROLLER, Sandbox } from "../src/sandbox/sandbox.ts";
 import { eventually } from "../test/support/eventually.ts";
 import { type Figure, secondsFor } from "./figure.ts";
+import { withSandbox } from "./with-sandbox.ts";
 
 const COUNT = 5000;
 const GROUPS = ["web", "batch", "search", "cache", "build"];
 const AT_ONCE = 16;
+/** The Nodes have no kubelets, and must stay Ready. */
+const NODE_GRACE_SECONDS = 3600;
 const PATIENT = { timeoutMs: 15 * MINUTE };
 const READY = { conditions: [{ type: "Ready", status: "True" }] };
 const AUDIT_WRITES = {
@@ -36,22 +40,24 @@ async function nodesLabelled({ cluster }: Sandbox, labelSelector: string, count:
   await eventually(() => nodes.list().length >= count, PATIENT).finally(() => done.abort());
 }
 
+const createNode = (kube: KubeClient, { nodeName: name, providerId: providerID }: InstanceSummary) =>
+  kube.create(NODES, { metadata: { name }, spec: { providerID }, status: READY });
+
 const register = ({ cluster }: Sandbox, instances: InstanceSummary[]) =>
-  eachOf(instances, AT_ONCE, ({ nodeName: name, providerId: providerID }) =>
-    cluster.kube.create(NODES, { metadata: { name }, spec: { providerID }, status: READY }),
-  );
+  eachOf(instances, AT_ONCE, (instance) => createNode(cluster.kube, instance));
 
-/** For as many Nodes again. The controller must be gone, or it would label them too. */
-async function bareCalls(sandbox: Sandbox): Promise<Figure["beside"]> {
-  const instances = sandbox.aws.addBareInstances(COUNT);
-  const patch = ({ nodeName }: InstanceSummary) =>
-    sandbox.cluster.kube.patch(NODES, nodeName, { metadata: { labels: { baseline: "true" } } });
-  const creates = await secondsFor(() => register(sandbox, instances));
-  const patches = await secondsFor(() => eachOf(instances, AT_ONCE, patch));
-  return { "a bare create and a bare label patch for each": creates + patches, "the patches alone": patches };
-}
+/** On an empty cluster, with the patches running alongside the creates, as the controller's do. */
+const bareSeconds = (): Promise<number> =>
+  withSandbox({ controller: false, agents: false, nodeGraceSeconds: NODE_GRACE_SECONDS }, ({ aws, kube }) => {
+    const instances = aws.addBareInstances(COUNT);
+    const createAndLabel = async (instance: InstanceSummary) => {
+      await createNode(kube, instance);
+      await kube.patch(NODES, instance.nodeName, { metadata: { labels: { baseline: "true" } } });
+    };
+    return secondsFor(() => eachOf(instances, 2 * AT_ONCE, createAndLabel));
+  });
 
-async function labelling(sandbox: Sandbox): Promise<Figure[]> {
+async function labelling(sandbox: Sandbox, bare: number): Promise<Figure[]> {
   const instances = GROUPS.flatMap((group) => sandbox.aws.addBareInstances(COUNT / GROUPS.length, { group }));
   // One more, to show that the controller is at work.
   await register(sandbox, sandbox.aws.addBareInstances(1));
@@ -62,9 +68,10 @@ async function labelling(sandbox: Sandbox): Promise<Figure[]> {
     Promise.all([register(sandbox, instances), nodesLabelled(sandbox, LABELS.lifecycle, COUNT + 1)]),
   );
   const calls = callsSince(sandbox, started).length;
+  const beside = { "a bare create and a bare label patch for each": bare };
   const method = `Nodes created ${AT_ONCE} at a time on a real API server; simulated EC2`;
   return [
-    { name: "5,000 new nodes created and labelled", value: seconds, unit: "s", target: 60, method },
+    { name: "5,000 new nodes created and labelled", value: seconds, unit: "s", target: 60, method, beside },
     { name: "EC2 calls to label them", value: calls, unit: "calls", target: 50, method },
   ];
 }
@@ -108,6 +115,7 @@ async function atRest(sandbox: Sandbox, kubernetesWrites: () => number): Promise
 }
 
 export async function measure(): Promise<Figure[]> {
+  const bare = await bareSeconds();
   const folder = mkdtempSync(join(tmpdir(), "nodetide-audit-"));
   const [policy, auditLog] = [join(folder, "policy.json"), join(folder, "audit.log")];
   writeFileSync(policy, JSON.stringify(AUDIT_WRITES));
@@ -116,8 +124,7 @@ export async function measure(): Promise<Figure[]> {
     agents: false,
     bootSeconds: 0,
     resumeSeconds: 0,
-    // The Nodes have no kubelets, and must stay Ready.
-    nodeGraceSeconds: 3600,
+    nodeGraceSeconds: NODE_GRACE_SECONDS,
     apiServerArgs: [`--audit-policy-file=${policy}`, `--audit-log-path=${auditLog}`],
   });
   const kubernetesWrites = (): number => {
@@ -127,11 +134,8 @@ export async function measure(): Promise<Figure[]> {
   };
   try {
     for (const name of GROUPS) await createAutoScalingGroup(sandbox.cloudEnv(), name, { size: 0 });
-    const controller = await sandbox.startController();
-    const [labelled, calls] = await labelling(sandbox);
-    const resting = await atRest(sandbox, kubernetesWrites);
-    await controller.kill();
-    return [{ ...labelled, beside: await bareCalls(sandbox) }, calls, ...resting];
+    await sandbox.startController();
+    return [...(await labelling(sandbox, bare)), ...(await atRest(sandbox, kubernetesWrites))];
   } finally {
     await sandbox.close();
     rmSync(folder, { recursive: true });
