@@ -3,8 +3,8 @@ import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
 import type { ClusterCache } from "../../capacity/cluster-cache.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import { errorOfOperation } from "../../cloud/gcp/errors.ts";
-import { isGoingOff, isStarting, type Vm } from "../../cloud/gcp/resources.ts";
-import { unlisted } from "../../inventory/inventory.ts";
+import { isGoingOff, isOff, isStarting, lastSegment, type Vm } from "../../cloud/gcp/resources.ts";
+import { isMember, unlisted } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
@@ -30,7 +30,19 @@ interface Scope {
 
 const AT_ONCE = 10;
 
-/** Reads a group's VMs. A listing can lag, so each VM that it lacks and that we know of is asked for by name. */
+/** The VMs that are listed as on, and that we do not know of or last saw on their way out. Each with its zone. */
+function surprises(
+  { status }: NodeGroup,
+  known: Map<string, string>,
+  vms: Map<string, Vm>,
+): [string, string][] {
+  const left = new Set(status?.machines?.filter((one) => !isMember(one)).map(({ id }) => id));
+  return [...vms.values()]
+    .filter((vm) => !isOff(vm) && !isGoingOff(vm) && (!known.has(vm.name) || left.has(vm.name)))
+    .map(({ name, zone }) => [name, lastSegment(zone)]);
+}
+
+/** Reads a group's VMs. A listing can lag, so where it lacks a VM or shows one too many, that VM is asked for by name. */
 export class VmReader {
   readonly #deps: ReaderDeps;
   /** Where each group's VMs were when we first read it: retained ones can be outside its present zones. */
@@ -54,10 +66,11 @@ export class VmReader {
 
     const outcomes = await this.#outcomes(scope, ledger, vms);
     const ended = [...launches, ...deletions].filter(({ requestId }) => outcomes.has(requestId));
-    const doubtful = [...known].filter(
-      ([name]) => !vms.has(name) || ended.some((call) => call.name === name),
-    );
-    await eachOf(doubtful, AT_ONCE, async ([name, zone]) => {
+    const doubtful = new Map([
+      ...[...known].filter(([name]) => !vms.has(name) || ended.some((call) => call.name === name)),
+      ...surprises(group, known, vms),
+    ]);
+    await eachOf([...doubtful], AT_ONCE, async ([name, zone]) => {
       const vm = await this.#deps.compute.getVm({ project: spec.project, zone, name }, signal);
       if (vm && ownership.covers(vm)) vms.set(name, vm);
       else vms.delete(name);
