@@ -1,6 +1,6 @@
-import { seededRandom } from "../../src/sandbox/faults.ts";
-
 // A history is a pure function of its seed: a group, and what happens to it.
+
+import { seededRandom } from "../../src/sandbox/faults.ts";
 
 export const MAX_SIZE = 4;
 

@@ -1,8 +1,12 @@
-import { SPOT_NOTICE_MS } from "../../api/retirement.ts";
 // From a message to a notice, in the termination handler's words, and back from a Node's record. Pure.
 
 import type { Node } from "../../api/objects.ts";
-import { type RecordedNotice, type RetirementReason, recordOf } from "../../api/retirement.ts";
+import {
+  type RecordedNotice,
+  type RetirementReason,
+  recordOf,
+  SPOT_NOTICE_MS,
+} from "../../api/retirement.ts";
 import type { InstanceFacts } from "../../cloud/aws/instance-facts.ts";
 import { fromRecorded, type Notice } from "../../retirement/notice.ts";
 import { Time } from "../../webhook/template/time.ts";

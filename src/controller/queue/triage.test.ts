@@ -59,6 +59,7 @@ const node = (bootID, status = "True") => ({
   status: { nodeInfo: { bootID }, conditions: [{ type: "Ready", status }] },
 });
 const sent = { sentAt: ago(70), bootId: "first" };
+const sameSecond = { instance: instance({ startedAt: sent.sentAt }) };
 const pooled = { ...sent, toPool: true };
 
 test.for([
@@ -92,6 +93,16 @@ test.for([
     { instance: restarted },
     true,
   ],
+  [
+    "a stop in the second of a start is over if it runs on",
+    "StateChange",
+    { origin: sent },
+    sameSecond,
+    true,
+  ],
+  ["once a stale read is ruled out", "StateChange", { origin: sent, since: ago(5) }, sameSecond, false],
+  ["a stop after the start stands", "StateChange", { origin: sent }, { instance: instance() }, false],
+  ["as does advice in the second of a start", "Rebalance", { origin: sent }, sameSecond, false],
   ["maintenance stands", "Maintenance", { origin: sent }, {}, false],
   ["until a reboot", "Maintenance", { origin: sent, node: node("second") }, {}, true],
   ["and a Ready Node", "Maintenance", { origin: sent, node: node("second", "False") }, {}, false],

@@ -93,6 +93,13 @@ function isBackFromPool(
   return lifecycleState === "InService" && now - order.since > STATE_LAG_MS;
 }
 
+/** A stop and a start in the same second cannot be put in order, but a machine that still runs started last. */
+function hasOutlivedStop(order: RecordedOrder, instance: InstanceFacts | undefined, now: number): boolean {
+  const { notice, origin, since } = order;
+  if (notice.reason !== "StateChange" || !origin) return false;
+  return startedAfter(instance, origin.sentAt - SECOND) && now - since > STATE_LAG_MS;
+}
+
 function whyOverOnNode({ origin, node }: RecordedOrder, now: number): string | undefined {
   if (!origin || !isNodeReady(node)) return undefined;
   if (origin.overAt) return now > origin.overAt ? "the maintenance window has closed" : undefined;
@@ -109,6 +116,7 @@ export function whyOver(order: RecordedOrder, whereabouts: Whereabouts, now: num
     const isBack = origin?.toPool && isBackFromPool(order, whereabouts, now);
     return isBack ? "the machine is back from the warm pool" : undefined;
   }
-  if (startedSince(order, instance)) return "the machine was stopped and started";
+  if (startedSince(order, instance) || hasOutlivedStop(order, instance, now))
+    return "the machine was stopped and started";
   return whyOverOnNode(order, now);
 }
