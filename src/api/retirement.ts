@@ -35,6 +35,8 @@ export interface RecordedNotice {
   labels?: string[];
   /** RFC 3339. The agent renews it while it drains; without it, or after it, the controller takes over. */
   attendedUntil?: string;
+  /** What its source needs in order to carry on after a crash. */
+  origin?: object;
 }
 
 /** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */

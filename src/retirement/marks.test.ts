@@ -23,6 +23,23 @@ function add(node, { owner, reason }) {
   return addNotice(node, { owner, instanceId: "i-1" }, toRecorded(notice, 0), marksFor(notice, policy));
 }
 
+test("a notice's origin is in its first write, and a repeat does not undo a change to it", () => {
+  const notice = {
+    reason: "Lifecycle",
+    eventId: "e",
+    action: "drain",
+    description: "",
+    origin: { hook: "open" },
+  };
+  const author = { owner: "controller", instanceId: "i-1" };
+  const mark = (node) =>
+    merge(node, addNotice(node, author, toRecorded(notice, 0), marksFor(notice, policy)));
+  const marked = mark({ metadata: {} });
+  expect(noticesOn(marked)[0].origin).toEqual({ hook: "open" });
+  const finished = merge(marked, amendNotice(marked, "controller", "e", { origin: {} }));
+  expect(noticesOn(mark(finished))[0].origin).toEqual({});
+});
+
 const nodes = fc
   .record({
     cordoned: fc.boolean(),

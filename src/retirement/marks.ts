@@ -98,6 +98,8 @@ export function addNotice(
     ...known,
     ...notice,
     since: known?.since ?? notice.since,
+    // Its source may have amended it since.
+    origin: known?.origin ?? notice.origin,
     taints: hold("taints", keysOf(marks.taints), keysOf(node.spec?.taints)),
     labels: hold("labels", Object.keys(marks.labels), Object.keys(node.metadata.labels ?? {})),
   };

@@ -20,6 +20,8 @@ export interface Notice {
   giveUpAt?: number;
   /** What the source knows beyond this, for webhooks and Event annotations. */
   details?: Partial<Notification>;
+  /** Recorded in the same write as the notice, for the source to read back. */
+  origin?: object;
 }
 
 export interface Steps {
@@ -39,7 +41,7 @@ const isoOf = (ms: number | undefined): string | undefined =>
   ms === undefined ? undefined : new Date(ms).toISOString();
 
 export function toRecorded(notice: Notice, since: number): RecordedNotice {
-  const { reason, eventId, action, forced, description, deadline } = notice;
+  const { reason, eventId, action, forced, description, deadline, origin } = notice;
   return {
     reason,
     eventId,
@@ -48,6 +50,7 @@ export function toRecorded(notice: Notice, since: number): RecordedNotice {
     description: description.slice(0, 500),
     since: new Date(since).toISOString(),
     deadline: isoOf(deadline),
+    origin,
   };
 }
 

@@ -273,7 +273,7 @@ describe("under the termination handler's role and policy, with its variables", 
     test("scheduled maintenance, and lifts its marks after the reboot", async () => {
       const { name, id } = await machine("reboot");
       sandbox.interrupt(name, "maintenance");
-      await eventually(async () => (await noticesOf(name)).some(({ drained, origin }) => drained && origin));
+      await drained(name);
       aws.endMaintenance(id, "completed");
       await schedulable(name);
     });
@@ -286,7 +286,7 @@ describe("under the termination handler's role and policy, with its variables", 
         ScalingProcesses: ["ReplaceUnhealthy", "HealthCheck"],
       });
       await sandbox.ec2.stopInstances({ InstanceIds: [id] });
-      await eventually(async () => (await noticesOf(name)).filter(({ origin }) => origin).length === 2);
+      await eventually(async () => (await noticesOf(name)).length === 2);
       // Events and start times are in whole seconds, so only a start in a later second is known to be later.
       await eventually(() => Date.now() >= Date.parse(late.time) + 1000);
       await sandbox.ec2.startInstances({ InstanceIds: [id] });
@@ -303,7 +303,7 @@ describe("under the termination handler's role and policy, with its variables", 
       });
       await resize("pool", 0);
       await reaches(id, "Warmed:Stopped");
-      await eventually(async () => (await noticesOf(name)).filter(({ origin }) => origin).length === 3);
+      await eventually(async () => (await noticesOf(name)).length === 3);
       expect(await sandbox.podsOn(name)).toEqual([]);
       await resize("pool", 1);
       await schedulable(name);
@@ -400,7 +400,8 @@ describe("with full rights", () => {
     expect(queueCalls()).toEqual([]);
 
     const first = await startOn(queue, { LEADER_ELECT: "false" });
-    await eventually(async () => (await noticesOf(name))[0]?.origin?.hook ?? false);
+    await cordoned(name);
+    expect(await noticesOf(name)).toMatchObject([{ origin: { hook: { name: DRAIN_HOOK } } }]);
     await eventually(() => queueCalls().some(({ action }) => action === "sqs:ChangeMessageVisibilityBatch"));
     await first.kill();
     await sandbox.sqs.purgeQueue({ QueueUrl: queue.url });

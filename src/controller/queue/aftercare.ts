@@ -71,7 +71,7 @@ export class Aftercare {
     const instance = await this.#describe(notice.instanceId);
     let why = whyOver(order, { instance }, Date.now());
     // A pool that keeps its members running leaves no trace in EC2.
-    if (!why && origin?.toPool && instance?.state === "running") {
+    if (!why && origin.toPool && instance?.state === "running") {
       const lifecycleState = await this.#lifecycleStateOf(notice.instanceId);
       why = whyOver(order, { instance, lifecycleState }, Date.now());
     }

@@ -17,7 +17,7 @@ import type { Hook, Interruption } from "./news.ts";
 export interface Origin {
   /** When the event was sent, in epoch milliseconds. */
   sentAt: number;
-  /** The Node's boot id at that time. */
+  /** The Node's boot id at that time, where a restart ends the notice. */
   bootId?: string;
   /** Names what several messages may report, each under its own id: a hook's token, or a Health event's ARN. */
   occasion?: string;
@@ -31,8 +31,7 @@ export interface Origin {
 
 export interface Order {
   notice: Notice;
-  /** Absent where the notice says it all. */
-  origin?: Origin;
+  origin: Origin;
 }
 
 export interface RecordedOrder extends Order {
@@ -41,8 +40,6 @@ export interface RecordedOrder extends Order {
   /** Nothing is left to do but to lift the marks, should the machine come back. */
   finished: boolean;
 }
-
-export type QueuedNotice = RecordedNotice & { origin?: Origin };
 
 const KINDS: Record<Interruption["kind"], { reason: RetirementReason; prefix: string }> = {
   spot: { reason: "SpotInterruption", prefix: "spot-itn-event-" },
@@ -54,8 +51,9 @@ const KINDS: Record<Interruption["kind"], { reason: RetirementReason; prefix: st
 
 type Terms = Pick<Notice, "description" | "forced" | "deadline"> & { origin?: Partial<Origin> };
 
-function termsOf(news: Interruption, now: number): Terms {
+function termsOf(news: Interruption, node: Node, now: number): Terms {
   const { instanceId, time } = news;
+  const bootId = node.status?.nodeInfo?.bootID;
   const at = new Time(time).toString();
   switch (news.kind) {
     case "spot":
@@ -74,7 +72,7 @@ function termsOf(news: Interruption, now: number): Terms {
       return {
         description: `EC2 State Change event received. Instance ${instanceId} went into ${news.state} at ${at}`,
         forced: true,
-        origin: {},
+        origin: { bootId },
       };
     case "maintenance":
       return {
@@ -82,7 +80,7 @@ function termsOf(news: Interruption, now: number): Terms {
         forced: news.stops,
         // A window that is already open says nothing of when the machine goes.
         deadline: news.stops && (news.opensAt ?? 0) > now ? news.opensAt : undefined,
-        origin: { occasion: news.arn, overAt: news.stops ? undefined : news.closesAt },
+        origin: { bootId, occasion: news.arn, overAt: news.stops ? undefined : news.closesAt },
       };
     case "terminate":
       return {
@@ -100,7 +98,7 @@ export function orderFor(
   now: number,
 ): Order {
   const { reason, prefix } = KINDS[news.kind];
-  const { origin, ...terms } = termsOf(news, now);
+  const { origin, ...terms } = termsOf(news, node, now);
   return {
     notice: {
       ...terms,
@@ -116,7 +114,7 @@ export function orderFor(
         IsManaged: true,
       },
     },
-    origin: origin && { ...origin, sentAt: news.time, bootId: node.status?.nodeInfo?.bootID },
+    origin: { ...origin, sentAt: news.time },
   };
 }
 
@@ -125,15 +123,17 @@ const isFromQueue = ({ eventId }: RecordedNotice): boolean =>
 
 export function ordersOn(node: Node): RecordedOrder[] {
   const { notices = [], instanceId = "" } = recordOf(node, "controller") ?? {};
-  return notices.filter(isFromQueue).map((recorded: QueuedNotice) => {
-    const { origin, action, drained } = recorded;
-    const details = { Monitor: MONITOR, AutoScalingGroupName: origin?.hook?.group, IsManaged: true };
+  return notices.filter(isFromQueue).map((recorded) => {
+    const { action, drained } = recorded;
+    const since = Date.parse(recorded.since);
+    const origin: Origin = { sentAt: since, ...recorded.origin };
+    const details = { Monitor: MONITOR, AutoScalingGroupName: origin.hook?.group, IsManaged: true };
     return {
       notice: { ...fromRecorded(recorded, node.metadata.name, instanceId), details },
       origin,
       node,
-      since: Date.parse(recorded.since),
-      finished: (action === "cordon" || drained === true) && !origin?.hook,
+      since,
+      finished: (action === "cordon" || drained === true) && !origin.hook,
     };
   });
 }

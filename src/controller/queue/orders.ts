@@ -1,15 +1,16 @@
-import type { Node } from "../../api/objects.ts";
 import { NODES } from "../../kube/resources.ts";
-import { amendNotice, recordedNotice } from "../../retirement/marks.ts";
+import { amendNotice } from "../../retirement/marks.ts";
 import type { Notice } from "../../retirement/notice.ts";
 import { childController } from "../../runtime/signals.ts";
-import { backoffMs, SECOND, sleep } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import type { HookKeeper } from "./hook-keeper.ts";
-import { type Order, type Origin, ordersOn, type QueuedNotice, type RecordedOrder } from "./notices.ts";
+import { type Order, type Origin, ordersOn, type RecordedOrder } from "./notices.ts";
 
-/** Without an order, it stands for an event that ended before its start was reported. */
-type Job = Partial<Order> & { done: Promise<void> };
+/** Without a notice, it stands for an event that ended before its start was reported. */
+interface Job {
+  notice?: Notice;
+  done: Promise<void>;
+}
 
 /** How many keys are remembered, so that a late duplicate starts nothing. */
 const REMEMBERED = 20_000;
@@ -17,7 +18,7 @@ const REMEMBERED = 20_000;
 const keyOf = (instanceId: string, event: string): string => `${instanceId} ${event}`;
 
 function keysOf({ notice: { instanceId, eventId }, origin }: Order): string[] {
-  return [eventId, origin?.occasion].flatMap((event) => (event ? keyOf(instanceId, event) : []));
+  return [eventId, origin.occasion].flatMap((event) => (event ? keyOf(instanceId, event) : []));
 }
 
 /** Carries out each order once, however many messages and records call for it. */
@@ -34,9 +35,7 @@ export class Orders {
   /** Resolves when the node is drained and its hook completed, or when there is no more need. */
   carryOut(order: Order): Promise<void> {
     const known = this.#known(order);
-    // The last leader may have died between recording the notice and recording its origin.
-    const knowsLess = known?.notice && !known.origin && order.origin;
-    if (!known || knowsLess) return this.#start(order, this.#retire(order));
+    if (!known) return this.#start(order, this.#retire(order));
     if (known.notice?.reason === "Maintenance")
       this.#term.retirer.reschedule({ ...known.notice, deadline: order.notice.deadline });
     return known.done;
@@ -45,8 +44,8 @@ export class Orders {
   /** Takes up what a Node's record holds, unless that is in hand. */
   async resume(order: RecordedOrder): Promise<void> {
     if (this.#known(order)) return;
-    const { notice, origin, finished } = order;
-    await this.#start({ notice, origin }, finished ? Promise.resolve() : this.#retireIfStillRecorded(notice));
+    const { notice, finished } = order;
+    await this.#start(order, finished ? Promise.resolve() : this.#retireIfStillRecorded(notice));
   }
 
   async withdraw({ nodeName, eventId }: Notice, why: string): Promise<void> {
@@ -70,7 +69,7 @@ export class Orders {
   }
 
   #start(order: Order, done: Promise<void>): Promise<void> {
-    for (const key of keysOf(order)) this.#remember(key, { ...order, done });
+    for (const key of keysOf(order)) this.#remember(key, { notice: order.notice, done });
     done.catch(() => {
       for (const key of keysOf(order)) this.#jobs.delete(key);
     });
@@ -93,19 +92,19 @@ export class Orders {
   async #retire({ notice, origin }: Order): Promise<void> {
     const { retirer, signal } = this.#term;
     const scope = childController(signal);
-    const hook = origin?.hook;
-    if (hook) void this.#hooks.keepAlive(notice.instanceId, hook, origin.sentAt, scope.signal);
-    const recording = origin && this.#recordOnceMarked(notice, origin, scope.signal);
+    const { hook, sentAt } = origin;
+    if (hook) void this.#hooks.keepAlive(notice.instanceId, hook, sentAt, scope.signal);
     let finished = false;
     const finish = async (): Promise<void> => {
-      if (hook) await this.#hooks.complete(notice.instanceId, hook, scope.signal);
-      scope.abort();
-      await recording;
-      if (origin) await this.#record(notice, { ...origin, hook: undefined });
+      if (hook) {
+        await this.#hooks.complete(notice.instanceId, hook, scope.signal);
+        scope.abort();
+        await this.#record(notice, { ...origin, hook: undefined });
+      }
       finished = true;
     };
     try {
-      const { result } = await retirer.retire(notice, { finish });
+      const { result } = await retirer.retire({ ...notice, origin }, { finish });
       // The step is not run where the Node has gone, or where this call joined an earlier one.
       if (!finished && result !== "withdrawn" && result !== "abandoned") await finish();
     } finally {
@@ -113,20 +112,9 @@ export class Orders {
     }
   }
 
-  /** A queue keeps a message for minutes, and a drain can last longer. Never rejects. */
-  async #recordOnceMarked(notice: Notice, origin: Origin, signal: AbortSignal): Promise<void> {
-    for (let attempt = 0; ; attempt++) {
-      await sleep(backoffMs(attempt, SECOND, 10 * SECOND), signal);
-      if (signal.aborted) return;
-      const node = await this.#record(notice, origin).catch(() => undefined);
-      if (node && recordedNotice(node, "controller", notice.eventId)) return;
-    }
-  }
-
-  #record({ nodeName, eventId }: Notice, origin: Origin): Promise<Node | undefined> {
+  async #record({ nodeName, eventId }: Notice, origin: Origin): Promise<void> {
     const { kube, signal } = this.#term;
-    const change: Partial<QueuedNotice> = { origin };
-    return kube.update(NODES, nodeName, (node) => amendNotice(node, "controller", eventId, change), {
+    await kube.update(NODES, nodeName, (node) => amendNotice(node, "controller", eventId, { origin }), {
       signal,
     });
   }

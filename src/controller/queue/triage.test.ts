@@ -59,16 +59,25 @@ const node = (bootID, status = "True") => ({
   status: { nodeInfo: { bootID }, conditions: [{ type: "Ready", status }] },
 });
 const sent = { sentAt: ago(70), bootId: "first" };
+const lapsed = { sentAt: ago(130) };
 const sameSecond = { instance: instance({ startedAt: sent.sentAt }) };
 const pooled = { ...sent, toPool: true };
 
 test.for([
-  ["a Spot notice stands", "SpotInterruption", {}, { instance: instance() }, false],
-  ["or is over after a start", "SpotInterruption", {}, { instance: restarted }, true],
+  ["a Spot notice stands", "SpotInterruption", { origin: lapsed }, { instance: instance() }, false],
+  ["or is over after a start", "SpotInterruption", { origin: lapsed }, { instance: restarted }, true],
+  ["once its two minutes have passed", "SpotInterruption", { origin: sent }, { instance: restarted }, false],
   [
-    "but not after one that a slow clock puts after the notice",
-    "SpotInterruption",
-    { since: ago(20) },
+    "advice that was recorded just before a start is over",
+    "Rebalance",
+    { origin: lapsed, since: ago(6) },
+    { instance: restarted },
+    true,
+  ],
+  [
+    "but not advice that only a slow clock puts before the start",
+    "Rebalance",
+    { origin: { sentAt: ago(2) }, since: ago(20) },
     { instance: restarted },
     false,
   ],

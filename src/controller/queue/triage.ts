@@ -24,8 +24,6 @@ export interface Rules {
 const LISTING_LAG_MS = MINUTE;
 /** Auto Scaling may still show the state from before the hook. */
 const STATE_LAG_MS = 30 * SECOND;
-/** How far our clock may be behind AWS's. */
-const CLOCK_SKEW_MS = 30 * SECOND;
 
 export const deleted = (why: string): Verdict => ({ action: "delete", why });
 export const kept = (why: string): Verdict => ({ action: "keep", why });
@@ -80,28 +78,26 @@ export interface Whereabouts {
   lifecycleState?: string;
 }
 
-/** A start time is on AWS's clock, as is `sentAt`. The time at which a notice was recorded is on ours. */
-const startedSince = ({ origin, since }: RecordedOrder, instance: InstanceFacts | undefined): boolean =>
-  startedAfter(instance, origin?.sentAt ?? since + CLOCK_SKEW_MS);
-
 function isBackFromPool(
-  order: RecordedOrder,
+  { origin, since }: RecordedOrder,
   { instance, lifecycleState = "" }: Whereabouts,
   now: number,
 ): boolean {
-  if (lifecycleState.startsWith("Pending") || startedSince(order, instance)) return true;
-  return lifecycleState === "InService" && now - order.since > STATE_LAG_MS;
+  if (lifecycleState.startsWith("Pending") || startedAfter(instance, origin.sentAt)) return true;
+  return lifecycleState === "InService" && now - since > STATE_LAG_MS;
 }
 
-/** A stop and a start in the same second cannot be put in order, but a machine that still runs started last. */
-function hasOutlivedStop(order: RecordedOrder, instance: InstanceFacts | undefined, now: number): boolean {
+/** A start time is on AWS's clock, as is `sentAt`. */
+function wasRestarted(order: RecordedOrder, instance: InstanceFacts | undefined, now: number): boolean {
   const { notice, origin, since } = order;
-  if (notice.reason !== "StateChange" || !origin) return false;
-  return startedAfter(instance, origin.sentAt - SECOND) && now - since > STATE_LAG_MS;
+  if (notice.reason === "SpotInterruption" && now <= origin.sentAt + SPOT_NOTICE_MS) return false;
+  // A stop and a start in the same second cannot be put in order, but a machine that runs on was started last.
+  const runsOn = notice.reason === "StateChange" && now - since > STATE_LAG_MS;
+  return startedAfter(instance, origin.sentAt - (runsOn ? SECOND : 0));
 }
 
 function whyOverOnNode({ origin, node }: RecordedOrder, now: number): string | undefined {
-  if (!origin || !isNodeReady(node)) return undefined;
+  if (!isNodeReady(node)) return undefined;
   if (origin.overAt) return now > origin.overAt ? "the maintenance window has closed" : undefined;
   const bootId = node.status?.nodeInfo?.bootID;
   return origin.bootId && bootId && bootId !== origin.bootId ? "the machine has restarted" : undefined;
@@ -113,10 +109,9 @@ export function whyOver(order: RecordedOrder, whereabouts: Whereabouts, now: num
   const { instance } = whereabouts;
   if (instance && instance.state !== "running") return undefined;
   if (notice.reason === "Lifecycle") {
-    const isBack = origin?.toPool && isBackFromPool(order, whereabouts, now);
+    const isBack = origin.toPool && isBackFromPool(order, whereabouts, now);
     return isBack ? "the machine is back from the warm pool" : undefined;
   }
-  if (startedSince(order, instance) || hasOutlivedStop(order, instance, now))
-    return "the machine was stopped and started";
+  if (wasRestarted(order, instance, now)) return "the machine was stopped and started";
   return whyOverOnNode(order, now);
 }
