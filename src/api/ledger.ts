@@ -1,6 +1,8 @@
 // The ledger is what nodetide intends for a group's size. It lives in the NodeGroup's status, and is written
 // before the cloud is touched. Times are epoch milliseconds.
 
+import type { GcpLedger } from "./gcp-ledger.ts";
+
 export const LEDGER_VERSION = 1;
 
 export type RemovalReason =
@@ -81,33 +83,6 @@ export interface AwsLedger {
   outsideEdit?: { from: number; to: number; at: number };
   /** When, by AWS's clock, the last failed launch that we have acted on began. */
   failedLaunchAt?: number;
-}
-
-/** An insert or a delete, recorded before it is sent. While it has no answer, it is sent again as it stands. */
-export interface GcpCall {
-  /** The VM. */
-  name: string;
-  zone: string;
-  /** Makes a repeat harmless. */
-  requestId: string;
-  at: number;
-  /** The answer: the operation that carries it out, or why it failed. */
-  operation?: string;
-  failure?: { reason: string; why: string };
-}
-
-export interface GcpLaunch extends GcpCall {
-  /** The public half of the VM's join token. */
-  tokenId?: string;
-}
-
-export interface GcpLedger {
-  /** Each is dropped once its VM has started, or will not. */
-  launches?: GcpLaunch[];
-  /** Each is dropped once its VM is gone. */
-  deletions?: GcpCall[];
-  /** Zones that have no VM for us, and until when they are passed over. */
-  zones?: Record<string, { failures: number; until: number }>;
 }
 
 export interface Ledger {

@@ -1,3 +1,4 @@
+import type { Held } from "./held.ts";
 import type { Ledger } from "./ledger.ts";
 import type { NodeGroupSpec } from "./node-group-spec.ts";
 import type { Metadata, Taint } from "./objects.ts";
@@ -82,21 +83,6 @@ export interface NodeTemplate {
   taints: Taint[];
   /** Quantities, as in a Node's status. */
   allocatable: Record<string, string>;
-}
-
-/** What nodetide has set on an Auto Scaling group and must undo when it lets go. Written before it is set. */
-export interface Held {
-  /** Present while we protect its instances from scale-in. */
-  protection?: {
-    /** Whether new instances were protected before we came. */
-    newInstances: boolean;
-    /** Instances that someone else had protected; they stay so. */
-    others: string[];
-    since: number;
-  };
-  hooks?: boolean;
-  /** The pool came from `spec.aws.warmPool`. */
-  pool?: boolean;
 }
 
 export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase, "Gone">>, number>> {

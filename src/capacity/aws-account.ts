@@ -13,7 +13,7 @@ export interface AwsReading {
   rollingOut: boolean;
 }
 
-export interface Clock {
+export interface Moment {
   now: number;
   settleMs: number;
 }
@@ -31,7 +31,7 @@ const withAws = (ledger: Ledger, fields: Partial<AwsLedger>): Ledger => ({
 function remember(
   ledger: Ledger,
   past: { values?: number[]; ids?: string[] },
-  { now, settleMs }: Clock,
+  { now, settleMs }: Moment,
 ): Ledger {
   const { values = [], ids = [] } = ledger.aws?.former ?? {};
   const former = {
@@ -43,7 +43,7 @@ function remember(
 }
 
 /** Enters a call that is about to be sent. */
-export function openCall(ledger: Ledger, call: SizeCall, clock: Clock): Ledger {
+export function openCall(ledger: Ledger, call: SizeCall, clock: Moment): Ledger {
   const sent = changeRemovals(ledger, call.ids, {
     step: "sent",
     sentAt: call.at,
@@ -54,7 +54,7 @@ export function openCall(ledger: Ledger, call: SizeCall, clock: Clock): Ledger {
   return withAws(earlier ? remember(sent, { values: [earlier.to] }, clock) : sent, { call });
 }
 
-export function confirmCall(ledger: Ledger, clock: Clock): Ledger {
+export function confirmCall(ledger: Ledger, clock: Moment): Ledger {
   const { call, former } = ledger.aws ?? {};
   if (!call) return ledger;
   const settled = withAws(ledger, { call: undefined, desired: call.to });
@@ -74,7 +74,7 @@ export function dropCall(ledger: Ledger, unsure: boolean): Ledger {
 }
 
 /** Settles a call whose reply we never saw. It stays open while the reading could still be catching up. */
-function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string>, clock: Clock): Ledger {
+function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string>, clock: Moment): Ledger {
   const { call, former } = ledger.aws ?? {};
   if (!call) return ledger;
   // A reading from before an earlier call can show the same number, and proves nothing.
@@ -87,7 +87,7 @@ function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string
 }
 
 /** Notes the machines that have left, and takes another way with those that should have by now. */
-function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Clock): Ledger {
+function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Moment): Ledger {
   let next = ledger;
   for (const { id, step, sentAt = 0, parking, left } of ledger.removals) {
     if (step !== "sent" || left || ledger.aws?.call?.ids.includes(id)) continue;
@@ -101,7 +101,7 @@ function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Clock):
 }
 
 /** Someone else's change of size stands, unless our bounds forbid it. */
-function adoptEdit(ledger: Ledger, { desired, rollingOut }: AwsReading, clock: Clock): Ledger {
+function adoptEdit(ledger: Ledger, { desired, rollingOut }: AwsReading, clock: Moment): Ledger {
   const { desired: from, outsideEdit } = awsLedgerOf(ledger);
   const adopted = withAws(remember(ledger, { values: [from] }, clock), {
     desired,
@@ -112,7 +112,7 @@ function adoptEdit(ledger: Ledger, { desired, rollingOut }: AwsReading, clock: C
 }
 
 /** The ledger in the light of this reading. Undefined if the reading is older than what we know. */
-export function accountFor(known: Ledger, reading: AwsReading, clock: Clock): Ledger | undefined {
+export function accountFor(known: Ledger, reading: AwsReading, clock: Moment): Ledger | undefined {
   const { desired } = reading;
   const members = new Set(reading.machines.filter(isMember).map(({ id }) => id));
   const opened = awsLedgerOf(known, desired);

@@ -1,4 +1,5 @@
 import type { Log } from "../runtime/log.ts";
+import { type Clock, systemClock } from "../runtime/time.ts";
 
 export interface CloudCallReport {
   cloud: "aws" | "gcp";
@@ -12,6 +13,7 @@ export interface CloudCallReport {
 /** What every cloud client is held to. */
 export interface CloudAccess {
   log: Log;
+  clock: Clock;
   /** Writes are logged and not sent. */
   dryRun: boolean;
   /** Called just before each write is sent. Throws `NotLeaderError` to refuse it. */
@@ -29,6 +31,7 @@ export class NotLeaderError extends Error {
 /** For a command that a person runs, where there is no leader and nobody counts calls. */
 export const directAccess = (log: Log, dryRun = false): CloudAccess => ({
   log,
+  clock: systemClock,
   dryRun,
   guard() {},
   observe() {},

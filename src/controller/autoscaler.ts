@@ -70,12 +70,12 @@ export class Autoscaler {
     await cache.currentWorkloads();
     const started = performance.now();
     const groups = records.list();
-    const view = viewCluster(cache, groups, Date.now());
+    const view = viewCluster(cache, groups, this.#term.clock.now());
     const { recheckAt, apply } =
       direction === "up" ? this.#planUp(view, groups) : this.#planDown(view, groups);
     this.#notBefore[direction] = performance.now() + (performance.now() - started) * PACE[direction].rest;
     await apply();
-    const wait = Math.min((recheckAt ?? Number.POSITIVE_INFINITY) - Date.now(), idleMs);
+    const wait = Math.min((recheckAt ?? Number.POSITIVE_INFINITY) - this.#term.clock.now(), idleMs);
     return { requeueAfterMs: Math.max(wait, this.#notBefore[direction] - performance.now(), 10) };
   }
 
@@ -91,7 +91,7 @@ export class Autoscaler {
   async #grow(groups: NodeGroup[], { group: name, count, zones, why }: Growth): Promise<void> {
     const group = groups.find(({ metadata }) => metadata.name === name);
     if (!group) return;
-    const ledger = await this.#enter(group, (current) => grow(current, count, Date.now(), zones));
+    const ledger = await this.#enter(group, (current) => grow(current, count, this.#term.clock.now(), zones));
     if (ledger) this.#tell(group, "ScaleUp", `Growing by ${count} to ${ledger.target}: ${why}.`);
   }
 
@@ -111,7 +111,7 @@ export class Autoscaler {
     });
     const going = verdicts.filter(({ kind }) => kind === "remove");
     const enter = (ledger: Ledger, { id, why }: { id: string; why: string }): Ledger =>
-      addRemoval(ledger, { id, why, reason: "Unneeded", since: Date.now(), extra: true });
+      addRemoval(ledger, { id, why, reason: "Unneeded", since: this.#term.clock.now(), extra: true });
     if (going.length > 0 && (await this.#enter(group, (ledger) => going.reduce(enter, ledger)))) {
       for (const { id, name, why } of going)
         this.#tell(group, "ScaleDown", `Removing ${id} (${name}): ${why}.`);

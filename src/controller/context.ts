@@ -7,6 +7,7 @@ import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
 import type { Retirer } from "../retirement/retirer.ts";
 import type { Log } from "../runtime/log.ts";
+import type { Clock } from "../runtime/time.ts";
 
 /** What every replica has, leader or not. */
 export interface Replica {
@@ -16,6 +17,7 @@ export interface Replica {
   /** Whether to label Nodes that nothing else requires us to label. */
   labelNodes: boolean;
   log: Log;
+  clock: Clock;
   kube: KubeClient;
   events: EventRecorder;
   cache: ClusterCache;

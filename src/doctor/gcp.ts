@@ -1,4 +1,4 @@
-import { GCE_LABELS } from "../api/marks.ts";
+import { GCE_LABELS } from "../api/gce-marks.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Compute } from "../cloud/gcp/compute.ts";
 import { eachOf } from "../runtime/collections.ts";

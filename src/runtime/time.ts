@@ -42,3 +42,19 @@ export function formatDuration(ms: number): string {
 
 /** RFC 3339 in whole seconds, as Kubernetes stores its times. */
 export const kubeTime = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, "");
+
+/** Where a process gets the time. A test passes one that it can move forward. */
+export interface Clock {
+  /** Epoch milliseconds. */
+  now(): number;
+  /** Runs `act` after `ms`, without keeping the process alive. Returns what cancels it. */
+  after(ms: number, act: () => void): () => void;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(ms, act) {
+    const timer = setTimeout(act, Math.min(Math.max(ms, 0), MAX_TIMER_MS)).unref();
+    return () => clearTimeout(timer);
+  },
+};

@@ -1,5 +1,7 @@
 // The seam between the simulated clouds, which own machines, and the host, which runs what is on them.
 
+import type { Clock } from "../runtime/time.ts";
+
 export interface MachineSpec {
   cloud: "aws" | "gcp";
   /** The EC2 instance id, or the GCE instance's numeric id: unique, even where a name recurs. */
@@ -53,6 +55,8 @@ export interface CloudOptions {
   resumeSeconds: number;
   /** Makes the cloud's own choices repeatable. */
   seed?: number;
+  /** The system's, unless a test wants to move time forward. */
+  clock?: Clock;
 }
 
 export type InterruptionKind = "spot" | "rebalance" | "maintenance" | "preempt";

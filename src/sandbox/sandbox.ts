@@ -37,8 +37,8 @@ export class Sandbox {
 
   static async start({ program, agents, ...options }: SandboxOptions): Promise<Sandbox> {
     const sandbox = new Sandbox(await startCluster({ crd: true, ...options }), program, agents);
-    const { bootSeconds, resumeSeconds, seed } = options;
-    const cloud = { host: sandbox.host, bootSeconds, resumeSeconds, seed };
+    const { bootSeconds, resumeSeconds, seed, clock } = options;
+    const cloud = { host: sandbox.host, bootSeconds, resumeSeconds, seed, clock };
     sandbox.aws = await startAws(cloud);
     sandbox.gcp = await startGcp(cloud);
     sandbox.control = await serveControl({

@@ -14,7 +14,7 @@ import { EventRecorder } from "../../kube/events.ts";
 import { createLog, type Log, withoutRepeats } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { whenAborted } from "../../runtime/signals.ts";
-import { SECOND, sleep } from "../../runtime/time.ts";
+import { systemClock as clock, SECOND, sleep } from "../../runtime/time.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
@@ -85,10 +85,10 @@ function createReplica(
   const guard = (): void => {
     if (!leadership.isLeader) throw new NotLeaderError();
   };
-  const access: CloudAccess = { log, dryRun, guard, observe: cloudCallMetrics(registry) };
+  const access: CloudAccess = { log, clock, dryRun, guard, observe: cloudCallMetrics(registry) };
   const cache = new ClusterCache(kube, log, signal);
   return {
-    ...{ clusterName, dryRun, labelNodes, log, signal, kube, registry, access, cache },
+    ...{ clusterName, dryRun, labelNodes, log, clock, signal, kube, registry, access, cache },
     events: new EventRecorder(kube, "nodetide-controller", log),
     records: new GroupRecords(kube, cache.groups),
     aws: new Aws(access, {

@@ -2,7 +2,7 @@ import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { EKSClient } from "@aws-sdk/client-eks";
 import { SQSClient } from "@aws-sdk/client-sqs";
-import { SECOND } from "../../runtime/time.ts";
+import { type Clock, SECOND } from "../../runtime/time.ts";
 import { type CloudAccess, NotLeaderError } from "../access.ts";
 import { egressAgent } from "../egress.ts";
 import { awsErrorOf, explainFailure } from "./errors.ts";
@@ -64,8 +64,10 @@ export class Aws {
   readonly ec2: EC2Client;
   readonly eks: EKSClient;
   readonly sqs: SQSClient;
+  readonly clock: Clock;
 
   constructor(access: CloudAccess, { region, endpoint }: AwsOptions = {}) {
+    this.clock = access.clock;
     const config = ({ timeoutSeconds = 10, keepAlive = true } = {}): object => ({
       region: region || undefined,
       endpoint: endpoint || undefined,

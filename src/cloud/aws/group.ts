@@ -7,13 +7,8 @@ import {
   paginateDescribeWarmPool,
 } from "@aws-sdk/client-auto-scaling";
 import { DescribeNodegroupCommand, type Nodegroup } from "@aws-sdk/client-eks";
-import {
-  type CloudMachine,
-  type Held,
-  isManaged,
-  type MachineState,
-  type NodeGroup,
-} from "../../api/node-group.ts";
+import type { Held } from "../../api/held.ts";
+import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from "../../api/node-group.ts";
 import { batched } from "../../runtime/batch.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { CloudGroup } from "../provider.ts";

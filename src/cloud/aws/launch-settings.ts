@@ -65,12 +65,20 @@ export class LaunchSettingsCache {
     const template = launchTemplateOf(asg);
     const source = JSON.stringify(template ?? configuration);
     let known = this.#known.get(name);
-    if (known?.source !== source || known.until < Date.now() || hasNewerMachine(asg, known.settings)) {
+    if (
+      known?.source !== source ||
+      known.until < this.#aws.clock.now() ||
+      hasNewerMachine(asg, known.settings)
+    ) {
       const settings = await (template
         ? this.#readTemplate(template)
         : this.#readConfiguration(configuration));
       const moves = template && !/^\d+$/.test(template.Version ?? "");
-      known = { source, settings, until: moves ? Date.now() + FRESH_MS : Number.POSITIVE_INFINITY };
+      known = {
+        source,
+        settings,
+        until: moves ? this.#aws.clock.now() + FRESH_MS : Number.POSITIVE_INFINITY,
+      };
       this.#known.set(name, known);
     }
     return underPolicy(known.settings, asg);

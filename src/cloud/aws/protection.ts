@@ -1,5 +1,5 @@
 import { SetInstanceProtectionCommand, UpdateAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
-import type { Held } from "../../api/node-group.ts";
+import type { Held } from "../../api/held.ts";
 import { chunks } from "../../runtime/collections.ts";
 import type { Aws } from "./clients.ts";
 import type { AwsGroup } from "./group.ts";

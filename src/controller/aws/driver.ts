@@ -22,10 +22,10 @@ import { releaseHooks, WarmPoolStep } from "./warm-pool.ts";
 /** Our clock and AWS's may differ by this much. */
 const SKEW_MS = 30 * SECOND;
 
-function overdue({ timings }: AwsPass, ledger: Ledger): LaunchFailure | undefined {
+function overdue({ timings, now }: AwsPass, ledger: Ledger): LaunchFailure | undefined {
   const { grewAt, backoff } = ledger;
-  const waited = grewAt !== undefined && Date.now() - grewAt > timings.joinMs && grewAt > (backoff?.at ?? 0);
-  if (!waited || launchesHeld(ledger, Date.now())) return undefined;
+  const waited = grewAt !== undefined && now - grewAt > timings.joinMs && grewAt > (backoff?.at ?? 0);
+  if (!waited || launchesHeld(ledger, now)) return undefined;
   const why = `AWS launched no machine within ${formatDuration(timings.joinMs)}. See the group's activity history.`;
   return { reason: "LaunchFailed", why, outOfResources: false };
 }
@@ -41,7 +41,7 @@ async function account(pass: AwsPass, known: Ledger): Promise<Accounting | undef
 
   const aws = awsLedgerOf(ledger);
   // Failures go on for as long as AWS holds the place, and those during a back-off are no news.
-  const after = Math.max(aws.failedLaunchAt ?? 0, (ledger.grewAt ?? Date.now()) - SKEW_MS);
+  const after = Math.max(aws.failedLaunchAt ?? 0, (ledger.grewAt ?? pass.now) - SKEW_MS);
   const failed = await latestLaunchFailure(term.aws, cloud.name, after);
   if (!failed) return { ledger, failure: overdue(pass, ledger) };
   const { at, ...failure } = failed;

@@ -1,4 +1,4 @@
-import type { Held } from "../../api/node-group.ts";
+import type { Held } from "../../api/held.ts";
 import type { Pass } from "../groups/pass.ts";
 
 /** Records what we hold in the cloud: before taking it, and after letting it go. */

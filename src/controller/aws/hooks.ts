@@ -31,11 +31,11 @@ async function isDrained(pass: AwsPass, machine: Machine): Promise<boolean> {
   return false;
 }
 
-function hasWarmed({ cloud }: AwsPass, { node, since = 0 }: Machine): boolean {
+function hasWarmed({ cloud, now }: AwsPass, { node, since = 0 }: Machine): boolean {
   const { gate, prePull } = inspectUserData(cloud.launch?.userData ?? "");
   // Without a gate the kubelet is the last thing that user data starts.
   if (gate === "none" && node) return true;
-  return Date.now() - since > WARMING_MS[prePull ? "prePull" : "plain"];
+  return now - since > WARMING_MS[prePull ? "prePull" : "plain"];
 }
 
 export class HookStep implements Step<AwsGroup> {
@@ -52,7 +52,7 @@ export class HookStep implements Step<AwsGroup> {
     const exposed = machines.filter((one) => isPooled(one) && isNodeReady(one.node) && !isWaiting(one));
     await eachOf(exposed, 10, (machine) => isDrained(pass, machine));
     if (!status.held?.hooks || term.dryRun) return undefined;
-    for (const [key, at] of this.#calls) if (performance.now() - at > HEARTBEAT_MS) this.#calls.delete(key);
+    for (const [key, at] of this.#calls) if (pass.now - at > HEARTBEAT_MS) this.#calls.delete(key);
     await eachOf(machines.filter(isWaiting), 10, (machine) => this.#serve(pass, machine));
     return fine("HooksServed", `The controller completes ${HOOKS.launch} and ${HOOKS.terminate}.`);
   }
@@ -66,7 +66,7 @@ export class HookStep implements Step<AwsGroup> {
     for (const hook of hooks) {
       const done = drained && (hook === HOOKS.terminate || hasWarmed(pass, machine));
       // Past its patience, a blocked drain is left to the hook's time-out. It is never called complete.
-      const patient = drained || Date.now() - since < pass.timings.drainMs;
+      const patient = drained || pass.now - since < pass.timings.drainMs;
       if (done || patient) await this.#call(pass, machine, hook, done ? "complete" : "extend");
     }
   }
@@ -74,11 +74,11 @@ export class HookStep implements Step<AwsGroup> {
   async #call(pass: AwsPass, machine: Machine, hook: string, verb: "complete" | "extend"): Promise<void> {
     const { id, cloudState, since } = machine;
     const key = [id, cloudState, since, hook, verb].join(" ");
-    const waited = performance.now() - (this.#calls.get(key) ?? Number.NEGATIVE_INFINITY);
+    const waited = pass.now - (this.#calls.get(key) ?? Number.NEGATIVE_INFINITY);
     if (waited < (verb === "complete" ? REPEAT_MS : HEARTBEAT_MS)) return;
     const action = { AutoScalingGroupName: pass.cloud.name, LifecycleHookName: hook, InstanceId: id };
     const open = await (verb === "complete" ? completeHook : extendHook)(pass.term.aws, action);
-    this.#calls.set(key, performance.now());
+    this.#calls.set(key, pass.now);
     if (!open || verb === "extend") return;
     pass.log.info({ instance: id, state: cloudState }, `Completed the hook ${hook}`);
     pass.againIn(SECOND / 4);

@@ -46,7 +46,7 @@ async function protect(pass: AwsPass): Promise<void> {
   const newInstances = cloud.asg.NewInstancesProtectedFromScaleIn ?? false;
   if (!pass.status.held?.protection) {
     const others = newInstances ? [] : inService(cloud.asg, true);
-    await hold(pass, { protection: { newInstances, others, since: Date.now() } });
+    await hold(pass, { protection: { newInstances, others, since: pass.now } });
     pass.againIn(0);
   }
   if (!newInstances) await protectNewInstances(term.aws, cloud.name, true);

@@ -2,7 +2,7 @@ import {
   SetDesiredCapacityCommand,
   TerminateInstanceInAutoScalingGroupCommand,
 } from "@aws-sdk/client-auto-scaling";
-import { type Clock, confirmCall, dropCall, openCall } from "../../capacity/aws-account.ts";
+import { confirmCall, dropCall, type Moment, openCall } from "../../capacity/aws-account.ts";
 import type { AwsState, Move } from "../../capacity/aws-moves.ts";
 import { mayHaveActed } from "../../cloud/aws/errors.ts";
 import type { AwsGroup } from "../../cloud/aws/group.ts";
@@ -10,13 +10,13 @@ import type { Pass } from "../groups/pass.ts";
 
 export type AwsPass = Pass<AwsGroup>;
 
-const clockOf = ({ timings }: Pass): Clock => ({ now: Date.now(), settleMs: timings.settleMs });
+const clockOf = ({ timings, now }: Pass): Moment => ({ now, settleMs: timings.settleMs });
 
-export const stateOf = ({ ledger, machines, cloud }: AwsPass): AwsState => ({
+export const stateOf = ({ ledger, machines, cloud, now }: AwsPass): AwsState => ({
   ledger,
   machines,
   size: cloud.size,
-  now: Date.now(),
+  now,
 });
 
 function send({ term, cloud }: AwsPass, { from, to, ids: [InstanceId], byId }: Move): Promise<unknown> {
@@ -32,7 +32,7 @@ function send({ term, cloud }: AwsPass, { from, to, ids: [InstanceId], byId }: M
 /** The only place where an Auto Scaling group's size is changed: record, send once, record the answer. */
 export async function makeMove(pass: AwsPass, move: Move): Promise<void> {
   const repeat = pass.ledger.aws?.call !== undefined;
-  await pass.save({ ledger: openCall(pass.ledger, { ...move, at: Date.now() }, clockOf(pass)) });
+  await pass.save({ ledger: openCall(pass.ledger, { ...move, at: pass.now }, clockOf(pass)) });
   try {
     await send(pass, move);
   } catch (error) {

@@ -14,10 +14,10 @@ const hasAutoscalerTaint = ({ node }: Machine): boolean =>
 
 export const soleSizerStep: Step<AwsGroup> = {
   condition: CONDITIONS.soleSizer,
-  async run({ status: { ledger }, group, machines }) {
+  async run({ status: { ledger }, group, machines, now }) {
     if (!ledger) return undefined;
     const edit = ledger.aws?.outsideEdit;
-    if (edit && Date.now() - edit.at < REMEMBERED_MS) {
+    if (edit && now - edit.at < REMEMBERED_MS) {
       const when = new Date(edit.at).toISOString();
       const seen = `Something else changed the desired capacity from ${edit.from} to ${edit.to} at ${when}.`;
       return problem("AnotherAutoscaler", `${seen} ${FIX}`);

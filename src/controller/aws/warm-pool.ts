@@ -107,13 +107,12 @@ export class WarmPoolStep implements Step<AwsGroup> {
 
   async #keepHooks(pass: AwsPass): Promise<void> {
     const { name } = pass.cloud;
-    const checked =
-      performance.now() - (this.#hooksCheckedAt.get(name) ?? Number.NEGATIVE_INFINITY) < HOOK_CHECK_MS;
+    const checked = pass.now - (this.#hooksCheckedAt.get(name) ?? Number.NEGATIVE_INFINITY) < HOOK_CHECK_MS;
     if (checked && pass.status.held?.hooks) return;
     await hold(pass, { hooks: true });
     const written = await putOurHooks(pass.term.aws, name);
     if (written.length > 0) pass.tell("HooksSet", `Set the lifecycle hooks ${written.join(" and ")}.`);
-    this.#hooksCheckedAt.set(name, performance.now());
+    this.#hooksCheckedAt.set(name, pass.now);
   }
 
   async #putPool(pass: AwsPass, wanted: PoolSettings): Promise<Finding> {

@@ -1,4 +1,5 @@
-import type { GcpCall, LaunchFailure, Ledger, Removal } from "../../api/ledger.ts";
+import type { GcpCall } from "../../api/gcp-ledger.ts";
+import type { LaunchFailure, Ledger, Removal } from "../../api/ledger.ts";
 import { launchesHeld } from "../../capacity/backoff.ts";
 import type { Accounting } from "../groups/driver.ts";
 import { type Evidence, type Failure, type Fate, fateOf, settleDeletions } from "./calls.ts";

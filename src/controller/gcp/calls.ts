@@ -1,6 +1,6 @@
 // What a reading says of the inserts and deletes on record.
 
-import type { GcpCall } from "../../api/ledger.ts";
+import type { GcpCall } from "../../api/gcp-ledger.ts";
 import { isStarting } from "../../cloud/gcp/resources.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import type { GcpGroup } from "./reading.ts";

@@ -1,5 +1,5 @@
 import { randomInt } from "node:crypto";
-import { GCE_METADATA } from "../../api/marks.ts";
+import { GCE_METADATA } from "../../api/gce-marks.ts";
 import { metadataValue, type Vm } from "../../cloud/gcp/resources.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRETS } from "../../kube/resources.ts";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { GcpLaunch, Ledger } from "../../api/ledger.ts";
+import type { GcpLaunch } from "../../api/gcp-ledger.ts";
+import type { Ledger } from "../../api/ledger.ts";
 import { launchesHeld } from "../../capacity/backoff.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import { hasProblem } from "../../cloud/gcp/errors.ts";

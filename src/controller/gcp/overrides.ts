@@ -1,7 +1,7 @@
 // What an insert lays over the instance template. Objects merge and null removes a field, but labels and lists
 // replace the template's whole, so its own are repeated.
 
-import { GCE_LABELS, GCE_METADATA } from "../../api/marks.ts";
+import { GCE_LABELS, GCE_METADATA } from "../../api/gce-marks.ts";
 import type { NodeGroupSpec } from "../../api/node-group-spec.ts";
 import {
   type InstanceTemplate,

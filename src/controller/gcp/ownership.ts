@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { GCE_LABELS } from "../../api/marks.ts";
+import { GCE_LABELS } from "../../api/gce-marks.ts";
 import { isInManagedGroup, type Vm } from "../../cloud/gcp/resources.ts";
 
 /** Compute Engine's labels hold fewer characters than a cluster's name; the hash keeps altered names apart. */

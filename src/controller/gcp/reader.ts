@@ -1,4 +1,4 @@
-import type { GcpCall, GcpLedger } from "../../api/ledger.ts";
+import type { GcpCall, GcpLedger } from "../../api/gcp-ledger.ts";
 import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
 import type { ClusterCache } from "../../capacity/cluster-cache.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";

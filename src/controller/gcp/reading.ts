@@ -1,5 +1,5 @@
-import type { GcpCall } from "../../api/ledger.ts";
-import { GCE_LABELS } from "../../api/marks.ts";
+import { GCE_LABELS } from "../../api/gce-marks.ts";
+import type { GcpCall } from "../../api/gcp-ledger.ts";
 import type { CloudMachine, MachineState } from "../../api/node-group.ts";
 import type { GcpError } from "../../cloud/gcp/errors.ts";
 import {

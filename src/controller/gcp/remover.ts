@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { GcpCall } from "../../api/ledger.ts";
+import type { GcpCall } from "../../api/gcp-ledger.ts";
 import { changeRemovals } from "../../capacity/ledger.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import { SECOND } from "../../runtime/time.ts";

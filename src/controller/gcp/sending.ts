@@ -1,4 +1,4 @@
-import type { GcpCall } from "../../api/ledger.ts";
+import type { GcpCall } from "../../api/gcp-ledger.ts";
 import { GcpError, isPassing } from "../../cloud/gcp/errors.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "../groups/pass.ts";

@@ -1,4 +1,4 @@
-import type { GcpLedger } from "../../api/ledger.ts";
+import type { GcpLedger } from "../../api/gcp-ledger.ts";
 import { MINUTE } from "../../runtime/time.ts";
 
 export type ZoneRecords = NonNullable<GcpLedger["zones"]>;

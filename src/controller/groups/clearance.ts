@@ -5,10 +5,10 @@ import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Term } from "../context.ts";
 
-function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[]): boolean {
+function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[], now: number): boolean {
   if (machine.state === "stopped") return true;
   if (!node || !isNodeReady(node)) return pods.filter(isWorkload).every(isStranded);
-  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, Date.now());
+  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, now);
 }
 
 export async function freshPodsOn({ kube, signal }: Term, node: string): Promise<Pod[]> {
@@ -21,7 +21,7 @@ export async function isClear(term: Term, machine: Machine): Promise<boolean> {
   if (!machine.node) return term.cache.nodes.state === "current";
   const { name } = machine.node.metadata;
   const node = await term.kube.get(NODES, name, { signal: term.signal });
-  return isSafeToStop(machine, node, await freshPodsOn(term, name));
+  return isSafeToStop(machine, node, await freshPodsOn(term, name), term.clock.now());
 }
 
 const AT_ONCE = 50;

@@ -20,9 +20,9 @@ export const isOutOfService = ({ eventId }: RecordedNotice): boolean => eventId 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
 /** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
-function objection({ reason }: Removal, pods: Pod[]): string | undefined {
+function objection({ reason }: Removal, pods: Pod[], now: number): string | undefined {
   if (reason === "Surplus") return forbiddenToDrain(pods);
-  if (reason === "Unneeded") return removalBlocker(pods, [], Date.now());
+  if (reason === "Unneeded") return removalBlocker(pods, [], now);
   const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp);
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
 }
@@ -43,7 +43,7 @@ async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outc
     return {
       ledger: drained
         ? changeRemovals(ledger, [id], { step: "drained" })
-        : rollBack(ledger, id, why, Date.now()),
+        : rollBack(ledger, id, why, pass.now),
     };
   });
   if (undone) pass.tell("DrainRolledBack", `Keeping ${id}: ${why}`, true);
@@ -59,9 +59,9 @@ async function drain(pass: Pass, nodeName: string, removal: Removal): Promise<vo
     description: `NodeGroup ${group.metadata.name} is removing it: ${removal.why}`,
     action: "drain",
     forced: false,
-    giveUpAt: Math.max(removal.since + timings.drainMs, Date.now() + timings.settleMs),
+    giveUpAt: Math.max(removal.since + timings.drainMs, pass.now + timings.settleMs),
   };
-  const outcome = await term.retirer.retire(notice, { veto: (pods) => objection(removal, pods) });
+  const outcome = await term.retirer.retire(notice, { veto: (pods) => objection(removal, pods, pass.now) });
   await recordOutcome(pass, removal, outcome);
 }
 

@@ -36,10 +36,10 @@ async function remainsOf(term: Term, name: string): Promise<Remains | undefined>
 const outOfService = (node: Node): Taint | undefined => taintOf(node, MACHINE_OFF_TAINT.key);
 
 /** Frees the volumes, and keeps the pods' successors off a Node that may still look Ready. */
-async function takeOutOfService({ kube, signal }: Term, node: Node): Promise<Node> {
+async function takeOutOfService({ kube, signal, clock }: Term, node: Node): Promise<Node> {
   if (outOfService(node)) return node;
   const { name, resourceVersion } = node.metadata;
-  const added = { ...MACHINE_OFF_TAINT, timeAdded: kubeTime(Date.now()) };
+  const added = { ...MACHINE_OFF_TAINT, timeAdded: kubeTime(clock.now()) };
   const patch = { metadata: { resourceVersion }, spec: { taints: [...(node.spec?.taints ?? []), added] } };
   return kube.patch(NODES, name, patch, { signal });
 }
@@ -47,8 +47,8 @@ async function takeOutOfService({ kube, signal }: Term, node: Node): Promise<Nod
 const hasVolumes = ({ status }: Node): boolean => Boolean(status?.volumesAttached?.length);
 
 /** True while attached volumes are worth waiting for. */
-const isDetaching = (node: Node): boolean =>
-  hasVolumes(node) && Date.now() - Date.parse(outOfService(node)?.timeAdded ?? "") < DETACH_MS;
+const isDetaching = (node: Node, now: number): boolean =>
+  hasVolumes(node) && now - Date.parse(outOfService(node)?.timeAdded ?? "") < DETACH_MS;
 
 const deletePods = ({ kube, signal }: Term, pods: Pod[]): Promise<void> =>
   eachOf(pods, 10, ({ metadata }) =>
@@ -63,7 +63,7 @@ async function clearAway(term: Term, { node: found, pods }: Remains): Promise<bo
   try {
     const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(term, found) : found;
     await deletePods(term, pods);
-    if (isDetaching(node)) return false;
+    if (isDetaching(node, term.clock.now())) return false;
     const { name, uid, resourceVersion } = node.metadata;
     await kube.delete(NODES, name, { preconditions: { uid, resourceVersion }, signal });
     return true;

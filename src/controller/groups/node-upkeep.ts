@@ -54,7 +54,7 @@ const isUnlisted = ({ timings }: Pass, { state, since }: Machine, now: number): 
 
 /** A machine that the group no longer lists, and that a fresh reading shows to be on, has been detached. */
 export function unmarkDetached(pass: Pass, power: ReadonlyMap<string, Power>): Promise<void> {
-  const now = Date.now();
+  const { now } = pass;
   return unmarkNodes(
     pass,
     pass.machines.filter((one) => isUnlisted(pass, one, now) && power.get(one.id) === "on"),
@@ -65,7 +65,7 @@ export async function keepNodesMarked(pass: Pass): Promise<void> {
   const { group, term } = pass;
   const managed = isManaged(group);
   if (!managed && !term.labelNodes) return;
-  const now = Date.now();
+  const { now } = pass;
   const replacementOf = replacementsFor(pass, now);
   await markNodes(pass, pass.machines, (machine) => {
     // In a managed group, the label is what leads the sweep to a dead machine's Node.

@@ -55,6 +55,10 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
     this.#tracked = tracked;
   }
 
+  get now(): number {
+    return this.term.clock.now();
+  }
+
   get status(): NodeGroupStatus {
     return this.group.status ?? {};
   }
@@ -76,7 +80,7 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
 
   /** The inventory as it will be once `ledger` is saved. */
   machinesUnder(ledger: Ledger | undefined): Machine[] {
-    return takeInventory(ledger?.removals ?? [], this.#tracked, this.term.cache, Date.now());
+    return takeInventory(ledger?.removals ?? [], this.#tracked, this.term.cache, this.now);
   }
 
   /** For intent: if the object has changed meanwhile, this rejects and the pass starts again. */

@@ -25,7 +25,8 @@ import { sweepNodes } from "./node-sweep.ts";
 import { keepNodesMarked, unmarkDetached, unmarkNodes, warnOfOpenPool } from "./node-upkeep.ts";
 import { type GroupTimings, Pass } from "./pass.ts";
 import { decideSize, followLedger, launchFinding, sizeFinding } from "./sizing.ts";
-import { NO_READING, summarise, templatesFor } from "./summary.ts";
+import { NO_READING, summarise } from "./summary.ts";
+import { templatesFor } from "./templates.ts";
 
 export interface RoundOptions {
   term: Term;
@@ -58,13 +59,16 @@ export class Round {
   /** Undefined where the group could not be read. */
   async run(known: NodeGroup): Promise<Pass | undefined> {
     const { term, timings } = this.#options;
-    const readAt = Date.now();
+    const readAt = term.clock.now();
     const cloud = await this.#claim(known);
     // The reading took a while, and the ledger may have moved meanwhile.
     const latest = term.records.get(known.metadata.name);
     if (!cloud || latest?.metadata.uid !== known.metadata.uid) return undefined;
     const group = await this.#setFinalizer(latest, isManaged(latest) || undefined);
-    const { machines, joins } = track(group, cloud.machines, term.cache, { now: Date.now(), ...timings });
+    const { machines, joins } = track(group, cloud.machines, term.cache, {
+      now: term.clock.now(),
+      ...timings,
+    });
     const pass = new Pass(term, { group, cloud, readAt, tracked: machines, timings });
     const emptying =
       isWindingDown(group) && (machines.length > 0 || !!group.status?.ledger?.gcp?.launches?.length);
@@ -93,7 +97,7 @@ export class Round {
     if (deleting && (reason === "NotFound" || reason === "Conflict")) return NO_MACHINES;
     await term.records.amend(group, (latest) => ({
       observedGeneration: group.metadata.generation,
-      conditions: conditionsFor(latest, this.#findings, Date.now()),
+      conditions: conditionsFor(latest, this.#findings, term.clock.now()),
       ...(reason === "NotFound" && NO_READING),
       ...(reason === "Conflict" && { cloudGroup: undefined, ledger: undefined }),
     }));
@@ -115,7 +119,7 @@ export class Round {
       conditions: conditionsFor(
         { ...latest, metadata: { ...latest.metadata, generation } },
         this.#findings,
-        Date.now(),
+        pass.now,
       ),
     }));
     if (!isManaged(pass.group) && !pass.status.held) await this.#setFinalizer(pass.group, false);

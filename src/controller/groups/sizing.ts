@@ -36,7 +36,7 @@ export async function decideSize(
     joined: joins.length > 0,
     brake,
     backoffMs: timings.backoffMs,
-    now: Date.now(),
+    now: pass.now,
   });
 }
 
@@ -79,7 +79,7 @@ export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: str
 }
 
 export function launchFinding(pass: Pass): Finding {
-  const now = Date.now();
+  const { now } = pass;
   const held = launchesHeld(pass.ledger, now);
   if (held && held.until > now) pass.againIn(held.until - now);
   return held ? problem(held.reason, describeBackoff(held)) : fine("CanLaunch", "No back-off is in force.");

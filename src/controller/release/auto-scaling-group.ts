@@ -1,8 +1,9 @@
 // Takes our hooks and our protection off an Auto Scaling group, in an order that costs no machine.
 
 import { SetDesiredCapacityCommand } from "@aws-sdk/client-auto-scaling";
+import type { Held } from "../../api/held.ts";
 import { HOOKS } from "../../api/marks.ts";
-import type { CloudMachine, Held, NodeGroup } from "../../api/node-group.ts";
+import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
 import type { Aws } from "../../cloud/aws/clients.ts";
 import { type AwsGroup, GroupReader } from "../../cloud/aws/group.ts";
 import { deleteOurHooks } from "../../cloud/aws/hooks.ts";

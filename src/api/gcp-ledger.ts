@@ -1,0 +1,28 @@
+// The Compute Engine part of a ledger. Times are epoch milliseconds.
+
+/** An insert or a delete, recorded before it is sent. While it has no answer, it is sent again as it stands. */
+export interface GcpCall {
+  /** The VM. */
+  name: string;
+  zone: string;
+  /** Makes a repeat harmless. */
+  requestId: string;
+  at: number;
+  /** The answer: the operation that carries it out, or why it failed. */
+  operation?: string;
+  failure?: { reason: string; why: string };
+}
+
+export interface GcpLaunch extends GcpCall {
+  /** The public half of the VM's join token. */
+  tokenId?: string;
+}
+
+export interface GcpLedger {
+  /** Each is dropped once its VM has started, or will not. */
+  launches?: GcpLaunch[];
+  /** Each is dropped once its VM is gone. */
+  deletions?: GcpCall[];
+  /** Zones that have no VM for us, and until when they are passed over. */
+  zones?: Record<string, { failures: number; until: number }>;
+}

@@ -1,0 +1,14 @@
+/** What nodetide has set on an Auto Scaling group and must undo when it lets go. Written before it is set. */
+export interface Held {
+  /** Present while we protect its instances from scale-in. */
+  protection?: {
+    /** Whether new instances were protected before we came. */
+    newInstances: boolean;
+    /** Instances that someone else had protected; they stay so. */
+    others: string[];
+    since: number;
+  };
+  hooks?: boolean;
+  /** The pool came from `spec.aws.warmPool`. */
+  pool?: boolean;
+}
