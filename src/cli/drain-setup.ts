@@ -53,7 +53,7 @@ async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions[
   return createWebhook({ url, headers, proxy, template, templateFile }, log);
 }
 
-export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches">;
+export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">;
 
 /** Checks the settings once, and gives the maker of Retirers. A webhook that is set up wrongly is a UsageError. */
 export async function prepareRetirer(

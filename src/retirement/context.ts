@@ -1,6 +1,7 @@
 import type { Owner } from "../api/retirement.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Log } from "../runtime/log.ts";
+import type { Clock } from "../runtime/time.ts";
 import type { Policy } from "./policy.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Slots } from "./slots.ts";
@@ -14,6 +15,7 @@ export interface Context {
   watches: Watches;
   reporter: Reporter;
   slots: Slots;
+  clock: Clock;
   log: Log;
   signal: AbortSignal;
 }

@@ -51,7 +51,7 @@ export class Drain implements EvictionHost {
     this.#context = context;
     this.#scope = childController(context.signal);
     this.#turn = childController(this.#scope.signal);
-    this.#view = new NodeView(node, context.watches, this.#scope.signal);
+    this.#view = new NodeView(node, context, this.#scope.signal);
     setMaxListeners(0, this.changes);
   }
 
@@ -135,7 +135,7 @@ export class Drain implements EvictionHost {
   #leaving(pods: Pod[]): Pod[] {
     // Nothing hurries a scale-down, so the next leader can finish it.
     const moveSelf = this.notices().every(({ reason }) => reason === "ScaleDown");
-    return podsToRemove(pods, { ...this.#context.policy, moveSelf }, Date.now());
+    return podsToRemove(pods, { ...this.#context.policy, moveSelf }, this.#context.clock.now());
   }
 
   /** Lists the node's pods afresh, and lets each party object to those that it has not seen. */
@@ -215,7 +215,7 @@ export class Drain implements EvictionHost {
   }
 
   async #awaitVolumes(staying: Pod[]): Promise<void> {
-    const until = Date.now() + this.#context.policy.volumeDetachTimeoutMs;
+    const until = this.#context.clock.now() + this.#context.policy.volumeDetachTimeoutMs;
     const due = (node: Node): number =>
       hasVolumesToDetach(node, staying) ? Math.min(until, deadlineOf(this.notices()) - MARGIN_MS) : 0;
     await this.#view.waitUntil(due, this.changes);

@@ -5,8 +5,9 @@ import { objectPath, PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { childController } from "../runtime/signals.ts";
-import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
+import { backoffMs, SECOND } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
+import { pause } from "./pause.ts";
 import { deadlineOf, deletionTime, graceSecondsOf, type Timed } from "./timing.ts";
 
 /** What an eviction needs of the drain that it is part of. */
@@ -63,9 +64,13 @@ export class Eviction {
       }
       const failure = await this.#evict(signal);
       done = !failure || signal.aborted || (await this.#handleRefusal(failure, signal));
-      const dueInMs = this.#deletionTime() - Date.now();
+      const dueInMs = this.#deletionTime() - this.#context.clock.now();
       if (!done)
-        await sleep(Math.min(retryMs(failure, attempt), dueInMs > 0 ? dueInMs : SECOND), wake.signal);
+        await pause(
+          this.#context.clock,
+          Math.min(retryMs(failure, attempt), dueInMs > 0 ? dueInMs : SECOND),
+          wake.signal,
+        );
       wake.abort();
     }
   }
@@ -97,10 +102,10 @@ export class Eviction {
   async #handleRefusal(failure: unknown, signal: AbortSignal): Promise<boolean> {
     const why = budgetCause(failure) ?? messageOf(failure);
     if (!isConflict(failure)) this.#host.blocked(this.#pod, why);
-    if (Date.now() < this.#deletionTime()) return false;
+    if (this.#context.clock.now() < this.#deletionTime()) return false;
 
     const { kube, policy, watches, log } = this.#context;
-    const secondsLeft = Math.floor((deadlineOf(this.#host.notices()) - Date.now()) / SECOND);
+    const secondsLeft = Math.floor((deadlineOf(this.#host.notices()) - this.#context.clock.now()) / SECOND);
     // Zero would drop the pod from the API while it may still run.
     const gracePeriodSeconds = Math.max(1, Math.min(graceSecondsOf(this.#pod, policy), secondsLeft));
     const options = { preconditions: { uid: this.#pod.metadata.uid }, gracePeriodSeconds, signal };

@@ -9,6 +9,7 @@ import { OUT_OF_SERVICE } from "./handler-names.ts";
 import { type Marking, startMarking } from "./marking.ts";
 import { NodeView } from "./node-view.ts";
 import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
+import { pause } from "./pause.ts";
 import { overdueTime, type Timed } from "./timing.ts";
 
 export interface Assignment extends Steps {
@@ -40,7 +41,7 @@ export class Retirement {
   #marking?: Marking;
 
   constructor(assignment: Assignment, context: Context) {
-    this.notice = { ...assignment.notice, since: Date.now() };
+    this.notice = { ...assignment.notice, since: context.clock.now() };
     this.#assignment = assignment;
     this.#context = context;
     this.#entry = new Entry(this.notice, assignment.recordOwner, context);
@@ -117,14 +118,17 @@ export class Retirement {
   }
 
   #at(time: number, signal: AbortSignal, act: () => void): void {
-    if (time !== Infinity) void sleep(time - Date.now(), signal).then(() => signal.aborted || act());
+    const { clock } = this.#context;
+    if (time !== Infinity) void pause(clock, time - clock.now(), signal).then(() => signal.aborted || act());
   }
 
   #lease(): { attendedUntil?: string } {
     const { owner, policy } = this.#context;
     if (owner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
     if (this.#entry.recordedOn()?.drained) return {};
-    return { attendedUntil: new Date(Date.now() + CHECKS_PER_LEASE * this.#checkMs).toISOString() };
+    return {
+      attendedUntil: new Date(this.#context.clock.now() + CHECKS_PER_LEASE * this.#checkMs).toISOString(),
+    };
   }
 
   async #mark(): Promise<void> {
@@ -149,8 +153,8 @@ export class Retirement {
   }
 
   async #empty(node: Node, signal: AbortSignal): Promise<void> {
-    const { policy, owner, watches, reporter } = this.#context;
-    const view = new NodeView(node, watches, signal);
+    const { policy, owner, reporter } = this.#context;
+    const view = new NodeView(node, this.#context, signal);
     if (this.recordOwner !== owner) await this.#takeOver(view, signal);
     void this.#supervise(signal).catch(() => {});
     this.#at(overdueTime(this.notice, policy.overdueAfterMs), signal, () => {

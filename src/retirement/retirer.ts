@@ -1,6 +1,7 @@
 import { keyOf, type Node } from "../api/objects.ts";
 import { type Owner, recordOf } from "../api/retirement.ts";
 import { NODES, PODS } from "../kube/resources.ts";
+import { type Clock, systemClock } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import { Drain } from "./drain.ts";
 import { amendNotice, recordedNotice } from "./marks.ts";
@@ -14,7 +15,7 @@ import { type Caches, Watches } from "./watches.ts";
 export type { Caches, Notice, Outcome, Steps };
 
 export type RetirerOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
-  ReporterOptions & { caches?: Caches };
+  ReporterOptions & { caches?: Caches; clock?: Clock };
 
 /** The one way to take a machine out: record, taint, cordon, drain, notify, finish. */
 export class Retirer {
@@ -23,13 +24,14 @@ export class Retirer {
   readonly #drains = new Map<string, Drain>();
 
   constructor(options: RetirerOptions) {
-    const { owner, kube, policy, log, signal, caches } = options;
+    const { owner, kube, policy, log, signal, caches, clock = systemClock } = options;
     const watches = new Watches(kube, log, caches);
     const reporter = new Reporter(options);
     this.#context = {
       owner,
       kube,
       policy,
+      clock,
       log,
       signal,
       watches,
@@ -128,12 +130,12 @@ export class Retirer {
   }
 
   async #rehearse({ nodeName, reason, eventId, action }: Notice): Promise<Outcome> {
-    const { kube, policy, log, signal } = this.#context;
+    const { kube, policy, clock, log, signal } = this.#context;
     const about = { node_name: nodeName, reason, eventId };
     log.info(about, "Node would have been cordoned, but dry-run flag was set");
     if (action === "drain" && !policy.markOnly) {
       const pods = await kube.list(PODS, { fieldSelector: `spec.nodeName=${nodeName}`, signal });
-      const leaving = podsToRemove(pods, { ...policy, moveSelf: false }, Date.now()).map(keyOf);
+      const leaving = podsToRemove(pods, { ...policy, moveSelf: false }, clock.now()).map(keyOf);
       log.info(
         { ...about, pods: leaving },
         "Node would have been cordoned and drained, but dry-run flag was set",
