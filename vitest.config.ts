@@ -18,6 +18,15 @@ export default defineConfig({
       },
       {
         test: {
+          name: "reconcile",
+          include: ["test/reconcile/**/*.test.ts"],
+          setupFiles,
+          testTimeout: 120_000,
+          hookTimeout: 240_000,
+        },
+      },
+      {
+        test: {
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
           setupFiles,

@@ -31,14 +31,20 @@ export class Autoscaler {
   readonly #queue: WorkQueue;
   readonly #podNews: PodNews;
   readonly #notBefore = { up: 0, down: 0 };
+  #started = false;
   #watching = false;
 
   constructor(term: Term) {
     this.#term = term;
-    const { log, signal, cache, events } = term;
-    const work = (direction: string): Promise<Result> => this.#plan(direction as Direction);
+    const { log, signal, events } = term;
+    const work = (direction: string): Promise<Result> => this.plan(direction as Direction);
     this.#queue = new WorkQueue({ name: "Planning to scale", log, signal, concurrency: 1, work });
     this.#podNews = new PodNews(events);
+  }
+
+  start(): void {
+    const { cache, signal } = this.#term;
+    this.#started = true;
     cache.groups.onChange(() => this.#wake("up", "down"), signal);
     cache.nodes.onChange(() => this.#wake("up", "down"), signal);
     this.#wake("up", "down");
@@ -61,12 +67,12 @@ export class Autoscaler {
     this.#watching = true;
   }
 
-  async #plan(direction: Direction): Promise<Result> {
+  async plan(direction: Direction): Promise<Result> {
     const { cache, records } = this.#term;
     // A dry run stores nothing, so no change of a NodeGroup will wake it.
     const idleMs = this.#term.dryRun ? SECOND : RECHECK_MS;
     if (!records.list().some(isOurs)) return { requeueAfterMs: idleMs };
-    if (!this.#watching) this.#watchWorkloads();
+    if (this.#started && !this.#watching) this.#watchWorkloads();
     await cache.currentWorkloads();
     const started = performance.now();
     const groups = records.list();

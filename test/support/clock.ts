@@ -33,6 +33,12 @@ export class TestClock implements Clock {
     for (const timer of this.#timers) this.#arm(timer);
   }
 
+  /** Back to the system's time, which the control plane's timestamps follow. */
+  reset() {
+    for (const timer of this.#timers) timer.at -= this.#ahead;
+    this.#ahead = 0;
+  }
+
   #arm(timer) {
     timer.stop();
     timer.stop = systemClock.after(timer.at - this.now(), () => this.#fire(timer));

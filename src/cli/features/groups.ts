@@ -45,8 +45,8 @@ export const groups = defineFeature({
         timings,
         onJoin: (group, { ms, warm }) =>
           timeToReady.observe({ group, start: warm ? "warm" : "cold" }, ms / SECOND),
-      });
-      new Autoscaler(term);
+      }).start();
+      new Autoscaler(term).start();
     });
   },
 });

@@ -53,9 +53,13 @@ export class GroupReconciler {
   constructor(term: Term, options: ReconcilerOptions) {
     this.#term = term;
     this.#options = options;
-    const { log, signal, cache } = term;
-    const work = (name: string): Promise<Result> => this.#reconcile(name);
+    const { log, signal } = term;
+    const work = (name: string): Promise<Result> => this.reconcile(name);
     this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
+  }
+
+  start(): void {
+    const { cache, signal } = this.#term;
     cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
@@ -111,7 +115,7 @@ export class GroupReconciler {
     return this.#options.drivers[group?.spec.aws ? "aws" : "gcp"];
   }
 
-  async #reconcile(name: string): Promise<Result> {
+  async reconcile(name: string): Promise<Result> {
     const term = this.#term;
     const { timings, onJoin } = this.#options;
     const group = term.records.get(name);
