@@ -1,7 +1,7 @@
 import { LABELS } from "../../api/marks.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import type { MachineShape } from "../../cloud/provider.ts";
-import { MINUTE } from "../../runtime/time.ts";
+import { type Clock, MINUTE } from "../../runtime/time.ts";
 import { type Blueprint, countGpus, type GcpSpec } from "./overrides.ts";
 
 /** A template never changes, but it can be deleted and made again under its name. */
@@ -10,15 +10,17 @@ const FRESH_MS = MINUTE;
 /** Keeps the templates in use at hand, so that a replacement does not wait for one. */
 export class Blueprints {
   readonly #compute: Compute;
+  readonly #clock: Clock;
   readonly #known = new Map<string, { blueprint: Blueprint; at: number }>();
 
-  constructor(compute: Compute) {
+  constructor(compute: Compute, clock: Clock) {
+    this.#clock = clock;
     this.#compute = compute;
   }
 
   async get(spec: GcpSpec, signal: AbortSignal): Promise<Blueprint> {
     const { project, instanceTemplate, zones } = spec;
-    for (const [old, { at }] of this.#known) if (performance.now() - at > FRESH_MS) this.#known.delete(old);
+    for (const [old, { at }] of this.#known) if (this.#clock.now() - at > FRESH_MS) this.#known.delete(old);
     const key = `${project}/${instanceTemplate}`;
     const known = this.#known.get(key);
     if (known) return known.blueprint;
@@ -30,7 +32,7 @@ export class Blueprints {
       signal,
     );
     const blueprint = { properties, machineType };
-    this.#known.set(key, { blueprint, at: performance.now() });
+    this.#known.set(key, { blueprint, at: this.#clock.now() });
     return blueprint;
   }
 }

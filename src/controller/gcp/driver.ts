@@ -29,15 +29,18 @@ async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: A
 }
 
 /** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
-export function gcpDriver({ clusterName, cache, kube, log }: Term, compute: Compute): GroupDriver<GcpGroup> {
-  const reader = new VmReader({ compute, clusterName, cache, log });
-  const blueprints = new Blueprints(compute);
-  const tokens = new JoinTokens(kube);
+export function gcpDriver(
+  { clusterName, cache, kube, log, clock }: Term,
+  compute: Compute,
+): GroupDriver<GcpGroup> {
+  const reader = new VmReader({ compute, clusterName, cache, log, clock });
+  const blueprints = new Blueprints(compute, clock);
+  const tokens = new JoinTokens(kube, clock);
   return {
     read: (group, signal) => reader.read(group, signal).catch(rethrowExplained),
     shape: async ({ spec }, signal) =>
       shapeOf(spec, await blueprints.get(spec, signal).catch(rethrowExplained)),
-    account: async ({ cloud }, ledger) => settle(cloud, ledger, Date.now()),
+    account: async ({ cloud, now }, ledger) => settle(cloud, ledger, now),
 
     async resize(pass) {
       // Launches go first, as a replacement is the more urgent. Neither's failure holds up the other.

@@ -3,7 +3,7 @@ import { GCE_METADATA } from "../../api/gce-marks.ts";
 import { metadataValue, type Vm } from "../../cloud/gcp/resources.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { SECRETS } from "../../kube/resources.ts";
-import { kubeTime, MINUTE } from "../../runtime/time.ts";
+import { type Clock, kubeTime, MINUTE } from "../../runtime/time.ts";
 
 const LIFETIME_MS = 15 * MINUTE;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";
@@ -22,10 +22,12 @@ export const idOfToken = (token: string | undefined): string | undefined =>
 /** A kubeadm token for each VM. They are created and deleted, so nodetide needs no right to read a Secret. */
 export class JoinTokens {
   readonly #kube: KubeClient;
+  readonly #clock: Clock;
   /** The tokens that are known to be gone, until they would have expired. */
   readonly #revoked = new Map<string, number>();
 
-  constructor(kube: KubeClient) {
+  constructor(kube: KubeClient, clock: Clock) {
+    this.#clock = clock;
     this.#kube = kube;
   }
 
@@ -35,7 +37,7 @@ export class JoinTokens {
       description: `Made by nodetide, for the VM ${vmName} to join with.`,
       "token-id": id,
       "token-secret": secret,
-      expiration: kubeTime(Date.now() + LIFETIME_MS),
+      expiration: kubeTime(this.#clock.now() + LIFETIME_MS),
       "usage-bootstrap-authentication": "true",
       "usage-bootstrap-signing": "true",
       "auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
@@ -48,8 +50,8 @@ export class JoinTokens {
   async revoke(id: string | undefined, signal: AbortSignal): Promise<void> {
     if (!id || this.#revoked.has(id)) return;
     await this.#kube.delete(SECRETS, secretOf(id), { signal });
-    for (const [old, until] of this.#revoked) if (until < Date.now()) this.#revoked.delete(old);
-    this.#revoked.set(id, Date.now() + LIFETIME_MS);
+    for (const [old, until] of this.#revoked) if (until < this.#clock.now()) this.#revoked.delete(old);
+    this.#revoked.set(id, this.#clock.now() + LIFETIME_MS);
   }
 }
 

@@ -36,7 +36,7 @@ export function shortfall({ target }: Ledger, machines: readonly Machine[]): num
 async function recordLaunches(pass: Pass<GcpGroup>): Promise<void> {
   const { ledger, machines, cloud, group } = pass;
   const { launches = [], zones: records } = ledger.gcp ?? {};
-  const now = Date.now();
+  const { now } = pass;
   const count = Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - launches.length);
   if (count <= 0 || launchesHeld(ledger, now)) return;
 

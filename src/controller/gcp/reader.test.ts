@@ -4,6 +4,7 @@ import { eventually } from "../../../test/support/eventually.ts";
 import { directAccess } from "../../cloud/access.ts";
 import { Compute } from "../../cloud/gcp/compute.ts";
 import { silentLog as log } from "../../runtime/log.ts";
+import { systemClock } from "../../runtime/time.ts";
 import { startGcp } from "../../sandbox/gcp/cloud.ts";
 import { Ownership } from "./ownership.ts";
 import { VmReader } from "./reader.ts";
@@ -13,7 +14,7 @@ afterAll(() => gcp.close());
 Object.assign(process.env, gcp.envFor("controller"));
 const compute = new Compute(directAccess(log), process.env.NODETIDE_GCP_ENDPOINT);
 const cache = { nodes: { list: () => [] }, nodesOfGroup: () => [] };
-const reader = new VmReader({ compute, clusterName: "sandbox", cache, log });
+const reader = new VmReader({ compute, clusterName: "sandbox", cache, log, clock: systemClock });
 const user = computeAs(gcp);
 
 async function read(name, machines) {

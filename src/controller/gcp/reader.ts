@@ -8,6 +8,7 @@ import { isMember, unlisted } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
+import type { Clock } from "../../runtime/time.ts";
 import { fateOf, settleDeletions } from "./calls.ts";
 import type { GcpSpec } from "./overrides.ts";
 import { Ownership } from "./ownership.ts";
@@ -20,6 +21,7 @@ interface ReaderDeps {
   clusterName: string;
   cache: ClusterCache;
   log: Log;
+  clock: Clock;
 }
 
 interface Scope {
@@ -76,7 +78,7 @@ export class VmReader {
       else vms.delete(name);
     });
 
-    const now = Date.now();
+    const now = this.#deps.clock.now();
     const deleting = new Set(
       settleDeletions(deletions, { vms, outcomes })
         .filter(({ operation, failure }) => operation && !failure)

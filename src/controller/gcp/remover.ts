@@ -12,7 +12,7 @@ const RETRY_MS = 15 * SECOND;
 
 async function recordDeletions(pass: Pass<GcpGroup>): Promise<void> {
   const known = pass.ledger.gcp?.deletions ?? [];
-  const now = Date.now();
+  const { now } = pass;
   const isDue = (id: string): boolean =>
     pass.cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
   const cleared = (await pass.clearToGo()).filter(({ id }) => isDue(id));

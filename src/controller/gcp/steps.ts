@@ -40,8 +40,7 @@ export const requireSize: Step<GcpGroup> = {
 
 export const revokeTokens = (tokens: JoinTokens): Step<GcpGroup> => ({
   condition: CONDITIONS.joinTokens,
-  async run({ cloud, machines, term }) {
-    const now = Date.now();
+  async run({ cloud, machines, term, now }) {
     const spent = machines
       .filter((machine) => isNodeReady(machine.node) || !isMember(machine))
       .flatMap(({ id }) => cloud.vms.get(id) ?? [])

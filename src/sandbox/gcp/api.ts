@@ -86,7 +86,7 @@ export class ComputeApi {
       action: match.route.permission,
       caller: headers.authorization?.match(/^Bearer +(.+)$/i)?.[1] ?? "anonymous",
       params: { method, path: match.path, ...match.query, body },
-      at: Date.now(),
+      at: this.#project.now,
     };
     await settings.beforeCall?.(call);
 

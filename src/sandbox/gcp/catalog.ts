@@ -21,8 +21,8 @@ export function pathOf(url: string): string {
 export const lastSegment = (url: string): string => url.slice(url.lastIndexOf("/") + 1);
 
 /** Compute Engine writes Pacific time, with its offset. */
-export function timestamp(): string {
-  return new Date(Date.now() - 8 * 3_600_000).toISOString().replace("Z", "-08:00");
+export function timestamp(at: number): string {
+  return new Date(at - 8 * 3_600_000).toISOString().replace("Z", "-08:00");
 }
 
 export interface MachineType {

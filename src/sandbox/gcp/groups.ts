@@ -142,7 +142,7 @@ function insert(groups: Map<string, Group>, request: Request): object {
       baseInstanceName,
       zone: link(scope),
       selfLink: link(target),
-      creationTimestamp: timestamp(),
+      creationTimestamp: timestamp(project.now),
     });
     groups.set(target, group);
     group.resize(spec.targetSize, caller);

@@ -91,7 +91,7 @@ function windowFrom(startsAt: number): UpcomingMaintenance {
 
 async function terminate(project: Project, operations: Operations, vm: Vm, run: Run): Promise<void> {
   const seconds = project.settings.terminationNoticeSeconds;
-  const window = windowFrom(Date.now() + seconds * SECOND);
+  const window = windowFrom(project.now + seconds * SECOND);
   run.metadata.update({ maintenanceEvent: "TERMINATE_ON_HOST_MAINTENANCE", upcomingMaintenance: window });
   await project.wait(seconds);
   await inTurn(project, vm, async () => {

@@ -55,7 +55,7 @@ const FILTER_FIELDS =
     " ",
   );
 
-async function follow(operation: Operation, work?: () => unknown): Promise<void> {
+async function follow(project: Project, operation: Operation, work?: () => unknown): Promise<void> {
   try {
     await work?.();
   } catch (error) {
@@ -64,7 +64,7 @@ async function follow(operation: Operation, work?: () => unknown): Promise<void>
     operation.httpErrorMessage = STATUS_CODES[error.status]?.toUpperCase();
     operation.error = error.body;
   }
-  Object.assign(operation, { status: "DONE", progress: 100, endTime: timestamp() });
+  Object.assign(operation, { status: "DONE", progress: 100, endTime: timestamp(project.now) });
 }
 
 export class Operations {
@@ -78,8 +78,9 @@ export class Operations {
 
   /** Starts `work` at once, and returns the operation as it was before that. */
   begin(origin: Origin, work?: () => unknown): Operation {
+    const { now } = this.#project;
     const id = this.#project.newId();
-    const name = `operation-${Date.now()}-${BigInt(id).toString(16)}`;
+    const name = `operation-${now}-${BigInt(id).toString(16)}`;
     const scope = origin.target.match(/^(zones|regions)\/[^/]+/)?.[0] ?? "global";
     const path = `${scope}/operations/${name}`;
     const operation: Operation = {
@@ -97,12 +98,12 @@ export class Operations {
       status: "RUNNING",
       statusMessage: origin.statusMessage,
       progress: 0,
-      insertTime: timestamp(),
-      startTime: timestamp(),
+      insertTime: timestamp(now),
+      startTime: timestamp(now),
     };
     const accepted = { ...operation };
     const { repeatKey } = origin;
-    this.#byPath.set(path, { operation, repeatKey, done: follow(operation, work) });
+    this.#byPath.set(path, { operation, repeatKey, done: follow(this.#project, operation, work) });
     if (repeatKey) this.#byRepeatKey.set(repeatKey, operation);
     this.#forgetOldest();
     return accepted;

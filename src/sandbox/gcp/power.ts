@@ -62,7 +62,7 @@ export async function start(project: Project, vm: Vm, first: boolean): Promise<v
     await shutDown(project, vm, { action: terminationAction(vm), cause: "cloud", seconds: 0 });
     throw new OperationError(400, "RESOURCE_NOT_READY", "Instance failed to start due to preemption.");
   }
-  project.update(vm, { status: "RUNNING", lastStartTimestamp: timestamp() });
+  project.update(vm, { status: "RUNNING", lastStartTimestamp: timestamp(project.now) });
   void boot(project, vm, run, bootSeconds - provisionSeconds);
   unattended(enforceRunLimit(project, vm, run));
 }
@@ -94,7 +94,7 @@ async function boot(project: Project, vm: Vm, run: Run, seconds: number): Promis
 }
 
 async function enforceRunLimit(project: Project, vm: Vm, run: Run): Promise<void> {
-  const seconds = runLimitSeconds(vm.instance.scheduling);
+  const seconds = runLimitSeconds(vm.instance.scheduling, project.now);
   if (seconds === undefined) return;
   await project.wait(seconds);
   await inTurn(project, vm, async () => {
@@ -118,7 +118,7 @@ export async function shutDown(project: Project, vm: Vm, shutdown: Shutdown): Pr
   await project.wait(project.settings.releaseSeconds);
   vm.preempted = false;
   if (action === "DELETE") erase(project, vm, false);
-  else if (run) project.update(vm, { status: "TERMINATED", lastStopTimestamp: timestamp() });
+  else if (run) project.update(vm, { status: "TERMINATED", lastStopTimestamp: timestamp(project.now) });
 }
 
 function erase(project: Project, vm: Vm, withEveryDisk: boolean): void {

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import { setMaxListeners } from "node:events";
-import { SECOND, sleep } from "../../runtime/time.ts";
+import { type Clock, SECOND, systemClock } from "../../runtime/time.ts";
 import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { MachineType } from "./catalog.ts";
@@ -75,7 +74,8 @@ export class Project {
   readonly options: CloudOptions;
   readonly settings: GcpSettings;
   readonly random: () => number;
-  readonly #closing = new AbortController();
+  readonly #clock: Clock;
+  #closed = false;
   /** Recent changes, newest first: undoing them gives a stale listing. */
   #changes: { at: number; path: string; before?: Instance }[] = [];
 
@@ -83,11 +83,15 @@ export class Project {
     this.options = options;
     this.settings = settings;
     this.random = seededRandom(options.seed ?? Math.random() * 2 ** 32);
-    setMaxListeners(0, this.#closing.signal);
+    this.#clock = options.clock ?? systemClock;
   }
 
   get closed(): boolean {
-    return this.#closing.signal.aborted;
+    return this.#closed;
+  }
+
+  get now(): number {
+    return this.#clock.now();
   }
 
   /** Too large for a JavaScript number, as real ids are. */
@@ -97,9 +101,8 @@ export class Project {
   }
 
   /** Never resolves once the cloud has closed, which ends whatever was under way. */
-  async wait(seconds: number): Promise<void> {
-    await sleep(seconds * SECOND, this.#closing.signal);
-    if (this.closed) await new Promise(() => {});
+  wait(seconds: number): Promise<void> {
+    return new Promise((resolve) => this.#clock.after(seconds * SECOND, () => this.#closed || resolve()));
   }
 
   add(vm: Vm): void {
@@ -126,18 +129,18 @@ export class Project {
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
+    this.#closed = true;
     await Promise.all([...this.vms.values()].map((vm) => vm.run?.metadata.close()));
   }
 
   #unlistedChanges(): { at: number; path: string; before?: Instance }[] {
-    const horizon = Date.now() - this.settings.listLagSeconds * SECOND;
+    const horizon = this.now - this.settings.listLagSeconds * SECOND;
     return this.#changes.filter(({ at }) => at > horizon);
   }
 
   #remember(path: string): void {
     this.#changes = [
-      { at: Date.now(), path, before: this.vms.get(path)?.instance },
+      { at: this.now, path, before: this.vms.get(path)?.instance },
       ...this.#unlistedChanges(),
     ];
   }

@@ -95,7 +95,10 @@ export const hasLongNotice = (scheduling: Scheduling): boolean =>
   seconds(scheduling.preemptionNoticeDuration) > 0;
 
 /** How long a VM that starts now may run, if it has a limit. */
-export function runLimitSeconds({ maxRunDuration, terminationTime }: Scheduling): number | undefined {
-  if (terminationTime) return (Date.parse(terminationTime) - Date.now()) / 1000;
+export function runLimitSeconds(
+  { maxRunDuration, terminationTime }: Scheduling,
+  now: number,
+): number | undefined {
+  if (terminationTime) return (Date.parse(terminationTime) - now) / 1000;
   return maxRunDuration && seconds(maxRunDuration);
 }

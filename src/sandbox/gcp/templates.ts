@@ -50,7 +50,7 @@ function newTemplate(project: Project, collection: string, body: unknown): Templ
   return {
     kind: "compute#instanceTemplate",
     id: project.newId(),
-    creationTimestamp: timestamp(),
+    creationTimestamp: timestamp(project.now),
     selfLink: link(`${collection}/${rest.name}`),
     ...rest,
     properties: {
