@@ -1,4 +1,5 @@
 import { onTestFinished, vi } from "vitest";
+import type { Clock } from "../../src/runtime/time.ts";
 import type { GroupOptions } from "../../src/sandbox/auto-scaling-groups.ts";
 import { type AwsSettings, startAws } from "../../src/sandbox/aws/cloud.ts";
 import type { MachineSpec, PowerOff } from "../../src/sandbox/machine.ts";
@@ -26,7 +27,7 @@ export function useFakeClock() {
 }
 
 /** A simulated AWS with no cluster, for one test. Its host only takes notes. Its shortcuts act on the group `workers`. */
-export async function startBareAws(settings: Partial<AwsSettings> = {}) {
+export async function startBareAws(settings: Partial<AwsSettings> = {}, clock?: Clock) {
   const booted = new Map<string, MachineSpec>();
   const boots: string[] = [];
   const powerOffs: (PowerOff & { id: string })[] = [];
@@ -42,6 +43,7 @@ export async function startBareAws(settings: Partial<AwsSettings> = {}) {
     bootSeconds: 0.02,
     resumeSeconds: 0.02,
     seed: 1,
+    clock,
     settings: { ...QUICK, ...settings },
   });
   onTestFinished(() => aws.close());

@@ -1,4 +1,4 @@
-import { MAX_TIMER_MS, SECOND } from "../../runtime/time.ts";
+import { type Clock, SECOND, systemClock } from "../../runtime/time.ts";
 import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { Group } from "./autoscaling/group.ts";
@@ -45,6 +45,7 @@ export class Account implements Fleet {
   readonly topics = new Map<string, Subscription[]>();
   readonly rules = new Map<string, Rule>();
   readonly options: CloudOptions;
+  readonly clock: Clock;
   readonly settings: AwsSettings;
   readonly notify: Listeners;
   readonly random: () => number;
@@ -52,23 +53,31 @@ export class Account implements Fleet {
   url = "";
   closed = false;
   #addresses = 0;
-  readonly #timers = new Set<NodeJS.Timeout>();
+  readonly #timers = new Set<() => void>();
 
   constructor(options: CloudOptions, settings: AwsSettings, listeners: Listeners) {
     this.options = options;
+    this.clock = options.clock ?? systemClock;
     this.settings = settings;
     this.notify = listeners;
     this.random = seededRandom(options.seed ?? Math.random() * 2 ** 32);
   }
 
+  now(): number {
+    return this.clock.now();
+  }
+
+  date(): Date {
+    return new Date(this.now());
+  }
+
   after(seconds: number, act: () => void): void {
     if (this.closed) return;
-    const fire = (): void => {
-      this.#timers.delete(timer);
+    const cancel = this.clock.after(Math.max(seconds * SECOND, 0), () => {
+      this.#timers.delete(cancel);
       act();
-    };
-    const timer = setTimeout(fire, Math.min(Math.max(seconds * SECOND, 0), MAX_TIMER_MS)).unref();
-    this.#timers.add(timer);
+    });
+    this.#timers.add(cancel);
   }
 
   /** An id such as `i-0123456789abcdef0`. */
@@ -84,7 +93,7 @@ export class Account implements Fleet {
 
   async close(): Promise<void> {
     this.closed = true;
-    for (const timer of this.#timers) clearTimeout(timer);
+    for (const cancel of this.#timers) cancel();
     await Promise.all([...this.metadata.values()].map((server) => server.close()));
   }
 }

@@ -54,7 +54,7 @@ export class Api {
 
   async serve(request: ApiRequest): Promise<unknown> {
     const { service, action, caller } = request;
-    const call: CloudCall = { action: `${service}:${action}`, caller, params: {}, at: Date.now() };
+    const call: CloudCall = { action: `${service}:${action}`, caller, params: {}, at: this.#account.now() };
     if (this.calls.push(call) > KEPT_CALLS) this.calls.splice(0, KEPT_CALLS / 10);
     try {
       return await this.#run(request, call);

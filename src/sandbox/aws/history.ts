@@ -9,7 +9,7 @@ export class History {
 
   /** Ask before each call has its effect: that effect then stays hidden for the whole lag. */
   viewOf(account: Account): Fleet {
-    const now = Date.now();
+    const now = account.now();
     const lagMs = account.settings.listLagSeconds * SECOND;
     this.#copies = this.#copies.filter(({ at }) => now - at < lagMs);
     if (lagMs > 0 && now - (this.#copies.at(-1)?.at ?? 0) > MIN_GAP_MS) {

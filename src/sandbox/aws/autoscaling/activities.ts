@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { Account } from "../account.ts";
 import { wholeSeconds } from "../metadata/values.ts";
 import type { Group } from "./group.ts";
 
@@ -18,8 +19,12 @@ export interface Activity {
 
 const KEPT_ACTIVITIES = 1000;
 
-export function startActivity(group: Group, description: string, reason: string, zone?: string): Activity {
-  const now = new Date();
+export function startActivity(
+  account: Account,
+  group: Group,
+  { description, reason, zone }: { description: string; reason: string; zone?: string },
+): Activity {
+  const now = account.date();
   const activity = {
     serial: (group.activities.at(-1)?.serial ?? 0) + 1,
     ActivityId: randomUUID(),
@@ -36,12 +41,18 @@ export function startActivity(group: Group, description: string, reason: string,
 }
 
 export function endActivity(
+  account: Account,
   activity: Activity | undefined,
   code: "Successful" | "Failed" | "Cancelled",
   message?: string,
 ): void {
   if (!activity || activity.EndTime) return;
-  Object.assign(activity, { StatusCode: code, StatusMessage: message, EndTime: new Date(), Progress: 100 });
+  Object.assign(activity, {
+    StatusCode: code,
+    StatusMessage: message,
+    EndTime: account.date(),
+    Progress: 100,
+  });
 }
 
 export function describeActivity({ serial: _, ...activity }: Activity): object {

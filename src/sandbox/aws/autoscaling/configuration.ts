@@ -98,7 +98,7 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
   return {
     name,
     arn: arnOf("autoscaling", `autoScalingGroup:${randomUUID()}:autoScalingGroupName/${name}`),
-    createdAt: new Date(),
+    createdAt: account.date(),
     config: merged(account, DEFAULTS, settings),
     tags: new Map(),
     hooks: new Map(),

@@ -86,7 +86,7 @@ export const groupActions = {
       if (DesiredCapacity < MinSize) {
         throw invalid(`${subject} is below min value ${MinSize} for the AutoScalingGroup.`);
       }
-      const cooledAt = Date.now() - DefaultCooldown * context.account.settings.timeScale * SECOND;
+      const cooledAt = context.account.now() - DefaultCooldown * context.account.settings.timeScale * SECOND;
       if (
         params.HonorCooldown &&
         group.activities.some(({ EndTime }) => !EndTime || EndTime.getTime() > cooledAt)

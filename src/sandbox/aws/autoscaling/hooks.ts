@@ -22,7 +22,7 @@ export interface Route {
 function sendToTarget(account: Account, { NotificationTargetARN: arn }: Hook, fields: object): boolean {
   const message = {
     Service: "AWS Auto Scaling",
-    Time: new Date(),
+    Time: account.date(),
     RequestId: randomUUID(),
     AccountId: ACCOUNT_ID,
     ...fields,
@@ -80,9 +80,9 @@ export function settle(
 /** Starts the wait's time-out afresh. */
 export function renew(account: Account, member: Member, wait: HookWait): void {
   const timeoutMs = wait.hook.HeartbeatTimeout * account.settings.timeScale * SECOND;
-  const expiresAt = Math.min(Date.now() + timeoutMs, wait.globalDeadline);
+  const expiresAt = Math.min(account.now() + timeoutMs, wait.globalDeadline);
   wait.expiresAt = expiresAt;
-  account.after((expiresAt - Date.now()) / SECOND, () => {
+  account.after((expiresAt - account.now()) / SECOND, () => {
     if (wait.expiresAt === expiresAt) settle(account, member, wait, { result: wait.hook.DefaultResult });
   });
 }
@@ -91,7 +91,7 @@ export function renew(account: Account, member: Member, wait: HookWait): void {
 export function openHooks(account: Account, group: Group, member: Member, route: Route): void {
   member.abandoned = undefined;
   member.waits = hooksOn(group, route).map((hook) => {
-    const globalDeadline = Date.now() + hook.GlobalTimeout * account.settings.timeScale * SECOND;
+    const globalDeadline = account.now() + hook.GlobalTimeout * account.settings.timeScale * SECOND;
     return { hook, token: randomUUID(), expiresAt: 0, globalDeadline };
   });
   for (const wait of member.waits) {

@@ -21,7 +21,12 @@ export function beginMove(
   why: { doing: string; reason: string },
 ): Move {
   const { id, zone } = member.instance;
-  return new Move(account, group, member, startActivity(group, `${why.doing}: ${id}`, why.reason, zone));
+  return new Move(
+    account,
+    group,
+    member,
+    startActivity(account, group, { description: `${why.doing}: ${id}`, reason: why.reason, zone }),
+  );
 }
 
 async function passLaunchHooks(move: Move, route: Omit<Route, "LifecycleTransition">): Promise<boolean> {
@@ -29,6 +34,7 @@ async function passLaunchHooks(move: Move, route: Omit<Route, "LifecycleTransiti
   await move.until(({ state }) => state === "running");
   if (await move.passHooks({ LifecycleTransition: LAUNCHING, ...route })) return true;
   endActivity(
+    account,
     member.activity,
     "Cancelled",
     "Instance failed to complete user's Lifecycle Action: Lifecycle Action was abandoned",
@@ -49,6 +55,7 @@ async function passTerminateHooks(move: Move, route: Omit<Route, "LifecycleTrans
   )
     return true;
   endActivity(
+    move.account,
     move.member.activity,
     "Cancelled",
     "The instance was retained, as its lifecycle action was abandoned.",
@@ -58,13 +65,13 @@ async function passTerminateHooks(move: Move, route: Omit<Route, "LifecycleTrans
 }
 
 export async function enterService(move: Move, Origin: Route["Origin"]): Promise<void> {
-  const { group, member } = move;
+  const { account, group, member } = move;
   Object.assign(member, { protected: false, removal: undefined });
   move.enter("Pending", "InService");
   await move.pause();
   if (!(await passLaunchHooks(move, { Origin, Destination: "AutoScalingGroup" }))) return;
   member.protected = group.config.NewInstancesProtectedFromScaleIn ?? false;
-  member.inServiceAt = Date.now();
+  member.inServiceAt = account.now();
   move.finish("InService");
 }
 
@@ -91,7 +98,7 @@ export async function warmUp(move: Move): Promise<void> {
   move.enter("Warmed:Pending", state);
   if (!(await passLaunchHooks(move, { Origin: "EC2", Destination: "WarmPool" }))) return;
   await move.until((instance) => instance.bootedAt !== undefined || instance.state === "stopped");
-  const upSeconds = (Date.now() - (member.instance.bootedAt ?? 0)) / SECOND;
+  const upSeconds = (account.now() - (member.instance.bootedAt ?? 0)) / SECOND;
   await move.pause(account.settings.warmUpSeconds - upSeconds);
   await comeToRest(move, state, cause);
 }

@@ -21,6 +21,7 @@ export class Move {
 
   constructor(account: Account, group: Group, member: Member, activity: Activity) {
     endActivity(
+      account,
       member.activity,
       "Cancelled",
       "The instance was taken out of service before this activity ended.",
@@ -71,7 +72,7 @@ export class Move {
   }
 
   finish(state: string): void {
-    endActivity(this.member.activity, "Successful");
+    endActivity(this.account, this.member.activity, "Successful");
     this.enter(state);
   }
 

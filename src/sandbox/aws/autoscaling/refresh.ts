@@ -67,7 +67,7 @@ export function startRefresh(account: Account, group: Group, request: RefreshReq
     ...request,
     id: randomUUID(),
     status: "Pending",
-    startedAt: new Date(),
+    startedAt: account.date(),
     targets: new Set(targets.map(({ instance }) => instance.id)),
     removal: {
       ...request.cause,
@@ -86,8 +86,8 @@ export function remainingOf(group: Group, { targets, preferences }: Refresh): Me
   return membersOf(group, (member) => targets.has(member.instance.id) && !ignored(member));
 }
 
-function end(group: Group, refresh: Refresh, status: Refresh["status"], reason?: string): void {
-  Object.assign(refresh, { status, reason, endedAt: new Date() });
+function end({ account, group }: Review, refresh: Refresh, status: Refresh["status"], reason?: string): void {
+  Object.assign(refresh, { status, reason, endedAt: account.date() });
   Object.assign(group.since, { refreshHeld: undefined, refreshBaking: undefined });
   for (const member of membersOf(group, ({ outgoing }) => outgoing === refresh.removal)) {
     member.outgoing = undefined;
@@ -136,7 +136,7 @@ function canReplace({ preferences }: Refresh, member: Member): boolean {
 export function advanceRefresh(review: Review): void {
   const { account, group } = review;
   const refresh = activeRefresh(group);
-  if (refresh?.status === "Cancelling") end(group, refresh, "Cancelled", "Cancelled due to user request.");
+  if (refresh?.status === "Cancelling") end(review, refresh, "Cancelled", "Cancelled due to user request.");
   if (!refresh || refresh.endedAt) return;
   Object.assign(refresh, { status: "InProgress", reason: undefined });
   if (!isSettled(review, refresh)) return;
@@ -152,7 +152,7 @@ export function advanceRefresh(review: Review): void {
   }
   if (review.hasLasted("refreshHeld", held, account.settings.refreshWaitSeconds)) {
     end(
-      group,
+      review,
       refresh,
       "Failed",
       "The instance refresh timed out waiting for instances that are protected from scale in, or in Standby.",
@@ -161,6 +161,6 @@ export function advanceRefresh(review: Review): void {
   else if (
     review.hasLasted("refreshBaking", true, (refresh.preferences.BakeTime ?? 0) * account.settings.timeScale)
   ) {
-    end(group, refresh, "Successful");
+    end(review, refresh, "Successful");
   } else refresh.status = "Baking";
 }

@@ -15,7 +15,7 @@ export class Review {
 
   /** Whether `seconds` have passed since a time, if there is one. If not, the group is looked at again then. */
   hasWaited(since: number | undefined, seconds: number): boolean {
-    const left = since === undefined ? 0 : seconds - (Date.now() - since) / SECOND;
+    const left = since === undefined ? 0 : seconds - (this.account.now() - since) / SECOND;
     if (left > 0) this.nextInSeconds = Math.min(this.nextInSeconds, left);
     return left <= 0;
   }
@@ -23,7 +23,7 @@ export class Review {
   /** Whether the condition has held without a break for `seconds`. */
   hasLasted(condition: keyof Group["since"], holds: boolean, seconds: number): boolean {
     const { since } = this.group;
-    since[condition] = holds ? (since[condition] ?? Date.now()) : undefined;
+    since[condition] = holds ? (since[condition] ?? this.account.now()) : undefined;
     return holds && this.hasWaited(since[condition], seconds);
   }
 }

@@ -34,7 +34,7 @@ function review(account: Account, group: Group): void {
 }
 
 export function reviewSoon(account: Account, group: Group, seconds = account.settings.reactionSeconds): void {
-  const at = Date.now() + seconds * SECOND;
+  const at = account.now() + seconds * SECOND;
   if (group.reviewAt !== undefined && group.reviewAt <= at) return;
   group.reviewAt = at;
   account.after(seconds, () => {

@@ -1,5 +1,6 @@
 // Brings the group and its warm pool to their sizes.
 
+import type { Account } from "../account.ts";
 import { BY_CLOUD, requestBy } from "../ec2/instance.ts";
 import { checkCapacity } from "../ec2/launch.ts";
 import { boot } from "../ec2/power.ts";
@@ -24,7 +25,7 @@ const NEW_INSTANCE = "Launching a new EC2 instance";
 
 /** Runs a launch, and records its failure as AWS does. */
 function attempt(
-  { group }: Review,
+  { account, group }: Review,
   why: { doing: string; reason: string },
   act: () => Member,
 ): Member | undefined {
@@ -34,7 +35,11 @@ function attempt(
     if (!(error instanceof AwsError)) throw error;
     const message = `${error.message} Launching EC2 instance failed.`;
     endActivity(
-      startActivity(group, `${why.doing}.  Status Reason: ${message}`, why.reason),
+      account,
+      startActivity(account, group, {
+        description: `${why.doing}.  Status Reason: ${message}`,
+        reason: why.reason,
+      }),
       "Failed",
       message,
     );
@@ -78,7 +83,7 @@ export function scaleOut(review: Review): void {
   ) {
     const warm = drawFromPool(review, peers, reason);
     const member = warm ?? attempt(review, why, () => launchMember(account, group, peers));
-    if (!member) group.launchFailedAt = Date.now();
+    if (!member) group.launchFailedAt = account.now();
     else peers.push(member);
     if (member && !warm) void enterService(beginMove(account, group, member, why), "EC2");
   }
@@ -99,7 +104,7 @@ export function scaleIn(review: Review): void {
   while (peers.length > desired) {
     const victim = chooseVictim(account, group, peers);
     if (!victim) {
-      reportBlocked(group, peers.length - desired, reason);
+      reportBlocked(account, group, peers.length - desired, reason);
       return;
     }
     const caller = group.loweredBy.shift();
@@ -111,12 +116,12 @@ export function scaleIn(review: Review): void {
   group.since.surplus = undefined;
 }
 
-function reportBlocked(group: Group, surplus: number, reason: string): void {
+function reportBlocked(account: Account, group: Group, surplus: number, reason: string): void {
   if (group.blockedSurplus === surplus) return;
   group.blockedSurplus = surplus;
   const message =
     "Could not scale to desired capacity because all remaining instances are protected from scale-in.";
-  endActivity(startActivity(group, message, reason), "Cancelled", message);
+  endActivity(account, startActivity(account, group, { description: message, reason }), "Cancelled", message);
 }
 
 function poolTarget({ pool, config }: Group): number {
@@ -142,7 +147,7 @@ export function fillPool(review: Review): void {
     review.hasWaited(group.poolLaunchFailedAt, account.settings.launchRetrySeconds)
   ) {
     const member = attempt(review, why, () => launchMember(account, group, peers));
-    if (!member) group.poolLaunchFailedAt = Date.now();
+    if (!member) group.poolLaunchFailedAt = account.now();
     else {
       peers.push(member);
       void warmUp(beginMove(account, group, member, why));

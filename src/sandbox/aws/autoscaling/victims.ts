@@ -25,7 +25,7 @@ function scoresOf(account: Account, { config }: Group, peers: Member[]): Record<
   };
   // In whole minutes, so that machines launched together tie and the choice among them is random.
   const billingHour: Score = ({ instance }) =>
-    -Math.floor(((Date.now() - instance.launchedAt.getTime()) % HOUR) / MINUTE);
+    -Math.floor(((account.now() - instance.launchedAt.getTime()) % HOUR) / MINUTE);
   return {
     Default: [allocation, template, billingHour],
     AllocationStrategy: [allocation],

@@ -18,16 +18,16 @@ function announce(account: Account, instance: Instance, type: string, detail: ob
 export function reclaim(account: Account, instance: Instance): string {
   if (!instance.reclaimAt) {
     const seconds = account.settings.spotNoticeSeconds;
-    instance.reclaimAt = new Date(Date.now() + seconds * SECOND);
+    instance.reclaimAt = new Date(account.now() + seconds * SECOND);
     announce(account, instance, "EC2 Spot Instance Interruption Warning", { "instance-action": "terminate" });
     account.after(seconds, () => terminate(account, instance, BY_CLOUD));
   }
-  const left = formatDuration(instance.reclaimAt.getTime() - Date.now());
+  const left = formatDuration(instance.reclaimAt.getTime() - account.now());
   return `EC2 has sent ${hostnameOf(instance)} a Spot notice, and will terminate it in ${left}.`;
 }
 
 export function adviseRebalance(account: Account, instance: Instance): string {
-  instance.rebalanceAdvisedAt ??= new Date();
+  instance.rebalanceAdvisedAt ??= account.date();
   announce(account, instance, "EC2 Instance Rebalance Recommendation");
   return `EC2 has sent ${hostnameOf(instance)} a rebalance recommendation. It keeps running unless something acts on that.`;
 }
@@ -38,7 +38,7 @@ export function scheduleMaintenance(
   code: Maintenance["code"] = "system-reboot",
 ): string {
   const seconds = account.settings.maintenanceNoticeSeconds;
-  const notBefore = new Date(Date.now() + seconds * SECOND);
+  const notBefore = new Date(account.now() + seconds * SECOND);
   const event: Maintenance = { id: account.newId("instance-event"), code, notBefore, state: "active" };
   instance.maintenance.push(event);
   const eventTypeCode = `AWS_EC2_${code.toUpperCase().replace("-", "_")}_SCHEDULED`;

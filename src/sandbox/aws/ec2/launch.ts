@@ -85,8 +85,8 @@ export function launch(account: Account, request: LaunchRequest): Instance {
     registration,
     bare,
     state: bare ? "running" : "pending",
-    launchedAt: new Date(),
-    bootedAt: bare ? Date.now() : undefined,
+    launchedAt: account.date(),
+    bootedAt: bare ? account.now() : undefined,
     powerEpoch: 0,
     maintenance: [],
   };

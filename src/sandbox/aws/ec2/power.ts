@@ -24,20 +24,20 @@ function setState(account: Account, instance: Instance, state: InstanceState): v
 async function finishBoot(account: Account, instance: Instance): Promise<void> {
   const epoch = instance.powerEpoch;
   if (!instance.bare) {
-    const server = account.metadata.get(instance.id) ?? new MetadataServer(instance, account.settings);
+    const server = account.metadata.get(instance.id) ?? new MetadataServer(instance, account);
     account.metadata.set(instance.id, server);
     await server.listening;
     if (instance.powerEpoch !== epoch || account.closed) return;
     account.options.host.powerOn(machineSpecOf(instance, server.url));
   }
-  instance.bootedAt = Date.now();
+  instance.bootedAt = account.now();
   account.notify.instanceChanged(instance);
 }
 
 export function boot(account: Account, instance: Instance, bootSeconds: number): void {
   const after = begin(account, instance);
   const provisionSeconds = Math.min(account.settings.provisionSeconds, bootSeconds);
-  instance.launchedAt = new Date();
+  instance.launchedAt = account.date();
   setState(account, instance, "pending");
   after(provisionSeconds, () => {
     setState(account, instance, "running");

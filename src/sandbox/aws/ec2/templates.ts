@@ -64,17 +64,18 @@ export function addTemplate(
     );
   }
   const template = { id: account.newId("lt"), name, tags: new Map(), defaultVersion: 1, versions: [] };
-  addVersion(template, data, description);
+  addVersion(account, template, data, description);
   account.templates.set(template.id, template);
   return template;
 }
 
 export function addVersion(
+  account: Account,
   { versions }: LaunchTemplate,
   data: LaunchData,
   description?: string,
 ): TemplateVersion {
-  const version = { number: versions.length + 1, description, createdAt: new Date(), data };
+  const version = { number: versions.length + 1, description, createdAt: account.date(), data };
   versions.push(version);
   return version;
 }
@@ -128,6 +129,7 @@ export const templateActions = {
       const template = findTemplate(account, params);
       const source = params.SourceVersion ? findVersion(template, params.SourceVersion).data : {};
       const version = addVersion(
+        account,
         template,
         { ...source, ...params.LaunchTemplateData },
         params.VersionDescription,

@@ -181,7 +181,7 @@ export function createNodeGroup(context: Context, settings: NodeGroupSettings): 
   account.groups.set(group.name, group);
   account.notify.groupChanged(group);
   const arn = arnOf("eks", `nodegroup/${clusterName}/${nodegroupName}/${id}`);
-  return { settings, arn, createdAt: new Date(), status: "CREATING", group, template, updates: [] };
+  return { settings, arn, createdAt: account.date(), status: "CREATING", group, template, updates: [] };
 }
 
 export function describeNodeGroup(

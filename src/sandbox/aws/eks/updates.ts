@@ -50,7 +50,7 @@ function runUpdate(
     );
   }
   const isDone = asEks(apply);
-  const update: Update = { id: randomUUID(), type, status: "InProgress", createdAt: new Date() };
+  const update: Update = { id: randomUUID(), type, status: "InProgress", createdAt: account.date() };
   nodeGroup.updates.push(update);
   nodeGroup.status = "UPDATING";
   whenDone(account, isDone, () => {
@@ -120,7 +120,7 @@ export const updateActions = {
           launchTemplate: source = nodeGroup.settings.launchTemplate,
         } = params;
         const settings = { ...nodeGroup.settings, version, launchTemplate: source };
-        addVersion(template, launchDataOf(account, settings));
+        addVersion(account, template, launchDataOf(account, settings));
         const refresh = startRefresh(account, group, {
           preferences: UPGRADE,
           cause: BY_CLOUD,

@@ -29,7 +29,7 @@ export function publish(
     TopicArn,
     Subject,
     Message,
-    Timestamp: new Date(),
+    Timestamp: account.date(),
   });
   for (const { queueArn, raw } of subscriptions ?? []) {
     sendToQueue(account, queueArn, raw ? Message : envelope);

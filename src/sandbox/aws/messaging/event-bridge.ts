@@ -18,7 +18,7 @@ export interface Rule {
 }
 
 export function putEvent(account: Account, { source, type, resources, detail }: BusEvent): void {
-  const time = wholeSeconds(new Date());
+  const time = wholeSeconds(account.date());
   const event = {
     version: "0",
     id: randomUUID(),

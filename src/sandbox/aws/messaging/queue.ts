@@ -53,13 +53,13 @@ export class Queue {
   }
 
   messages(): Message[] {
-    const oldest = Date.now() - this.attributes.MessageRetentionPeriod * SECOND;
+    const oldest = this.#account.now() - this.attributes.MessageRetentionPeriod * SECOND;
     for (const { id, sentAt } of this.#messages.values()) if (sentAt < oldest) this.#messages.delete(id);
     return [...this.#messages.values()];
   }
 
   send(body: string, delaySeconds = this.attributes.DelaySeconds): Message {
-    const message = { id: randomUUID(), body, sentAt: Date.now(), visibleAt: 0, receiveCount: 0 };
+    const message = { id: randomUUID(), body, sentAt: this.#account.now(), visibleAt: 0, receiveCount: 0 };
     this.#messages.set(message.id, message);
     this.#hide(message, delaySeconds);
     return message;
@@ -75,9 +75,9 @@ export class Queue {
       waitSeconds = this.attributes.ReceiveMessageWaitTimeSeconds,
       hideSeconds = this.attributes.VisibilityTimeout,
     } = want;
-    const deadline = Date.now() + waitSeconds * SECOND;
+    const deadline = this.#account.now() + waitSeconds * SECOND;
     while (!signal?.aborted) {
-      const now = Date.now();
+      const now = this.#account.now();
       const all = this.messages();
       const taken = all.filter(({ visibleAt }) => visibleAt <= now).slice(0, count);
       for (const message of taken) {
@@ -98,7 +98,7 @@ export class Queue {
 
   changeVisibility(receipt: string, seconds: number): void {
     const message = this.#holding(receipt);
-    if (!message || message.visibleAt <= Date.now()) {
+    if (!message || message.visibleAt <= this.#account.now()) {
       throw new AwsError(
         "InvalidParameterValue",
         "Message does not exist or is not available for visibility timeout change.",
@@ -125,7 +125,7 @@ export class Queue {
   }
 
   #hide(message: Message, seconds: number): void {
-    message.visibleAt = Date.now() + seconds * SECOND;
+    message.visibleAt = this.#account.now() + seconds * SECOND;
     for (const wake of this.#pollers) wake();
   }
 
@@ -136,7 +136,7 @@ export class Queue {
         resolve();
       };
       this.#pollers.add(wake);
-      this.#account.after((time - Date.now()) / SECOND, wake);
+      this.#account.after((time - this.#account.now()) / SECOND, wake);
     });
   }
 }

@@ -147,7 +147,7 @@ const actions = {
     ({ QueueUrl, AttributeNames }, { account }) => {
       const queue = find(account, QueueUrl);
       const all = queue.messages();
-      const hidden = all.filter(({ visibleAt }) => visibleAt > Date.now());
+      const hidden = all.filter(({ visibleAt }) => visibleAt > account.now());
       const inFlight = hidden.filter(({ receiveCount }) => receiveCount > 0).length;
       const attributes = {
         ...queue.attributes,

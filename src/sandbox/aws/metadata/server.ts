@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { SECOND } from "../../../runtime/time.ts";
 import { serveOnLoopback } from "../../loopback.ts";
+import type { Account } from "../account.ts";
 import type { Instance } from "../ec2/instance.ts";
 import { metadataAt } from "./values.ts";
 
@@ -31,13 +32,13 @@ export class MetadataServer {
   fault: MetadataFault | undefined;
   readonly listening: Promise<{ close(): Promise<void> }>;
   readonly #instance: Instance;
-  readonly #shared: { metadataFault?: MetadataFault };
+  readonly #account: Account;
   readonly #tokenExpiries = new Map<string, number>();
   readonly #requests = new Map<string, number>();
 
-  constructor(instance: Instance, shared: { metadataFault?: MetadataFault }) {
+  constructor(instance: Instance, account: Account) {
     this.#instance = instance;
-    this.#shared = shared;
+    this.#account = account;
     this.listening = serveOnLoopback((request, response) => this.#handle(request, response)).then(
       (server) => {
         this.url = server.url;
@@ -62,7 +63,7 @@ export class MetadataServer {
   #handle(request: IncomingMessage, response: ServerResponse): void {
     const path = request.url ?? "";
     this.#requests.set(path, (this.#requests.get(path) ?? 0) + 1);
-    const fault = [this.fault, this.#shared.metadataFault].find(
+    const fault = [this.fault, this.#account.settings.metadataFault].find(
       (one) => one && path.includes(one.path ?? ""),
     );
     const { state, data } = this.#instance;
@@ -86,7 +87,7 @@ export class MetadataServer {
     else if (!Number.isInteger(ttl) || ttl < 1 || ttl > MAX_TTL_SECONDS) response.writeHead(400).end();
     else {
       const token = randomBytes(42).toString("base64url");
-      this.#tokenExpiries.set(token, Date.now() + ttl * SECOND);
+      this.#tokenExpiries.set(token, this.#account.now() + ttl * SECOND);
       response.setHeader(TTL_HEADER, ttl).end(token);
     }
   }
@@ -94,6 +95,6 @@ export class MetadataServer {
   #admits({ headers }: IncomingMessage): boolean {
     const token = headers["x-aws-ec2-metadata-token"];
     if (token === undefined) return this.#instance.data.MetadataOptions?.HttpTokens === "optional";
-    return (this.#tokenExpiries.get(String(token)) ?? 0) > Date.now();
+    return (this.#tokenExpiries.get(String(token)) ?? 0) > this.#account.now();
   }
 }
