@@ -17,7 +17,10 @@ export interface PodOptions {
   nodeSelector?: Record<string, string>;
   graceSeconds?: number;
   startSeconds?: number;
+  /** From SIGTERM to its end. */
   stopSeconds?: number;
+  /** A preStop hook that sleeps. The API server refuses one that is longer than the grace period. */
+  preStopSeconds?: number;
   /** Beside `app: NAME`. */
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
@@ -26,7 +29,8 @@ export interface PodOptions {
 }
 
 function podTemplate(app: string, options: PodOptions): { metadata: object; spec: object } {
-  const { cpu = "100m", memory = "64Mi", startSeconds, stopSeconds } = options;
+  const { cpu = "100m", memory = "64Mi", startSeconds, stopSeconds, preStopSeconds } = options;
+  const lifecycle = preStopSeconds ? { preStop: { sleep: { seconds: preStopSeconds } } } : undefined;
   return {
     metadata: {
       labels: { app, ...options.labels },
@@ -38,7 +42,12 @@ function podTemplate(app: string, options: PodOptions): { metadata: object; spec
     },
     spec: {
       containers: [
-        { name: "main", image: "registry.k8s.io/pause:3.10", resources: { requests: { cpu, memory } } },
+        {
+          name: "main",
+          image: "registry.k8s.io/pause:3.10",
+          resources: { requests: { cpu, memory } },
+          lifecycle,
+        },
       ],
       nodeName: options.nodeName,
       nodeSelector: options.nodeSelector,

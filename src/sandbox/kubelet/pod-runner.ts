@@ -20,7 +20,7 @@ const trim = ({ metadata, spec, status }: Pod): Pod => ({
   metadata,
   spec: {
     nodeName: spec?.nodeName,
-    containers: spec?.containers.map(({ name, image }) => ({ name, image })) ?? [],
+    containers: spec?.containers.map(({ name, image, lifecycle }) => ({ name, image, lifecycle })) ?? [],
   },
   status: {
     phase: status?.phase,

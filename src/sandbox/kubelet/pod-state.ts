@@ -3,6 +3,8 @@ import { MAX_TIMER_MS, SECOND } from "../../runtime/time.ts";
 
 export const START_SECONDS = "sandbox.nodetide.io/start-seconds";
 export const STOP_SECONDS = "sandbox.nodetide.io/stop-seconds";
+/** What a kubelet leaves between SIGTERM and SIGKILL, even when the grace period has run out. */
+const LEAST_GRACE_MS = 2 * SECOND;
 
 function annotatedMs(pod: Pod, annotation: string): number {
   const seconds = Number(pod.metadata.annotations?.[annotation]);
@@ -11,8 +13,21 @@ function annotatedMs(pod: Pod, annotation: string): number {
 
 export const startMs = (pod: Pod): number => annotatedMs(pod, START_SECONDS);
 
-export const stopMs = (pod: Pod): number =>
-  Math.min(annotatedMs(pod, STOP_SECONDS), (pod.metadata.deletionGracePeriodSeconds ?? 0) * SECOND);
+type Container = NonNullable<Pod["spec"]>["containers"][number];
+
+/** No command runs here, so of an exec hook only its `sleep N` takes time. */
+function preStopMs({ lifecycle }: Container): number {
+  const { sleep, exec } = lifecycle?.preStop ?? {};
+  const seconds = sleep?.seconds ?? /\bsleep (\d+(\.\d+)?)/.exec(exec?.command?.join(" ") ?? "")?.[1] ?? 0;
+  return Number(seconds) * SECOND;
+}
+
+/** From a deletion to the end of the last container: the preStop hook, then SIGTERM, then SIGKILL. */
+export function stopMs(pod: Pod): number {
+  const graceMs = (pod.metadata.deletionGracePeriodSeconds ?? 0) * SECOND;
+  const hookMs = Math.min(Math.max(0, ...(pod.spec?.containers.map(preStopMs) ?? [])), graceMs);
+  return hookMs + Math.min(annotatedMs(pod, STOP_SECONDS), Math.max(graceMs - hookMs, LEAST_GRACE_MS));
+}
 
 export const isReady = ({
   status,
