@@ -1,10 +1,19 @@
-import { type Budget, keyOf, type Pod } from "../api/objects.ts";
-import { controllerOf, isWorkload } from "../api/pods.ts";
-import { HOUR } from "../runtime/time.ts";
-import { SAFE_LOCAL_VOLUMES, SAFE_TO_EVICT } from "./annotations.ts";
-import { allowedBy, Budgets } from "./budgets.ts";
-import { createdAt } from "./demand.ts";
+import { type Budget, keyOf, type Node, type Pod } from "../api/objects.ts";
+import { controllerOf, isFinished, isWorkload } from "../api/pods.ts";
+import { HOUR, MINUTE } from "../runtime/time.ts";
+import {
+  DO_NOT_DISRUPT,
+  goDuration,
+  SAFE_LOCAL_VOLUMES,
+  SAFE_TO_EVICT,
+  SCALE_DOWN_DISABLED,
+} from "./annotations.ts";
+import { allowedBy, Budgets, isRecovering, unreadiness } from "./budgets.ts";
+import { createdAt, isExpendable, isUnschedulable } from "./demand.ts";
+import { leftWithoutNode } from "./displaced.ts";
+import { remember } from "./memo.ts";
 import { comparePods } from "./order.ts";
+import type { Snapshot } from "./types.ts";
 
 export interface Blocker {
   why: string;
@@ -24,10 +33,30 @@ function localVolume({ metadata, spec }: Pod): string | undefined {
   )?.name;
 }
 
-function ownBlocker(pod: Pod, budgets: Budgets, now: number): Blocker | undefined {
+/** As in Karpenter, a DaemonSet's pod and a static pod may ask too, and a duration runs from the pod's start. */
+function doNotDisrupt({ metadata, status }: Pod, now: number): Blocker | undefined {
+  const value = metadata.annotations?.[DO_NOT_DISRUPT];
+  if (value === undefined) return undefined;
+  const why = `is annotated ${DO_NOT_DISRUPT}=${value}`;
+  if (value === "true") return { why };
+  const duration = goDuration(value);
+  if (!duration) return undefined;
+  if (!status?.startTime) return { why };
+  const until = Date.parse(status.startTime) + duration;
+  return until > now ? { why, until } : undefined;
+}
+
+/** What the pod's owner forbade in so many words. */
+function forbidden(pod: Pod, now: number): Blocker | undefined {
   const safe = pod.metadata.annotations?.[SAFE_TO_EVICT];
-  if (safe === "true") return undefined;
-  if (safe === "false" || safe === "on-completion") return { why: `is annotated ${SAFE_TO_EVICT}=${safe}` };
+  return (safe === "false" || safe === "on-completion") && isWorkload(pod)
+    ? { why: `is annotated ${SAFE_TO_EVICT}=${safe}` }
+    : doNotDisrupt(pod, now);
+}
+
+/** What an eviction might lose. */
+function caution(pod: Pod, budgets: Budgets, now: number): Blocker | undefined {
+  if (pod.metadata.annotations?.[SAFE_TO_EVICT] === "true") return undefined;
   const kind = controllerOf(pod)?.kind;
   if (!kind) return { why: `has no controller to recreate it; ${OVERRIDE}` };
   if (!KNOWN_CONTROLLERS.has(kind))
@@ -55,20 +84,81 @@ function budgetBlocker(
   return spent && { why: `is under the disruption budget ${keyOf(spent)}, which allows no eviction now` };
 }
 
-/** The reason of the oldest pod that must not be evicted. A spent budget that `canWait` is no reason. */
+const isLive = (pod: Pod): boolean => !pod.metadata.deletionTimestamp && !isFinished(pod);
+
+/** The reason of the oldest pod that has one. `ofWorkload` is asked only about pods that a drain evicts. */
+function oldestBlocker(
+  pods: readonly Pod[],
+  now: number,
+  ofWorkload: (pod: Pod) => Blocker | undefined,
+): Blocker | undefined {
+  let found: { pod: Pod; blocker: Blocker } | undefined;
+  for (const pod of pods) {
+    if (!isLive(pod)) continue;
+    const blocker = forbidden(pod, now) ?? (isWorkload(pod) ? ofWorkload(pod) : undefined);
+    if (blocker && (!found || comparePods(pod, found.pod) < 0)) found = { pod, blocker };
+  }
+  return found && { ...found.blocker, why: `pod ${keyOf(found.pod)} ${found.blocker.why}` };
+}
+
+/** What is known of the pods that a budget waits for. */
+interface Outlook {
+  /** How many evictions the budget allows once every pod that can be Ready is. */
+  allowance(budget: Budget): number;
+  /** Whether a pod's replacement will find no node. */
+  isHomeless(pod: Pod): boolean;
+}
+
+const allowanceAtBest = (budget: Budget): number =>
+  Math.max(
+    allowedBy(budget),
+    budget.status && isRecovering(budget) ? budget.status.expectedPods - budget.status.desiredHealthy : 0,
+  );
+
+function chargesOf(pods: readonly Pod[], budgets: Budgets): Map<Budget, Pod[]> {
+  const charges = new Map<Budget, Pod[]>();
+  for (const pod of pods) {
+    if (isWorkload(pod))
+      for (const budget of budgets.charged(pod)) remember(charges, budget, () => []).push(pod);
+  }
+  return charges;
+}
+
+/** A budget that the drain would use up for good, on pods that do not come back, before its last eviction. */
+function exhaustion(pods: readonly Pod[], budgets: Budgets, outlook: Outlook): Blocker | undefined {
+  for (const [budget, own] of chargesOf(pods, budgets)) {
+    if (own.length <= allowedBy(budget)) continue;
+    const allowance = outlook.allowance(budget);
+    if (own.length <= allowance) continue;
+    const name = `the disruption budget ${keyOf(budget)}`;
+    if (allowance < 1)
+      return { why: `${name} allows no eviction, and waits for pods that are not coming up` };
+    // The first replacements get what room there is, but a pod with no controller may be the first to go.
+    const bare = own.filter((pod) => !controllerOf(pod)).length;
+    if (
+      bare >= allowance ||
+      bare + own.filter((pod) => controllerOf(pod) && outlook.isHomeless(pod)).length > allowance
+    ) {
+      return {
+        why: `${name} lets only ${allowance} of its ${own.length} pods there go, as they might not run again elsewhere`,
+      };
+    }
+  }
+  return undefined;
+}
+
+/** Why the planner keeps a node that runs these pods. A spent budget that `canWait` is no reason. */
 export function findBlocker(
   pods: readonly Pod[],
   budgets: Budgets,
   now: number,
   canWait: (budget: Budget) => boolean = () => false,
 ): Blocker | undefined {
-  let found: { pod: Pod; blocker: Blocker } | undefined;
-  for (const pod of pods) {
-    if (!isWorkload(pod) || pod.metadata.deletionTimestamp) continue;
-    const blocker = ownBlocker(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait);
-    if (blocker && (!found || comparePods(pod, found.pod) < 0)) found = { pod, blocker };
-  }
-  return found && { ...found.blocker, why: `pod ${keyOf(found.pod)} ${found.blocker.why}` };
+  return (
+    oldestBlocker(pods, now, (pod) => caution(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait)) ??
+    // The planner goes on to prove room for all pods but the expendable.
+    exhaustion(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable })
+  );
 }
 
 /** Why a node that runs these pods must not be drained by choice. */
@@ -78,4 +168,51 @@ export function removalBlocker(
   now: number,
 ): string | undefined {
   return findBlocker(pods, new Budgets(budgets), now)?.why;
+}
+
+/** What on a Node forbids removing it by choice. */
+export function whyNodeIsKept({ metadata }: Node): string | undefined {
+  const key = [SCALE_DOWN_DISABLED, DO_NOT_DISRUPT].find((each) => metadata.annotations?.[each] === "true");
+  return key && `it is annotated ${key}=true`;
+}
+
+/** A pod that has not been Ready for this long is not expected to be soon. */
+const DOWN_AFTER_MS = 5 * MINUTE;
+
+function outlookOf(snapshot: Snapshot, budgets: Budgets, pods: readonly Pod[]): Outlook {
+  const isDown = (pod: Pod): boolean =>
+    isLive(pod) &&
+    (isUnschedulable(pod) ||
+      Date.parse(unreadiness(pod)?.lastTransitionTime ?? "") + DOWN_AFTER_MS <= snapshot.now);
+  let homeless: Set<string> | undefined;
+  return {
+    allowance(budget) {
+      const down = snapshot.pods.filter((pod) => isDown(pod) && budgets.covering(pod).includes(budget));
+      return Math.max(allowedBy(budget), allowanceAtBest(budget) - down.length);
+    },
+    isHomeless(pod) {
+      homeless ??= leftWithoutNode(snapshot, pods[0]?.spec?.nodeName ?? "");
+      return homeless.has(keyOf(pod));
+    },
+  };
+}
+
+/**
+ * Why a node with these pods, DaemonSets' included, must not start to drain even for a size that the user
+ * set. Only with `snapshot` can it see a budget that will not recover, for want of room or of healthy pods.
+ */
+export function whyDrainCannotFinish(
+  pods: readonly Pod[],
+  budgets: readonly Budget[],
+  now: number,
+  snapshot?: Snapshot,
+): string | undefined {
+  const index = new Budgets(budgets);
+  const outlook = snapshot
+    ? outlookOf(snapshot, index, pods)
+    : { allowance: allowanceAtBest, isHomeless: () => false };
+  return (
+    oldestBlocker(pods, now, (pod) => budgetBlocker(pod, index, isRecovering)) ??
+    exhaustion(pods, index, outlook)
+  )?.why;
 }

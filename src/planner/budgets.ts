@@ -15,6 +15,15 @@ export const isRecovering = ({ status }: Budget): boolean =>
   status.currentHealthy < status.expectedPods &&
   status.desiredHealthy < status.expectedPods;
 
+/** Set if the kubelet has said that the pod is not Ready. */
+export const unreadiness = (pod: Pod): { lastTransitionTime?: string } | undefined =>
+  pod.status?.conditions?.find(({ type, status }) => type === "Ready" && status !== "True");
+
+/** Whether the API server evicts a pod that is not Ready without drawing on the budget. */
+const letsUnreadyGo = ({ spec, status }: Budget): boolean =>
+  spec?.unhealthyPodEvictionPolicy === "AlwaysAllow" ||
+  (status !== undefined && status.desiredHealthy > 0 && status.currentHealthy >= status.desiredHealthy);
+
 /** Disruption budgets, and how much of each the drains so far will use. */
 export class Budgets {
   readonly #byNamespace = new Map<string | undefined, Budget[]>();
@@ -39,7 +48,9 @@ export class Budgets {
 
   /** The budgets that evicting it draws on. A pod that has not started, or is going already, draws on none. */
   charged(pod: Pod): Budget[] {
-    return pod.metadata.deletionTimestamp || pod.status?.phase === "Pending" ? [] : this.covering(pod);
+    if (pod.metadata.deletionTimestamp || pod.status?.phase === "Pending") return [];
+    const budgets = this.covering(pod);
+    return budgets.length === 1 && unreadiness(pod) && budgets.every(letsUnreadyGo) ? [] : budgets;
   }
 
   spend(pods: readonly Pod[]): void {

@@ -1,8 +1,7 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
-import { SCALE_DOWN_DISABLED } from "./annotations.ts";
 import { type Bin, type Resident, workloadsOn } from "./bin.ts";
-import { type Blocker, findBlocker } from "./blockers.ts";
+import { type Blocker, findBlocker, whyNodeIsKept } from "./blockers.ts";
 import { type Budgets, isRecovering } from "./budgets.ts";
 import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
 import type { Fleet } from "./fleet.ts";
@@ -62,9 +61,7 @@ function unprovable(movers: readonly Resident[]): Blocker | undefined {
 
 function whyFixed(bin: Bin, { group }: Fleet, snapshot: Snapshot): string | undefined {
   if (snapshot.leaving.has(bin.name)) return "it is being drained already";
-  if (bin.node?.metadata.annotations?.[SCALE_DOWN_DISABLED] === "true")
-    return `it is annotated ${SCALE_DOWN_DISABLED}=true`;
-  return snapshot.exempt?.get(bin.name) ?? group.cannotShrink;
+  return (bin.node && whyNodeIsKept(bin.node)) ?? snapshot.exempt?.get(bin.name) ?? group.cannotShrink;
 }
 
 export function screen(
@@ -89,8 +86,12 @@ export function screen(
   const movers = workloads.filter(({ pod }) => needsRoom(pod));
   // Each drain spends a budget for a moment; that must not restart the wait of every other node.
   const blocker =
-    findBlocker(pods, budgets, snapshot.now, since === undefined ? undefined : isRecovering) ??
-    unprovable(movers);
+    findBlocker(
+      bin.residents.map(({ pod }) => pod),
+      budgets,
+      snapshot.now,
+      since === undefined ? undefined : isRecovering,
+    ) ?? unprovable(movers);
   return (
     blocker ?? {
       bin,

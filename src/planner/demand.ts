@@ -1,7 +1,7 @@
 import type { Pod } from "../api/objects.ts";
 import { controllerOf, isDaemonSetPod, isWorkload } from "../api/pods.ts";
-import { formatDuration, parseDuration } from "../runtime/time.ts";
-import { SCALE_UP_DELAY } from "./annotations.ts";
+import { formatDuration } from "../runtime/time.ts";
+import { goDuration, SCALE_UP_DELAY } from "./annotations.ts";
 import type { Resident } from "./bin.ts";
 
 /** The stock autoscaler's default cut-off. */
@@ -47,8 +47,7 @@ export function whyIgnored(resident: Resident): string | undefined {
 
 /** Set while the pod's own annotation holds growth back. An unreadable value is no delay. */
 export function delayOf(pod: Pod, now: number): { until: number; why: string } | undefined {
-  const text = pod.metadata.annotations?.[SCALE_UP_DELAY];
-  const delay = text === undefined ? undefined : parseDuration(text);
+  const delay = goDuration(pod.metadata.annotations?.[SCALE_UP_DELAY]);
   if (!delay) return undefined;
   const until = createdAt(pod) + delay;
   return until > now

@@ -1,7 +1,12 @@
+import { keyOf } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
 import { Cluster } from "./cluster.ts";
-import { needsRoom, whyUnmodelled } from "./demand.ts";
+import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
+import { fleetsOf, upcomingBins } from "./fleet.ts";
+import { offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf } from "./queue.ts";
+import { whileLeaving } from "./regret.ts";
 import type { Snapshot } from "./types.ts";
 
 /**
@@ -23,4 +28,21 @@ export function fitsElsewhere(snapshot: Snapshot, nodeName: string): boolean {
     packer,
   );
   return pack(queueOf(cluster, residents), packer).length === 0;
+}
+
+/** The pods of a node, by `namespace/name`, that can be seen to fit no other node, nor one that would be added. */
+export function leftWithoutNode(snapshot: Snapshot, nodeName: string): Set<string> {
+  const cluster = new Cluster(whileLeaving(snapshot, new Set([nodeName])));
+  const fleets = fleetsOf(cluster);
+  const packer = new Packer([...cluster.nodes.values(), ...upcomingBins(fleets)]);
+  const expendable = snapshot.pods
+    .filter((pod) => pod.spec?.nodeName === nodeName && isWorkload(pod) && isExpendable(pod))
+    .map((pod) => cluster.admit(pod));
+  const stuck = pack(queueOf(cluster, [...cluster.displaced, ...expendable]), packer);
+  return new Set(
+    stuck.flatMap((run) => {
+      const left = run.residents.slice(run.placed).map(({ pod }) => pod);
+      return (offersFor(fleets, run).length > 0 ? left.filter(isExpendable) : left).map(keyOf);
+    }),
+  );
 }

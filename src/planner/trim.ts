@@ -1,10 +1,11 @@
 import type { Node, Pod } from "../api/objects.ts";
 import { isDaemonSetPod } from "../api/pods.ts";
-import { AUTOSCALER_PREFIX } from "./annotations.ts";
+import { AUTOSCALER_PREFIX, DO_NOT_DISRUPT } from "./annotations.ts";
 import { BoundedCache, remember } from "./memo.ts";
 import type { Container, PodSpec } from "./resources.ts";
 
 type PodVolume = NonNullable<PodSpec["volumes"]>[number];
+type PodCondition = NonNullable<NonNullable<Pod["status"]>["conditions"]>[number];
 
 const pool = new BoundedCache<unknown>();
 
@@ -87,7 +88,8 @@ export const arePlacedAlike = ({ metadata: one, spec: a }: Pod, { metadata: othe
 
 function trimAnnotations(annotations: Record<string, string> = {}): Record<string, string> | undefined {
   const kept = Object.entries(annotations).filter(
-    ([key]) => key.startsWith(AUTOSCALER_PREFIX) || key === "kubernetes.io/config.mirror",
+    ([key]) =>
+      key.startsWith(AUTOSCALER_PREFIX) || key === DO_NOT_DISRUPT || key === "kubernetes.io/config.mirror",
   );
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
@@ -110,16 +112,19 @@ function trimSpec(pod: Pod): PodSpec {
     volumes: shared(some(pod.spec?.volumes?.flatMap(trimVolume))),
     schedulingGates: pod.spec?.schedulingGates,
     nodeName: shared(pod.spec?.nodeName),
+    priorityClassName: shared(pod.spec?.priorityClassName),
     terminationGracePeriodSeconds: pod.spec?.terminationGracePeriodSeconds,
   };
+}
+
+function trimCondition({ type, status, reason, lastTransitionTime }: PodCondition): PodCondition[] {
+  if (type === "Ready") return [status === "True" ? { type, status } : { type, status, lastTransitionTime }];
+  return type === "PodScheduled" && status !== "True" ? [{ type, status, reason }] : [];
 }
 
 /** Keeps only the fields in use. Parts of the result are shared between pods: never change it. */
 export function trimPod(pod: Pod): Pod {
   const { metadata, status } = pod;
-  const refusals = status?.conditions?.filter(
-    (each) => each.type === "PodScheduled" && each.status !== "True",
-  );
   return {
     metadata: {
       name: metadata.name,
@@ -136,14 +141,15 @@ export function trimPod(pod: Pod): Pod {
     status: shared({
       phase: status?.phase,
       nominatedNodeName: status?.nominatedNodeName,
-      conditions: some(refusals?.map(({ type, status, reason }) => ({ type, status, reason }))),
+      startTime: metadata.annotations?.[DO_NOT_DISRUPT] ? status?.startTime : undefined,
+      conditions: some(status?.conditions?.flatMap(trimCondition)),
     }),
   };
 }
 
 export function trimNode(node: Node): Node {
   const { managedFields: _, ...metadata } = node.metadata;
-  const { conditions, capacity, allocatable, nodeInfo, volumesAttached } = node.status ?? {};
+  const { addresses, conditions, capacity, allocatable, nodeInfo, volumesAttached } = node.status ?? {};
   const identity = nodeInfo && {
     bootID: nodeInfo.bootID,
     machineID: nodeInfo.machineID,
@@ -152,6 +158,13 @@ export function trimNode(node: Node): Node {
   return {
     metadata,
     spec: node.spec,
-    status: { conditions, capacity, allocatable, volumesAttached, nodeInfo: identity as typeof nodeInfo },
+    status: {
+      addresses,
+      conditions,
+      capacity,
+      allocatable,
+      volumesAttached,
+      nodeInfo: identity as typeof nodeInfo,
+    },
   };
 }
