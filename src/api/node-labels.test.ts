@@ -29,3 +29,17 @@ test.for([
   const machine = { cloud: "aws", id: "i-1", lifecycle: "spot", ...facts };
   expect(labelChanges({ metadata: { labels } }, machine, options)).toEqual(changes);
 });
+
+test("a VM's Node gets the zone and region that it lacks, and keeps those that it has", () => {
+  const [zone, region] = ["topology.kubernetes.io/zone", "topology.kubernetes.io/region"];
+  const changesWith = (labels) =>
+    labelChanges(
+      {
+        metadata: { labels: { [instanceId]: "vm", ...labels } },
+        spec: { providerID: "gce://p/europe-west4-b/vm" },
+      },
+      { cloud: "gcp", id: "vm" },
+    );
+  expect(changesWith({})).toEqual({ [zone]: "europe-west4-b", [region]: "europe-west4" });
+  expect(changesWith({ [zone]: "rack-1" })).toEqual({ [region]: "europe-west4" });
+});

@@ -1,5 +1,8 @@
+import { regionOfZone } from "./gce-marks.ts";
 import { LABELS } from "./marks.ts";
 import type { Node } from "./objects.ts";
+import { parseProviderId } from "./provider-id.ts";
+import { ZONE } from "./well-known-labels.ts";
 
 /** What is known of a Node's machine. A fact that is left out changes no label. */
 export interface MachineFacts {
@@ -14,6 +17,16 @@ export interface MachineFacts {
 
 const LABEL_VALUE = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 
+/** What a cloud controller sets, where the cluster has one. Pods that spread over zones avoid a Node without. */
+function topologyOf(node: Node): [string, string][] {
+  const vm = parseProviderId(node.spec?.providerID);
+  if (vm?.cloud !== "gcp") return [];
+  return [
+    [ZONE, vm.zone],
+    ["topology.kubernetes.io/region", regionOfZone(vm.zone)],
+  ];
+}
+
 /** A merge patch for `metadata.labels`, where null removes. Empty when the Node is right as it is. */
 export function labelChanges(
   node: Node,
@@ -25,6 +38,7 @@ export function labelChanges(
     [LABELS.instanceId as string, id as string | null | undefined],
     [LABELS.lifecycle, lifecycle],
     [LABELS.nodeGroup, nodeGroup],
+    ...topologyOf(node).filter(([key]) => !(key in labels)),
   ]);
   // eksctl's own boot script may have set these, and then they are not ours to change.
   if (cloud === "aws" && eksctl) {

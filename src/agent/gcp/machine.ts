@@ -7,7 +7,7 @@ import { preemptionSource } from "./preemption.ts";
 /** A source that is left out is off. */
 export interface GcpMachineOptions {
   host: string;
-  preemption?: { noticeMs: number };
+  preemption?: { noticeMs?: number };
   maintenance?: boolean;
 }
 
