@@ -39,6 +39,7 @@ export function isolation({ workspace }: Pick<Cluster, "workspace">): Env {
     INSTANCE_METADATA_URL: `http://${NOWHERE}`,
     CLOUDSDK_CONFIG: join(workspace.folder, "gcloud"),
     GOOGLE_APPLICATION_CREDENTIALS: "",
+    METADATA_SERVER_DETECTION: "",
     GCE_METADATA_IP: "",
     GCE_METADATA_HOST: NOWHERE,
     NODETIDE_GCP_ENDPOINT: `http://${NOWHERE}`,

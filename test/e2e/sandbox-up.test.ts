@@ -16,6 +16,11 @@ const caller = {
   ...process.env,
   TMPDIR: temporary,
   AWS_PROFILE: "production",
+  METADATA_SERVER_DETECTION: "none",
+  HTTP_PROXY: "http://127.0.0.1:1",
+  HTTPS_PROXY: "http://127.0.0.1:1",
+  DRY_RUN: "true",
+  NODE_NAME: "laptop",
   AWS_ENDPOINT_URL_EC2: "http://127.0.0.1:1",
   GOOGLE_APPLICATION_CREDENTIALS: join(home, "production.json"),
 };
