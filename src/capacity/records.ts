@@ -13,12 +13,13 @@ export type StatusChange = (group: NodeGroup) => NodeGroupStatus | undefined;
 
 const MAX_CONFLICTS = 20;
 
+const merged = ({ status }: NodeGroup, fields: NodeGroupStatus): NodeGroupStatus =>
+  JSON.parse(JSON.stringify({ ...status, ...fields }));
+
 /** Reads NodeGroups, and writes their status by compare-and-set. Nothing else writes a status. */
 export class GroupRecords {
   readonly #kube: KubeClient;
   readonly #groups: Informer<NodeGroup>;
-  /** A dry run stores nothing, yet its later decisions must build on its earlier ones. */
-  readonly #imagined = new Map<string, NodeGroupStatus>();
 
   constructor(kube: KubeClient, groups: Informer<NodeGroup>) {
     this.#kube = kube;
@@ -26,12 +27,11 @@ export class GroupRecords {
   }
 
   get(name: string): NodeGroup | undefined {
-    const group = this.#groups.get(name);
-    return group && this.#asImagined(group);
+    return this.#groups.get(name);
   }
 
   list(): NodeGroup[] {
-    return this.#groups.list().map((group) => this.#asImagined(group));
+    return this.#groups.list();
   }
 
   /** Rejects with a conflict if the object has changed since `group` was read. An equal status is not written. */
@@ -41,12 +41,9 @@ export class GroupRecords {
       const message = `NodeGroup ${group.metadata.name} has a ledger of version ${version}. Upgrade nodetide.`;
       throw new TerminalError("NewerLedger", message);
     }
-    const status: NodeGroupStatus = JSON.parse(JSON.stringify({ ...group.status, ...fields }));
+    const status = merged(group, fields);
     if (isDeepStrictEqual(status, group.status)) return group;
-    if (this.#kube.dryRun) {
-      this.#imagined.set(group.metadata.uid, status);
-      return { ...group, status };
-    }
+    if (this.#kube.dryRun) return this.#imagine(group, fields);
     const saved = await this.#kube.replace(NODE_GROUPS, { ...group, status }, { subresource: "status" });
     this.#groups.observe(saved);
     return saved;
@@ -70,13 +67,18 @@ export class GroupRecords {
 
   /** Reads past the cache, and brings the cache up to date. */
   async refresh(name: string): Promise<NodeGroup | undefined> {
+    if (this.#kube.dryRun) return this.get(name);
     const group = await this.#kube.get(NODE_GROUPS, name);
     this.#groups.observe(group);
     return group;
   }
 
-  #asImagined(group: NodeGroup): NodeGroup {
-    const status = this.#imagined.get(group.metadata.uid);
-    return status ? { ...group, status } : group;
+  /** A dry run stores nothing, yet its planner and its dashboard need what it has read of the cloud. */
+  #imagine(group: NodeGroup, fields: NodeGroupStatus): NodeGroup {
+    const latest = this.get(group.metadata.name);
+    if (latest?.metadata.uid !== group.metadata.uid) return { ...group, status: merged(group, fields) };
+    const imagined = { ...latest, status: merged(latest, fields) };
+    this.#groups.imagine(imagined);
+    return imagined;
   }
 }

@@ -68,6 +68,19 @@ export class Informer<T extends KubeObject> extends Store<T> {
     if (versionOf(object) > versionOf(known)) this.set(this.#trim(object));
   }
 
+  /**
+   * Takes in what a dry run would have written, so that the rest of the process builds on it. It lasts until the
+   * stored object changes. One that a dry run created has no `resourceVersion`, and lasts until `forget`.
+   */
+  imagine(object: T): void {
+    this.put(this.#trim(object));
+  }
+
+  /** For what a dry run would have deleted. */
+  forget(object: T): void {
+    this.remove(keyOf(object));
+  }
+
   get #polling(): boolean {
     return this.#watchRefusedAt !== undefined;
   }
@@ -101,7 +114,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   #replaceAll(listed: Map<string, T>): void {
-    for (const key of this.list().map(keyOf)) if (!listed.has(key)) this.remove(key);
+    const stored = this.list().filter(({ metadata }) => metadata.resourceVersion);
+    for (const key of stored.map(keyOf)) if (!listed.has(key)) this.remove(key);
     for (const object of listed.values()) this.set(object);
   }
 

@@ -39,9 +39,13 @@ export class Store<T extends KubeObject> {
   }
 
   protected set(object: T): void {
+    const known = this.#objects.get(keyOf(object));
+    if (known?.metadata.resourceVersion !== object.metadata.resourceVersion) this.put(object);
+  }
+
+  protected put(object: T): void {
     const key = keyOf(object);
     const previous = this.#objects.get(key);
-    if (previous?.metadata.resourceVersion === object.metadata.resourceVersion) return;
     this.#objects.set(key, object);
     for (const listener of this.#listeners) listener(object, previous);
   }

@@ -38,17 +38,20 @@ export function createLog({ level, json }: { level: LogLevel; json: boolean }): 
 
 /** Says each piece of news once. A dry run changes nothing, so it comes to the same decisions over and over. */
 export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): Log {
-  const info = (...args: Parameters<Log["info"]>): void => {
-    const key = scope + JSON.stringify(args);
-    if (said.has(key)) return;
-    if (said.size >= 10_000) said.clear();
-    said.add(key);
-    log.info(...args);
-  };
+  const once =
+    (level: "info" | "warn") =>
+    (...args: Parameters<Log["info"]>): void => {
+      const key = scope + JSON.stringify(args);
+      if (said.has(key)) return;
+      if (said.size >= 10_000) said.clear();
+      // A failure can end and come back, and is news each time.
+      if (!Object.hasOwn(Object(args[0]), "error")) said.add(key);
+      log[level](...args);
+    };
   return {
     debug: log.debug.bind(log),
-    info: info as Log["info"],
-    warn: log.warn.bind(log),
+    info: once("info") as Log["info"],
+    warn: once("warn") as Log["warn"],
     error: log.error.bind(log),
     child: (fields) => withoutRepeats(log.child(fields), said, scope + JSON.stringify(fields)),
   };

@@ -8,6 +8,7 @@ import { isPreemptible, type VmRef } from "../../cloud/gcp/resources.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { EventRecorder } from "../../kube/events.ts";
 import { NODES } from "../../kube/resources.ts";
+import { asDryRun } from "../../runtime/dry-run.ts";
 import type { Log } from "../../runtime/log.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Management } from "./management.ts";
@@ -94,6 +95,6 @@ export async function replace(machine: Machine, loss: Loss, deps: ReplaceDeps): 
   const { client, machines: kind } = management;
   await client.delete(kind, machine.metadata, { preconditions: { uid, resourceVersion }, signal });
   const message = `Replacing the Machine, because ${loss.why}`;
-  log.info({ machine: keyOf(machine), reason: loss.reason }, client.dryRun ? `Dry run: ${message}` : message);
+  log.info({ machine: keyOf(machine), reason: loss.reason }, client.dryRun ? asDryRun(message) : message);
   events.emit({ kind, object: machine.metadata, reason: "Replacing", message });
 }

@@ -5,6 +5,7 @@ import type { Patch } from "../../kube/client.ts";
 import { NODE_GROUPS } from "../../kube/resources.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { eachOf } from "../../runtime/collections.ts";
+import { asDryRun } from "../../runtime/dry-run.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { Replica } from "../context.ts";
 import { isLabelled, namesFor } from "./identity.ts";
@@ -16,6 +17,9 @@ const LIST_EVERY_MS = 20 * SECOND;
 const CONFIRM_MS = 5 * SECOND;
 const GATHER_MS = 200;
 const ROUND = "groups";
+
+/** A dry run made it, and only this process knows of it. */
+const isImagined = ({ metadata }: NodeGroup): boolean => !metadata.resourceVersion;
 
 export interface DiscoveryOptions {
   selectors: TagSelector[];
@@ -66,7 +70,8 @@ export class Discoverer {
     }
     const listing = await findGroups(aws, selectors, signal);
     // Read past the cache, which does not keep who wrote which field.
-    const groups = await kube.list(NODE_GROUPS, { signal });
+    const stored = await kube.list(NODE_GROUPS, { signal });
+    const groups = [...stored, ...cache.groups.list().filter(isImagined)];
     const actions = this.#withoutHastyLosses(planDiscovery(listing, groups, engine));
     const taken = new Set(groups.map(({ metadata }) => metadata.name));
     [this.#said, this.#saying] = [this.#saying, new Set()];
@@ -103,7 +108,7 @@ export class Discoverer {
   }
 
   async #create(found: FoundGroup, sizing: Sizing | undefined, taken: Set<string>): Promise<void> {
-    const { aws, kube, signal } = this.#context;
+    const { aws, cache, kube, signal } = this.#context;
     const eksNodeGroup = await confirmedEks(aws, found);
     const target = eksNodeGroup ? { eksNodeGroup } : { autoScalingGroup: found.name };
     const names = namesFor(target);
@@ -117,20 +122,27 @@ export class Discoverer {
     const metadata = { name, labels: { [LABELS.discovered]: "true" } };
     const spec = { aws: target, autoscaling: sizing };
     const group = await kube.create(NODE_GROUPS, { metadata, spec }, { signal });
+    if (kube.dryRun) cache.groups.imagine(group);
     this.#tell(group, "Discovered", `Discovered Auto Scaling group "${found.name}". ${describe(sizing)}`);
   }
 
   /** Refused if the object has changed since it was judged to be ours. */
-  async #patch({ metadata }: NodeGroup, patch: Patch): Promise<void> {
-    const { kube, signal } = this.#context;
+  async #patch(group: NodeGroup, patch: Patch): Promise<void> {
+    const { cache, kube, signal } = this.#context;
+    // The next round makes it anew.
+    if (isImagined(group)) return cache.groups.forget(group);
+    const { metadata } = group;
     const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion: metadata.resourceVersion } };
-    await kube.patch(NODE_GROUPS, metadata.name, guarded, { signal });
+    const patched = await kube.patch(NODE_GROUPS, metadata.name, guarded, { signal });
+    const known = kube.dryRun && cache.groups.get(metadata.name);
+    if (known) cache.groups.imagine({ ...patched, status: known.status });
   }
 
   async #remove(group: NodeGroup, why: string): Promise<void> {
-    const { kube, signal } = this.#context;
+    const { cache, kube, signal } = this.#context;
     const { name, uid, resourceVersion } = group.metadata;
-    await kube.delete(NODE_GROUPS, name, { preconditions: { uid, resourceVersion }, signal });
+    if (kube.dryRun) cache.groups.forget(group);
+    else await kube.delete(NODE_GROUPS, name, { preconditions: { uid, resourceVersion }, signal });
     this.#tell(group, "DiscoveryEnded", `Removed this NodeGroup: ${why}. Its machines stay.`);
   }
 
@@ -139,7 +151,7 @@ export class Discoverer {
     const line = `${metadata.name} ${message}`;
     this.#saying.add(line);
     if (!this.#said.has(line)) {
-      log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? `Dry run: ${message}` : message);
+      log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? asDryRun(message) : message);
     }
     events.emit({ kind: NODE_GROUPS, object: metadata, reason, message, warning });
   }
