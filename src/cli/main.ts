@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
+import { checkCredentialFiles } from "../cloud/credential-files.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runCommand } from "./command.ts";
 import { COMMANDS, loadCommand } from "./commands.ts";
 import { commandForHandler } from "./handler-settings-mode.ts";
+
+const CALLS_A_CLOUD = new Set(["agent", "controller", "doctor", "release"]);
 
 function usage(): string {
   const rows = Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(12)}${summary}\n`);
@@ -31,6 +34,7 @@ async function impliedCommand(words: string[]): Promise<string> {
 async function main(words: string[]): Promise<number> {
   const [name = "", ...argv] = words;
   if (name === "agent") keepMemorySmall();
+  if (CALLS_A_CLOUD.has(name)) checkCredentialFiles(process.env);
   if (Object.hasOwn(COMMANDS, name)) return runCommand(await loadCommand(name), argv);
   if (name === "help" && Object.hasOwn(COMMANDS, argv[0] ?? "")) return main([...argv, "--help"]);
   if (/^(-h|-{0,2}help)$/.test(name)) process.stdout.write(usage());

@@ -1,8 +1,8 @@
 import { X509Certificate } from "node:crypto";
-import { readFile } from "node:fs/promises";
 import { createSecureContext, createServer, type Server } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import { readNamed } from "../runtime/files.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 
@@ -11,14 +11,14 @@ export type TlsFiles = Record<"cert" | "key" | "ca", string>;
 
 const POLL_MS = 2 * SECOND;
 
-async function load(files: TlsFiles): Promise<TlsFiles> {
-  const read = async (path: string): Promise<string> => {
-    const text = await readFile(path, "utf8");
+function load(files: TlsFiles): TlsFiles {
+  const read = (path: string): string => {
+    const text = readNamed(path).toString();
     // Node.js would take an empty authority for none, and then trust the public ones.
     if (!text.includes("-----BEGIN ")) throw new Error(`${path} is not a PEM file`);
     return text;
   };
-  return { cert: await read(files.cert), key: await read(files.key), ca: await read(files.ca) };
+  return { cert: read(files.cert), key: read(files.key), ca: read(files.ca) };
 }
 
 /** Throws unless the three can serve together, which they cannot halfway through a renewal. */
@@ -39,7 +39,7 @@ async function keepCurrent(
   let current = first;
   while (!signal.aborted) {
     try {
-      const next = await load(files);
+      const next = load(files);
       if (!isDeepStrictEqual(next, current)) {
         server.setSecureContext(checked(next));
         current = next;
@@ -53,16 +53,18 @@ async function keepCurrent(
   }
 }
 
+function loadFirst(files: TlsFiles): TlsFiles {
+  try {
+    return checked(load(files));
+  } catch (cause) {
+    const flags = "--externalgrpc-cert-file, --externalgrpc-key-file and --externalgrpc-client-ca-file";
+    throw new UsageError(`Cannot use the TLS files: ${messageOf(cause)}. Check ${flags}.`, { cause });
+  }
+}
+
 /** Admits only clients with a certificate from the authority. It keeps the last files that were sound. */
 export async function mutualTlsServer(files: TlsFiles, log: Log, signal: AbortSignal): Promise<Server> {
-  const first = await load(files)
-    .then(checked)
-    .catch((error) => {
-      const flags = "--externalgrpc-cert-file, --externalgrpc-key-file and --externalgrpc-client-ca-file";
-      throw new UsageError(`Cannot use the TLS files: ${messageOf(error)}. Check ${flags}.`, {
-        cause: error,
-      });
-    });
+  const first = loadFirst(files);
   const server = createServer({
     ...first,
     requestCert: true,

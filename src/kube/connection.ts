@@ -1,12 +1,14 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { UsageError } from "../runtime/errors.ts";
+import { readNamed } from "../runtime/files.ts";
 
 export interface Connection {
   server: string;
+  /** A name that its certificate may have in place of an IPv6 address. */
+  serviceName?: string;
   /** The pod's own namespace, or the context's. */
   namespace: string;
   /** TLS material and the authorization header. Asked again every so often, because tokens rotate. */
@@ -27,9 +29,10 @@ async function connectInCluster(host: string, port: string, folder: string): Pro
       `No service account token in ${folder}. Set automountServiceAccountToken on the pod, or pass --kubeconfig.`,
     );
   }
-  const read = async (file: string): Promise<string> => (await readFile(join(folder, file), "utf8")).trim();
+  const read = async (file: string): Promise<string> => readNamed(join(folder, file)).toString().trim();
   return {
     server: `https://${host.includes(":") ? `[${host}]` : host}:${port}`,
+    serviceName: "kubernetes.default.svc",
     namespace: await read("namespace").catch(() => "default"),
     credentials: async () => ({
       ca: await read("ca.crt"),

@@ -1,6 +1,9 @@
+import { X509Certificate } from "node:crypto";
 import http, { type ClientRequest, type IncomingMessage } from "node:http";
 import https, { type RequestOptions } from "node:https";
+import { isIPv6 } from "node:net";
 import { text } from "node:stream/consumers";
+import tls from "node:tls";
 import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { Connection } from "./connection.ts";
@@ -31,6 +34,15 @@ function whenConnected(request: ClientRequest, send: () => void): void {
   });
 }
 
+/** Some releases of Node.js, such as 24.17 and 24.18, match no IPv6 address in a certificate. */
+function identityCheck({ serviceName }: Connection): typeof tls.checkServerIdentity {
+  return (host, peer) => {
+    const certificate = isIPv6(host) ? new X509Certificate(peer.raw) : undefined;
+    const matches = certificate?.checkIP(host) ?? (serviceName && certificate?.checkHost(serviceName));
+    return matches ? undefined : tls.checkServerIdentity(host, peer);
+  };
+}
+
 /** HTTP to the API server: kept-alive connections, rotating credentials, and a deadline on every call. */
 export class Transport {
   readonly #connection: Connection;
@@ -44,7 +56,12 @@ export class Transport {
   constructor(connection: Connection, maxSockets: number) {
     this.#connection = connection;
     this.#scheme = connection.server.startsWith("http:") ? http : https;
-    const keep = { keepAlive: true, keepAliveMsecs: 10 * SECOND, timeout: 60 * SECOND };
+    const keep = {
+      keepAlive: true,
+      keepAliveMsecs: 10 * SECOND,
+      timeout: 60 * SECOND,
+      checkServerIdentity: identityCheck(connection),
+    };
     this.#calls = new this.#scheme.Agent({ ...keep, maxSockets });
     this.#watches = new this.#scheme.Agent(keep);
     this.#turns = new Turns(maxSockets);

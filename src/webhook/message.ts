@@ -1,5 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
 import { messageOf, UsageError } from "../runtime/errors.ts";
+import { readLimited } from "../runtime/files.ts";
 import type { Log } from "../runtime/log.ts";
 import { type Notification, templateData } from "./notification.ts";
 import { MAX_SOURCE_BYTES } from "./template/limits.ts";
@@ -20,11 +20,8 @@ function compile(source: string): Template {
 }
 
 function readTemplate(path: string): string {
-  const stats = statSync(path);
-  if (!stats.isFile()) throw new Error("it is not a file");
-  if (stats.size > MAX_SOURCE_BYTES) throw new Error(`it is larger than ${MAX_SOURCE_BYTES / 1024} KiB`);
   // Drops a byte order mark, which JSON does not allow.
-  const source = new TextDecoder().decode(readFileSync(path));
+  const source = new TextDecoder().decode(readLimited(path, { maxBytes: MAX_SOURCE_BYTES }));
   if (!source.trim()) throw new Error("it is empty");
   return source;
 }

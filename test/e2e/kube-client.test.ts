@@ -99,6 +99,34 @@ describe("a kubeconfig", () => {
     expect(await whoIs(client)).toBe("admin");
   });
 
+  test("whose credentials rotate is read again, and stays with its context and its server", async () => {
+    const client = await clientOf(config({ token: "expired" }));
+    const elsewhere = config({ token: tokens.admin }, { server: "https://127.0.0.1:1" });
+    for (const content of ["users: [{half", elsewhere]) {
+      file(content);
+      await expect(whoIs(client)).rejects.toMatchObject({ status: 401 });
+    }
+    const rotated = config({ "client-certificate-data": btoa(cert), "client-key-data": btoa(key) });
+    rotated.users.push({ name: "other", user: { token: tokens.admin } });
+    rotated.contexts.push({ name: "y", context: { cluster: "c", user: "other" } });
+    file({ ...rotated, "current-context": "y" });
+    expect(await whoIs(client)).toBe("holder");
+  });
+
+  test.each([
+    ["itself", admin, { kubeconfig: "/dev/zero" }],
+    ["its authority", config({}, { "certificate-authority": "/dev/zero" })],
+    ["its certificate", config({ "client-certificate": "/dev/zero" })],
+    ["its key", config({ "client-key": "/dev/zero" })],
+    ["its tokenFile", config({ tokenFile: "/dev/zero" })],
+    ["its token-file", config({ "token-file": "/dev/zero" })],
+    ["its provider's token", config({ "auth-provider": { config: { tokenFile: "/dev/zero" } } })],
+  ])("is refused when %s has no end", async (_, content, options = {}) => {
+    const error = await clientOf(content, options).catch((error) => error);
+    expect(error).toBeInstanceOf(UsageError);
+    expect(error.message).toMatch(/\/dev\/zero: it is larger than [18] MiB/);
+  });
+
   test("may point at kubectl proxy", async ({ onTestFinished }) => {
     const port = await freePort();
     const launch = () => ({
