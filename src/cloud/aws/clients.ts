@@ -5,7 +5,9 @@ import { SQSClient } from "@aws-sdk/client-sqs";
 import { type Clock, SECOND } from "../../runtime/time.ts";
 import { type CloudAccess, NotLeaderError } from "../access.ts";
 import { egressAgent } from "../egress.ts";
-import { awsErrorOf, explainFailure } from "./errors.ts";
+import { awsErrorOf, explainFailure, isThrottle } from "./errors.ts";
+import { Pacer } from "./pacer.ts";
+import { ReadCache } from "./read-cache.ts";
 
 export interface AwsOptions {
   region?: string;
@@ -56,6 +58,23 @@ function govern(stack: Stack, service: string, access: CloudAccess): void {
   );
 }
 
+/** Each attempt of a read waits its turn. Writes do not wait: a hook or a size must not queue behind listings. */
+function pace(stack: Stack, service: string, pacer: Pacer): void {
+  stack.add(
+    (next, { commandName }) =>
+      async (args) => {
+        if (isRead(actionOf(service, commandName))) await pacer.turn();
+        try {
+          return await next(args);
+        } catch (error) {
+          if (isThrottle(error)) pacer.slowDown();
+          throw error;
+        }
+      },
+    { step: "finalizeRequest", priority: "low" },
+  );
+}
+
 /** The SDK's clients. None looks for credentials or a region before its first call. */
 export class Aws {
   readonly autoScaling: AutoScalingClient;
@@ -65,9 +84,13 @@ export class Aws {
   readonly eks: EKSClient;
   readonly sqs: SQSClient;
   readonly clock: Clock;
+  readonly cache: ReadCache;
 
   constructor(access: CloudAccess, { region, endpoint }: AwsOptions = {}) {
     this.clock = access.clock;
+    this.cache = new ReadCache(access);
+    // AWS throttles each service apart.
+    const pacers = new Map<string, Pacer>();
     const config = ({ timeoutSeconds = 10, keepAlive = true } = {}): object => ({
       region: region || undefined,
       endpoint: endpoint || undefined,
@@ -84,6 +107,9 @@ export class Aws {
       client: Client,
     ): Client => {
       govern(client.middlewareStack as Stack, service, access);
+      const pacer = pacers.get(service) ?? new Pacer();
+      pacers.set(service, pacer);
+      pace(client.middlewareStack as Stack, service, pacer);
       return client;
     };
     this.autoScaling = governed("autoscaling", new AutoScalingClient(config()));
@@ -92,6 +118,12 @@ export class Aws {
     this.autoScalingOnce = governed("autoscaling", new AutoScalingClient(once));
     this.ec2 = governed("ec2", new EC2Client(config({ timeoutSeconds: 30 })));
     this.eks = governed("eks", new EKSClient(config()));
+    this.eks.middlewareStack.add(
+      (next, { commandName }) =>
+        (args) =>
+          next(args).finally(() => isRead(actionOf("eks", commandName)) || this.cache.forget("eks:")),
+      { step: "initialize" },
+    );
     // A long poll is silent for 20 s. A queue's URL must not lead past the endpoint that the user set.
     this.sqs = governed(
       "sqs",

@@ -17,6 +17,14 @@ export class AwsError extends Error {
 
 const DENIED = /^(AccessDenied(Exception)?|UnauthorizedOperation)$/;
 
+const THROTTLED = /^(Throttling(Exception)?|RequestLimitExceeded|RequestThrottled|TooManyRequestsException)$/;
+
+/** Of what the SDK threw. */
+export function isThrottle(cause: unknown): boolean {
+  const { code, status } = new AwsError("", cause);
+  return status === 429 || THROTTLED.test(code);
+}
+
 /** Turns what the SDK threw into an error that names the action and, where there is one, the fix. */
 export function explainFailure(action: string, cause: unknown): Error {
   const error = new AwsError(action, cause);

@@ -2,26 +2,49 @@ import { gunzipSync } from "node:zlib";
 import {
   type AutoScalingGroup,
   DescribeLaunchConfigurationsCommand,
+  type InstanceRequirements,
   type LaunchTemplateSpecification,
 } from "@aws-sdk/client-auto-scaling";
 import { DescribeLaunchTemplateVersionsCommand } from "@aws-sdk/client-ec2";
 import { SECOND } from "../../runtime/time.ts";
 import type { Aws } from "./clients.ts";
 
+/** One kind of machine that a group may launch: a named type, or any type that meets the requirements. */
+export interface LaunchOption {
+  instanceType?: string;
+  requirements?: InstanceRequirements;
+  /** Its `WeightedCapacity`: how many units of desired capacity one machine stands for. */
+  weight?: number;
+}
+
+export interface Volume {
+  device: string;
+  sizeGiB?: number;
+  /** Where this is not true, the image or the account's default may still encrypt it. */
+  encrypted?: boolean;
+}
+
 /** What a group's launch template, or launch configuration, says about a new machine. */
 export interface LaunchSettings {
-  /** Changes with the template's version and the instance type. */
+  /** Changes with the template's version and the instance types. */
   key: string;
   templateId?: string;
   /** A number, never `$Latest` or `$Default`. */
   version?: string;
-  instanceType?: string;
+  /** In the group's order of priority. Empty where neither the template nor an override names a type. */
+  options: LaunchOption[];
+  imageId?: string;
   /** Decoded. */
   userData: string;
-  diskGiB?: number;
+  volumes: Volume[];
+  /** Set where `CpuOptions` turns some of the type's cores or threads off. */
+  cpus?: number;
+  /** `HibernationOptions.Configured`. */
+  hibernation: boolean;
   /** Undefined where the group mixes both kinds. */
   lifecycle?: "spot" | "on-demand";
-  tagsInMetadata: boolean;
+  /** Undefined leaves it to the account's default. */
+  tagsInMetadata?: boolean;
 }
 
 const FRESH_MS = 30 * SECOND;
@@ -39,16 +62,35 @@ function decode(base64 = ""): string {
   }
 }
 
+interface Mapping {
+  DeviceName?: string;
+  Ebs?: { VolumeSize?: number; Encrypted?: boolean };
+}
+
+export const volumesOf = (mappings: Mapping[] = []): Volume[] =>
+  mappings.flatMap(({ DeviceName: device = "", Ebs }) =>
+    Ebs ? { device, sizeGiB: Ebs.VolumeSize, encrypted: Ebs.Encrypted } : [],
+  );
+
+const optionOf = (instanceType?: string, requirements?: InstanceRequirements): LaunchOption[] =>
+  instanceType || requirements ? [{ instanceType, requirements }] : [];
+
 /** A mixed instances policy overrides the template's type and market. */
 function underPolicy(settings: LaunchSettings, { MixedInstancesPolicy }: AutoScalingGroup): LaunchSettings {
   if (!MixedInstancesPolicy) return settings;
-  const instanceType =
-    MixedInstancesPolicy.LaunchTemplate?.Overrides?.[0]?.InstanceType ?? settings.instanceType;
+  const overrides = (MixedInstancesPolicy.LaunchTemplate?.Overrides ?? []).flatMap((override) =>
+    optionOf(override.InstanceType, override.InstanceRequirements).map((option) => ({
+      ...option,
+      weight: Number(override.WeightedCapacity) || undefined,
+    })),
+  );
+  const options = overrides.length > 0 ? overrides : settings.options;
+  const kinds = options.map(({ instanceType, requirements }) => instanceType ?? JSON.stringify(requirements));
   const { OnDemandBaseCapacity = 0, OnDemandPercentageAboveBaseCapacity: onDemand = 100 } =
     MixedInstancesPolicy.InstancesDistribution ?? {};
   const allSpot = onDemand === 0 && OnDemandBaseCapacity === 0 ? "spot" : undefined;
   const lifecycle = onDemand === 100 ? "on-demand" : allSpot;
-  return { ...settings, key: `${settings.key}/${instanceType}`, instanceType, lifecycle };
+  return { ...settings, key: `${settings.key}/${kinds.join()}`, options, lifecycle };
 }
 
 export class LaunchSettingsCache {
@@ -91,15 +133,20 @@ export class LaunchSettingsCache {
     const [found] = (await this.#aws.ec2.send(command)).LaunchTemplateVersions ?? [];
     if (!found) throw new Error(`Launch template ${LaunchTemplateName} has no version ${Version}`);
     const data = found.LaunchTemplateData ?? {};
+    const { CoreCount = 0, ThreadsPerCore = 0 } = data.CpuOptions ?? {};
+    const metadataTags = data.MetadataOptions?.InstanceMetadataTags;
     return {
       key: `${found.LaunchTemplateId}/${found.VersionNumber}`,
       templateId: found.LaunchTemplateId,
       version: String(found.VersionNumber),
-      instanceType: data.InstanceType,
+      options: optionOf(data.InstanceType, data.InstanceRequirements as InstanceRequirements | undefined),
+      imageId: data.ImageId,
       userData: decode(data.UserData),
-      diskGiB: data.BlockDeviceMappings?.at(-1)?.Ebs?.VolumeSize,
+      volumes: volumesOf(data.BlockDeviceMappings),
+      cpus: CoreCount * ThreadsPerCore || undefined,
+      hibernation: data.HibernationOptions?.Configured === true,
       lifecycle: data.InstanceMarketOptions?.MarketType === "spot" ? "spot" : "on-demand",
-      tagsInMetadata: data.MetadataOptions?.InstanceMetadataTags === "enabled",
+      tagsInMetadata: metadataTags && metadataTags === "enabled",
     };
   }
 
@@ -109,11 +156,12 @@ export class LaunchSettingsCache {
     if (!found) throw new Error(`There is no launch configuration "${name}"`);
     return {
       key: name,
-      instanceType: found.InstanceType,
+      options: optionOf(found.InstanceType),
+      imageId: found.ImageId,
       userData: decode(found.UserData),
-      diskGiB: found.BlockDeviceMappings?.at(-1)?.Ebs?.VolumeSize,
+      volumes: volumesOf(found.BlockDeviceMappings),
+      hibernation: false,
       lifecycle: found.SpotPrice ? "spot" : "on-demand",
-      tagsInMetadata: false,
     };
   }
 }

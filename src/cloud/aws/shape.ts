@@ -5,6 +5,7 @@ import { TerminalError } from "../../runtime/errors.ts";
 import type { MachineShape } from "../provider.ts";
 import type { Aws } from "./clients.ts";
 import type { AwsGroup } from "./group.ts";
+import { nodeDiskOf } from "./image.ts";
 
 export type Declared = Pick<MachineShape, "labels" | "taints" | "resources">;
 
@@ -48,7 +49,7 @@ export function declaredFor({ asg, eks }: Pick<AwsGroup, "asg" | "eks">): Declar
 
 export async function shapeOf(aws: Aws, cloud: AwsGroup): Promise<MachineShape> {
   const { launch, eks, name, zones } = cloud;
-  const instanceType = launch?.instanceType ?? eks?.instanceTypes?.[0];
+  const instanceType = launch?.options[0]?.instanceType ?? eks?.instanceTypes?.[0];
   if (!instanceType) {
     const message = `Auto Scaling group "${name}" names no instance type, so its nodes cannot be foreseen. Keep one node running, with autoscaling.minSize: 1.`;
     throw new TerminalError("UnknownShape", message);
@@ -66,7 +67,7 @@ export async function shapeOf(aws: Aws, cloud: AwsGroup): Promise<MachineShape> 
     architecture: info.ProcessorInfo?.SupportedArchitectures?.includes("arm64") ? "arm64" : "amd64",
     cpus: info.VCpuInfo?.DefaultVCpus ?? 0,
     memoryMiB: info.MemoryInfo?.SizeInMiB ?? 0,
-    diskGiB: launch?.diskGiB ?? eks?.diskSize,
+    diskGiB: launch && (await nodeDiskOf(aws, launch, false))?.sizeGiB,
     labels: {
       "topology.kubernetes.io/region": /^[a-z-]+-\d+/.exec(zones[0] ?? "")?.[0] ?? "",
       ...(lifecycle && { [LABELS.lifecycle]: lifecycle, [LABELS.eksctlLifecycle]: lifecycle }),
