@@ -20,10 +20,25 @@ export const CONDITIONS = {
   /** Present only while Compute Engine refuses to delete a VM. */
   deletions: "VmsDeleted",
   protection: "Protected",
+  /** No zone of a GCP group is passed over. */
+  zones: "ZonesUsable",
+  /** No VM has the group's labels without being known as this cluster's. */
+  adoption: "VmsAdopted",
+  /** Some Node of the group can take pods. */
+  usable: "Usable",
+  /** Each machine in service has a Node that is known to be its own. */
+  matched: "NodesMatched",
+  /** No removal is backing off or overdue. */
+  removals: "CanRemove",
 } as const;
 
 /** These warn, and leave `Ready` as it is. */
-export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([CONDITIONS.soleSizer]);
+export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
+  CONDITIONS.soleSizer,
+  CONDITIONS.zones,
+  CONDITIONS.adoption,
+  CONDITIONS.removals,
+]);
 
 /** The reason of a failure that may well pass by itself. */
 export const RETRYING = "Retrying";

@@ -1,6 +1,7 @@
 import type { Held } from "./held.ts";
 import type { Ledger } from "./ledger.ts";
 import type { NodeGroupSpec } from "./node-group-spec.ts";
+import type { NodeSample } from "./node-sample.ts";
 import type { Metadata, Taint } from "./objects.ts";
 
 export const PHASES = [
@@ -58,6 +59,11 @@ export interface CloudMachine {
   outdated?: boolean;
   /** Someone else protects it from removal. */
   pinned?: boolean;
+  /** How many units of the group's desired capacity it stands for, where that is not one. */
+  weight?: number;
+  /** From when we replace it, because the cloud would, or will at `endsAt`. Epoch milliseconds. */
+  replaceAt?: number;
+  endsAt?: number;
 }
 
 /** A machine's way from first sight to a usable Node. */
@@ -83,6 +89,8 @@ export interface NodeTemplate {
   taints: Taint[];
   /** Quantities, as in a Node's status. */
   allocatable: Record<string, string>;
+  /** Why a new node is taken to be no larger, where the group's machines differ. */
+  sizeNote?: string;
 }
 
 export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase, "Gone">>, number>> {
@@ -99,6 +107,8 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   cloudGroup?: string;
   /** Every machine that is not simply running behind a Node with this group's label. */
   machines?: CloudMachine[];
+  /** The newest few nodes, which correct the cloud's word in `templates`. */
+  samples?: NodeSample[];
   /** One for each zone. */
   templates?: NodeTemplate[];
   /** The cloud's launch settings that `templates` describe. */

@@ -1,5 +1,6 @@
 import type { CloudMachine } from "../api/node-group.ts";
-import type { Taint } from "../api/objects.ts";
+
+export type { MachineShape } from "./machine-shape.ts";
 
 /** One complete reading of a group, in words that fit both clouds. */
 export interface CloudGroup {
@@ -19,20 +20,10 @@ export interface CloudGroup {
   /** Why the group cannot grow, or shrink, at present. */
   cannotGrow?: string;
   cannotShrink?: string;
-}
-
-/** What the cloud can tell of a machine that does not exist yet. */
-export interface MachineShape {
-  instanceType: string;
-  architecture: string;
-  cpus: number;
-  memoryMiB: number;
-  diskGiB?: number;
-  /** Beyond the well-known labels that follow from the fields above and the zone. */
-  labels: Record<string, string>;
-  taints: Taint[];
-  /** Quantities that add to, or replace, those that follow from the fields above. */
-  resources: Record<string, string>;
+  /** Its machines carry this cluster's own mark, so they cannot be another's. */
+  ownsMachines?: boolean;
+  /** Zones that could not be listed. What was last known of their machines stands. */
+  unreadZones?: string[];
 }
 
 /** `stopping` also covers a machine that is being terminated or deleted. */

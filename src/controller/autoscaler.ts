@@ -11,6 +11,7 @@ import { planScaleDown } from "../planner/scale-down.ts";
 import { planScaleUp } from "../planner/scale-up.ts";
 import type { DownPlan, Growth } from "../planner/types.ts";
 import { eachOf } from "../runtime/collections.ts";
+import { asDryRun } from "../runtime/dry-run.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { Term } from "./context.ts";
 import { PodNews } from "./pod-news.ts";
@@ -69,9 +70,7 @@ export class Autoscaler {
 
   async plan(direction: Direction): Promise<Result> {
     const { cache, records } = this.#term;
-    // A dry run stores nothing, so no change of a NodeGroup will wake it.
-    const idleMs = this.#term.dryRun ? SECOND : RECHECK_MS;
-    if (!records.list().some(isOurs)) return { requeueAfterMs: idleMs };
+    if (!records.list().some(isOurs)) return { requeueAfterMs: RECHECK_MS };
     if (this.#started && !this.#watching) this.#watchWorkloads();
     await cache.currentWorkloads();
     const started = performance.now();
@@ -81,7 +80,7 @@ export class Autoscaler {
       direction === "up" ? this.#planUp(view, groups) : this.#planDown(view, groups);
     this.#notBefore[direction] = performance.now() + (performance.now() - started) * PACE[direction].rest;
     await apply();
-    const wait = Math.min((recheckAt ?? Number.POSITIVE_INFINITY) - this.#term.clock.now(), idleMs);
+    const wait = Math.min((recheckAt ?? Number.POSITIVE_INFINITY) - this.#term.clock.now(), RECHECK_MS);
     return { requeueAfterMs: Math.max(wait, this.#notBefore[direction] - performance.now(), 10) };
   }
 
@@ -98,7 +97,8 @@ export class Autoscaler {
     const group = groups.find(({ metadata }) => metadata.name === name);
     if (!group) return;
     const ledger = await this.#enter(group, (current) => grow(current, count, this.#term.clock.now(), zones));
-    if (ledger) this.#tell(group, "ScaleUp", `Growing by ${count} to ${ledger.target}: ${why}.`);
+    if (ledger)
+      this.#tell(group, "ScaleUp", `Growing from ${ledger.target - count} to ${ledger.target}: ${why}.`);
   }
 
   #planDown({ snapshot, inventories }: ClusterView, groups: NodeGroup[]): Planned {
@@ -122,7 +122,9 @@ export class Autoscaler {
       for (const { id, name, why } of going)
         this.#tell(group, "ScaleDown", `Removing ${id} (${name}): ${why}.`);
     }
-    const waiting = verdicts.filter(({ kind }) => kind === "waiting").map(({ name, since }) => [name, since]);
+    const waiting = verdicts
+      .filter(({ kind }) => kind === "waiting" || this.#term.dryRun)
+      .map(({ name, since }) => [name, since]);
     const unneeded = waiting.length > 0 ? Object.fromEntries(waiting) : undefined;
     const { records } = this.#term;
     await records.amend(records.get(group.metadata.name) ?? group, () => ({ unneeded }));
@@ -130,6 +132,8 @@ export class Autoscaler {
 
   /** Undefined, with nothing written, if the group's size or spec has changed since the plan saw it. */
   async #enter(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
+    // A dry run enters nothing, so nothing that it imagines can time out or back off.
+    if (this.#term.dryRun) return seen.status?.ledger && change(seen.status.ledger);
     const basis = ({ metadata, status }: NodeGroup): string =>
       JSON.stringify([
         metadata.generation,
@@ -147,7 +151,7 @@ export class Autoscaler {
 
   #tell({ metadata }: NodeGroup, reason: string, message: string): void {
     const { log, events, dryRun } = this.#term;
-    log.info({ group: metadata.name }, dryRun ? `Dry run: ${message}` : message);
+    log.info({ group: metadata.name }, dryRun ? asDryRun(message) : message);
     events.emit({ kind: NODE_GROUPS, object: metadata, reason, message });
   }
 }

@@ -133,6 +133,7 @@ async function run(values: FrameValues, _: string[], given: ReadonlySet<string>)
       ...own,
       owner: "controller",
       events,
+      clock,
       caches: drainCaches(replica, termSignal),
     });
     const term: Term = { ...replica, ...own, records: new GroupRecords(kube, cache.groups), retirer };

@@ -6,14 +6,14 @@ import {
   paginateDescribeAutoScalingGroups,
   paginateDescribeWarmPool,
 } from "@aws-sdk/client-auto-scaling";
-import { DescribeNodegroupCommand, type Nodegroup } from "@aws-sdk/client-eks";
+import type { Nodegroup } from "@aws-sdk/client-eks";
 import type { Held } from "../../api/held.ts";
 import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from "../../api/node-group.ts";
 import { batched } from "../../runtime/batch.ts";
 import { TerminalError } from "../../runtime/errors.ts";
 import type { CloudGroup } from "../provider.ts";
 import type { Aws } from "./clients.ts";
-import { awsErrorOf } from "./errors.ts";
+import { EksNodeGroups } from "./eks-node-group.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
 import { declaredFor } from "./shape.ts";
 
@@ -108,23 +108,26 @@ const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful)
 export class GroupReader {
   readonly #aws: Aws;
   readonly #launchSettings: LaunchSettingsCache;
+  readonly #nodeGroups: EksNodeGroups;
   readonly #describe: (name: string) => Promise<AutoScalingGroup | undefined>;
 
   constructor(aws: Aws) {
     this.#aws = aws;
     this.#launchSettings = new LaunchSettingsCache(aws);
+    this.#nodeGroups = new EksNodeGroups(aws);
     this.#describe = batched({ waitMs: 10, maxKeys: 100, fetch: (names) => this.#describeAll(names) });
   }
 
   async read(group: NodeGroup): Promise<AwsGroup> {
     const { autoScalingGroup, eksNodeGroup } = group.spec.aws ?? {};
-    const eks = eksNodeGroup && (await this.#describeEks(eksNodeGroup.cluster, eksNodeGroup.name));
-    const name = autoScalingGroup ?? groupBehind(eks);
+    const named = eksNodeGroup && (await this.#nodeGroups.of(eksNodeGroup));
+    const name = autoScalingGroup ?? groupBehind(named);
     const asg = await this.#describe(name);
     if (!asg) {
       const fix = "Create it, or check its name and the controller's AWS region and account.";
       throw new TerminalError("NotFound", `There is no Auto Scaling group "${name}". ${fix}`);
     }
+    const eks = eksNodeGroup && (await this.#nodeGroups.of(eksNodeGroup, asg));
     // A group that is only tagged needs no more permissions than that takes.
     const managed = isManaged(group);
     const pooled = asg.WarmPoolConfiguration !== undefined;
@@ -146,17 +149,6 @@ export class GroupReader {
       for (const asg of page.AutoScalingGroups ?? []) found.set(asg.AutoScalingGroupName ?? "", asg);
     }
     return found;
-  }
-
-  async #describeEks(clusterName: string, nodegroupName: string): Promise<Nodegroup> {
-    try {
-      const command = new DescribeNodegroupCommand({ clusterName, nodegroupName });
-      return (await this.#aws.eks.send(command)).nodegroup ?? { nodegroupName };
-    } catch (error) {
-      if (awsErrorOf(error)?.code !== "ResourceNotFoundException") throw error;
-      const message = `EKS cluster "${clusterName}" has no node group "${nodegroupName}". Create it, or check spec.aws.eksNodeGroup and the controller's AWS region.`;
-      throw new TerminalError("NotFound", message, { cause: error });
-    }
   }
 
   async #poolMembers(AutoScalingGroupName: string): Promise<Instance[]> {

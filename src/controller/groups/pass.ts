@@ -4,6 +4,7 @@ import type { StatusChange } from "../../capacity/records.ts";
 import type { CloudGroup } from "../../cloud/provider.ts";
 import { type Machine, takeInventory } from "../../inventory/inventory.ts";
 import { NODE_GROUPS } from "../../kube/resources.ts";
+import { asDryRun } from "../../runtime/dry-run.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Term } from "../context.ts";
 import { clearToGo } from "./clearance.ts";
@@ -106,7 +107,7 @@ export class Pass<Cloud extends CloudGroup = CloudGroup> {
 
   /** Logs it, and posts it as an Event on the NodeGroup. */
   tell(reason: string, message: string, warning = false): void {
-    this.log[warning ? "warn" : "info"](this.term.dryRun ? `Dry run: ${message}` : message);
+    this.log[warning ? "warn" : "info"](this.term.dryRun ? asDryRun(message) : message);
     this.term.events.emit({ kind: NODE_GROUPS, object: this.group.metadata, reason, message, warning });
   }
 

@@ -38,7 +38,13 @@ export interface RoundOptions {
 
 const NO_MACHINES: CloudGroup = { name: "", machines: [], zones: [], shapeKey: "" };
 
-const NOT_SIZED = { ledger: undefined, templates: undefined, shapeKey: undefined, unneeded: undefined };
+const NOT_SIZED = {
+  ledger: undefined,
+  templates: undefined,
+  samples: undefined,
+  shapeKey: undefined,
+  unneeded: undefined,
+};
 
 const stability = (brake: Brake | undefined): Finding =>
   brake

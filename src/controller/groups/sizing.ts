@@ -24,10 +24,10 @@ export async function decideSize(
 ): Promise<Decision | undefined> {
   const { group, cloud, term, timings } = pass;
   await term.cache.currentWorkloads();
-  const accounting = await driver.account(pass, pass.status.ledger ?? openLedger(pass));
+  const accounting = await driver.account(pass, (!term.dryRun && pass.status.ledger) || openLedger(pass));
   if (!accounting) return undefined;
   if (brake?.kind === "vanished") return { ledger: accounting.ledger, news: [] };
-  return decide(accounting.ledger, {
+  const decision = decide(accounting.ledger, {
     group,
     cloud,
     machines: pass.machines,
@@ -38,6 +38,10 @@ export async function decideSize(
     backoffMs: timings.backoffMs,
     now: pass.now,
   });
+  // A dry run starts each time from the cloud as it is.
+  return term.dryRun
+    ? { ...decision, ledger: { ...accounting.ledger, target: decision.ledger.target } }
+    : decision;
 }
 
 /** Acts on the saved ledger. */
@@ -57,7 +61,10 @@ const pausedFinding = (group: NodeGroup): Finding =>
     ? problem("Paused", "The deletion waits, and the VMs stay, until spec.paused is unset.")
     : fine("Paused", "No machine is launched or removed until spec.paused is unset.");
 
-export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: string | undefined): Finding {
+export function sizeFinding(
+  { group, cloud, ledger, machines, term }: Pass,
+  stuck: string | undefined,
+): Finding {
   const { replicas, autoscaling } = group.spec;
   const { min = 0, max = Number.POSITIVE_INFINITY } = cloud.size ?? {};
   const [least = 0, most = 0] = autoscaling
@@ -75,6 +82,7 @@ export function sizeFinding({ group, cloud, ledger, machines }: Pass, stuck: str
   if (cloud.cannotGrow && machines.filter(isStaying).length < ledger.target) {
     return problem("CannotGrow", `The group is below its target of ${ledger.target}: ${cloud.cannotGrow}.`);
   }
+  if (term.dryRun) return fine("DryRun", "A dry run changes no size.");
   return fine("Sized", "The cloud group follows the target size.");
 }
 

@@ -1,0 +1,25 @@
+import type { Taint } from "../api/objects.ts";
+
+/** What the cloud can tell of a machine that does not exist yet. */
+export interface MachineShape {
+  instanceType: string;
+  architecture: string;
+  cpus: number;
+  memoryMiB: number;
+  diskGiB?: number;
+  /** Every type that the group may launch, where known. The fields above are then the least of each. */
+  instanceTypes?: string[];
+  /** The sizes are only the minimums that the group asks for. */
+  atLeast?: boolean;
+  /** Beyond the well-known labels that follow from the fields above and the zone. */
+  labels: Record<string, string>;
+  taints: Taint[];
+  /** Those of the user data. Some may be lifted once the node is set up. */
+  bootTaints?: Taint[];
+  /** Quantities that add to, or replace, those that follow from the fields above. */
+  resources: Record<string, string>;
+  /** What it has besides, if it runs Windows. */
+  windowsResources?: Record<string, string>;
+  /** By zone name. */
+  zoneIds?: Record<string, string>;
+}
