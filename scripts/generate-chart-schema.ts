@@ -42,7 +42,7 @@ const podValues = {
 
 const agentValues = {
   ...podValues,
-  mode: z.enum(["drain", "mark", "label"]),
+  mode: z.enum(["auto", "drain", "mark", "label"]),
   completeLifecycleHook: text,
   hostNetwork: onOff,
   ports: object({ probes: port, metrics: port }),

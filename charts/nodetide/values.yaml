@@ -41,10 +41,12 @@ admissionPolicy:
 
 agent:
   enabled: true
-  # drain: drains its node when the cloud is about to take the machine.
-  # mark:  marks and cordons its Node, and the controller drains. It has no rights over pods.
+  # mark:  marks and cordons its Node, and the controller drains. It has no rights over pods. If no
+  #        controller does, a NoExecute taint empties the node before the machine goes.
+  # drain: drains its own node. Its token can then evict any pod, and read every pod's spec.
   # label: labels its Node, and ignores interruptions.
-  mode: drain
+  # auto:  mark; but drain if no controller finishes drains, or if agent.flags says how to drain.
+  mode: auto
   labels: true
   # A termination hook to keep alive during a drain and then complete. This alone needs an IAM role.
   completeLifecycleHook: ""
@@ -58,7 +60,7 @@ agent:
     requests: { cpu: 10m, memory: 64Mi }
     limits: { memory: 192Mi }
   priorityClassName: system-node-critical
-  # It must outlive every taint that a drain sets.
+  # Where it may run. It always tolerates the taints that it sets itself.
   tolerations:
     - operator: Exists
   nodeSelector:
@@ -68,7 +70,7 @@ agent:
       requiredDuringSchedulingIgnoredDuringExecution:
         nodeSelectorTerms:
           - matchExpressions:
-              - { key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate] }
+              - { key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate, hybrid] }
   updateStrategy:
     type: RollingUpdate
     rollingUpdate: { maxUnavailable: 25% }
@@ -127,6 +129,8 @@ controller:
   # Do not tolerate every taint: it must be able to move off a node that it is draining.
   tolerations:
     - { key: CriticalAddonsOnly, operator: Exists }
+    # With every worker gone, it must still run to bring one back.
+    - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
   nodeSelector:
     kubernetes.io/os: linux
   # Empty: replicas prefer different nodes, and nodes that are not Spot.

@@ -73,7 +73,8 @@ export class Agent {
     const outage = new Outage(this.#parts.log, monitor);
     while (!stop.aborted) {
       try {
-        const reading = await source.read(this.#responder.recorded(reason, this.#instanceId()));
+        const recorded = this.#responder.recorded(reason, this.#instanceId());
+        const reading = await source.read(recorded, () => this.#parts.own.node);
         outage.succeeded();
         const details = { ...this.#identity?.details, Monitor: monitor };
         this.#responder.respond({ reason, instanceId: this.#instanceId(), details }, reading);

@@ -1,5 +1,7 @@
 import type { OwnHookOptions } from "../cloud/aws/own-hook.ts";
 import type { Notice, Steps } from "../retirement/notice.ts";
+import { LONGEST_STOP_MS } from "../retirement/timing.ts";
+import { childController } from "../runtime/signals.ts";
 import { sleep } from "../runtime/time.ts";
 
 export type HookOptions = Omit<OwnHookOptions, "instanceId"> & { delayMs: number };
@@ -13,9 +15,12 @@ export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSig
     const { OwnHook } = await import("../cloud/aws/own-hook.ts");
     return new OwnHook({ ...options, region, instanceId: notice.instanceId });
   });
+  const heartbeats = childController(signal);
   // A failure to load shows in `finish`.
-  loading.then((hook) => hook.keepAlive(signal)).catch(() => {});
+  loading.then((hook) => hook.keepAlive(heartbeats.signal)).catch(() => {});
   return {
+    // With no word that the pods have left, the hook is never completed: it is left to time out.
+    tainted: () => void sleep(LONGEST_STOP_MS, heartbeats.signal).then(() => heartbeats.abort()),
     async finish() {
       await sleep(options.delayMs, signal);
       await (await loading).complete(signal);

@@ -1,4 +1,5 @@
 import type { MachineFacts } from "../api/node-labels.ts";
+import type { Node } from "../api/objects.ts";
 import type { RecordedNotice, RetirementReason } from "../api/retirement.ts";
 import type { Notice } from "../retirement/notice.ts";
 
@@ -20,7 +21,7 @@ export interface Source {
   /** The pause between two reads. */
   intervalMs: number;
   /** `recorded` is what the Node holds for this reason. Rejects when the answer is missing or malformed. */
-  read(recorded: RecordedNotice[]): Promise<Reading>;
+  read(recorded: RecordedNotice[], ownNode: () => Node | undefined): Promise<Reading>;
 }
 
 export interface Identity extends MachineFacts {

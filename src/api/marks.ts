@@ -21,6 +21,8 @@ export const ANNOTATIONS = {
 export const TAINTS = {
   /** Stands while either retirement record does. */
   retiring: "nodetide.io/retiring",
+  /** NoExecute. An agent that only marks sets it when its machine is about to go and no controller drains. */
+  evicting: "nodetide.io/evicting",
   /** On the Node of a warm-pool member. */
   parked: "nodetide.io/parked",
   /** From when cluster-autoscaler hands a node over until the node is gone, or back in service. */

@@ -7,7 +7,10 @@ export const isMirrorPod = (pod: Pod): boolean =>
 export const controllerOf = (pod: Pod): { kind: string; name: string; uid: string } | undefined =>
   pod.metadata.ownerReferences?.find((owner) => owner.controller);
 
-export const isDaemonSetPod = (pod: Pod): boolean => controllerOf(pod)?.kind === "DaemonSet";
+/** The annotation is for the pods of other controllers that run one on each node. */
+export const isDaemonSetPod = (pod: Pod): boolean =>
+  controllerOf(pod)?.kind === "DaemonSet" ||
+  pod.metadata.annotations?.["cluster-autoscaler.kubernetes.io/daemonset-pod"] === "true";
 
 export const isFinished = (pod: Pod): boolean =>
   pod.status?.phase === "Succeeded" || pod.status?.phase === "Failed";

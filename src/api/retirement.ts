@@ -35,6 +35,12 @@ export interface RecordedNotice {
   labels?: string[];
   /** RFC 3339. The agent renews it while it drains; without it, or after it, the controller takes over. */
   attendedUntil?: string;
+  /** The agent has listed the node's pods. One that cannot do so keeps the controller waiting only briefly. */
+  surveyed?: boolean;
+  /** RFC 3339. The controller renews it while it does the agent's drain. */
+  adoptedUntil?: string;
+  /** The pods that the controller drained, for the agent's webhook message. */
+  pods?: string[];
   /** What its source needs in order to carry on after a crash. */
   origin?: object;
 }
@@ -54,8 +60,9 @@ export type Owner = "agent" | "controller";
 /** Whoever may patch a Node may write this, and a field of the wrong type would throw in a listener. */
 function isNotice(notice: RecordedNotice | null): boolean {
   if (typeof notice?.reason !== "string" || typeof notice.eventId !== "string") return false;
-  const { since, deadline, description, attendedUntil } = notice;
-  return [since, deadline, description, attendedUntil].every((text) => typeof (text ?? "") === "string");
+  const { since, deadline, description, attendedUntil, adoptedUntil, pods = [] } = notice;
+  const texts = [since, deadline, description, attendedUntil, adoptedUntil];
+  return Array.isArray(pods) && [...texts, ...pods].every((text) => typeof (text ?? "") === "string");
 }
 
 /** Undefined also for a record that cannot be read. */

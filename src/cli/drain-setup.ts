@@ -29,6 +29,8 @@ function policyOf(values: DrainValues, log: Log): Policy {
   const effect = knownEffect ? values.taintEffect : "NoSchedule";
   return {
     markOnly: values.markOnly ?? false,
+    // A taint would evict the very pods for which these two stop a drain.
+    evictByTaint: Boolean(values.evictByTaint) && values.deleteLocalData && values.ignoreDaemonSets,
     cordonOnly: values.cordonOnly,
     handlerTaintEffect: values.taintNode ? effect : undefined,
     outOfServiceTaint: values.enableOutOfServiceTaint,

@@ -56,9 +56,17 @@ export const queueOnlySettings = {
 export const agentSettings = {
   cloud: choice("This machine's cloud; unset: from the Node's providerID", ["aws", "gcp"], undefined),
   markOnly: toggle("Only mark and cordon the Node, and leave its pods to the controller"),
+  evictByTaint: toggle("With --mark-only: if no controller drains in time, set a NoExecute taint"),
   completeLifecycleHook: text("Keep this termination hook alive during a drain, then complete it", "NAME"),
   maintenanceLeadTime: duration("Drain this long before an EC2 maintenance window; 0s: at once", "0s"),
-  preemptionNotice: duration("How long a preempted Compute Engine VM has left", "30s"),
+  preemptionNotice: {
+    ...duration(
+      "How long a preempted Compute Engine VM has left; unset: as its NodeGroup says, or 30s",
+      "30s",
+    ),
+    default: undefined,
+    shownDefault: undefined,
+  } as Setting<number | undefined>,
   gceMetadataHost: address(
     "The Compute Engine metadata server",
     "HOST",

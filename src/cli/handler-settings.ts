@@ -76,7 +76,7 @@ export const drainSettings = {
   logFormatVersion: integer("Has no effect: there is one log format", undefined),
 };
 
-export type DrainValues = Values<typeof drainSettings> & { markOnly?: boolean };
+export type DrainValues = Values<typeof drainSettings> & { markOnly?: boolean; evictByTaint?: boolean };
 
 /** One warning for each of `settings` that the user set. */
 export function warnUnused(settings: Settings, given: ReadonlySet<string>, why: string, log: Log): void {

@@ -16,6 +16,8 @@ import { deadlineOf, evictionTime, graceSecondsOf, MARGIN_MS, type Timed } from 
 /** One notice's stake in a drain. */
 export interface Party extends Pick<Steps, "veto"> {
   notice: Notice & Timed;
+  /** Whether our own pod is to leave too. */
+  movesSelf: boolean;
   /** Ends this notice's retirement. The drain goes on for the others. */
   abandon(why: string): void;
 }
@@ -29,8 +31,8 @@ const TURN_MS = 10 * SECOND;
 /** Empties one node, on the tightest terms of the notices that want it empty. */
 export class Drain implements EvictionHost {
   readonly changes = new EventTarget();
-  /** The names of the pods that were there at the start. */
-  podNames: string[] = [];
+  /** The names of the pods that were there at the start, once they have been listed. */
+  podNames?: string[];
   readonly #context: Context;
   readonly #scope: AbortController;
   /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so holds up no other. */
@@ -133,8 +135,7 @@ export class Drain implements EvictionHost {
   }
 
   #leaving(pods: Pod[]): Pod[] {
-    // Nothing hurries a scale-down, so the next leader can finish it.
-    const moveSelf = this.notices().every(({ reason }) => reason === "ScaleDown");
+    const moveSelf = [...this.#parties.keys()].some(({ movesSelf }) => movesSelf);
     return podsToRemove(pods, { ...this.#context.policy, moveSelf }, this.#context.clock.now());
   }
 

@@ -1,3 +1,4 @@
+import { LABELS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
 import type { Owner, RecordedNotice } from "../api/retirement.ts";
@@ -31,9 +32,11 @@ export class Entry {
   }
 
   /** Tried once, and not cut short by a withdrawal: a write that was cut short could land after it. */
-  add(recorded: RecordedNotice, marks: Marks): Promise<void> {
+  add(recorded: RecordedNotice, marks: Marks, onlyIf = (_: Node): boolean => true): Promise<void> {
     const author = { owner: this.#owner, instanceId: this.#notice.instanceId };
-    return this.#write((node) => addNotice(node, author, recorded, marks), this.#context.signal);
+    const change = (node: Node): Patch | undefined =>
+      onlyIf(node) ? addNotice(node, author, recorded, marks) : undefined;
+    return this.#write(change, this.#context.signal);
   }
 
   /** Outlasts an outage. Null removes the entry. */
@@ -75,6 +78,8 @@ export class Entry {
   #isSameMachine(node: Node): boolean {
     if (this.#context.owner === "agent") return true;
     const machine = parseProviderId(node.spec?.providerID);
-    return machine?.cloud !== "aws" || machine.id === this.#notice.instanceId;
+    const id = machine?.id ?? node.metadata.labels?.[LABELS.instanceId];
+    const isEc2 = machine ? machine.cloud === "aws" : /^i-[0-9a-f]{8,17}$/.test(id ?? "");
+    return !isEc2 || id === this.#notice.instanceId;
   }
 }

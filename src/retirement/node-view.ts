@@ -38,10 +38,13 @@ export class NodeView {
     return true;
   }
 
+  /** Keeps the later copy: a cache may still be behind our own write. */
+  observe(node: Node | undefined): void {
+    if (node && versionOf(node) > versionOf(this.#node)) this.#node = node;
+  }
+
   #latest(): Node {
-    const cached = this.#store?.get(this.#node.metadata.name);
-    // A cache may still be behind our own write.
-    if (cached && versionOf(cached) > versionOf(this.#node)) this.#node = cached;
+    this.observe(this.#store?.get(this.#node.metadata.name));
     return this.#node;
   }
 }

@@ -27,6 +27,8 @@ export interface Notice {
 export interface Steps {
   /** Given the node's pods, listed afresh after the taint and again if more arrive. A reason undoes the removal. */
   veto?(pods: Pod[]): string | undefined | Promise<string | undefined>;
+  /** Called when a taint has taken the place of the drain. Nobody may ever see the node empty. */
+  tainted?(): void;
   /** Runs once the node is drained, or cordoned if that is all that was asked. */
   finish?(): Promise<unknown>;
 }

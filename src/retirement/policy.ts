@@ -2,6 +2,8 @@
 export interface Policy {
   /** Leave the pods to the controller, and wait for its word that they are gone. */
   markOnly: boolean;
+  /** With `markOnly`: set a NoExecute taint if the machine is about to go and no controller drains. */
+  evictByTaint: boolean;
   cordonOnly: boolean;
   /** The effect of the termination handler's taint for each kind of event. Absent: no such taint. */
   handlerTaintEffect?: string;

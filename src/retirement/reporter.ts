@@ -1,3 +1,4 @@
+import { TAINTS } from "../api/marks.ts";
 import { keyOf, type Node, type Pod } from "../api/objects.ts";
 import type { EventRecorder, EventReport } from "../kube/events.ts";
 import { NODES, PODS } from "../kube/resources.ts";
@@ -111,6 +112,12 @@ export class Reporter {
     this.#options.log.warn({ node_name: node.metadata.name }, message);
     this.#options.metrics?.podDeleted();
     this.#warn(node, "BlockedPodDeleted", message, pod);
+  }
+
+  tainted(notice: Notice, node: Node): void {
+    const message = `No controller is draining the node, so the taint ${TAINTS.evicting}:NoExecute evicts its pods, whatever their disruption budgets`;
+    this.#options.log.warn({ node_name: notice.nodeName, "event-id": notice.eventId }, message);
+    this.#warn(node, "EvictingByTaint", message);
   }
 
   notify(notice: Notice & Timed, node: Node, podNames: string[]): void {

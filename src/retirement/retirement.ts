@@ -10,7 +10,8 @@ import { type Marking, startMarking } from "./marking.ts";
 import { NodeView } from "./node-view.ts";
 import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
 import { pause } from "./pause.ts";
-import { overdueTime, type Timed } from "./timing.ts";
+import { evictByTaint } from "./taint-eviction.ts";
+import { adoptionTime, checkMsOf, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
 
 export interface Assignment extends Steps {
   notice: Notice;
@@ -20,8 +21,10 @@ export interface Assignment extends Steps {
   drainOf(node: Node): Drain;
 }
 
-/** A check that is missed this many times running hands the drain to the controller. */
-const CHECKS_PER_LEASE = 3;
+/** The agent knows more of its machine, so it gets the first chance to send the webhook's message. */
+const AGENTS_TURN_MS = 2 * SECOND;
+/** Keeps the Node's annotations far below their limit of 256 KiB. */
+const MAX_RECORDED_PODS = 256;
 /** Long enough for one try that times out, and a second. */
 const WEBHOOK_PATIENCE_MS = 7 * SECOND;
 
@@ -33,8 +36,8 @@ export class Retirement {
   readonly #context: Context;
   readonly #entry: Entry;
   readonly #scope: AbortController;
-  /** A preempted VM may lose its agent within a second. */
-  readonly #checkMs: number;
+  /** Dispatches "change" when the deadline moves. */
+  readonly #changes = new EventTarget();
   #stoppedWith?: Outcome;
   #drain?: Drain;
   #notified?: Promise<void>;
@@ -46,7 +49,6 @@ export class Retirement {
     this.#context = context;
     this.#entry = new Entry(this.notice, assignment.recordOwner, context);
     this.#scope = childController(context.signal);
-    this.#checkMs = this.notice.reason === "Preemption" ? SECOND : 5 * SECOND;
     this.outcome = this.#run()
       .catch((error) => this.#interrupted(error))
       .then((outcome) => context.reporter.ended(this.notice, outcome));
@@ -54,6 +56,10 @@ export class Retirement {
 
   get recordOwner(): Owner {
     return this.#assignment.recordOwner;
+  }
+
+  get #isAdopted(): boolean {
+    return this.recordOwner !== this.#context.owner;
   }
 
   /** It has failed or been withdrawn, so a repeat must start afresh. */
@@ -70,7 +76,7 @@ export class Retirement {
   reschedule(deadline: number | undefined): void {
     if (deadline === this.notice.deadline) return;
     this.notice.deadline = deadline;
-    this.#drain?.changes.dispatchEvent(new Event("change"));
+    for (const changes of [this.#changes, this.#drain?.changes]) changes?.dispatchEvent(new Event("change"));
   }
 
   stop(result: Outcome["result"], why: string): void {
@@ -79,13 +85,13 @@ export class Retirement {
   }
 
   async #run(): Promise<Outcome> {
-    const { owner, reporter } = this.#context;
+    const { reporter } = this.#context;
     const { giveUpAt, action } = this.notice;
     const underWay = childController(this.#scope.signal);
     this.#at(giveUpAt ?? Infinity, underWay.signal, () =>
       this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.obstacle ?? ""}`.trim()),
     );
-    await (this.recordOwner === owner ? this.#mark() : this.#entry.read(this.#scope.signal));
+    await (this.#isAdopted ? this.#entry.read(this.#scope.signal) : this.#mark());
     const node = this.#requireNode();
     this.notice.since = Date.parse(this.#entry.recordedOn()?.since ?? "") || this.notice.since;
     const isRepeat = this.#entry.recordedOn()?.drained;
@@ -122,13 +128,15 @@ export class Retirement {
     if (time !== Infinity) void pause(clock, time - clock.now(), signal).then(() => signal.aborted || act());
   }
 
-  #lease(): { attendedUntil?: string } {
-    const { owner, policy } = this.#context;
-    if (owner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
+  /** Tells the other process that this one is at work on the agent's notice. */
+  #lease(): Partial<RecordedNotice> {
+    const { policy, clock } = this.#context;
+    if (this.recordOwner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
     if (this.#entry.recordedOn()?.drained) return {};
-    return {
-      attendedUntil: new Date(this.#context.clock.now() + CHECKS_PER_LEASE * this.#checkMs).toISOString(),
-    };
+    const until = new Date(clock.now() + leaseMsOf(this.notice)).toISOString();
+    const surveyed = this.#drain?.podNames !== undefined;
+    if (this.#isAdopted) return surveyed && this.notice.forced ? { adoptedUntil: until } : {};
+    return { attendedUntil: until, ...(surveyed && { surveyed }) };
   }
 
   async #mark(): Promise<void> {
@@ -144,7 +152,7 @@ export class Retirement {
 
   /** Waits for as long as the agent attends to the drain itself. */
   async #takeOver(view: NodeView, signal: AbortSignal): Promise<void> {
-    await view.waitUntil((node) => Date.parse(this.#entry.recordedOn(node)?.attendedUntil ?? "") || 0);
+    await view.waitUntil((node) => adoptionTime(this.notice, this.#entry.recordedOn(node)));
     await this.#entry.read(signal);
     const recorded = this.#entry.recordedOn(this.#requireNode());
     if (!recorded) this.stop("withdrawn", "The agent withdrew the notice");
@@ -155,7 +163,7 @@ export class Retirement {
   async #empty(node: Node, signal: AbortSignal): Promise<void> {
     const { policy, owner, reporter } = this.#context;
     const view = new NodeView(node, this.#context, signal);
-    if (this.recordOwner !== owner) await this.#takeOver(view, signal);
+    if (this.#isAdopted) await this.#takeOver(view, signal);
     void this.#supervise(signal).catch(() => {});
     this.#at(overdueTime(this.notice, policy.overdueAfterMs), signal, () => {
       const obstacle = this.#drain?.obstacle ?? "The controller has not drained the node";
@@ -163,29 +171,43 @@ export class Retirement {
       void this.#notify(node);
     });
     if (policy.markOnly) {
+      if (policy.evictByTaint) void this.#standIn(node, signal).catch(() => {});
       await view.waitUntil((latest) => (this.#entry.recordedOn(latest)?.drained ? 0 : Infinity));
       return;
     }
     this.#drain = this.#assignment.drainOf(node);
     const abandon = (why: string): void => this.stop("abandoned", why);
-    await this.#drain.join({ notice: this.notice, veto: this.#assignment.veto, abandon }, signal);
+    const { veto, finish } = this.#assignment;
+    // The next leader carries on from the record, but a finishing step is best run by us.
+    const movesSelf = owner === "controller" && !finish;
+    await this.#drain.join({ notice: this.notice, veto, movesSelf, abandon }, signal);
   }
 
-  /** Renews the agent's lease, and ends a drain whose Node or record someone has removed. */
+  async #standIn(node: Node, signal: AbortSignal): Promise<void> {
+    const parts = { notice: this.notice, entry: this.#entry, node, changes: this.#changes };
+    await evictByTaint(parts, this.#context, signal);
+    this.#context.reporter.tainted(this.notice, node);
+    this.#assignment.tainted?.();
+    await this.#notify(node);
+  }
+
+  /** Renews the lease, and ends a drain whose Node or record someone has removed. */
   async #supervise(signal: AbortSignal): Promise<void> {
-    for (;;) {
+    for (let ms = this.#isAdopted ? SECOND / 2 : checkMsOf(this.notice); ; ms = checkMsOf(this.notice)) {
       const wasRecorded = this.#entry.recordedOn() !== undefined;
-      await sleep(this.#checkMs, signal);
+      await pause(this.#context.clock, ms, signal);
       const { deadline } = toRecorded(this.notice, this.notice.since);
-      const isOurs = this.recordOwner === this.#context.owner;
-      await this.#entry.amend(isOurs ? { deadline, ...this.#lease() } : {}, signal);
+      await this.#entry.amend({ ...(!this.#isAdopted && { deadline }), ...this.#lease() }, signal);
       this.#requireNode();
       if (wasRecorded && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     }
   }
 
   async #recordDrained(): Promise<void> {
-    await this.#entry.amend({ drained: true, attendedUntil: undefined }, this.#scope.signal);
+    const isTold = this.#isAdopted && this.#context.reporter.hasWebhook;
+    const pods = isTold && { pods: this.#drain?.podNames?.slice(0, MAX_RECORDED_PODS) };
+    const leases = { attendedUntil: undefined, surveyed: undefined, adoptedUntil: undefined };
+    await this.#entry.amend({ drained: true, ...leases, ...pods }, this.#scope.signal);
     // With its marks gone the node may have new pods, so the machine must not be finished off.
     if (this.#entry.node && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     if (!this.notice.forced) this.#requireNode();
@@ -196,8 +218,9 @@ export class Retirement {
   #notify(node: Node): Promise<void> {
     const { reporter } = this.#context;
     if (!reporter.hasWebhook) return Promise.resolve();
+    const pods = (): string[] => this.#drain?.podNames ?? this.#entry.recordedOn()?.pods ?? [];
     this.#notified ??= this.#entry.claimNotification(this.#scope.signal).then(
-      (claimed) => void (claimed && reporter.notify(this.notice, node, this.#drain?.podNames ?? [])),
+      (claimed) => void (claimed && reporter.notify(this.notice, node, pods())),
       () => {},
     );
     return this.#notified;
@@ -205,7 +228,8 @@ export class Retirement {
 
   async #finish(node: Node): Promise<void> {
     const { policy, reporter, owner } = this.#context;
-    const { finish, recordOwner } = this.#assignment;
+    const { finish } = this.#assignment;
+    if (this.#isAdopted && reporter.hasWebhook) await sleep(AGENTS_TURN_MS, this.#scope.signal);
     await this.#notify(node);
     // The agent's finishing step ends the agent, and would take the message with it.
     if (finish && owner === "agent")
@@ -220,7 +244,7 @@ export class Retirement {
     }
     const { action, reason, since } = this.notice;
     if (!policy.outOfServiceTaint || action !== "drain" || reason === "ScaleDown") return;
-    if (recordOwner !== owner || this.#scope.signal.aborted) return;
+    if (this.#isAdopted || this.#scope.signal.aborted) return;
     await this.#entry
       .add(toRecorded(this.notice, since), { taints: [OUT_OF_SERVICE], labels: {} })
       .catch((error) => reporter.acted("post-drain", this.notice, node, error));

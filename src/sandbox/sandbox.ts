@@ -17,6 +17,12 @@ export const CONTROLLER = "nodetide-controller";
 export type AgentLaunch = (pod: PodProcess, machine: MachineSpec) => PodProcess | Promise<PodProcess>;
 export type ControllerLaunch = (pod: PodProcess) => PodProcess | Promise<PodProcess>;
 
+/** The agent as the chart installs it beside a controller. */
+export const onlyMarking = (pod: PodProcess): PodProcess => ({
+  ...pod,
+  env: { ...pod.env, NODETIDE_MARK_ONLY: "true", NODETIDE_EVICT_BY_TAINT: "true" },
+});
+
 export interface SandboxOptions extends ClusterOptions, Omit<CloudOptions, "host"> {
   /** The path of nodetide's own JavaScript file. */
   program: string;
@@ -72,6 +78,7 @@ export class Sandbox {
       ...this.cloudEnv(CONTROLLER),
       NODETIDE_CLUSTER_NAME: "sandbox",
       NODETIDE_LEADER_ELECT: "false",
+      NODETIDE_DELETE_BLOCKED_PODS: "true",
       NODETIDE_DASHBOARD_ADDRESS: address,
       NODETIDE_SANDBOX_URL: this.control.url,
     };

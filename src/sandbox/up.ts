@@ -4,7 +4,7 @@ import { SECOND } from "../runtime/time.ts";
 import { type Env, shellEnvironment, shellExports } from "./environment.ts";
 import { CONTROL_URL_FILE } from "./remote.ts";
 import { completingDrainHook, createSamples } from "./samples.ts";
-import { Sandbox } from "./sandbox.ts";
+import { type AgentLaunch, onlyMarking, Sandbox } from "./sandbox.ts";
 import { waitFor } from "./wait.ts";
 import { checkWeather, setWeather, type Weather } from "./weather.ts";
 
@@ -58,11 +58,18 @@ async function furnish(sandbox: Sandbox, { empty, noController, json }: UpOption
   process.stdout.write(`${json ? JSON.stringify({ env, dashboard }) : welcome(sandbox, env, dashboard)}\n`);
 }
 
+function agentLaunchOf({ empty, noController }: UpOptions): AgentLaunch {
+  return (sandboxed, machine) => {
+    const pod = noController ? sandboxed : onlyMarking(sandboxed);
+    return empty ? pod : completingDrainHook(pod, machine);
+  };
+}
+
 /** Runs a sandbox until it is told to stop. */
 export async function up(options: UpOptions): Promise<void> {
   checkWeather(options);
   note("Starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager");
-  const agents = !options.noAgents && (options.empty || completingDrainHook);
+  const agents = !options.noAgents && agentLaunchOf(options);
   const sandbox = await Sandbox.start({ ...options, agents });
   // Not before: Ctrl-C must end a long download at once, and the workspace cleans up after any death.
   const stop = shutdownSignal();

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { nodeGroupCrd } from "../../src/api/crd.ts";
 import { NODE_GROUPS, NODES, PODS, SECRETS } from "../../src/kube/resources.ts";
+import { untolerated } from "../../src/planner/node-rules.ts";
 import {
   CHART,
   containerOf,
@@ -104,7 +105,29 @@ describe.concurrent("rendering", () => {
     );
   });
 
+  for (const [name, values, mode] of [
+    ["by default", {}, "mark"],
+    ["with flags for both processes", { flags: { "load-balancer-delay": "5s" } }, "mark"],
+    ["with no controller", exampleValues("agent-only"), "drain"],
+    ["with a controller that finishes no drains", { controller: { finishDrains: false } }, "drain"],
+    ["with its own flags for draining", { agent: { flags: { "delete-local-data": false } } }, "drain"],
+  ]) {
+    test(`has the agent ${mode} ${name}`, async () => {
+      const manifests = await renderChart(values);
+      const role = manifests.find(
+        ({ kind, metadata }) => kind === "ClusterRole" && /agent/.test(metadata.name),
+      );
+      const marks = String(mode === "mark");
+      expect(variablesOf(kindOf(manifests, "DaemonSet"))).toMatchObject({
+        MARK_ONLY: marks,
+        EVICT_BY_TAINT: marks,
+      });
+      expect(/pod/.test(JSON.stringify(role.rules))).toBe(mode === "drain");
+    });
+  }
+
   const refusals = [
+    ["a FIFO queue", { controller: { queueUrl: "https://q/1/q.fifo" } }, "standard queue"],
     ["a handler's value", { enableSqsTerminationDraining: true }, "enableSqsTerminationDraining"],
     ["a misspelt flag", { agent: { flags: { "taint-nod": true } } }, "taint-nod"],
     ["one process's flag for both", { flags: { "join-timeout": "1m" } }, "join-timeout"],
@@ -162,8 +185,15 @@ describe("installed with only a cluster name", () => {
       cpus: 64,
       taints: [{ key: "nodetide.io/retiring", effect: "NoSchedule" }],
     });
+    const hybrid = { "eks.amazonaws.com/compute-type": "hybrid" };
+    await cluster.addNode({
+      nodeName: "hybrid",
+      labels: hybrid,
+      taints: [{ key: "far", effect: "NoSchedule" }],
+    });
     await helm(cluster, ["install", "nodetide", CHART, "--set", "clusterName=sandbox"]);
     await podsOf("agent", 3);
+    expect(await cluster.podsOn("hybrid")).toEqual([]);
     expect((await podsOf("controller", 2)).map(({ spec }) => spec.nodeName).sort()).toEqual(["other", "own"]);
     expect(await kube.list(NODE_GROUPS)).toEqual([]);
     expect(await kubectl("get", "crd", "-o", "name")).toContain(nodeGroupCrd().metadata.name);
@@ -191,8 +221,23 @@ describe("installed with only a cluster name", () => {
     }
   });
 
+  test("gives an agent no right over pods", async () => {
+    const as = `--as=system:serviceaccount:${NAMESPACE}:nodetide-agent`;
+    const rights = await kubectl("auth", "can-i", "--list", as);
+    expect([/nodes/.test(rights), /pod/.test(rights)]).toEqual([true, false]);
+  });
+
+  test("runs the controller where only a control-plane node is left", async () => {
+    const taints = [{ key: "node-role.kubernetes.io/control-plane", effect: "NoSchedule" }];
+    const [{ spec }] = await podsOf("controller", 2);
+    expect(untolerated(spec.tolerations, taints)).toBeUndefined();
+  });
+
   for (const kind of ["Pod", "Node"]) {
-    test(`confines an agent whose token is bound to its ${kind}`, async () => {
+    test(`confines an agent that drains, whose token is bound to its ${kind}`, async () => {
+      await installChart(cluster, {
+        agent: { mode: "drain", updateStrategy: { type: "OnDelete", rollingUpdate: null } },
+      });
       const [own] = (await podsOf("agent", 3)).filter(({ spec }) => spec.nodeName === "own");
       const agent = await clientOf("nodetide-agent", {
         kind,
@@ -267,9 +312,7 @@ describe("an install that is not to evict", () => {
     await losesRights("nodetide-controller", /pods|delete|patch/);
   });
 
-  test("gives an agent that marks, or labels, no right over pods", async () => {
-    await installChart(cluster, exampleValues("mark-only-agent"));
-    await losesRights("nodetide-agent", /pods/);
+  test("gives an agent that labels no right over pods, taints or cordons", async () => {
     await installChart(cluster, { agent: { mode: "label" } });
     await losesRights("nodetide-agent", /pods/);
     const agent = await clientOf("nodetide-agent", { kind: "Node", name: "drained" });

@@ -1,5 +1,5 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
+import { ANNOTATIONS, LABELS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
 import { prepareRetirer } from "../../src/cli/drain-setup.ts";
 import { drainSettings } from "../../src/cli/handler-settings.ts";
@@ -10,6 +10,7 @@ import { BUDGETS, EVENTS, NODES, objectPath, PODS } from "../../src/kube/resourc
 import { liftMarks } from "../../src/retirement/marks.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
+import { TestClock } from "../support/clock.ts";
 import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
 import { followDrains } from "../support/drains.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
@@ -49,7 +50,10 @@ async function setUp(name, { blocked = false, ...podOptions } = {}) {
 }
 
 const ref = (name) => ({ name, namespace: "default" });
-const { nodeOf, taintKeys, podNames, cordoned } = followDrains(cluster);
+const { nodeOf, taintKeys, podNames, cordoned, emptied } = followDrains(cluster);
+/** Those that nobody has asked to leave. */
+const staying = async (name) =>
+  (await cluster.podsOn(name)).flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
 const eventOn = (name, reason) =>
   eventually(async () => {
     const fieldSelector = `involvedObject.kind=Node,involvedObject.name=${name},reason=${reason}`;
@@ -280,9 +284,13 @@ describe.concurrent("replace before drain", () => {
   test("holds them no longer than the deadline allows", async () => {
     const { spot } = await setUp("called", { graceSeconds: 1 });
     await offer("called", { state: "promised", until: new Date(Date.now() + 600_000).toISOString() });
-    const deadline = Date.now() + 8000;
-    await (await retirerWith()).retire(spot({ deadline }));
-    expect(Date.now()).toBeGreaterThanOrEqual(deadline - 6000);
+    const clock = new TestClock();
+    const retirer = await retirerWith({ nodeTerminationGracePeriod: 1 }, { clock });
+    const outcome = retirer.retire(spot({ deadline: clock.now() + 300_000 }));
+    await eventOn("called", "RetirementProblem");
+    expect(await podNames("called")).toEqual(["called"]);
+    await clock.advance(294_000);
+    expect(await outcome).toMatchObject({ result: "drained" });
   });
 });
 
@@ -291,13 +299,49 @@ describe.concurrent("the controller adopts", () => {
     const { spot } = await setUp("delegated");
     let atFinish;
     const finish = async () => (atFinish = await podNames("delegated"));
-    const marked = (await retirerWith({ markOnly: true }, { owner: "agent" })).retire(spot(), { finish });
+    const values = { markOnly: true, webhookTemplate: '{"text": "Node: {{ .NodeName }} had {{ .Pods }}"}' };
+    const marked = (await retirerWith(values, { owner: "agent" })).retire(spot(), { finish });
     await cordoned("delegated");
-    expect(await (await retirerWith()).adopt(await nodeOf("delegated"))).toMatchObject([
-      { result: "drained" },
-    ]);
+    expect(
+      await (await retirerWith({ ...values, markOnly: false })).adopt(await nodeOf("delegated")),
+    ).toMatchObject([{ result: "drained" }]);
     await marked;
     expect(atFinish).toEqual([]);
+    await eventually(() => expect(receiver.about("delegated")).toEqual(["Node: delegated had [delegated]"]));
+  });
+
+  test("the drain of a live agent that has lost its rights over pods", async () => {
+    const { spot } = await setUp("stripped");
+    class Stripped extends KubeClient {
+      list(kind, options) {
+        return (kind === PODS ? cluster.clientFor("no-rights") : kube).list(kind, options);
+      }
+    }
+    const life = childController(cluster.signal);
+    const parts = {
+      owner: "agent",
+      kube: new Stripped(cluster.controlPlane.connection()),
+      signal: life.signal,
+    };
+    (await retirerWith({}, parts)).retire(spot({ reason: "Preemption" })).catch(() => {});
+    await cordoned("stripped");
+    expect(await (await retirerWith()).adopt(await nodeOf("stripped"))).toMatchObject([
+      { result: "drained" },
+    ]);
+    life.abort();
+  });
+
+  test("the drain of its own node, which it leaves last", async () => {
+    const { spot } = await setUp("home", { blocked: true });
+    await cluster.apply(pod("leader", { nodeName: "home" }));
+    const marked = (await retirerWith({ markOnly: true }, { owner: "agent" })).retire(spot());
+    await cordoned("home");
+    void (await retirerWith({ podName: "leader", podNamespace: "default" })).adopt(await nodeOf("home"));
+    await eventOn("home", "DrainBlocked");
+    expect(await staying("home")).toEqual(["home", "leader"]);
+    await kube.delete(BUDGETS, ref("home"));
+    await marked;
+    expect(await podNames("home")).toEqual([]);
   });
 
   test("the drain of an agent that died", async () => {
@@ -311,6 +355,55 @@ describe.concurrent("the controller adopts", () => {
     expect(await (await retirerWith()).adopt(await nodeOf("orphan"))).toMatchObject([{ result: "drained" }]);
     expect(await podNames("orphan")).toEqual([]);
   });
+});
+
+describe.concurrent("an agent that only marks", () => {
+  const markerOn = (clock) => retirerWith({ markOnly: true, evictByTaint: true }, { owner: "agent", clock });
+
+  test("empties its node by a taint when no controller comes, and lifts that with the notice", async () => {
+    const { spot } = await setUp("alone", { blocked: true });
+    const clock = new TestClock();
+    const agent = await markerOn(clock);
+    let tainted = 0;
+    const outcome = agent.retire(spot({ deadline: clock.now() + 120_000 }), { tainted: () => tainted++ });
+    await cordoned("alone");
+    await clock.advance(55_000);
+    await emptied("alone");
+    await eventOn("alone", "EvictingByTaint");
+    await eventually(() => receiver.about("alone").length === 1);
+    expect(tainted).toBe(1);
+    await agent.withdraw("alone", "spot");
+    expect(await outcome).toMatchObject({ result: "withdrawn" });
+    await expectUnmarked("alone");
+  });
+
+  test("leaves a budget to the controller while that lives, also with no deadline", async () => {
+    const { spot } = await setUp("midway", { blocked: true });
+    const clock = new TestClock();
+    const life = childController(cluster.signal);
+    const controller = await retirerWith({}, { clock, signal: life.signal });
+    (await markerOn(clock)).retire(spot({ reason: "Lifecycle" })).catch(() => {});
+    await cordoned("midway");
+    void controller.adopt(await nodeOf("midway"));
+    const leaseLeft = async () => Date.parse(noticesOn(await nodeOf("midway"))[0].adoptedUntil) - clock.now();
+    for (let step = 0; step < 8; step++) {
+      await eventually(async () => (await leaseLeft()) > 10_000);
+      await clock.advance(5000);
+    }
+    expect(await taintKeys("midway")).not.toContain(TAINTS.evicting);
+    life.abort();
+    await clock.advance(25_000);
+    await emptied("midway");
+  });
+});
+
+test("on a Node with no providerID, the instance-id label says whose it is", async () => {
+  const id = "i-0bbbbbbbbbbbbbbbb";
+  await kube.create(NODES, { metadata: { name: "unnamed", labels: { [LABELS.instanceId]: id } } });
+  const notice = { nodeName: "unnamed", reason: "Rebalance", eventId: "e", description: "", action: "drain" };
+  const retirer = await retirerWith();
+  const resultFor = async (instanceId) => (await retirer.retire({ ...notice, instanceId })).result;
+  expect([await resultFor("i-0aaaaaaaaaaaaaaaa"), await resultFor(id)]).toEqual(["gone", "drained"]);
 });
 
 test("stuck nodes hold up no other, on shared caches and with few workers", async () => {

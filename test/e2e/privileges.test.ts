@@ -216,12 +216,23 @@ test("the agent: labels, a blocked pod, its hook and a webhook from a Secret", a
   await eventually(() => expect(receiver.about(hooked.name)).toEqual([`Node: ${hooked.name} goes`]));
 });
 
-test("an agent that only marks, and a controller that drains", async () => {
-  const values = exampleValues("mark-only-agent");
-  await install({ ...values, controller: { labels: false, nodeGroups: "none" } });
-  const { name, id } = await busyMachine("marked", { hookSeconds: 600 });
-  await scaleIn(id);
-  await emptied(name);
+test("an agent that only marks, with a controller that drains and then with none", async () => {
+  await install({ agent: { tolerations: [] }, controller: { labels: false, nodeGroups: "none" } });
+  const [hooked, spot] = await Promise.all([
+    busyMachine("marked", { hookSeconds: 600 }),
+    busyMachine("left", { spot: true, max: 1 }),
+  ]);
+  await scaleIn(hooked.id);
+  await emptied(hooked.name);
+
+  await Promise.all([controllerStopped(), labelOf(spot.name, LABELS.lifecycle)]);
+  aws.settings.spotNoticeSeconds = 59;
+  await autoScaling.suspendProcesses({ AutoScalingGroupName: "left", ScalingProcesses: ["Launch"] });
+  sandbox.interrupt(spot.name, "spot");
+  await emptied(spot.name);
+  expect(sandbox.host.find(spot.id).state).toBe("running");
+  const [agent] = await sandbox.podsOn(spot.name);
+  expect(agent.metadata.deletionTimestamp).toBeUndefined();
 });
 
 test("the queue", async () => {

@@ -5,24 +5,26 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { PodProcess } from "../../src/sandbox/environment.ts";
 import { AGENT, CONTROLLER, type Sandbox } from "../../src/sandbox/sandbox.ts";
-import { gcpPermissions, iamPolicy, NAMESPACE, renderChart } from "./chart.ts";
+import { exampleValues, gcpPermissions, iamPolicy, NAMESPACE, renderChart } from "./chart.ts";
 import type { clusterHarness } from "./cluster.ts";
 
 const EVERY_RIGHT = {
   controller: { autoDiscovery: ["asg:tag=any"], bootstrapTokens: true, clusterApi: { enabled: true } },
 };
+/** For an agent that a test starts by hand, which drains by itself. */
+const AGENT_ONLY = { ...exampleValues("agent-only"), fullnameOverride: "lone-nodetide" };
 const FEATURES = ["labels", "tags", "discovery", "scaling", "warm-pools", "queue"];
 /** The processes share one network, so a test that wants a port opens it itself. */
 const PORTS = /_SERVER(_PORT)?$/;
-const REFUSAL = /serviceaccount:[\w-]+:(nodetide-(?:agent|controller))\\*" (cannot \w+ resource \S+)/g;
+const REFUSAL = /serviceaccount:[\w-]+:([\w-]*nodetide-(?:agent|controller))\\*" (cannot \w+ resource \S+)/g;
 
 const actionsOf = (features: string[]) =>
   features.flatMap((name) => [iamPolicy(name).Statement].flat().flatMap(({ Action }) => Action));
 
 export async function leastPrivilege(sandbox: Sandbox, cluster: ReturnType<typeof clusterHarness>) {
-  const [defaults, everything] = await Promise.all([renderChart(), renderChart(EVERY_RIGHT)]);
+  const [defaults, ...installs] = await Promise.all([{}, EVERY_RIGHT, AGENT_ONLY].map(renderChart));
   // No workloads, whose pods would take up room on the test's nodes.
-  await cluster.apply(...everything.filter(({ kind }) => /ServiceAccount|Role/.test(kind)));
+  await cluster.apply(...installs.flat().filter(({ kind }) => /ServiceAccount|Role/.test(kind)));
   const tokens = {
     agent: await cluster.serviceAccountToken(NAMESPACE, AGENT),
     controller: await cluster.serviceAccountToken(NAMESPACE, CONTROLLER),
@@ -34,7 +36,7 @@ export async function leastPrivilege(sandbox: Sandbox, cluster: ReturnType<typeo
   };
 
   return {
-    tokens,
+    tokens: { ...tokens, agent: await cluster.serviceAccountToken(NAMESPACE, `lone-${AGENT}`) },
 
     /** The process as the chart's defaults start it. What the sandbox sets, and then the test, goes over that. */
     asCharted(pod: PodProcess): PodProcess {

@@ -60,13 +60,14 @@ groups:
           summary: No group can make room for {{ $value }} pending pods.
           runbook: docs/runbook.md#nodetidepodsunplaceable
 
+      # A termination hook that nodetide holds lapses after about 12 minutes.
       - alert: NodetideDrainStuck
-        expr: max without (instance, pod) (nodetide_oldest_drain_seconds) > 900
+        expr: max without (instance, pod) (nodetide_oldest_drain_seconds) > 300
         for: 1m
         labels:
           severity: warning
         annotations:
-          summary: A drain in {{ or $labels.group "no group" }} has lasted over 15 minutes.
+          summary: A drain in {{ or $labels.group "no group" }} has lasted over 5 minutes.
           runbook: docs/runbook.md#nodetidedrainstuck
 
       - alert: NodetideBlockedPodsDeleted

@@ -26,6 +26,9 @@
 {{- end }}
 
 {{- if $controller.enabled }}
+{{- if hasSuffix ".fifo" $controller.queueUrl }}
+{{- fail "controller.queueUrl is a FIFO queue, where one drain holds back later notices. Use a standard queue." }}
+{{- end }}
 {{- if and (eq $controller.nodeGroups "none") (or $controller.autoDiscovery $controller.defaultTags) }}
 {{- fail "controller.autoDiscovery and controller.defaultTags need NodeGroups. Set controller.nodeGroups to all or tags." }}
 {{- end }}

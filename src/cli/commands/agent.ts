@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { Agent, type AgentParts } from "../../agent/agent.ts";
 import { awsMachine } from "../../agent/aws/machine.ts";
@@ -12,6 +11,7 @@ import { KubeClient } from "../../kube/client.ts";
 import { connect } from "../../kube/connection.ts";
 import { EventRecorder } from "../../kube/events.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
+import { readLimited } from "../../runtime/files.ts";
 import { createLog, type Log } from "../../runtime/log.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { SECOND, sleep } from "../../runtime/time.ts";
@@ -28,7 +28,7 @@ type AgentValues = Values<typeof agentSettings>;
 
 function bootTime(file: string): number {
   try {
-    const seconds = file ? Number.parseFloat(readFileSync(file, "utf8")) : uptime();
+    const seconds = file ? Number.parseFloat(readLimited(file).toString()) : uptime();
     if (Number.isNaN(seconds)) throw new Error("it does not start with a number of seconds");
     return Date.now() - seconds * SECOND;
   } catch (error) {
@@ -75,13 +75,15 @@ function stepsOf(values: AgentValues, log: Log): AgentParts["stepsFor"] {
 }
 
 function warnOfIdleSettings(values: AgentValues, given: ReadonlySet<string>, log: Log): void {
-  const { metadataTries, enableSqsTerminationDraining } = agentSettings;
+  const { metadataTries, evictByTaint, enableSqsTerminationDraining } = agentSettings;
   const queue = {
     ...queueOnlySettings,
     ...(values.enableSqsTerminationDraining && { enableSqsTerminationDraining }),
   };
   warnUnused(queue, given, 'queue mode is part of "nodetide controller"', log);
   warnUnused({ metadataTries }, given, "the metadata service is tried until it answers", log);
+  if (values.evictByTaint && !values.markOnly)
+    warnUnused({ evictByTaint }, given, "it needs --mark-only", log);
   // The platform sets AWS_REGION for its own reasons.
   const { awsRegion: _, ...hookOnly } = hookSettings;
   if (!values.completeLifecycleHook) warnUnused(hookOnly, given, "it needs --complete-lifecycle-hook", log);

@@ -48,6 +48,10 @@ function tagRulesOf(
 function optionsOf(values: QueueValues, managedTag: string | undefined): QueueOptions {
   const { queueUrl: url, heartbeatInterval: interval, heartbeatUntil: until } = values;
   if (!url) throw new UsageError("Queue mode needs a queue. Set --queue-url or QUEUE_URL.");
+  if (/\.fifo\/?$/.test(url))
+    throw new UsageError(
+      "--queue-url is a FIFO queue, where one drain holds back later notices. Use a standard queue.",
+    );
   if (until && !interval) throw new UsageError("--heartbeat-until needs --heartbeat-interval.");
   if (until && interval && interval > until)
     throw new UsageError("--heartbeat-interval must be no more than --heartbeat-until.");

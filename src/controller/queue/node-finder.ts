@@ -18,7 +18,8 @@ export interface Sought {
 export function matchNode(nodes: readonly Node[], { instanceId, privateDnsName }: Sought): Node | undefined {
   const names = privateDnsName ? [privateDnsName, privateDnsName.split(".")[0]] : [];
   const isNamed = ({ metadata: { name, labels = {} } }: Node): boolean => {
-    const labelled = labels[LABELS.eksctlInstanceId];
+    // Ours comes first: the agent corrects it when another machine takes the Node over.
+    const labelled = labels[LABELS.instanceId] ?? labels[LABELS.eksctlInstanceId];
     if (labelled) return labelled === instanceId;
     return [name, labels["kubernetes.io/hostname"]].some((each) => each && names.includes(each));
   };

@@ -2,7 +2,7 @@ import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { freePort } from "../ports.ts";
 import { completingDrainHook } from "../samples.ts";
-import { Sandbox } from "../sandbox.ts";
+import { onlyMarking, Sandbox } from "../sandbox.ts";
 import { autoscaler } from "./autoscaler.ts";
 import { explain } from "./explain.ts";
 import { gcp } from "./gcp.ts";
@@ -60,7 +60,7 @@ export async function tour(program: string, names: string[]): Promise<void> {
   print("Starting a real Kubernetes control plane, with stand-in kubelets and simulated clouds.");
   const sandbox = await Sandbox.start({
     program,
-    agents: completingDrainHook,
+    agents: (pod, machine) => completingDrainHook(onlyMarking(pod), machine),
     bootSeconds: 3,
     resumeSeconds: 1,
   });

@@ -1,12 +1,14 @@
 {{- define "nodetide.agentPod" -}}
 {{- $values := .Values.agent }}
+{{- $mode := include "nodetide.agentMode" . }}
 {{- $metrics := .Values.monitoring.podMonitor -}}
 settings:
-  mark-only: {{ eq $values.mode "mark" }}
-  delete-blocked-pods: {{ and .Values.deleteBlockedPods (eq $values.mode "drain") }}
+  mark-only: {{ eq $mode "mark" }}
+  evict-by-taint: {{ eq $mode "mark" }}
+  delete-blocked-pods: {{ and .Values.deleteBlockedPods (eq $mode "drain") }}
   label-node: {{ $values.labels }}
   complete-lifecycle-hook: {{ $values.completeLifecycleHook | quote }}
-  {{- if eq $values.mode "label" }}
+  {{- if eq $mode "label" }}
   enable-spot-interruption-draining: false
   enable-scheduled-event-draining: false
   enable-asg-lifecycle-draining: false
@@ -22,6 +24,13 @@ mounts: {}
 spec:
   hostNetwork: {{ $values.hostNetwork }}
   dnsPolicy: {{ $values.hostNetwork | ternary "ClusterFirstWithHostNet" "ClusterFirst" }}
+  # Only the agent lifts these again, so they must neither evict it nor keep its successor away.
+  tolerations:
+    {{- range $values.tolerations }}
+    - {{ toJson . }}
+    {{- end }}
+    - {key: nodetide.io/retiring, operator: Exists}
+    - {key: nodetide.io/evicting, operator: Exists}
 container:
   ports:
     - {name: probes, containerPort: {{ $values.ports.probes }}}

@@ -9,7 +9,7 @@ rules:
   {{- if ne .Values.agent.mode "label" }}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}
-  {{- if eq .Values.agent.mode "drain" }}
+  {{- if eq (include "nodetide.agentMode" .) "drain" }}
   {{- include "nodetide.drainRules" . | nindent 2 }}
   {{- end }}
 {{- end }}
