@@ -55,7 +55,8 @@ async function onSpotMachines(
   timeNotice: (machine: Machine, interrupt: () => unknown) => Promise<number>,
 ) {
   const [bare, noticed]: number[][] = [[], []];
-  for (const machine of await bench.addGroup(peer ? `${group}-peer` : group, { size, spot: true })) {
+  const options = { size, spot: true, userData: `--max-pods=${FULL_NODE}` };
+  for (const machine of await bench.addGroup(peer ? `${group}-peer` : group, options)) {
     const agent = await startOnEc2(bench, machine, peer);
     bare.push(await timeBare(machine));
     noticed.push(await timeNotice(machine, () => bench.interrupt(machine.name, "spot")));

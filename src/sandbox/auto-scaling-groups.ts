@@ -1,7 +1,16 @@
 // Sets AWS up as a user would, through the SDK.
 
-import { AutoScaling, type CreateAutoScalingGroupType } from "@aws-sdk/client-auto-scaling";
-import { type _InstanceType, CreateLaunchTemplateCommand, EC2Client } from "@aws-sdk/client-ec2";
+import {
+  AutoScaling,
+  type CreateAutoScalingGroupType,
+  type InstancesDistribution,
+} from "@aws-sdk/client-auto-scaling";
+import {
+  type _InstanceType,
+  CreateLaunchTemplateCommand,
+  EC2Client,
+  type RequestLaunchTemplateData,
+} from "@aws-sdk/client-ec2";
 import type { Env } from "./environment.ts";
 
 /** The termination hook of a group made with `hookSeconds`. */
@@ -20,6 +29,12 @@ export interface GroupOptions {
   tags?: Record<string, string>;
   /** Adds a termination hook with this time-out. */
   hookSeconds?: number;
+  /** Makes it a mixed instances group of these types, with these weights. Its sizes are then in units. */
+  weights?: Record<string, number>;
+  /** Makes it a mixed instances group, with this `InstancesDistribution`. */
+  distribution?: InstancesDistribution;
+  /** Any other data of the launch template. */
+  template?: RequestLaunchTemplateData;
   /** Any other parameters of CreateAutoScalingGroup. */
   extra?: Partial<CreateAutoScalingGroupType>;
 }
@@ -45,6 +60,26 @@ function userDataFor(labels: Record<string, string> = {}): string | undefined {
   return `#!/bin/bash\n/etc/eks/bootstrap.sh sandbox --kubelet-extra-args '--node-labels=${pairs.join(",")}'\n`;
 }
 
+function launchSettingsOf(
+  name: string,
+  { weights, distribution }: GroupOptions,
+): Partial<CreateAutoScalingGroupType> {
+  const template = { LaunchTemplateName: name, Version: "$Latest" };
+  if (!weights && !distribution) return { LaunchTemplate: template };
+  const Overrides =
+    weights &&
+    Object.entries(weights).map(([InstanceType, weight]) => ({
+      InstanceType,
+      WeightedCapacity: String(weight),
+    }));
+  return {
+    MixedInstancesPolicy: {
+      LaunchTemplate: { LaunchTemplateSpecification: template, Overrides },
+      InstancesDistribution: distribution,
+    },
+  };
+}
+
 /** Creates a launch template and an Auto Scaling group, both called `name`. */
 export async function createAutoScalingGroup(
   env: Env,
@@ -68,12 +103,13 @@ export async function createAutoScalingGroup(
         InstanceType: instanceType as _InstanceType,
         UserData: userData && Buffer.from(userData).toString("base64"),
         InstanceMarketOptions: options.spot ? { MarketType: "spot" } : undefined,
+        ...options.template,
       },
     }),
   );
   await new AutoScaling(awsClientConfig(env)).createAutoScalingGroup({
     AutoScalingGroupName: name,
-    LaunchTemplate: { LaunchTemplateName: name, Version: "$Latest" },
+    ...launchSettingsOf(name, options),
     AvailabilityZones: zones,
     MinSize: min,
     MaxSize: max,

@@ -10,12 +10,18 @@ export interface MachineSpec {
   providerId: string;
   region: string;
   zone: string;
+  /** AWS's name for the zone that is the same in every account. */
+  zoneId?: string;
   instanceType: string;
   architecture: "amd64" | "arm64";
   cpus: number;
   memoryMiB: number;
   diskGiB: number;
   gpus: number;
+  /** The kubelet's own default, if undefined. */
+  maxPods?: number;
+  /** Set where it runs Windows, whose pods each ask for one of these addresses. */
+  windows?: { addresses: number };
   /** What the kubelet registers with, beyond the well-known labels. */
   labels: Record<string, string>;
   taints: { key: string; value?: string; effect: string }[];
@@ -27,6 +33,8 @@ export interface MachineSpec {
   joinToken?: string;
   /** The machine boots, but its kubelet never reaches the cluster. */
   neverJoins?: boolean;
+  /** Its Node has no `spec.providerID`, as in a cluster without a cloud provider. */
+  omitsProviderId?: boolean;
   /** False while a boot gate holds the kubelet back. The host asks until it is true. */
   mayStartKubelet(): boolean;
 }

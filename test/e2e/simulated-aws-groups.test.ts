@@ -78,10 +78,12 @@ describe("size", () => {
       zones: ["us-east-1a"],
       extra: { TerminationPolicies: ["OldestInstance"] },
     });
+    await autoScaling.suspendProcesses({ ...group, ScalingProcesses: ["AZRebalance"] });
     await autoScaling.updateAutoScalingGroup({ ...size(2), AvailabilityZones: ["us-east-1b"] });
     const second = (await membersIn("InService", 2)).find(({ id }) => id !== oldest.id);
     await autoScaling.setDesiredCapacity(size(3));
     await membersIn("InService", 3);
+    await autoScaling.updateAutoScalingGroup({ ...group, AvailabilityZones: ["us-east-1a", "us-east-1b"] });
     await autoScaling.setDesiredCapacity(size(2));
     await soon(() => expect(powerOffs.map(({ id }) => id)).toEqual([second.id]));
   });
@@ -393,14 +395,15 @@ describe("warm pools", () => {
     await membersIn("Warmed:Stopped", 1);
   });
 
-  test("is refused on Spot, and goes with its members when deleted", async () => {
+  test("is refused on Spot, and is deleted with its members only by force", async () => {
     const { aws, workers, createGroup, autoScaling, membersIn, describeGroup } = await startBareAws();
     await createGroup("spot", { spot: true, size: 0 });
     await expect(autoScaling.putWarmPool({ AutoScalingGroupName: "spot" })).rejects.toThrow("Spot");
     await workers({ size: 0, max: 2 });
     await autoScaling.putWarmPool(group);
     await membersIn("Warmed:Stopped", 2);
-    await autoScaling.deleteWarmPool(group);
+    await expect(autoScaling.deleteWarmPool(group)).rejects.toMatchObject({ name: "ResourceInUseFault" });
+    await autoScaling.deleteWarmPool({ ...group, ForceDelete: true });
     await soon(async () => !(await describeGroup("workers")).WarmPoolConfiguration);
     expect(aws.instances().map(({ state }) => state)).toEqual(["terminated", "terminated"]);
   });

@@ -422,9 +422,9 @@ describe("every call", () => {
     await expect(autoScaling.describePolicies({})).rejects.toThrow(
       "does not model the action autoscaling:DescribePolicies",
     );
-    await expect(
-      autoScaling.updateAutoScalingGroup({ ...group, MaxInstanceLifetime: 86_400 }),
-    ).rejects.toThrow("the parameter MaxInstanceLifetime");
+    await expect(autoScaling.updateAutoScalingGroup({ ...group, PlacementGroup: "close" })).rejects.toThrow(
+      "the parameter PlacementGroup",
+    );
     await expect(ec2.terminateInstances({ InstanceIds: [MISSING], DryRun: true })).rejects.toThrow(
       "the parameter DryRun",
     );

@@ -3,6 +3,7 @@ import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { Group } from "./autoscaling/group.ts";
 import type { Instance } from "./ec2/instance.ts";
+import type { LaunchData } from "./ec2/launch-data.ts";
 import type { LaunchTemplate } from "./ec2/templates.ts";
 import type { NodeGroup } from "./eks/node-group.ts";
 import type { Subscription } from "./messaging/delivery.ts";
@@ -52,6 +53,9 @@ export class Account implements Fleet {
   /** Where its API is served. */
   url = "";
   closed = false;
+  metadataDefaults: LaunchData["MetadataOptions"] = {};
+  /** EBS encryption by default. */
+  encryptsVolumes = false;
   #addresses = 0;
   readonly #timers = new Set<() => void>();
 

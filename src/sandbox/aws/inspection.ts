@@ -2,7 +2,7 @@
 
 import type { Account } from "./account.ts";
 import { countsAsCapacity, findGroup, membersOf } from "./autoscaling/group.ts";
-import { launchMember } from "./autoscaling/launches.ts";
+import { emptiestZones, launchIn, offersAt } from "./autoscaling/launches.ts";
 import { ZONES } from "./catalog.ts";
 import { hostnameOf, type Instance, type InstanceState, providerIdOf } from "./ec2/instance.ts";
 import { launch } from "./ec2/launch.ts";
@@ -20,6 +20,8 @@ export interface InstanceSummary {
   group?: string;
   lifecycleState?: string;
   protected?: boolean;
+  /** Where its group counts capacity units. */
+  weight?: number;
   /** The hooks that it is waiting on. */
   openHooks: string[];
 }
@@ -39,6 +41,7 @@ export function summarize({ groups }: Account, instance: Instance): InstanceSumm
     group: member && groupName,
     lifecycleState: member?.state,
     protected: member?.protected,
+    weight: member?.weight,
     openHooks: member?.waits.map(({ hook }) => hook.LifecycleHookName) ?? [],
   };
 }
@@ -51,13 +54,22 @@ function addBareMembers(account: Account, name: string, count: number): Instance
   const group = findGroup(account, name);
   const { config } = group;
   const peers = membersOf(group, countsAsCapacity);
-  config.DesiredCapacity += count;
-  config.MaxSize = Math.max(config.MaxSize, config.DesiredCapacity);
   return Array.from({ length: count }, () => {
-    const member = launchMember(account, group, peers, true);
-    peers.push(
-      Object.assign(member, { state: "InService", protected: config.NewInstancesProtectedFromScaleIn }),
-    );
+    const [zone = ""] = emptiestZones(group, peers);
+    const member = launchIn(account, group, {
+      zone,
+      offers: offersAt(account, group, { peers, zone }),
+      bare: true,
+    });
+    const { NewInstancesProtectedFromScaleIn } = config;
+    Object.assign(member, {
+      state: "InService",
+      protected: NewInstancesProtectedFromScaleIn,
+      inServiceAt: account.now(),
+    });
+    peers.push(member);
+    config.DesiredCapacity += member.weight ?? 1;
+    config.MaxSize = Math.max(config.MaxSize, config.DesiredCapacity);
     return member.instance;
   });
 }

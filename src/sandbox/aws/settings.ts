@@ -18,9 +18,13 @@ export interface AwsDelays {
   warmUpSeconds: number;
   /** From a failed launch to the next attempt. */
   launchRetrySeconds: number;
-  /** How long zones stay uneven before `AZRebalance` acts. Undefined: it never does. */
+  /** From a stock-out in one zone to the attempt in the next; never longer than `launchRetrySeconds`. */
+  nextZoneSeconds: number;
+  /** How long zones stay uneven before `AZRebalance` acts, after a change of the group's zones or a stock-out. */
+  rezoneSeconds: number;
+  /** The same, whatever left them uneven. Undefined: it lets the removal of members pass. */
   zoneRebalanceSeconds: number | undefined;
-  /** How long an instance refresh waits on protected or standby members before it fails. */
+  /** How long an instance refresh waits on protected or standby members, or on launches that fail, before it fails. */
   refreshWaitSeconds: number;
   /** How long an EKS node group stays `CREATING`, `UPDATING` or `DELETING`, at the least. */
   nodeGroupSeconds: number;
@@ -70,6 +74,8 @@ export const REAL_AWS_DELAYS: AwsDelays = {
   transitionSeconds: 2,
   warmUpSeconds: 20,
   launchRetrySeconds: 60,
+  nextZoneSeconds: 10,
+  rezoneSeconds: 60,
   zoneRebalanceSeconds: 60,
   refreshWaitSeconds: 3600,
   nodeGroupSeconds: 60,
@@ -87,6 +93,8 @@ export function defaultSettings(): AwsSettings {
     transitionSeconds: 0.1,
     warmUpSeconds: 2,
     launchRetrySeconds: 3,
+    nextZoneSeconds: 1,
+    rezoneSeconds: 3,
     zoneRebalanceSeconds: undefined,
     refreshWaitSeconds: 3600,
     nodeGroupSeconds: 1,

@@ -11,6 +11,8 @@ type NodeStatus = NonNullable<Node["status"]>;
 
 const digestOf = (machine: MachineSpec): Buffer => createHash("sha256").update(machine.id).digest();
 
+const osOf = ({ windows }: MachineSpec): string => (windows ? "windows" : "linux");
+
 export function addressOf(machine: MachineSpec): string {
   const named = /^ip-(\d+)-(\d+)-(\d+)-(\d+)/.exec(machine.nodeName);
   return (named?.slice(1) ?? [10, ...digestOf(machine).subarray(0, 3)]).join(".");
@@ -21,12 +23,13 @@ export function wellKnownLabels(machine: MachineSpec): Record<string, string> {
   const diskZone = machine.cloud === "aws" ? "topology.ebs.csi.aws.com/zone" : "topology.gke.io/zone";
   return {
     "kubernetes.io/hostname": machine.nodeName,
-    "kubernetes.io/os": "linux",
+    "kubernetes.io/os": osOf(machine),
     "kubernetes.io/arch": machine.architecture,
     "node.kubernetes.io/instance-type": machine.instanceType,
     "topology.kubernetes.io/region": machine.region,
     "topology.kubernetes.io/zone": machine.zone,
     [diskZone]: machine.zone,
+    ...(machine.zoneId && { "topology.k8s.aws/zone-id": machine.zoneId }),
   };
 }
 
@@ -34,12 +37,17 @@ export function wellKnownLabels(machine: MachineSpec): Record<string, string> {
 const reservedMillicores = (cpus: number): number =>
   Math.ceil(60 + (cpus > 1 ? 10 : 0) + 5 * Math.min(Math.max(cpus - 2, 0), 2) + 2.5 * Math.max(cpus - 4, 0));
 
-function resourcesOf({ cpus, memoryMiB, diskGiB }: MachineSpec, gpus: number): NodeStatus {
+function resourcesOf(machine: MachineSpec, gpus: number): NodeStatus {
+  const { cpus, memoryMiB, diskGiB, maxPods = MAX_PODS, windows } = machine;
   // The kernel keeps some of the advertised memory.
   const memory = Math.floor(memoryMiB * 0.95);
   // EKS reserves by the number of pods that the network interfaces allow, which grows with the cores.
   const reservedMiB = Math.min(355 + 11 * Math.min(Math.floor(cpus * 14.5), MAX_PODS), memory >> 1);
-  const counts = { pods: String(MAX_PODS), ...(gpus > 0 && { [GPU]: String(gpus) }) };
+  const counts = {
+    pods: String(maxPods),
+    ...(windows && { "vpc.amazonaws.com/PrivateIPv4Address": String(windows.addresses) }),
+    ...(gpus > 0 && { [GPU]: String(gpus) }),
+  };
   return {
     capacity: {
       cpu: String(cpus),
@@ -85,7 +93,10 @@ export function nodeFor(
         [METADATA_URL]: machine.metadataUrl,
       },
     },
-    spec: { providerID: machine.providerId, taints: [...machine.taints, ...boot.taints] },
+    spec: {
+      providerID: machine.omitsProviderId ? undefined : machine.providerId,
+      taints: [...machine.taints, ...boot.taints],
+    },
     status: {
       ...resourcesOf(machine, boot.gpus),
       conditions: healthyConditions(new Date()),
@@ -102,7 +113,7 @@ export function nodeFor(
         kubeProxyVersion: "",
         kubeletVersion: boot.kubeletVersion,
         machineID: machineId,
-        operatingSystem: "linux",
+        operatingSystem: osOf(machine),
         osImage: "nodetide sandbox",
         systemUUID: machineId.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-"),
       },

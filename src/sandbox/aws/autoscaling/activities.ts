@@ -55,6 +55,15 @@ export function endActivity(
   });
 }
 
+export function recordFailure(
+  account: Account,
+  group: Group,
+  what: Parameters<typeof startActivity>[2],
+  message: string,
+): void {
+  endActivity(account, startActivity(account, group, what), "Failed", message);
+}
+
 export function describeActivity({ serial: _, ...activity }: Activity): object {
   return activity;
 }

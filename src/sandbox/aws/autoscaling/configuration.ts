@@ -3,12 +3,13 @@
 import { randomUUID } from "node:crypto";
 import type { Account } from "../account.ts";
 import type { Context } from "../action.ts";
-import { arnOf, INSTANCE_TYPES, zonesOfSubnets } from "../catalog.ts";
+import { arnOf, zonesOfSubnets } from "../catalog.ts";
 import { requestBy } from "../ec2/instance.ts";
 import { AwsError, invalid } from "../errors.ts";
 import { type Group, isPooled, isTerminating, membersOf } from "./group.ts";
-import { onDemandShare, resolveTemplate, specificationOf } from "./launches.ts";
+import { checkLaunchSettings, checkPoolable, checkWeights, reweigh } from "./launch-settings.ts";
 import { terminateMember } from "./lifecycle.ts";
+import { specificationOf } from "./offers.ts";
 import type { GroupConfig, GroupSettings, PoolSettings } from "./schema.ts";
 
 const MAX_GROUPS = 500;
@@ -25,47 +26,22 @@ const DEFAULTS: GroupConfig = {
   NewInstancesProtectedFromScaleIn: false,
 };
 
-/** Also fills in whichever of the template's id and name was not given. */
-export function checkTemplate(account: Account, settings: GroupSettings): void {
-  const specification = specificationOf(settings);
-  if (!specification || (settings.LaunchTemplate && settings.MixedInstancesPolicy)) {
-    throw invalid("Valid requests must contain either LaunchTemplate or MixedInstancesPolicy parameter.");
-  }
-  try {
-    const { template, data } = resolveTemplate(account, settings);
-    Object.assign(specification, template, { Version: specification.Version ?? "$Default" });
-    const overrides = settings.MixedInstancesPolicy?.LaunchTemplate.Overrides ?? [];
-    const bad = (overrides.length > 0 ? overrides : [data]).find(
-      ({ InstanceType = "" }) => !INSTANCE_TYPES.has(InstanceType),
-    );
-    if (bad) throw invalid(`The instance type '${bad.InstanceType ?? ""}' is not valid.`);
-    if (!data.ImageId) throw invalid("The request must contain the parameter ImageId.");
-    if (settings.MixedInstancesPolicy && data.InstanceMarketOptions) {
-      throw invalid("A template that requests Spot Instances cannot be used with a mixed instances policy.");
-    }
-  } catch (error) {
-    throw error instanceof AwsError
-      ? invalid(`You must use a valid fully-formed launch template. ${error.message}`)
-      : error;
-  }
-}
-
-function checkPoolable(account: Account, config: GroupConfig): void {
-  const many = 2 ** 20;
-  if (resolveTemplate(account, config).data.InstanceMarketOptions || onDemandShare(config, many) < many) {
-    throw invalid("You can't add a warm pool to an Auto Scaling group that requests Spot Instances.");
-  }
-}
+const changesLaunches = (changes: GroupSettings): boolean =>
+  Boolean(specificationOf(changes) ?? changes.DesiredCapacityType);
 
 function merged(account: Account, current: GroupConfig, changes: GroupSettings): GroupConfig {
   const config = { ...current, ...changes };
   if (specificationOf(changes)) {
-    checkTemplate(account, changes);
     Object.assign(config, {
       LaunchTemplate: changes.LaunchTemplate,
       MixedInstancesPolicy: changes.MixedInstancesPolicy,
     });
   }
+  if (changesLaunches(changes) || !specificationOf(config)) checkLaunchSettings(account, config);
+  if (config.InstanceMaintenancePolicy?.MinHealthyPercentage === -1)
+    config.InstanceMaintenancePolicy = undefined;
+  if (config.DefaultInstanceWarmup === -1) config.DefaultInstanceWarmup = undefined;
+  config.MaxInstanceLifetime ||= undefined;
   if (changes.VPCZoneIdentifier && !changes.AvailabilityZones?.length) {
     config.AvailabilityZones = zonesOfSubnets(changes.VPCZoneIdentifier.split(",").map((id) => id.trim()));
   }
@@ -94,7 +70,6 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
   if (account.groups.size >= MAX_GROUPS) {
     throw new AwsError("LimitExceeded", `A region holds at most ${MAX_GROUPS} groups.`);
   }
-  checkTemplate(account, settings);
   return {
     name,
     arn: arnOf("autoscaling", `autoScalingGroup:${randomUUID()}:autoScalingGroupName/${name}`),
@@ -106,7 +81,9 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
     members: new Map(),
     activities: [],
     refreshes: [],
+    schedules: new Map(),
     loweredBy: [],
+    setbacks: { service: { soldOut: [] }, pool: { soldOut: [] } },
     since: {},
   };
 }
@@ -114,11 +91,14 @@ export function newGroup(account: Account, name: string, settings: GroupSettings
 export function updateGroup({ account, caller }: Context, group: Group, changes: GroupSettings): void {
   if (group.deletedBy !== undefined) throw invalid(`AutoScalingGroup ${group.name} is pending delete.`);
   const config = merged(account, group.config, changes);
-  if (group.pool && specificationOf(changes)) checkPoolable(account, config);
-  const lowered = Math.min(group.config.DesiredCapacity - config.DesiredCapacity, group.members.size);
-  for (let unit = 0; unit < lowered; unit++) group.loweredBy.push(caller);
-  if (config.DesiredCapacity > group.config.DesiredCapacity) group.launchFailedAt = undefined;
+  if (group.pool && changesLaunches(changes)) checkPoolable(account, config);
+  checkWeights(group, config);
+  const lowered = group.config.DesiredCapacity - config.DesiredCapacity;
+  if (lowered > 0) group.loweredBy.push({ caller, units: lowered });
+  if (lowered < 0) group.setbacks.service.failedAt = undefined;
+  group.rezoned ||= String(config.AvailabilityZones) !== String(group.config.AvailabilityZones);
   group.config = config;
+  if (changesLaunches(changes)) reweigh(group);
   account.notify.groupChanged(group);
 }
 
@@ -146,10 +126,14 @@ export function putPool({ account, caller }: Context, group: Group, settings: Po
 
 export function deletePool({ account, caller }: Context, group: Group, force: boolean): void {
   if (!group.pool) throw invalid(`No warm pool found for the group ${group.name}.`);
+  if (!force && membersOf(group, isPooled).length > 0) {
+    throw new AwsError(
+      "ResourceInUse",
+      "You cannot delete a warm pool while there are instances still in it.",
+    );
+  }
   Object.assign(group.pool, { deleting: true, caller });
   const removal = { ...requestBy(caller), reason: "a user request deleted the warm pool", force };
-  if (force) {
-    for (const member of membersOf(group, isPooled)) terminateMember(account, group, member, removal);
-  }
+  for (const member of membersOf(group, isPooled)) terminateMember(account, group, member, removal);
   account.notify.groupChanged(group);
 }

@@ -1,3 +1,4 @@
+import { zoneIdOf } from "../catalog.ts";
 import { type Group, isHealthy, isInService, isPooled, type Member, membersOf } from "./group.ts";
 
 export function describeMember(member: Member): { HealthStatus: string } & Record<string, unknown> {
@@ -8,10 +9,12 @@ export function describeMember(member: Member): { HealthStatus: string } & Recor
     InstanceType: instance.type.name,
     ImageId: instance.data.ImageId,
     AvailabilityZone: instance.zone,
+    AvailabilityZoneId: zoneIdOf(instance.zone),
     LifecycleState: member.state,
     HealthStatus: unhealthy ? "Unhealthy" : "Healthy",
     LaunchTemplate: member.template,
     ProtectedFromScaleIn: member.protected,
+    WeightedCapacity: member.weight?.toString(),
   };
 }
 

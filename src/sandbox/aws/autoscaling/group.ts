@@ -4,6 +4,7 @@ import type { TemplateSpecification } from "../ec2/templates.ts";
 import { invalid } from "../errors.ts";
 import type { Activity } from "./activities.ts";
 import type { Refresh } from "./refresh.ts";
+import type { Schedule } from "./schedules.ts";
 import type { GroupConfig, Hook, PoolConfig, Process } from "./schema.ts";
 
 export type HookResult = "CONTINUE" | "ABANDON";
@@ -19,6 +20,8 @@ export interface HookWait {
 /** Why a member leaves: for the host, and in words for the activity. */
 export interface Removal extends Cause {
   reason: string;
+  /** For the activity of a replacement that is launched ahead. */
+  launchReason?: string;
 }
 
 export interface Member {
@@ -27,6 +30,8 @@ export interface Member {
   state: string;
   /** With the version as a number. An attached instance has none. */
   template?: Required<TemplateSpecification>;
+  /** The capacity units that it counts for. Undefined where the group counts instances. */
+  weight?: number;
   protected: boolean;
   /** Who declared it unhealthy. */
   condemned?: Cause;
@@ -35,6 +40,8 @@ export interface Member {
   inServiceAt?: number;
   /** Set on a member that is to go once its replacement is in service. */
   outgoing?: Removal;
+  /** Launched by AZRebalance, so that no scale-in follows until it is in service. */
+  balancing?: boolean;
   /** Set once it is on its way out or back to the pool. */
   removal?: Removal;
   /** Counts moves, so that the steps of an overtaken one are dropped. */
@@ -52,6 +59,13 @@ export interface Pool {
   deleting?: boolean;
 }
 
+/** The failures of the launches that a group, or its pool, is working on. */
+export interface Setbacks {
+  failedAt?: number;
+  /** These are passed over until every zone has failed or the capacity is reached. */
+  soldOut: string[];
+}
+
 export interface Group {
   name: string;
   arn: string;
@@ -65,16 +79,18 @@ export interface Group {
   /** Oldest first. */
   activities: Activity[];
   refreshes: Refresh[];
+  schedules: Map<string, Schedule>;
   /** What EKS has the group's kubelets register with. */
   registration?: Registration;
-  /** One caller for each unit by which the size was lowered and no member has left yet. */
-  loweredBy: string[];
+  /** Who lowered the size by units for which no member has left yet, oldest first. */
+  loweredBy: { caller: string; units: number }[];
   /** Who asked for the group's deletion. */
   deletedBy?: string;
   /** When each condition that the group acts on after a delay was first seen. */
   since: { surplus?: number; unevenZones?: number; refreshHeld?: number; refreshBaking?: number };
-  launchFailedAt?: number;
-  poolLaunchFailedAt?: number;
+  setbacks: { service: Setbacks; pool: Setbacks };
+  /** Its zones were changed, or one was out of stock, and they have not been even since. */
+  rezoned?: boolean;
   /** The surplus that has already been reported as held by protection. */
   blockedSurplus?: number;
   reviewAt?: number;
@@ -111,6 +127,10 @@ export function membersOf(group: Group, test: (member: Member) => boolean = () =
   return [...group.members.values()].filter(test);
 }
 
+export function unitsOf(members: Member[]): number {
+  return members.reduce((sum, { weight = 1 }) => sum + weight, 0);
+}
+
 export const isInService = ({ state }: Member): boolean => state === "InService";
 export const isPooled = ({ state }: Member): boolean => state.startsWith("Warmed:");
 export const isWarm = ({ state }: Member): boolean => /^Warmed:(Stopped|Running|Hibernated)$/.test(state);
@@ -137,9 +157,10 @@ export function tagValues({ tags }: Group): Map<string, string> {
   return new Map([...tags].map(([key, { value }]) => [key, value]));
 }
 
-/** The group's zones with the number of `members` in each, emptiest first. */
-export function zoneCounts({ config }: Group, members: Member[]): [zone: string, count: number][] {
+/** The group's zones with the capacity of `members` in each, emptiest first. */
+export function zoneUnits({ config }: Group, members: Member[]): [zone: string, units: number][] {
   const counts = new Map(config.AvailabilityZones.map((zone) => [zone, 0]));
-  for (const { instance } of members) counts.set(instance.zone, (counts.get(instance.zone) ?? 0) + 1);
+  for (const { instance, weight = 1 } of members)
+    counts.set(instance.zone, (counts.get(instance.zone) ?? 0) + weight);
   return [...counts].sort(([, a], [, b]) => a - b);
 }

@@ -71,6 +71,7 @@ export async function enterService(move: Move, Origin: Route["Origin"]): Promise
   await move.pause();
   if (!(await passLaunchHooks(move, { Origin, Destination: "AutoScalingGroup" }))) return;
   member.protected = group.config.NewInstancesProtectedFromScaleIn ?? false;
+  member.balancing = false;
   member.inServiceAt = account.now();
   move.finish("InService");
 }
@@ -115,7 +116,7 @@ export function standInForGate(account: Account, member: Member): void {
   account.after(account.settings.warmUpSeconds, () => settle(account, member, wait, { result: "CONTINUE" }));
 }
 
-const causeOf = ({ reason: _, ...cause }: Removal): Cause => cause;
+const causeOf = ({ reason: _, launchReason: __, ...cause }: Removal): Cause => cause;
 
 export async function returnToPool(
   account: Account,

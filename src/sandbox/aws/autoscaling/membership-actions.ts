@@ -4,10 +4,11 @@ import { action, type Context, flag, list, text } from "../action.ts";
 import { findInstances } from "../ec2/instance.ts";
 import { invalid } from "../errors.ts";
 import { type Activity, describeActivity } from "./activities.ts";
-import { findGroup, findMembers, type Group, type Member } from "./group.ts";
+import { findGroup, findMembers, type Group, type Member, unitsOf } from "./group.ts";
 import { addMember, GROUP_NAME_TAG, propagatedTags } from "./launches.ts";
 import { beginMove, enterService } from "./lifecycle.ts";
 import type { Move } from "./move.ts";
+import { weightOf } from "./offers.ts";
 import { decrementFor, incrementBy } from "./resizing.ts";
 import { named } from "./schema.ts";
 
@@ -61,7 +62,7 @@ export const membershipActions = {
     if (group.suspended.has("Launch")) {
       throw invalid("Instances cannot leave Standby while the Launch process is suspended.");
     }
-    incrementBy(group, members.length);
+    incrementBy(group, unitsOf(members));
     return moveAll(context, group, members, {
       doing: "Moving EC2 instance out of Standby",
       go: (move) => enterService(move, "AutoScalingGroup"),
@@ -87,7 +88,10 @@ export const membershipActions = {
         `The instance ${unfit.id} must be running, in no group, and in one of the group's zones.`,
       );
     }
-    incrementBy(group, instances.length);
+    incrementBy(
+      group,
+      instances.reduce((sum, { type }) => sum + (weightOf(group.config, type) ?? 1), 0),
+    );
     for (const instance of instances) instance.tags = new Map([...instance.tags, ...propagatedTags(group)]);
     const members = instances.map((instance) => addMember(group, instance));
     moveAll(context, group, members, {

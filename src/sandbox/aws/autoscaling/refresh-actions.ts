@@ -4,8 +4,8 @@ import { requestBy } from "../ec2/instance.ts";
 import { templateSpecification } from "../ec2/templates.ts";
 import { AwsError } from "../errors.ts";
 import { newestFirst, pageOf } from "../listing.ts";
-import { checkTemplate } from "./configuration.ts";
 import { activeRefresh, findGroup, type Group } from "./group.ts";
+import { checkLaunchSettings, checkPoolable } from "./launch-settings.ts";
 import { type Refresh, refreshPreferences, remainingOf, startRefresh } from "./refresh.ts";
 import { mixedInstancesPolicy, named, paging } from "./schema.ts";
 
@@ -43,7 +43,8 @@ export const refreshActions = {
       const group = findGroup(account, AutoScalingGroupName);
       // Both keys are there, so that the one that is not given clears the group's.
       const desired = given && { LaunchTemplate: undefined, MixedInstancesPolicy: undefined, ...given };
-      if (desired) checkTemplate(account, desired);
+      if (desired) checkLaunchSettings(account, { ...group.config, ...desired });
+      if (desired && group.pool) checkPoolable(account, { ...group.config, ...desired });
       return {
         InstanceRefreshId: startRefresh(account, group, { preferences, desired, cause: requestBy(caller) })
           .id,

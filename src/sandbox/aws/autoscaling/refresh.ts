@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Account } from "../account.ts";
 import { flag, int, optional } from "../action.ts";
 import type { Cause } from "../ec2/instance.ts";
-import { AwsError } from "../errors.ts";
+import { AwsError, invalid } from "../errors.ts";
 import {
   activeRefresh,
   countsAsCapacity,
@@ -11,20 +11,21 @@ import {
   type Group,
   isInService,
   isPooled,
-  isTerminating,
   isWarm,
   type Member,
   membersOf,
   type Removal,
 } from "./group.ts";
-import { isOutdated } from "./launches.ts";
+import { reweigh } from "./launch-settings.ts";
+import { matcherFor } from "./launches.ts";
 import { terminateMember } from "./lifecycle.ts";
+import { hasWarmedUp, isAtRest, replaceWithin } from "./replacement.ts";
 import type { Review } from "./review.ts";
-import type { GroupSettings } from "./schema.ts";
+import type { GroupSettings, HealthyRange } from "./schema.ts";
+import { removable } from "./sizing.ts";
 
 export const refreshPreferences = z.strictObject({
-  MinHealthyPercentage: int(0, 100).default(90),
-  MaxHealthyPercentage: int(100, 200).default(100),
+  ...optional({ MinHealthyPercentage: int(0, 100), MaxHealthyPercentage: int(100, 200) }),
   SkipMatching: flag.default(false),
   ScaleInProtectedInstances: z.enum(["Refresh", "Ignore", "Wait"]).default("Wait"),
   StandbyInstances: z.enum(["Terminate", "Ignore", "Wait"]).default("Wait"),
@@ -41,12 +42,15 @@ interface RefreshRequest {
 }
 
 export interface Refresh extends RefreshRequest {
+  preferences: RefreshRequest["preferences"] & HealthyRange;
   id: string;
   status: "Pending" | "InProgress" | "Baking" | "Successful" | "Failed" | "Cancelling" | "Cancelled";
   reason?: string;
   startedAt: Date;
   endedAt?: Date;
   targets: Set<string>;
+  /** The serial number of the last activity before its latest batch. */
+  lastActivity: number;
   /** Shared by the members that it marks as outgoing, so that a cancellation can tell them from others. */
   removal: Removal;
 }
@@ -58,13 +62,20 @@ export function startRefresh(account: Account, group: Group, request: RefreshReq
       "An Instance Refresh is already in progress and blocks the execution of this Instance Refresh.",
     );
   }
-  const wanted = request.desired ?? group.config;
-  const targets = membersOf(
-    group,
-    (member) => !request.preferences.SkipMatching || isOutdated(account, wanted, member),
-  );
+  const { MinHealthyPercentage: min, MaxHealthyPercentage: max } = request.preferences;
+  if (max !== undefined && (min === undefined || max - min > 100)) {
+    throw invalid("MaxHealthyPercentage needs a MinHealthyPercentage that is at most 100 below it.");
+  }
+  const matches = matcherFor(account, { ...group.config, ...request.desired });
+  const targets = membersOf(group, (member) => !request.preferences.SkipMatching || !matches(member));
   const refresh: Refresh = {
     ...request,
+    preferences: {
+      MinHealthyPercentage: 90,
+      ...group.config.InstanceMaintenancePolicy,
+      ...request.preferences,
+    },
+    lastActivity: group.activities.at(-1)?.serial ?? 0,
     id: randomUUID(),
     status: "Pending",
     startedAt: account.date(),
@@ -72,6 +83,7 @@ export function startRefresh(account: Account, group: Group, request: RefreshReq
     removal: {
       ...request.cause,
       reason: "an instance was taken out of service in response to an instance refresh",
+      launchReason: "an instance was launched in response to an instance refresh",
     },
   };
   group.refreshes.push(refresh);
@@ -93,35 +105,47 @@ function end({ account, group }: Review, refresh: Refresh, status: Refresh["stat
     member.outgoing = undefined;
   }
   if (status === "Successful") Object.assign(group.config, refresh.desired);
+  reweigh(group);
 }
 
 /** Whether the last batch has been replaced, and its replacements have warmed up. */
-function isSettled(review: Review, { preferences, targets }: Refresh): boolean {
-  const { account, group } = review;
-  const { DesiredCapacity, DefaultInstanceWarmup, HealthCheckGracePeriod } = group.config;
-  const warmup =
-    (preferences.InstanceWarmup ?? DefaultInstanceWarmup ?? HealthCheckGracePeriod) *
-    account.settings.timeScale;
-  const isReady = (member: Member): boolean =>
-    isInService(member) && (targets.has(member.instance.id) || review.hasWaited(member.inServiceAt, warmup));
-  const peers = membersOf(group, countsAsCapacity);
-  const leaving = membersOf(group).some((member) => member.outgoing || isTerminating(member));
-  return !leaving && peers.length >= DesiredCapacity && peers.every(isReady);
+function isSettled(review: Review): boolean {
+  const { group } = review;
+  return isAtRest(group) && membersOf(group, countsAsCapacity).every((member) => hasWarmedUp(review, member));
 }
 
-function replaceBatch(
-  { account, group }: Review,
-  { preferences, removal }: Refresh,
-  members: Member[],
-): void {
+/** Whether a launch has failed, or been abandoned at a hook, since the last batch began. */
+function hasSetback({ activities }: Group, { lastActivity }: Refresh): boolean {
+  return activities.some(
+    ({ serial, StatusCode, Description }) =>
+      serial > lastActivity && /^(Failed|Cancelled)$/.test(StatusCode) && Description.startsWith("Launching"),
+  );
+}
+
+function replaceBatch(review: Review, refresh: Refresh, members: Member[]): void {
+  const { group } = review;
   const size = members.every(isPooled) ? membersOf(group, countsInPool).length : group.config.DesiredCapacity;
-  const below = size - Math.ceil((size * preferences.MinHealthyPercentage) / 100);
-  const above = Math.floor((size * preferences.MaxHealthyPercentage) / 100) - size;
-  const launchesFirst = above > 0 || preferences.MinHealthyPercentage === 100;
-  for (const [index, member] of members.slice(0, Math.max(1, below + above)).entries()) {
-    if (index >= below && launchesFirst && isInService(member)) member.outgoing = removal;
-    else terminateMember(account, group, member, removal);
+  refresh.lastActivity = group.activities.at(-1)?.serial ?? 0;
+  replaceWithin(review, members, { range: refresh.preferences, size, removalOf: () => refresh.removal });
+}
+
+/** Gives up the launches ahead that have not come into service, which leaves the old members untouched. */
+function dropUnready({ account, group }: Review, { removal }: Refresh): void {
+  for (const member of membersOf(group, (one) => countsAsCapacity(one) && !isInService(one))) {
+    if (removable(group, membersOf(group, countsAsCapacity)).includes(member)) {
+      terminateMember(account, group, member, removal);
+    }
   }
+}
+
+/** A refresh that something holds up for too long fails. Returns whether it is held up, or has failed. */
+function holdUp(review: Review, refresh: Refresh, obstacle: string | undefined): boolean {
+  refresh.reason = obstacle && `Waiting for remaining instances to be available. ${obstacle}`;
+  if (review.hasLasted("refreshHeld", obstacle !== undefined, review.account.settings.refreshWaitSeconds)) {
+    end(review, refresh, "Failed", `The instance refresh timed out. ${obstacle}`);
+    dropUnready(review, refresh);
+  }
+  return obstacle !== undefined;
 }
 
 function canReplace({ preferences }: Refresh, member: Member): boolean {
@@ -138,26 +162,19 @@ export function advanceRefresh(review: Review): void {
   const refresh = activeRefresh(group);
   if (refresh?.status === "Cancelling") end(review, refresh, "Cancelled", "Cancelled due to user request.");
   if (!refresh || refresh.endedAt) return;
-  Object.assign(refresh, { status: "InProgress", reason: undefined });
-  if (!isSettled(review, refresh)) return;
+  refresh.status = "InProgress";
+  if (!isSettled(review)) {
+    holdUp(review, refresh, hasSetback(group, refresh) ? "New instances are failing to launch." : undefined);
+    return;
+  }
   const remaining = remainingOf(group, refresh);
   const serving = remaining.filter((member) => !isPooled(member));
   const replaceable = (serving.length > 0 ? serving : remaining).filter((member) =>
     canReplace(refresh, member),
   );
   const held = serving.length > 0 && replaceable.length === 0;
-  if (held) {
-    refresh.reason =
-      "Waiting for remaining instances to be available. They are protected from scale in, or in Standby.";
-  }
-  if (review.hasLasted("refreshHeld", held, account.settings.refreshWaitSeconds)) {
-    end(
-      review,
-      refresh,
-      "Failed",
-      "The instance refresh timed out waiting for instances that are protected from scale in, or in Standby.",
-    );
-  } else if (remaining.length > 0) replaceBatch(review, refresh, replaceable);
+  if (holdUp(review, refresh, held ? "Some are protected from scale in, or in Standby." : undefined)) return;
+  if (remaining.length > 0) replaceBatch(review, refresh, replaceable);
   else if (
     review.hasLasted("refreshBaking", true, (refresh.preferences.BakeTime ?? 0) * account.settings.timeScale)
   ) {

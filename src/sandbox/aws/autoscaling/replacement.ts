@@ -2,7 +2,9 @@
 
 import { BY_CLOUD, isGone } from "../ec2/instance.ts";
 import {
+  activeRefresh,
   countsAsCapacity,
+  type Group,
   isHealthy,
   isInService,
   isRetained,
@@ -10,11 +12,36 @@ import {
   isWarm,
   type Member,
   membersOf,
-  zoneCounts,
+  type Removal,
+  unitsOf,
 } from "./group.ts";
 import { terminateMember } from "./lifecycle.ts";
 import type { Review } from "./review.ts";
-import { chooseVictim } from "./victims.ts";
+import type { HealthyRange } from "./schema.ts";
+
+const FOR_HEALTH = "an instance was launched in response to an unhealthy instance needing to be replaced";
+
+/**
+ * Replaces as many of `members` as the range allows at once, and at least one. Those that the minimum cannot
+ * spare stay until their replacements are in service, unless the range has no maximum.
+ */
+export function replaceWithin(
+  { account, group }: Review,
+  members: Member[],
+  { range, size, removalOf }: { range: HealthyRange; size: number; removalOf(member: Member): Removal },
+): void {
+  const { MinHealthyPercentage: min, MaxHealthyPercentage: max } = range;
+  const below = size - Math.ceil((size * min) / 100);
+  const above = Math.ceil((size * (max ?? 100)) / 100) - size;
+  let taken = unitsOf(membersOf(group, ({ outgoing }) => Boolean(outgoing)));
+  for (const member of members) {
+    const isFirst = taken === 0;
+    taken += unitsOf([member]);
+    if (!isFirst && taken > below + above) return;
+    if (taken > below && max !== undefined && isInService(member)) member.outgoing = removalOf(member);
+    else terminateMember(account, group, member, removalOf(member));
+  }
+}
 
 function needsReplacing(review: Review, member: Member): boolean {
   const { instance, state } = member;
@@ -36,56 +63,96 @@ function needsReplacing(review: Review, member: Member): boolean {
     : state.startsWith("Pending") && instance.state === "stopped";
 }
 
+function healthRemoval({ condemned }: Member): Removal {
+  const check = condemned
+    ? "a user health-check"
+    : "an EC2 health check indicating it has been terminated or stopped";
+  const reason = `an instance was taken out of service in response to ${check}`;
+  return { ...(condemned ?? BY_CLOUD), reason, launchReason: FOR_HEALTH };
+}
+
+/** Protection does not hold it back. A maintenance policy does, for an instance that still runs. */
 export function replaceUnhealthy(review: Review): void {
   const { account, group } = review;
-  const reason =
-    "an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped";
-  for (const member of membersOf(group, (one) => needsReplacing(review, one))) {
-    terminateMember(account, group, member, { ...(member.condemned ?? BY_CLOUD), reason });
+  const { InstanceMaintenancePolicy: range, DesiredCapacity: size } = group.config;
+  for (const member of membersOf(group, isHealthy)) {
+    if (member.outgoing?.launchReason === FOR_HEALTH) member.outgoing = undefined;
   }
+  const waiting: Member[] = [];
+  for (const member of membersOf(group, (one) => needsReplacing(review, one))) {
+    if (!range || !isInService(member) || member.instance.state !== "running") {
+      terminateMember(account, group, member, healthRemoval(member));
+    } else if (!member.outgoing) waiting.push(member);
+  }
+  if (range) replaceWithin(review, waiting, { range, size, removalOf: healthRemoval });
 }
 
 export function rebalanceCapacity({ group }: Review): void {
   if (!group.config.CapacityRebalance) return;
-  const reason =
-    "an instance was taken out of service in response to an EC2 instance rebalance recommendation";
+  const why = "in response to an EC2 instance rebalance recommendation";
   for (const member of membersOf(group, isInService)) {
     if (member.instance.rebalanceAdvisedAt || member.instance.reclaimAt) {
-      member.outgoing ??= { ...BY_CLOUD, reason };
+      member.outgoing ??= {
+        ...BY_CLOUD,
+        reason: `an instance was taken out of service ${why}`,
+        launchReason: `an instance was launched ${why}`,
+      };
     }
   }
 }
 
-export function rebalanceZones(review: Review): void {
-  const { account, group } = review;
-  const { zoneRebalanceSeconds, stockOuts } = account.settings;
-  if (zoneRebalanceSeconds === undefined) return;
+/** Whether the group has its capacity in service, and no member is on its way in or out. */
+export function isAtRest(group: Group): boolean {
   const peers = membersOf(group, countsAsCapacity);
-  const settled =
-    peers.length === group.config.DesiredCapacity &&
+  return (
+    unitsOf(peers) >= group.config.DesiredCapacity &&
     peers.every(isInService) &&
-    !membersOf(group).some(({ outgoing }) => outgoing);
-  const counts = zoneCounts(group, peers);
-  const [, fewest] =
-    counts.find(
-      ([zone]) =>
-        group.config.AvailabilityZones.includes(zone) &&
-        !stockOuts.some((out) => (out.zone ?? zone) === zone),
-    ) ?? [];
-  const victim = settled && fewest !== undefined ? chooseVictim(account, group, peers) : undefined;
-  const crowd = counts.find(([zone]) => zone === victim?.instance.zone)?.[1] ?? 0;
-  if (!review.hasLasted("unevenZones", crowd > (fewest ?? 0) + 1, zoneRebalanceSeconds) || !victim) return;
-  victim.outgoing = {
-    ...BY_CLOUD,
-    reason: "an instance was taken out of service to rebalance the group's zones",
-  };
+    !membersOf(group).some((member) => member.outgoing || (isTerminating(member) && !isRetained(member)))
+  );
 }
 
-/** Terminates each outgoing member whose replacement is in service. */
-export function dropReplaced({ account, group }: Review): void {
-  const serving = membersOf(group, isInService);
-  const spare = Math.max(0, serving.length - group.config.DesiredCapacity);
-  for (const member of serving.filter(({ outgoing }) => outgoing).slice(0, spare)) {
-    if (member.outgoing) terminateMember(account, group, member, member.outgoing);
+/** One at a time, the oldest first. Protection puts it off for as long as it lasts. */
+export function replaceExpired(review: Review): void {
+  const { account, group } = review;
+  const { MaxInstanceLifetime, InstanceMaintenancePolicy, DesiredCapacity: size } = group.config;
+  if (!MaxInstanceLifetime || !isAtRest(group)) return;
+  const [oldest] = membersOf(group, (member) => isInService(member) && !member.protected).sort(
+    (a, b) => (a.inServiceAt ?? 0) - (b.inServiceAt ?? 0),
+  );
+  if (!oldest || !review.hasWaited(oldest.inServiceAt, MaxInstanceLifetime * account.settings.timeScale))
+    return;
+  const why = "in response to an instance reaching its maximum lifetime";
+  replaceWithin(review, [oldest], {
+    range: InstanceMaintenancePolicy ?? { MinHealthyPercentage: 0 },
+    size,
+    removalOf: () => ({
+      ...BY_CLOUD,
+      reason: `an instance was taken out of service ${why}`,
+      launchReason: `an instance was launched ${why}`,
+    }),
+  });
+}
+
+export function hasWarmedUp(review: Review, member: Member): boolean {
+  const { account, group } = review;
+  const { DefaultInstanceWarmup, HealthCheckGracePeriod } = group.config;
+  const refresh = activeRefresh(group);
+  if (refresh?.targets.has(member.instance.id)) return true;
+  const seconds =
+    refresh?.preferences.InstanceWarmup ?? DefaultInstanceWarmup ?? (refresh ? HealthCheckGracePeriod : 0);
+  return review.hasWaited(member.inServiceAt, seconds * account.settings.timeScale);
+}
+
+/** Terminates each outgoing member whose replacement is in service and has warmed up. */
+export function dropReplaced(review: Review): void {
+  const { account, group } = review;
+  const leaving = membersOf(group, ({ outgoing }) => Boolean(outgoing));
+  if (leaving.length === 0) return;
+  const serving = membersOf(group, (one) => isInService(one) && !one.outgoing && hasWarmedUp(review, one));
+  let spare = unitsOf([...serving, ...leaving]) - group.config.DesiredCapacity;
+  for (const member of leaving) {
+    if (!member.outgoing || unitsOf([member]) > spare) continue;
+    spare -= unitsOf([member]);
+    terminateMember(account, group, member, member.outgoing);
   }
 }

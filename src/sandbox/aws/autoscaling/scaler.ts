@@ -5,15 +5,19 @@ import { type Group, isPooled, membersOf } from "./group.ts";
 import { standInForGate } from "./lifecycle.ts";
 import { wakeMove } from "./move.ts";
 import { advanceRefresh } from "./refresh.ts";
-import { dropReplaced, rebalanceCapacity, rebalanceZones, replaceUnhealthy } from "./replacement.ts";
+import { dropReplaced, rebalanceCapacity, replaceExpired, replaceUnhealthy } from "./replacement.ts";
 import { Review } from "./review.ts";
+import { runSchedules } from "./schedules.ts";
 import type { Process } from "./schema.ts";
 import { fillPool, scaleIn, scaleOut, trimPool } from "./sizing.ts";
+import { rebalanceZones } from "./zones.ts";
 
 /** In order, each with the processes whose suspension stops it. */
 const STEPS: [step: (review: Review) => void, ...needs: Process[]][] = [
+  [runSchedules],
   [replaceUnhealthy, "HealthCheck", "ReplaceUnhealthy", "Terminate"],
   [rebalanceCapacity, "Launch"],
+  [replaceExpired, "Launch", "Terminate"],
   [rebalanceZones, "AZRebalance", "Launch"],
   [advanceRefresh, "InstanceRefresh"],
   [scaleOut, "Launch"],

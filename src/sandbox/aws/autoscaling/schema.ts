@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { flag, int, list, optional, type Params, text } from "../action.ts";
 import { ZONES } from "../catalog.ts";
+import { instanceRequirements } from "../ec2/requirements.ts";
 import { templateSpecification } from "../ec2/templates.ts";
 
 export const named = { AutoScalingGroupName: text.min(1).max(255) };
@@ -33,10 +34,35 @@ const terminationPolicy = z.enum([
 ]);
 export type TerminationPolicy = z.infer<typeof terminationPolicy>;
 
+const override = z.strictObject(
+  optional({
+    InstanceType: text,
+    WeightedCapacity: int(1, 999),
+    InstanceRequirements: instanceRequirements,
+    LaunchTemplateSpecification: templateSpecification,
+  }),
+);
+export type Override = z.infer<typeof override>;
+
+/** How far capacity may fall below and rise above the desired, in percent, while members are replaced. */
+export interface HealthyRange {
+  MinHealthyPercentage: number;
+  MaxHealthyPercentage?: number;
+}
+
+/** Both at -1 clear it. */
+const maintenancePolicy = z
+  .strictObject({ MinHealthyPercentage: int(-1, 100), MaxHealthyPercentage: int(-1, 200) })
+  .refine(
+    ({ MinHealthyPercentage: min, MaxHealthyPercentage: max }) =>
+      min === -1 ? max === -1 : max >= 100 && max - min <= 100,
+    "MaxHealthyPercentage must be at least 100, and at most 100 above MinHealthyPercentage",
+  );
+
 export const mixedInstancesPolicy = z.strictObject({
   LaunchTemplate: z.strictObject({
     LaunchTemplateSpecification: templateSpecification,
-    Overrides: list(z.strictObject({ InstanceType: text }), 40).optional(),
+    Overrides: list(override, 40).optional(),
   }),
   InstancesDistribution: z
     .strictObject(
@@ -44,6 +70,7 @@ export const mixedInstancesPolicy = z.strictObject({
         OnDemandAllocationStrategy: z.enum(["prioritized", "lowest-price"]),
         OnDemandBaseCapacity: int(),
         OnDemandPercentageAboveBaseCapacity: int(0, 100),
+        SpotInstancePools: int(1, 20),
         SpotAllocationStrategy: z.enum([
           "lowest-price",
           "capacity-optimized",
@@ -60,6 +87,7 @@ export const groupSettings = optional({
   MinSize: int(),
   MaxSize: int(),
   DesiredCapacity: int(),
+  DesiredCapacityType: z.enum(["units", "vcpu", "memory-mib"]),
   LaunchTemplate: templateSpecification,
   MixedInstancesPolicy: mixedInstancesPolicy,
   AvailabilityZones: list(z.enum(ZONES) as z.ZodType<string>),
@@ -71,6 +99,11 @@ export const groupSettings = optional({
   TerminationPolicies: list(terminationPolicy),
   NewInstancesProtectedFromScaleIn: flag,
   CapacityRebalance: flag,
+  InstanceMaintenancePolicy: maintenancePolicy,
+  MaxInstanceLifetime: int().refine(
+    (seconds) => seconds === 0 || seconds >= 86_400,
+    "Must be 0, or at least 86400",
+  ),
   InstanceLifecyclePolicy: z.strictObject({
     RetentionTriggers: z.strictObject({ TerminateHookAbandon: z.enum(["retain", "terminate"]) }),
   }),

@@ -6,6 +6,7 @@ import { hookActions } from "./hook-actions.ts";
 import { memberActions } from "./member-actions.ts";
 import { membershipActions } from "./membership-actions.ts";
 import { refreshActions } from "./refresh-actions.ts";
+import { scheduleActions } from "./schedules.ts";
 import type { GroupTag } from "./schema.ts";
 import { tagActions } from "./tag-actions.ts";
 
@@ -16,6 +17,7 @@ export const autoscaling: Service = {
     ...memberActions,
     ...membershipActions,
     ...refreshActions,
+    ...scheduleActions,
     ...tagActions,
   },
   codes: QUERY_CODES,

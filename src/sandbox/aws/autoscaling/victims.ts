@@ -1,7 +1,8 @@
 import { HOUR, MINUTE } from "../../../runtime/time.ts";
 import type { Account } from "../account.ts";
-import { type Group, type Member, zoneCounts } from "./group.ts";
-import { isOutdated, onDemandShare, specificationOf } from "./launches.ts";
+import { type Group, type Member, unitsOf, zoneUnits } from "./group.ts";
+import { matcherFor } from "./launches.ts";
+import { onDemandShare, onDemandUnits, overridesOf, specificationOf } from "./offers.ts";
 import type { TerminationPolicy } from "./schema.ts";
 
 /** The members with the lowest score go first. */
@@ -13,13 +14,16 @@ function lowest(members: Member[], score: Score): Member[] {
   return members.filter((_, index) => scores[index] === least);
 }
 
-function scoresOf(account: Account, { config }: Group, peers: Member[]): Record<TerminationPolicy, Score[]> {
-  const spotGoes =
-    peers.filter(({ instance }) => !instance.spot).length <= onDemandShare(config, peers.length - 1);
-  const allocation: Score = ({ instance }) =>
-    config.MixedInstancesPolicy && instance.spot === spotGoes ? 0 : 1;
+function scoresOf(account: Account, { config }: Group): Record<TerminationPolicy, Score[]> {
+  const isCurrent = matcherFor(account, config);
+  const types = overridesOf(config).flatMap(({ InstanceType }) => InstanceType ?? []);
+  // The types that are no longer listed go first, and then those of the lowest priority.
+  const allocation: Score = ({ instance }) => {
+    const rank = types.indexOf(instance.type.name);
+    return rank < 0 ? -types.length : -rank;
+  };
   const template: Score = (member) => {
-    if (!isOutdated(account, config, member)) return Number.MAX_SAFE_INTEGER;
+    if (isCurrent(member)) return Number.MAX_SAFE_INTEGER;
     const { LaunchTemplateId, Version } = member.template ?? {};
     return LaunchTemplateId === specificationOf(config)?.LaunchTemplateId ? Number(Version) : 0;
   };
@@ -37,19 +41,26 @@ function scoresOf(account: Account, { config }: Group, peers: Member[]): Record<
   };
 }
 
-/** AWS's own choice among `peers`: the fullest zone with an unprotected member, the policies, then chance. */
+/** AWS's own choice among the unprotected candidates: the market, the fullest zone, the policies, then chance. */
 export function chooseVictim(
   account: Account,
   group: Group,
-  peers: Member[],
+  { peers, candidates }: { peers: Member[]; candidates: Member[] },
   policies = group.config.TerminationPolicies,
 ): Member | undefined {
-  const counts = new Map(zoneCounts(group, peers));
-  const fullestZone: Score = ({ instance }) => -(counts.get(instance.zone) ?? 0);
-  const scores = scoresOf(account, group, peers);
-  const finalists = [fullestZone, ...policies.flatMap((policy) => scores[policy])].reduce(
+  const { config } = group;
+  const [total, onDemand] = [unitsOf(peers), onDemandUnits(peers)];
+  const market: Score = ({ instance, weight = 1 }) => {
+    if (!config.MixedInstancesPolicy || instance.spot) return 0;
+    return onDemand - weight >= onDemandShare(config, total - weight) ? -1 : 1;
+  };
+  const units = new Map(zoneUnits(group, peers));
+  const fullestZone: Score = ({ instance: { zone } }) =>
+    config.AvailabilityZones.includes(zone) ? -(units.get(zone) ?? 0) : Number.MIN_SAFE_INTEGER;
+  const scores = scoresOf(account, group);
+  const finalists = [market, fullestZone, ...policies.flatMap((policy) => scores[policy])].reduce(
     lowest,
-    peers.filter((member) => !member.protected),
+    candidates.filter((member) => !member.protected),
   );
   return finalists[Math.floor(account.random() * finalists.length)];
 }

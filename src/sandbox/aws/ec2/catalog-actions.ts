@@ -1,10 +1,13 @@
 import { z } from "zod";
 import { action, filters, int, list, optional, text } from "../action.ts";
-import { INSTANCE_TYPES, type InstanceType, REGION, subnetOf, ZONES } from "../catalog.ts";
+import { INSTANCE_TYPES, type InstanceType, REGION, subnetOf, ZONES, zoneIdOf } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
 import { filtered, pageOf } from "../listing.ts";
+import { imageOf, rootDeviceOf } from "./images.ts";
+import { instanceRequirements, typesMatching } from "./requirements.ts";
 
-function describeType({ name, architecture, cpus, memoryMiB, gpus, gpuName }: InstanceType): object {
+function describeType(type: InstanceType): object {
+  const { name, architecture, cpus, memoryMiB, gpus, gpuName, interfaces } = type;
   return {
     InstanceType: name,
     CurrentGeneration: true,
@@ -13,12 +16,36 @@ function describeType({ name, architecture, cpus, memoryMiB, gpus, gpuName }: In
     VCpuInfo: { DefaultVCpus: cpus },
     MemoryInfo: { SizeInMiB: memoryMiB },
     GpuInfo: gpus > 0 ? { Gpus: [{ Name: gpuName, Manufacturer: "NVIDIA", Count: gpus }] } : undefined,
+    NetworkInfo: {
+      MaximumNetworkInterfaces: interfaces,
+      MaximumNetworkCards: 1,
+      DefaultNetworkCardIndex: 0,
+      NetworkCards: [{ NetworkCardIndex: 0, MaximumNetworkInterfaces: interfaces }],
+      Ipv4AddressesPerInterface: type.addressesPerInterface,
+    },
+    BurstablePerformanceSupported: type.burstable,
+    HibernationSupported: type.hibernates,
+    InstanceStorageSupported: type.localStorage,
   };
 }
 
-const range = z.strictObject(optional({ Min: int(), Max: int() }));
-const within = (value: number, { Min = 0, Max = value }: z.infer<typeof range> = {}): boolean =>
-  value >= Min && value <= Max;
+function describeImage(ImageId: string): object {
+  const image = imageOf(ImageId);
+  return {
+    ImageId,
+    Name: `${image.family}-${image.architecture}`,
+    Platform: image.family === "windows" ? "windows" : undefined,
+    State: "available",
+    Architecture: image.architecture,
+    VirtualizationType: "hvm",
+    RootDeviceType: "ebs",
+    RootDeviceName: rootDeviceOf(image),
+    BlockDeviceMappings: Object.entries(image.volumes).map(([DeviceName, VolumeSize]) => ({
+      DeviceName,
+      Ebs: { VolumeSize, VolumeType: "gp3", Encrypted: image.encrypted, DeleteOnTermination: true },
+    })),
+  };
+}
 
 export const catalogActions = {
   DescribeInstanceTypes: action(
@@ -44,24 +71,14 @@ export const catalogActions = {
     {
       ArchitectureTypes: list(text),
       VirtualizationTypes: list(z.literal("hvm")),
-      InstanceRequirements: z.strictObject({
-        VCpuCount: range,
-        MemoryMiB: range,
-        AcceleratorCount: range.optional(),
-      }),
+      InstanceRequirements: instanceRequirements,
       ...optional({ MaxResults: int(1, 1000), NextToken: text }),
     },
     (
       { ArchitectureTypes, InstanceRequirements: wanted, MaxResults: size = 1000, NextToken: token },
       { account },
     ) => {
-      const all = [...INSTANCE_TYPES.values()].filter(
-        ({ architecture, cpus, memoryMiB, gpus }) =>
-          ArchitectureTypes.includes(architecture) &&
-          within(cpus, wanted.VCpuCount) &&
-          within(memoryMiB, wanted.MemoryMiB) &&
-          within(gpus, wanted.AcceleratorCount),
-      );
+      const all = typesMatching(wanted, ArchitectureTypes);
       const { items, NextToken } = pageOf(account, all, { token, size, keyOf: ({ name }) => name });
       return { InstanceTypes: items.map(({ name }) => ({ InstanceType: name })), NextToken };
     },
@@ -69,21 +86,30 @@ export const catalogActions = {
 
   // Every image id exists.
   DescribeImages: action({ ImageIds: list(text) }, ({ ImageIds }) => ({
-    Images: ImageIds.map((ImageId) => ({
-      ImageId,
-      State: "available",
-      Architecture: "x86_64",
-      VirtualizationType: "hvm",
-      RootDeviceType: "ebs",
-      RootDeviceName: "/dev/xvda",
-    })),
+    Images: ImageIds.map(describeImage),
   })),
 
-  DescribeAvailabilityZones: action({}, () => ({
-    AvailabilityZones: ZONES.map((ZoneName) => ({ ZoneName, RegionName: REGION, State: "available" })),
-  })),
+  DescribeAvailabilityZones: action(
+    optional({ ZoneNames: list(z.enum(ZONES)), Filters: filters }),
+    ({ ZoneNames = [], Filters }) => ({
+      AvailabilityZones: filtered<string>(ZoneNames.length > 0 ? ZoneNames : ZONES, Filters, {
+        fields: { "zone-name": (zone) => zone, "zone-id": zoneIdOf, state: () => "available" },
+      }).map((ZoneName) => ({
+        ZoneName,
+        ZoneId: zoneIdOf(ZoneName),
+        ZoneType: "availability-zone",
+        RegionName: REGION,
+        State: "available",
+      })),
+    }),
+  ),
 
   DescribeSubnets: action({}, () => ({
-    Subnets: ZONES.map((zone) => ({ SubnetId: subnetOf(zone), AvailabilityZone: zone, State: "available" })),
+    Subnets: ZONES.map((zone) => ({
+      SubnetId: subnetOf(zone),
+      AvailabilityZone: zone,
+      AvailabilityZoneId: zoneIdOf(zone),
+      State: "available",
+    })),
   })),
 };

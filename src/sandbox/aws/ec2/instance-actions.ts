@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { action, type Context, filters, flag, int, list, optional, text } from "../action.ts";
-import { ACCOUNT_ID, subnetOf, ZONES, zonesOfSubnets } from "../catalog.ts";
+import { ACCOUNT_ID, subnetOf, ZONES, zoneIdOf, zonesOfSubnets } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
 import { type Filterable, filtered, pageOf } from "../listing.ts";
 import { tagList } from "../tags.ts";
+import { imageOf, rootDeviceOf } from "./images.ts";
 import {
   findInstance,
   findInstances,
@@ -47,13 +48,14 @@ function describeInstance(instance: Instance): object {
     Architecture: type.architecture,
     State: stateOf(instance),
     LaunchTime: instance.launchedAt,
-    Placement: { AvailabilityZone: zone, Tenancy: "default" },
+    Placement: { AvailabilityZone: zone, AvailabilityZoneId: zoneIdOf(zone), Tenancy: "default" },
     PrivateDnsName: networked ? hostnameOf(instance) : "",
     PrivateIpAddress: networked ? instance.privateIp : undefined,
     PublicDnsName: "",
     SubnetId: networked ? subnetOf(zone) : undefined,
     InstanceLifecycle: instance.spot ? "spot" : undefined,
     RootDeviceType: "ebs",
+    RootDeviceName: rootDeviceOf(imageOf(data.ImageId)),
     KeyName: data.KeyName,
     HibernationOptions: { Configured: data.HibernationOptions?.Configured ?? false },
     MetadataOptions: {

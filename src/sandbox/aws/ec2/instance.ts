@@ -19,7 +19,10 @@ export type Cause = Omit<PowerOff, "state">;
 export const BY_CLOUD: Cause = { cause: "cloud" };
 export const requestBy = (caller: string): Cause => ({ cause: "request", caller });
 
-export type Registration = Pick<MachineSpec, "labels" | "taints">;
+export interface Registration extends Pick<MachineSpec, "labels" | "taints"> {
+  /** By EKS, which caps the number of pods. */
+  managed?: boolean;
+}
 
 export interface Maintenance {
   id: string;

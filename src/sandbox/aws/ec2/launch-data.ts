@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { flag, int, list, optional, type Params, text } from "../action.ts";
 import { tagMap } from "../tags.ts";
+import { instanceRequirements } from "./requirements.ts";
 
 const MAX_USER_DATA_BYTES = 16_384;
 
@@ -11,7 +12,15 @@ const userData = z
     `User data is limited to ${MAX_USER_DATA_BYTES} bytes`,
   );
 const onOff = z.enum(["enabled", "disabled"]);
-const ebs = optional({ VolumeSize: int(1), VolumeType: text, Encrypted: flag, DeleteOnTermination: flag });
+const ebs = optional({
+  VolumeSize: int(1),
+  VolumeType: text,
+  Encrypted: flag,
+  KmsKeyId: text,
+  Iops: int(),
+  Throughput: int(),
+  DeleteOnTermination: flag,
+});
 
 export const tagSpecifications = list(
   z.strictObject({ ResourceType: text, Tags: list(z.strictObject({ Key: text, Value: text.optional() })) }),
@@ -25,7 +34,9 @@ export const launchData = optional({
   KeyName: text,
   SecurityGroupIds: list(text),
   IamInstanceProfile: z.strictObject(optional({ Arn: text, Name: text })),
-  BlockDeviceMappings: list(z.strictObject({ DeviceName: text, Ebs: z.strictObject(ebs) })),
+  BlockDeviceMappings: list(
+    z.strictObject({ DeviceName: text, ...optional({ Ebs: z.strictObject(ebs), VirtualName: text }) }),
+  ),
   HibernationOptions: z.strictObject({ Configured: flag }),
   InstanceMarketOptions: z.strictObject({
     MarketType: z.literal("spot"),
@@ -50,7 +61,9 @@ export const launchData = optional({
   TagSpecifications: tagSpecifications,
 });
 
-export type LaunchData = Params<typeof launchData>;
+export const templateData = { ...launchData, InstanceRequirements: instanceRequirements.optional() };
+
+export type LaunchData = Params<typeof templateData>;
 
 export function tagsFor(
   resourceType: string,

@@ -2,6 +2,7 @@ import type { Account } from "../account.ts";
 import { INSTANCE_TYPES, ZONES } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
 import { isOverTagLimit, MAX_TAGS } from "../tags.ts";
+import { hibernationProblem } from "./images.ts";
 import type { Instance } from "./instance.ts";
 import { type LaunchData, tagsFor } from "./launch-data.ts";
 import { boot } from "./power.ts";
@@ -14,19 +15,26 @@ export interface LaunchRequest extends Pick<Instance, "registration" | "bare"> {
   reservationId?: string;
 }
 
-export function checkCapacity(account: Account, { type, zone, spot }: Instance): void {
+type Pool = Pick<Instance, "type" | "zone" | "spot">;
+
+export const SOLD_OUT = "InsufficientInstanceCapacity";
+
+export function isSoldOut({ settings }: Account, { type, zone, spot }: Pool): boolean {
   const market = spot ? "spot" : "on-demand";
-  const soldOut = account.settings.stockOuts.some(
+  return settings.stockOuts.some(
     (out) =>
       (out.zone ?? zone) === zone &&
       (out.instanceType ?? type.name) === type.name &&
       (out.market ?? market) === market,
   );
-  if (soldOut) {
+}
+
+export function checkCapacity(account: Account, { type, zone, spot }: Pool): void {
+  if (isSoldOut(account, { type, zone, spot })) {
     const message = spot
       ? "There is no Spot capacity available that matches your request."
       : `We currently do not have sufficient ${type.name} capacity in the Availability Zone you requested (${zone}).`;
-    throw new AwsError("InsufficientInstanceCapacity", message, 500);
+    throw new AwsError(SOLD_OUT, message, 500);
   }
   roomFor(account, 1);
 }
@@ -64,7 +72,9 @@ export function checkInstanceTags(data: LaunchData, keys: string[]): void {
 
 /** A bare instance is running at once. */
 export function launch(account: Account, request: LaunchRequest): Instance {
-  const { data, zone, registration, bare } = request;
+  const { zone, registration, bare } = request;
+  const MetadataOptions = { ...account.metadataDefaults, ...request.data.MetadataOptions };
+  const data = { ...request.data, MetadataOptions };
   const type = INSTANCE_TYPES.get(data.InstanceType ?? "");
   if (!type) {
     throw new AwsError("InvalidParameterValue", `Invalid value '${data.InstanceType}' for InstanceType.`);
@@ -73,6 +83,8 @@ export function launch(account: Account, request: LaunchRequest): Instance {
   if (!ZONES.some((known) => known === zone)) {
     throw new AwsError("InvalidParameterValue", `Invalid availability zone: [${zone}]`);
   }
+  const unfit = data.HibernationOptions?.Configured && hibernationProblem(account, type, data);
+  if (unfit) throw new AwsError("UnsupportedHibernationConfiguration", unfit);
   const instance: Instance = {
     id: account.newId("i"),
     reservationId: request.reservationId ?? account.newId("r"),

@@ -1,13 +1,14 @@
 import type { Service } from "../action.ts";
 import { arnOf } from "../catalog.ts";
 import { catalogActions } from "./catalog-actions.ts";
+import { defaultActions } from "./default-actions.ts";
 import { instanceArn } from "./instance.ts";
 import { instanceActions } from "./instance-actions.ts";
 import { tagActions } from "./tag-actions.ts";
 import { templateActions } from "./templates.ts";
 
 export const ec2: Service = {
-  actions: { ...catalogActions, ...instanceActions, ...tagActions, ...templateActions },
+  actions: { ...catalogActions, ...defaultActions, ...instanceActions, ...tagActions, ...templateActions },
   codes: {
     invalid: ["InvalidParameterValue", 400],
     denied: ["UnauthorizedOperation", 403],

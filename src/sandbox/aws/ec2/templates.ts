@@ -4,7 +4,7 @@ import { action, int, list, optional, type Params, text } from "../action.ts";
 import { AwsError } from "../errors.ts";
 import { newestFirst, pageOf } from "../listing.ts";
 import { tagList } from "../tags.ts";
-import { type LaunchData, launchData, tagSpecifications, tagsFor } from "./launch-data.ts";
+import { type LaunchData, tagSpecifications, tagsFor, templateData } from "./launch-data.ts";
 
 interface TemplateVersion {
   number: number;
@@ -75,6 +75,9 @@ export function addVersion(
   data: LaunchData,
   description?: string,
 ): TemplateVersion {
+  if (data.InstanceType && data.InstanceRequirements) {
+    throw new AwsError("InvalidParameterCombination", "Give either InstanceType or InstanceRequirements.");
+  }
   const version = { number: versions.length + 1, description, createdAt: account.date(), data };
   versions.push(version);
   return version;
@@ -104,7 +107,7 @@ function describeVersion({ id, name, defaultVersion }: LaunchTemplate, version: 
 }
 
 const content = {
-  LaunchTemplateData: z.strictObject(launchData).default({}),
+  LaunchTemplateData: z.strictObject(templateData).default({}),
   ...optional({ VersionDescription: text, ClientToken: text }),
 };
 const paging = optional({ MaxResults: int(1, 200), NextToken: text });

@@ -7,6 +7,7 @@ import { deletePool, newGroup, putPool } from "../autoscaling/configuration.ts";
 import type { Group } from "../autoscaling/group.ts";
 import type { GroupSettings } from "../autoscaling/schema.ts";
 import { arnOf } from "../catalog.ts";
+import { BOTTLEROCKET_DATA_DEVICE } from "../ec2/images.ts";
 import type { LaunchData } from "../ec2/launch-data.ts";
 import { addTemplate, findTemplate, findVersion, type LaunchTemplate } from "../ec2/templates.ts";
 import { AwsError } from "../errors.ts";
@@ -79,12 +80,13 @@ export function launchDataOf(account: Account, settings: NodeGroupSettings): Lau
   }
   settings.amiType ??= own.ImageId ? "CUSTOM" : "AL2023_x86_64_STANDARD";
   const bottlerocket = `[settings.kubernetes]\ncluster-name = ${JSON.stringify(clusterName)}\n`;
+  const isBottlerocket = settings.amiType.startsWith("BOTTLEROCKET");
+  const family = isBottlerocket ? "bottlerocket" : "amazon-linux";
+  const DeviceName = isBottlerocket ? BOTTLEROCKET_DATA_DEVICE : "/dev/xvda";
   return {
-    ImageId: "ami-0e45e45e45e45e45e",
-    UserData: settings.amiType.startsWith("BOTTLEROCKET")
-      ? Buffer.from(bottlerocket).toString("base64")
-      : undefined,
-    BlockDeviceMappings: diskSize ? [{ DeviceName: "/dev/xvda", Ebs: { VolumeSize: diskSize } }] : undefined,
+    ImageId: `ami-${family}-${settings.amiType.includes("ARM_64") ? "arm64" : "x86"}`,
+    UserData: isBottlerocket ? Buffer.from(bottlerocket).toString("base64") : undefined,
+    BlockDeviceMappings: diskSize ? [{ DeviceName, Ebs: { VolumeSize: diskSize } }] : undefined,
     ...own,
   };
 }
@@ -101,6 +103,8 @@ export function launchSettingsOf(
         Overrides: types.map((InstanceType) => ({ InstanceType })),
       },
       InstancesDistribution: {
+        OnDemandAllocationStrategy: "prioritized",
+        SpotAllocationStrategy: "price-capacity-optimized",
         OnDemandBaseCapacity: 0,
         OnDemandPercentageAboveBaseCapacity: capacityType === "SPOT" ? 0 : 100,
       },
@@ -144,6 +148,7 @@ export function applyRegistration(
   { nodegroupName, capacityType, labels, taints = [] }: NodeGroupSettings,
 ): void {
   group.registration = {
+    managed: true,
     labels: {
       ...labels,
       "eks.amazonaws.com/nodegroup": nodegroupName,

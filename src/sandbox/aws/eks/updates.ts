@@ -87,6 +87,7 @@ function changed(settings: NodeGroupSettings, changes: Params<typeof configChang
 
 const UPGRADE = refreshPreferences.parse({
   MinHealthyPercentage: 100,
+  MaxHealthyPercentage: 100,
   InstanceWarmup: 0,
   // AWS does not say whether protection stalls an upgrade. Assume that it does.
   ScaleInProtectedInstances: "Wait",

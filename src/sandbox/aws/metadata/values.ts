@@ -1,5 +1,5 @@
 import { HOUR } from "../../../runtime/time.ts";
-import { ACCOUNT_ID, REGION } from "../catalog.ts";
+import { ACCOUNT_ID, REGION, zoneIdOf } from "../catalog.ts";
 import { hostnameOf, type Instance, type Maintenance } from "../ec2/instance.ts";
 
 /** `2026-01-02T15:04:05Z` */
@@ -41,6 +41,7 @@ function metaData(instance: Instance): Record<string, string | undefined> {
     "local-hostname": hostnameOf(instance),
     "local-ipv4": instance.privateIp,
     "placement/availability-zone": instance.zone,
+    "placement/availability-zone-id": zoneIdOf(instance.zone),
     "placement/region": REGION,
     "services/domain": "amazonaws.com",
     "services/partition": "aws",
