@@ -2,7 +2,8 @@ import { nodeGroupSchema } from "../src/api/crd.ts";
 import { code, prose, table } from "./generate-markdown.ts";
 
 interface Schema {
-  type: string;
+  /** Absent for a quantity, which is an integer or a string. */
+  type?: string;
   description?: string;
   default?: unknown;
   enum?: string[];
@@ -23,7 +24,8 @@ label. \`kubectl scale\` sets \`spec.replicas\`. The API server checks the types
 function typeOf({ type, enum: choices, items, additionalProperties, minimum, maximum }: Schema): string {
   if (choices) return choices.map(code).join(", ");
   if (items) return `list of ${typeOf(items)}s`;
-  if (additionalProperties) return `map of ${typeOf(additionalProperties)}s`;
+  if (additionalProperties) return `map of ${typeOf(additionalProperties).replace(/y$/, "ie")}s`;
+  if (!type) return "quantity";
   return minimum === undefined || minimum < 0 ? type : `${type}, ${minimum} to ${maximum}`;
 }
 

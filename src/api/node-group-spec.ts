@@ -135,10 +135,17 @@ const WORD = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 const LABEL_KEY = new RegExp(`^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/])?${WORD}$`);
 const KEY_ADVICE = "use a key such as team or example.com/team";
 
+const LABEL_VALUE = new RegExp(`^(${WORD})?$`);
+
+export const isLabelKey = (text: string): boolean => LABEL_KEY.test(text);
+export const isLabelValue = (text: string): boolean => LABEL_VALUE.test(text);
+
 const labelValue = z
   .string()
   .max(63)
-  .meta(rules([`self.matches(r'^(${WORD})?$')`, "use letters and digits, with only - _ . between them"]));
+  .meta(
+    rules([`self.matches(r'${LABEL_VALUE.source}')`, "use letters and digits, with only - _ . between them"]),
+  );
 
 const labels = z.record(z.string(), labelValue).meta({
   description: "Labels of a new node.",
@@ -150,6 +157,29 @@ const taint = z.object({
   key: shaped(317, LABEL_KEY, KEY_ADVICE).describe("The taint's key."),
   value: labelValue.optional().describe("The taint's value."),
   effect: z.enum(["NoSchedule", "PreferNoSchedule", "NoExecute"]).describe("The taint's effect."),
+});
+
+const RESOURCE_NAME = `^(cpu|memory|pods|ephemeral-storage|hugepages-[0-9]+[KMG]i|[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/]${WORD})$`;
+const QUANTITY = "^[0-9]{1,18}([.][0-9]{1,9})?([KMGTPE]i|[mkMGTPE])?$";
+
+export const isQuantity = (text: string): boolean => new RegExp(QUANTITY).test(text);
+
+const quantity = z.union([z.int(), z.string()]).meta({
+  "x-kubernetes-int-or-string": true,
+  maxLength: 32,
+  ...rules([
+    `type(self) == int ? self >= 0 : self.matches(r'${QUANTITY}')`,
+    "use a quantity that is not negative, such as 2, 500m or 4Gi",
+  ]),
+});
+
+const resources = z.record(z.string(), quantity).meta({
+  description: "What a new node offers to pods, such as hugepages-2Mi: 1Gi or example.com/fpga: 2.",
+  maxProperties: 32,
+  ...rules([
+    `self.all(k, k.matches(r'${RESOURCE_NAME}'))`,
+    "not a resource name: use cpu, memory, pods, ephemeral-storage, hugepages-2Mi or one with a domain, such as example.com/fpga",
+  ]),
 });
 
 const autoscaling = z
@@ -178,6 +208,7 @@ const autoscaling = z
       .object({
         labels: labels.optional(),
         taints: z.array(taint).max(64).optional().describe("Taints of a new node."),
+        resources: resources.optional(),
       })
       .optional()
       .describe("What a new node will have, where the cloud cannot tell."),

@@ -7,6 +7,8 @@ export interface NodeSample {
   /** Of the Node's labels, taints and resources, to tell when it must be read again. */
   digest: string;
   createdAt: number;
+  /** When we first saw it Ready. */
+  seenAt: number;
   /** When it stopped being Ready. The rest is as it was then. */
   leftAt?: number;
   instanceType?: string;

@@ -1,87 +1,107 @@
-// What a group's next node will look like: as its present nodes do, else as the last ones did, else as the cloud says.
+// What a group's next node will look like, going by the cloud and the user's hints.
 
+import { regionOfZone } from "../api/gce-marks.ts";
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup, NodeTemplate } from "../api/node-group.ts";
 import type { Taint } from "../api/objects.ts";
-import { DISK_ZONE, INSTANCE_TYPE, LEGACY_ZONE, ZONE } from "../api/well-known-labels.ts";
-import type { CloudGroup, MachineShape } from "../cloud/provider.ts";
-import type { Machine } from "../inventory/inventory.ts";
-import { amountsOf } from "../planner/resources.ts";
-import { templateFromNode } from "../planner/template.ts";
+import {
+  ARCHITECTURE,
+  DISK_ZONE,
+  INSTANCE_TYPE,
+  LEGACY_ZONE,
+  OS,
+  REGION,
+  ZONE,
+  ZONE_ID,
+} from "../api/well-known-labels.ts";
+import { MAX_PODS } from "../cloud/kubelet-settings.ts";
+import { DEFAULT_DISK_GIB, type MachineShape, USABLE_DISK, USABLE_MEMORY } from "../cloud/machine-shape.ts";
+import { parseQuantity } from "../planner/quantity.ts";
 
-/** The kubelet's own default. */
-const MAX_PODS = 110;
-/** The kernel and the kubelet keep some back. The first real node corrects the estimate. */
-const USABLE_MEMORY = 0.95;
-const USABLE_DISK = 0.9;
-const DEFAULT_DISK_GIB = 20;
+/** Stands for a label's value until the zone is known. No label can have it. */
+export const ITS_ZONE = "(zone)";
 
-const isZoneLabel = (key: string): boolean => /\/zone(-id)?$/.test(key);
-const sameTaint = (a: Taint, b: Taint): boolean => a.key === b.key && a.effect === b.effect;
+export const sameTaint = (a: Taint, b: Taint): boolean => a.key === b.key && a.effect === b.effect;
 
-/** The user's hints count here alone: a wrong one that outranked real nodes would cause launch after launch. */
+/** The first of each key and effect. */
+export const distinctTaints = (taints: Taint[]): Taint[] =>
+  taints.filter((taint, index) => taints.findIndex((other) => sameTaint(taint, other)) === index);
+
+/** The kubelet takes huge pages out of the memory that it offers. */
+function lessHugePages(allocatable: Record<string, string>): string {
+  const { memory = "0" } = allocatable;
+  const bytes = Object.entries(allocatable)
+    .filter(([name]) => name.startsWith("hugepages-"))
+    .reduce((sum, [, text]) => sum + (parseQuantity(text) ?? 0), 0);
+  const left = Math.max(0, (parseQuantity(memory) ?? 0) - bytes);
+  return bytes > 0 ? `${Math.floor(left / 2 ** 20)}Mi` : memory;
+}
+
+function sizeNoteOf({
+  instanceType,
+  instanceTypes = [],
+  atLeast,
+  cpus,
+  memoryMiB,
+}: MachineShape): string | undefined {
+  if (atLeast) return `the group's instance requirements allow ${cpus} vCPU and ${memoryMiB} MiB`;
+  if (new Set(instanceTypes).size < 2) return undefined;
+  return `AWS picks among the group's ${instanceTypes.length} instance types, so only what even the smallest has counts (${instanceType})`;
+}
+
+/** Without the shape's `bootTaints`, which only nodes can show to be lasting. */
 export function templateFromShape(shape: MachineShape, { spec }: NodeGroup): NodeTemplate {
-  const { labels, taints = [] } = spec.autoscaling?.nodeHints ?? {};
+  const hints = spec.autoscaling?.nodeHints ?? {};
   const { instanceType, architecture, cpus, memoryMiB, diskGiB = DEFAULT_DISK_GIB } = shape;
+  const labels: Record<string, string> = {
+    [OS]: "linux",
+    [ARCHITECTURE]: architecture,
+    ...(instanceType && { [INSTANCE_TYPE]: instanceType }),
+    ...(spec.aws && { [ZONE_ID]: ITS_ZONE }),
+    ...shape.labels,
+    ...hints.labels,
+  };
+  const hinted = Object.fromEntries(Object.entries(hints.resources ?? {}).map(([name, n]) => [name, `${n}`]));
+  const allocatable = {
+    cpu: String(cpus),
+    memory: `${Math.floor(memoryMiB * USABLE_MEMORY)}Mi`,
+    "ephemeral-storage": `${Math.floor(diskGiB * 1024 * USABLE_DISK)}Mi`,
+    pods: String(MAX_PODS),
+    ...(labels[OS] === "windows" && shape.windowsResources),
+    ...shape.resources,
+    ...hinted,
+  };
   return {
-    labels: {
-      "kubernetes.io/os": "linux",
-      "kubernetes.io/arch": architecture,
-      [INSTANCE_TYPE]: instanceType,
-      ...shape.labels,
-      ...labels,
-    },
-    taints: [...shape.taints.filter((taint) => !taints.some((hint) => sameTaint(taint, hint))), ...taints],
-    allocatable: {
-      cpu: String(cpus),
-      memory: `${Math.floor(memoryMiB * USABLE_MEMORY)}Mi`,
-      "ephemeral-storage": `${Math.floor(diskGiB * 1024 * USABLE_DISK)}Mi`,
-      pods: String(MAX_PODS),
-      ...shape.resources,
-    },
+    labels,
+    taints: distinctTaints([...(hints.taints ?? []), ...shape.taints]),
+    allocatable: { ...allocatable, memory: hinted.memory ?? lessHugePages(allocatable) },
+    sizeNote: sizeNoteOf(shape),
   };
 }
 
-/** What two nodes share: a label or taint on one alone was put there by hand, or comes with one machine type. */
-function common(a: NodeTemplate, b: NodeTemplate): NodeTemplate {
-  const [amountsA, amountsB] = [amountsOf(a.allocatable), amountsOf(b.allocatable)];
-  const smaller = Object.entries(b.allocatable).filter(([name]) => {
-    const [here = 0, there = 0] = [amountsA.get(name), amountsB.get(name)];
-    // A device plugin that is restarting reports none.
-    return there > 0 && (here === 0 || there < here);
+/** One for each zone, with the labels that the cloud's controller, the disk driver and we will add. */
+export function zonalTemplates(
+  { metadata, spec }: NodeGroup,
+  zones: readonly string[],
+  base: NodeTemplate,
+  zoneIds: Record<string, string> = {},
+): NodeTemplate[] {
+  return zones.map((zone) => {
+    const labels = Object.entries(base.labels).flatMap(([key, value]) => {
+      const zonal = key === ZONE_ID ? zoneIds[zone] : zone;
+      if (value !== ITS_ZONE) return [[key, value]];
+      return zonal ? [[key, zonal]] : [];
+    });
+    return {
+      ...base,
+      labels: {
+        ...Object.fromEntries(labels),
+        ...(spec.gcp && { [REGION]: regionOfZone(zone) }),
+        [ZONE]: zone,
+        [LEGACY_ZONE]: zone,
+        [spec.aws ? DISK_ZONE.aws : DISK_ZONE.gcp]: zone,
+        [LABELS.nodeGroup]: metadata.name,
+      },
+    };
   });
-  return {
-    labels: Object.fromEntries(Object.entries(a.labels).filter(([key, value]) => b.labels[key] === value)),
-    taints: a.taints.filter((taint) => b.taints.some((other) => sameTaint(taint, other))),
-    allocatable: { ...a.allocatable, ...Object.fromEntries(smaller) },
-  };
-}
-
-const SAMPLE_SIZE = 20;
-
-/** From the Ready nodes of the present launch settings. */
-export function observedTemplate(machines: readonly Machine[]): NodeTemplate | undefined {
-  const sample = machines
-    .filter(({ phase, outdated }) => phase === "Ready" && !outdated)
-    .sort((a, b) => a.id.localeCompare(b.id))
-    .slice(0, SAMPLE_SIZE)
-    .flatMap(({ node }) => (node ? templateFromNode(node) : []));
-  return sample.length > 0 ? sample.reduce(common) : undefined;
-}
-
-/** One for each zone, with the labels that the disk driver and we will add. */
-export function zonalTemplates(group: NodeGroup, cloud: CloudGroup, base: NodeTemplate): NodeTemplate[] {
-  const shared = Object.fromEntries(Object.entries(base.labels).filter(([key]) => !isZoneLabel(key)));
-  const csiZone = group.spec.aws ? DISK_ZONE.aws : DISK_ZONE.gcp;
-  return cloud.zones.map((zone) => ({
-    labels: {
-      ...shared,
-      [ZONE]: zone,
-      [LEGACY_ZONE]: zone,
-      [csiZone]: zone,
-      [LABELS.nodeGroup]: group.metadata.name,
-    },
-    taints: base.taints,
-    allocatable: base.allocatable,
-  }));
 }

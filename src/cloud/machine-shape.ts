@@ -1,8 +1,14 @@
 import type { Taint } from "../api/objects.ts";
 
+// Guesses that hold on both clouds. The first real node corrects them.
+export const USABLE_MEMORY = 0.95;
+export const USABLE_DISK = 0.9;
+export const DEFAULT_DISK_GIB = 20;
+
 /** What the cloud can tell of a machine that does not exist yet. */
 export interface MachineShape {
-  instanceType: string;
+  /** Undefined where only the group's requirements are known. */
+  instanceType?: string;
   architecture: string;
   cpus: number;
   memoryMiB: number;
@@ -14,7 +20,7 @@ export interface MachineShape {
   /** Beyond the well-known labels that follow from the fields above and the zone. */
   labels: Record<string, string>;
   taints: Taint[];
-  /** Those of the user data. Some may be lifted once the node is set up. */
+  /** Those that its kubelet registers with. Some may be lifted once the node is set up. */
   bootTaints?: Taint[];
   /** Quantities that add to, or replace, those that follow from the fields above. */
   resources: Record<string, string>;

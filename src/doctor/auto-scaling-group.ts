@@ -3,7 +3,7 @@
 import type { AutoScalingGroup, LifecycleHook } from "@aws-sdk/client-auto-scaling";
 import { HOOKS } from "../api/marks.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
-import { groupTagsOf } from "../cloud/aws/tags.ts";
+import { type GroupTag, groupTagsOf } from "../cloud/aws/tags.ts";
 import { about, type Finding } from "./finding.ts";
 
 export interface DrainNeeds {
@@ -14,6 +14,8 @@ export interface DrainNeeds {
   agentHook?: string;
   /** Queue mode keeps every hook alive. */
   heartbeats: boolean;
+  /** Queue mode completes every hook. */
+  queue: boolean;
 }
 
 const TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING";
@@ -29,6 +31,10 @@ export const isEksManaged = (asg: AutoScalingGroup): boolean => groupTagsOf(asg)
 const word = (text = ""): string =>
   /^[\w./:=,-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
+/** A hook that nothing completes holds every terminating machine for its whole time-out. */
+const toComplete = (hook = ""): string =>
+  `and have the agent complete it: set the chart's agent.completeLifecycleHook=${hook} (--complete-lifecycle-hook), with the policy examples/iam/own-hook.json`;
+
 export function checkHooks(asg: AutoScalingGroup, all: LifecycleHook[], drain: DrainNeeds): Finding {
   const { ok, error } = about("termination-hook", subjectOf(asg));
   const put = (name?: string): string =>
@@ -40,7 +46,8 @@ export function checkHooks(asg: AutoScalingGroup, all: LifecycleHook[], drain: D
   if (!longest) {
     const message =
       "It has no termination hook, so when AWS scales in, rebalances or refreshes it, a machine goes undrained.";
-    return error(message, put(drain.agentHook ?? "drain"));
+    const completed = drain.agentHook !== undefined || drain.queue;
+    return error(message, put(drain.agentHook ?? "drain") + (completed ? "" : `  # ${toComplete("drain")}`));
   }
   const keptAlive = names.find(
     (name) => drain.heartbeats || name === HOOKS.terminate || name === drain.agentHook,
@@ -53,10 +60,14 @@ export function checkHooks(asg: AutoScalingGroup, all: LifecycleHook[], drain: D
     );
   }
   const { LifecycleHookName: name, HeartbeatTimeout: seconds = 0 } = longest;
-  if (seconds >= Math.min(drain.seconds, MAX_HOOK_SECONDS))
-    return ok(`Its termination hook ${name} waits ${seconds}s.`);
+  if (seconds >= Math.min(drain.seconds, MAX_HOOK_SECONDS)) {
+    const idle = drain.queue
+      ? ""
+      : " nodetide does not end that wait sooner; agent.completeLifecycleHook would.";
+    return ok(`Its termination hook ${name} waits ${seconds}s.${idle}`);
+  }
   const message = `Its termination hook ${name} waits ${seconds}s, which is shorter than the drain: ${drain.because} is ${drain.seconds}s.`;
-  return error(message, put(name));
+  return error(message, put(name) + (drain.queue ? "" : `  # ${toComplete(name)}`));
 }
 
 export function checkBootGate(asg: AutoScalingGroup, userData: string): Finding {
@@ -70,16 +81,37 @@ export function checkBootGate(asg: AutoScalingGroup, userData: string): Finding 
 }
 
 /** Without the cluster's name, any cluster's tag will do. */
-export function checkClusterTag(asg: AutoScalingGroup, clusterName: string | undefined): Finding {
-  const { ok, warning } = about("cluster-tag", subjectOf(asg));
+export function clusterTagOf(asg: AutoScalingGroup, clusterName: string | undefined): [string, GroupTag?] {
   const wanted = CLUSTER_TAG + (clusterName || "CLUSTER");
-  const [key, tag] =
-    [...groupTagsOf(asg)].find(([one]) => (clusterName ? one === wanted : one.startsWith(CLUSTER_TAG))) ?? [];
-  if (tag?.propagate) return ok(`It has the tag ${key}.`);
-  const spec = `ResourceId=${asg.AutoScalingGroupName},ResourceType=auto-scaling-group,Key=${key ?? wanted},Value=${tag?.value || "owned"},PropagateAtLaunch=true`;
-  const lack = tag ? `Its instances do not get the tag ${key}` : `It lacks the tag ${wanted}`;
+  const matches = ([key]: [string, GroupTag]): boolean =>
+    clusterName ? key === wanted : key.startsWith(CLUSTER_TAG);
+  return [...groupTagsOf(asg)].find(matches) ?? [wanted];
+}
+
+/** `tagsInMetadata` is undefined where it cannot be told. The key has a "/", so it may then not propagate. */
+export function checkClusterTag(
+  asg: AutoScalingGroup,
+  [key, tag]: [string, GroupTag?],
+  tagsInMetadata: boolean | undefined,
+): Finding {
+  const { ok, warning, error } = about("cluster-tag", subjectOf(asg));
+  const set = (propagate: boolean): string => {
+    const spec = `ResourceId=${asg.AutoScalingGroupName},ResourceType=auto-scaling-group,Key=${key},Value=${tag?.value || "owned"},PropagateAtLaunch=${propagate}`;
+    return `aws autoscaling create-or-update-tags --tags ${word(spec)}`;
+  };
+  const turnOff = "turn InstanceMetadataTags off in its launch template";
+  if (tag?.propagate) {
+    if (!tagsInMetadata) return ok(`It has the tag ${key}.`);
+    const message = `It propagates the tag ${key} and shows tags in instance metadata, so every launch fails.`;
+    return error(message, `${set(false)}  # or ${turnOff}`);
+  }
+  const lack = tag
+    ? `Its instances do not get the tag ${key}, without which the example IAM policies allow no change to their tags.`
+    : `It lacks the tag ${key}, without which the example IAM policies allow no change.`;
+  if (tagsInMetadata === false) return warning(lack, set(true));
+  const message = `${lack} It ${tagsInMetadata ? "shows" : "may show"} tags in instance metadata, where propagating this key makes every launch fail.`;
   return warning(
-    `${lack}, without which the example IAM policies allow no change.`,
-    `aws autoscaling create-or-update-tags --tags ${word(spec)}`,
+    message,
+    tag ? `To propagate it, first ${turnOff}.` : `${set(false)}  # to propagate it, first ${turnOff}`,
   );
 }

@@ -12,18 +12,20 @@ import { GroupReader } from "../cloud/aws/group.ts";
 import { describeHooks } from "../cloud/aws/hooks.ts";
 import { latestLaunchFailure } from "../cloud/aws/launch-failures.ts";
 import { LaunchSettingsCache } from "../cloud/aws/launch-settings.ts";
+import { showsTagsInMetadata } from "../cloud/aws/metadata-tags.ts";
 import { shapeOf } from "../cloud/aws/shape.ts";
 import { eachOf } from "../runtime/collections.ts";
 import {
   checkBootGate,
   checkClusterTag,
   checkHooks,
+  clusterTagOf,
   type DrainNeeds,
   isEksManaged,
   subjectOf,
 } from "./auto-scaling-group.ts";
 import { CloudReads } from "./cloud-reads.ts";
-import type { Finding } from "./finding.ts";
+import { about, type Finding } from "./finding.ts";
 import {
   handlesInterruptions,
   type Installation,
@@ -60,6 +62,7 @@ function drainNeeds({ agents, controllers }: Installation, pods: Pod[]): DrainNe
       ? `the grace period of pod ${slowest.metadata.namespace}/${slowest.metadata.name}`
       : "--node-termination-grace-period",
     agentHook: firstSetting(agents, "complete-lifecycle-hook"),
+    queue: controllers.some(readsQueue),
     heartbeats: Number(firstSetting(controllers.filter(readsQueue), "heartbeat-interval")) > 0,
   };
 }
@@ -98,7 +101,10 @@ async function checkGroup(
   group?: NodeGroup,
 ): Promise<Finding[]> {
   const { aws, cache, installation, clusterName } = patient;
-  const findings = [checkClusterTag(asg, clusterName)];
+  const launchSettings = new LaunchSettingsCache(aws);
+  // A group that is only drained needs no right to read its launch template.
+  const tagsInMetadata = await showsTagsInMetadata(aws, launchSettings, asg).catch(() => undefined);
+  const findings = [checkClusterTag(asg, clusterTagOf(asg, clusterName), tagsInMetadata)];
   if (isEksManaged(asg)) return findings;
   if (handlesInterruptions(installation)) {
     const hooks = await reads.attempt(subjectOf(asg), () =>
@@ -110,11 +116,26 @@ async function checkGroup(
     if (hooks) findings.push(checkHooks(asg, hooks, drainNeeds(installation, pods)));
   }
   if (asg.WarmPoolConfiguration || group?.spec.aws?.warmPool) {
-    const launch = await reads.attempt(subjectOf(asg), () => new LaunchSettingsCache(aws).of(asg));
+    const launch = await reads.attempt(subjectOf(asg), () => launchSettings.of(asg));
     if (launch) findings.push(checkBootGate(asg, launch.userData));
   }
   return findings;
 }
+
+const WITHOUT: Record<string, string> = {
+  "ec2:DescribeAvailabilityZones": "a zone's id is known only once a Node there has it",
+  "ec2:DescribeImages": "a new node's system and disk are guessed from its launch template",
+  "ec2:GetInstanceTypesFromInstanceRequirements": "a new node is taken to have only the group's minimums",
+  "ec2:GetInstanceMetadataDefaults": "only a group's instances tell whether their metadata shows tags",
+};
+
+const optionalReads = ({ cache }: Aws): Finding[] =>
+  [...cache.denied].map((action) =>
+    about("permissions", "AWS").warning(
+      `AWS denied ${action}. Without it, ${WITHOUT[action] ?? "nodetide knows less"}.`,
+      `Allow ${action}, as the policies in examples/iam do.`,
+    ),
+  );
 
 export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
   const { aws, cache, installation } = patient;
@@ -143,5 +164,5 @@ export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
   // The agent needs no credentials, so a lack of them only hides the groups from this command.
   const softened = (finding: Finding): Finding =>
     agentsAlone && finding.severity === "error" ? { ...finding, severity: "skipped" } : finding;
-  return [...reads.findings().map(softened), ...findings];
+  return [...reads.findings().map(softened), ...optionalReads(aws), ...findings];
 }

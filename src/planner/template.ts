@@ -23,6 +23,7 @@ const STARTUP_TAINTS = [
   "node.kubernetes.io/not-ready",
   "node.kubernetes.io/network-unavailable",
   "node.cluster.x-k8s.io/uninitialized",
+  "karpenter.sh/unregistered",
 ];
 
 const PASSING_TAINTS = [
@@ -31,17 +32,23 @@ const PASSING_TAINTS = [
   "node.kubernetes.io/",
   "node.cloudprovider.kubernetes.io/",
   "cloud.google.com/impending-node-termination",
+  "karpenter.sh/disrupted",
+  "karpenter.sh/disruption",
+  "NodeWithImpairedVolumes",
   "ToBeDeletedByClusterAutoscaler",
   "DeletionCandidateOfClusterAutoscaler",
   `status-taint.${AUTOSCALER_PREFIX}`,
 ];
 
 /** Cilium and the AWS CSI drivers all name theirs `…/agent-not-ready`. */
-const isStartupTaint = ({ key }: Taint): boolean =>
+export const isStartupTaint = ({ key }: Taint): boolean =>
   key.endsWith("/agent-not-ready") || STARTUP_TAINTS.some((prefix) => key.startsWith(prefix));
 
 export const isLastingTaint = (taint: Taint): boolean =>
   !isStartupTaint(taint) && !PASSING_TAINTS.some((prefix) => taint.key.startsWith(prefix));
+
+/** A device plugin's resources have a domain. They alone come late. */
+export const isDevice = (resource: string): boolean => resource.includes("/");
 
 /** What another machine of the same group and zone will look like. */
 export function templateFromNode(node: Node): NodeTemplate {
@@ -59,10 +66,7 @@ export function templateFromNode(node: Node): NodeTemplate {
 export function isStarting(node: Node, template: NodeTemplate | undefined): boolean {
   if (!isNodeReady(node)) return false;
   if (node.spec?.taints?.some(isStartupTaint)) return true;
-  // Only a device plugin's resources, which have a domain, come late.
-  const devices = [...amountsOf(template?.allocatable)].filter(
-    ([name, count]) => name.includes("/") && count,
-  );
+  const devices = [...amountsOf(template?.allocatable)].filter(([name, count]) => isDevice(name) && count);
   if (devices.length === 0) return false;
   const present = amountsOf(node.status?.allocatable);
   return devices.some(([name]) => !present.get(name));

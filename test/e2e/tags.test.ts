@@ -279,7 +279,9 @@ describe("through faults", () => {
     await declare("crash", { env: "own" });
 
     const dry = await sandbox.startController(withEnv({ ...FAST, NODETIDE_DRY_RUN: "true" }), "dry");
-    await eventually(() => /Dry run: Updated the tags.*crash.*set env; removed team/.test(dry.logs()));
+    await eventually(() =>
+      /Dry run: (Updated|would update) the tags.*crash.*set env; removed team/.test(dry.logs()),
+    );
     await dry.kill();
     expect(await tagsOf("crash")).toEqual({ team: "a" });
 

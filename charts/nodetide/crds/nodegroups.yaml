@@ -324,6 +324,22 @@ spec:
                             required:
                               - key
                               - effect
+                        resources:
+                          type: object
+                          additionalProperties:
+                            anyOf:
+                              - type: integer
+                              - type: string
+                            x-kubernetes-int-or-string: true
+                            maxLength: 32
+                            x-kubernetes-validations:
+                              - rule: "type(self) == int ? self >= 0 : self.matches(r'^[0-9]{1,18}([.][0-9]{1,9})?([KMGTPE]i|[mkMGTPE])?$')"
+                                message: use a quantity that is not negative, such as 2, 500m or 4Gi
+                          description: "What a new node offers to pods, such as hugepages-2Mi: 1Gi or example.com/fpga: 2."
+                          maxProperties: 32
+                          x-kubernetes-validations:
+                            - rule: self.all(k, k.matches(r'^(cpu|memory|pods|ephemeral-storage|hugepages-[0-9]+[KMG]i|[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?[/][A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
+                              message: "not a resource name: use cpu, memory, pods, ephemeral-storage, hugepages-2Mi or one with a domain, such as example.com/fpga"
                   required:
                     - maxSize
                   description: Sizes the group to its pods.

@@ -23,37 +23,37 @@ function actionOf(service: string, commandName = ""): string {
 }
 
 function govern(stack: Stack, service: string, access: CloudAccess): void {
+  const sent = new WeakSet<object>();
   stack.add(
-    (next, { commandName }) =>
-      async (args) => {
-        const action = actionOf(service, commandName);
-        if (access.dryRun && !isRead(action)) {
-          access.log.info({ input: args.input }, `Dry run: would call ${action}`);
-          return { response: undefined, output: { $metadata: {} } };
-        }
-        const started = performance.now();
-        const report = (error?: string): void =>
-          access.observe({ cloud: "aws", action, ms: performance.now() - started, error });
-        try {
-          const result = await next(args);
-          report();
-          return result;
-        } catch (cause) {
-          if (cause instanceof NotLeaderError) throw cause;
-          const error = explainFailure(action, cause);
-          report(awsErrorOf(error)?.code);
-          throw error;
-        }
-      },
+    (next, call) => async (args) => {
+      const action = actionOf(service, call.commandName);
+      if (access.dryRun && !isRead(action)) {
+        access.log.info({ input: args.input }, `Dry run: would call ${action}`);
+        return { response: undefined, output: { $metadata: {} } };
+      }
+      const started = performance.now();
+      const report = (error?: string): void =>
+        access.observe({ cloud: "aws", action, ms: performance.now() - started, error });
+      try {
+        const result = await next(args);
+        report();
+        return result;
+      } catch (cause) {
+        if (cause instanceof NotLeaderError) throw cause;
+        const error = explainFailure(action, cause, sent.has(call));
+        report(awsErrorOf(error)?.code ?? "NoCredentials");
+        throw error;
+      }
+    },
     { step: "initialize", priority: "high" },
   );
   // Last of all, and on each retry: fetching credentials or backing off can outlast the lease.
   stack.add(
-    (next, { commandName }) =>
-      (args) => {
-        if (!isRead(actionOf(service, commandName))) access.guard();
-        return next(args);
-      },
+    (next, call) => (args) => {
+      if (!isRead(actionOf(service, call.commandName))) access.guard();
+      sent.add(call);
+      return next(args);
+    },
     { step: "deserialize", priority: "high" },
   );
 }

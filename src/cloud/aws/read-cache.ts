@@ -1,7 +1,9 @@
 import { messageOf } from "../../runtime/errors.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import type { CloudAccess } from "../access.ts";
-import { awsErrorOf, isDenied, isThrottle } from "./errors.ts";
+import { awsErrorOf, isDenied } from "./errors.ts";
+
+const RETRY_MS = MINUTE;
 
 /** Answers that many groups, or many passes, can share. A key starts with the IAM action that it stands for. */
 export class ReadCache {
@@ -9,6 +11,7 @@ export class ReadCache {
   readonly denied = new Set<string>();
   readonly #access: CloudAccess;
   readonly #known = new Map<string, { answer: Promise<unknown>; until: number }>();
+  readonly #lastAnswers = new Map<string, unknown>();
 
   constructor(access: CloudAccess) {
     this.#access = access;
@@ -26,20 +29,19 @@ export class ReadCache {
     return answer;
   }
 
-  /** For a read that only sharpens what we know. Undefined where AWS refuses it, which is asked again later. */
+  /** For a read that only sharpens what we know. Where it fails, the last answer stands, or there is none. */
   optional<T>(key: string, freshMs: number, read: () => Promise<T>): Promise<T | undefined> {
-    return this.get(`${key} or its refusal`, Math.min(freshMs, 5 * MINUTE), async () => {
+    return this.get(`${key} or its failure`, Math.min(freshMs, RETRY_MS), async () => {
       try {
-        return await this.get(key, freshMs, read);
+        this.#lastAnswers.set(key, await this.get(key, freshMs, read));
       } catch (error) {
-        const { action = "", status = 500, cause } = awsErrorOf(error) ?? {};
-        if (!action.startsWith("ec2:") || status >= 500 || isThrottle(cause)) throw error;
-        if (isDenied(error) && !this.denied.has(action)) {
+        const { action } = awsErrorOf(error) ?? {};
+        if (action && isDenied(error) && !this.denied.has(action)) {
           this.denied.add(action);
           this.#access.log.warn(`${messageOf(error)} Until then, nodetide does without it.`);
-        }
-        return undefined;
+        } else this.#access.log.debug({ error }, "Doing without an optional read");
       }
+      return this.#lastAnswers.get(key) as T | undefined;
     });
   }
 

@@ -25,7 +25,7 @@ export function outcomeOf(plan: GroupPlan, full: string[]): Finding {
   if (plan.refused.length > 0) {
     return problem(
       "ProtectedTag",
-      `Left as they are, because EKS or an autoscaler relies on them: ${some(plan.refused)}. ` +
+      `Left as they are, because EKS, an autoscaler or nodetide relies on them: ${some(plan.refused)}. ` +
         `Remove them from ${SOURCES}.`,
     );
   }
@@ -37,11 +37,15 @@ export function outcomeOf(plan: GroupPlan, full: string[]): Finding {
     );
   }
   if (plan.unpropagated.length > 0) {
+    const why = plan.unsure
+      ? "Such a key makes every launch fail if the account shows tags in instance metadata by default. The group's " +
+        "first instance will tell. To know now, allow ec2:GetInstanceMetadataDefaults."
+      : "The launch template, or the account's default, shows tags in instance metadata, where such a key makes " +
+        "every launch fail. To propagate it, use only letters, digits and + - = . , _ : @ in the key, or turn " +
+        "InstanceMetadataTags off.";
     return fine(
       "NotPropagated",
-      `Set on the group without propagation to instances: ${some(plan.unpropagated)}. The launch template ` +
-        "shows tags in instance metadata, where such a key makes every launch fail. To propagate it, use only " +
-        "letters, digits and + - = . , _ : @ in the key, or turn InstanceMetadataTags off.",
+      `Set on the group without propagation to instances: ${some(plan.unpropagated)}. ${why}`,
     );
   }
   return fine("InSync", "The tags are as declared.");

@@ -9,7 +9,8 @@ export interface GroupFacts {
   owned: readonly string[];
   pruning: "Owned" | "Unlisted";
   managedTags: readonly string[];
-  tagsInMetadata: boolean;
+  /** Undefined where it cannot be told. A key that could break launches then does not start to propagate. */
+  tagsInMetadata: boolean | undefined;
 }
 
 export interface GroupPlan {
@@ -21,6 +22,8 @@ export interface GroupPlan {
   forInstances: Tags;
   /** Declared keys that would break launches if they propagated. */
   unpropagated: string[];
+  /** They only might. */
+  unsure: boolean;
   /** Declared keys that stay as someone else set them. */
   refused: string[];
   /** How far the result would pass the limit. */
@@ -35,7 +38,7 @@ export function planGroupTags(facts: GroupFacts): GroupPlan {
     .filter(([key]) => !isOffLimits(key))
     .map(([key, value]): [string, GroupTag] => [
       key,
-      { value, propagate: !tagsInMetadata || fitsMetadata(key) },
+      { value, propagate: fitsMetadata(key) || !(tagsInMetadata ?? !actual.get(key)?.propagate) },
     ]);
 
   const dropped = owned.filter((key) => !declared.has(key) && !isReserved(key));
@@ -49,6 +52,7 @@ export function planGroupTags(facts: GroupFacts): GroupPlan {
     dropped,
     forInstances: new Map(wanted.flatMap(([key, { value, propagate }]) => (propagate ? [[key, value]] : []))),
     unpropagated: wanted.flatMap(([key, { propagate }]) => (propagate ? [] : key)),
+    unsure: tagsInMetadata === undefined,
     refused: [...declared.keys()].filter(
       (key) => isOffLimits(key) && actual.get(key)?.value !== declared.get(key),
     ),

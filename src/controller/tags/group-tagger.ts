@@ -18,7 +18,7 @@ export interface TaggerOptions {
   /** The keys that mark the instances which queue mode may drain. */
   managedTags: readonly string[];
   readInstance: InstanceReader;
-  showsTagsInMetadata(asg: AutoScalingGroup): Promise<boolean>;
+  showsTagsInMetadata(asg: AutoScalingGroup): Promise<boolean | undefined>;
 }
 
 /** Keeps the tags of one NodeGroup. All that must outlast a restart is in its status. */
@@ -71,8 +71,9 @@ export class GroupTagger {
     const stillStale = stale.filter((key) => !declared.has(key) && !actual.has(key));
     if (stillStale.length < stale.length) await pass.save({ staleInstanceTags: asRecord(stillStale) });
     await writeGroupTags(pass, plan, this.#recent);
-    report(pass, plan, this.#met === request);
-    this.#met = request;
+    const agreed = `${request} ${tagsInMetadata}`;
+    report(pass, plan, this.#met === agreed);
+    this.#met = agreed;
     return outcomeOf(plan, await this.#sweep.run(pass, plan.forInstances));
   }
 }
@@ -83,7 +84,7 @@ function report(pass: Pass<AwsGroup>, plan: GroupPlan, drifted: boolean): void {
   const removed = plan.remove.length > 0 ? [`removed ${some(plan.remove)}`] : [];
   const done = [...set, ...removed].join("; ");
   const subject = `Auto Scaling group "${pass.cloud.name}"`;
-  if (drifted) {
+  if (drifted && !pass.term.dryRun) {
     const advice =
       "If this recurs, another tool manages them too: in Terraform, list them under ignore_tags.";
     pass.tell("TagDrift", `The tags of ${subject} had drifted: ${done}. ${advice}`, true);

@@ -1,23 +1,14 @@
-import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { CONDITIONS } from "../../api/conditions.ts";
 import { describeInstances, MAX_FILTER_VALUES } from "../../cloud/aws/describe-instances.ts";
 import type { AwsGroup } from "../../cloud/aws/group.ts";
 import { LaunchSettingsCache } from "../../cloud/aws/launch-settings.ts";
+import { showsTagsInMetadata } from "../../cloud/aws/metadata-tags.ts";
 import { batched } from "../../runtime/batch.ts";
 import type { Term } from "../context.ts";
 import type { Step } from "../groups/driver.ts";
 import { GroupTagger, type TaggerOptions } from "./group-tagger.ts";
 
 export type TagSettings = Pick<TaggerOptions, "defaultTags" | "managedTags">;
-
-/** The group itself, and as it looks to each override that names a launch template of its own. */
-function launchVariants(asg: AutoScalingGroup): AutoScalingGroup[] {
-  const overrides = asg.MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? [];
-  const variants = overrides.flatMap(({ LaunchTemplateSpecification: LaunchTemplate }) =>
-    LaunchTemplate ? { ...asg, AutoScalingGroupName: JSON.stringify(LaunchTemplate), LaunchTemplate } : [],
-  );
-  return [asg, ...variants];
-}
 
 export function tagStep({ aws, cache, signal }: Term, settings: TagSettings): Step<AwsGroup> {
   const launchSettings = new LaunchSettingsCache(aws);
@@ -29,10 +20,7 @@ export function tagStep({ aws, cache, signal }: Term, settings: TagSettings): St
       maxKeys: MAX_FILTER_VALUES,
       fetch: (ids) => describeInstances(aws, ids, signal),
     }),
-    async showsTagsInMetadata(asg) {
-      const all = await Promise.all(launchVariants(asg).map((variant) => launchSettings.of(variant)));
-      return all.some(({ tagsInMetadata }) => tagsInMetadata);
-    },
+    showsTagsInMetadata: (asg) => showsTagsInMetadata(aws, launchSettings, asg),
   };
   const taggers = new Map<string, GroupTagger>();
   cache.groups.onChange((current, previous) => {
