@@ -6,7 +6,8 @@ import { childController } from "../runtime/signals.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { Cluster } from "./cluster.ts";
 import type { Kubelet, Quirks } from "./kubelet/kubelet.ts";
-import type { MachineHost, MachineSpec, PowerOff } from "./machine.ts";
+import type { MachineHost, MachineSpec, NodeControl, PowerOff } from "./machine.ts";
+import { nodeControl } from "./node-control.ts";
 import type { Service } from "./service.ts";
 
 export interface HostedMachine {
@@ -14,6 +15,13 @@ export interface HostedMachine {
   state: "running" | PowerOff["state"];
   kubelet?: Kubelet;
   agent?: Service;
+}
+
+/** A machine that lost power under workload pods. */
+export interface UndrainedMachine extends PowerOff {
+  id: string;
+  nodeName: string;
+  pods: string[];
 }
 
 interface HostOptions {
@@ -29,6 +37,9 @@ const GATE_POLL_MS = 100;
 export class Host implements MachineHost {
   /** Each machine that nodetide had stopped under pods that it should have drained, as a sentence. */
   readonly violations: string[] = [];
+  /** Every one, whoever was the cause. */
+  readonly undrained: UndrainedMachine[] = [];
+  readonly nodes: NodeControl;
   /** Asked at each boot. */
   quirks: (machine: MachineSpec) => Quirks = () => ({});
   /** When a stand-in cloud-controller-manager deletes a terminated machine's Node. Undefined: never. */
@@ -42,6 +53,10 @@ export class Host implements MachineHost {
   constructor(cluster: Cluster, options: HostOptions) {
     this.#cluster = cluster;
     this.#options = options;
+    this.nodes = nodeControl(cluster, (id) => {
+      const machine = this.#machines.get(id);
+      return machine?.state === "running" ? machine.spec.nodeName : undefined;
+    });
     const { log, signal } = cluster;
     const work = (name: string): Promise<undefined> => this.#deleteIfOrphaned(name);
     this.#orphanedNodes = new WorkQueue({ name: "Deleting Node", log, signal, concurrency: 4, work });
@@ -69,11 +84,13 @@ export class Host implements MachineHost {
     void this.#boot(machine, power.signal);
   }
 
-  powerOff(id: string, { state, cause, caller = "" }: PowerOff): void {
+  powerOff(id: string, how: PowerOff): void {
+    const { state, cause, caller = "" } = how;
     const machine = this.#machines.get(id);
     if (!machine) return;
     const { nodeName } = machine.spec;
     const pods = machine.state === "running" ? (machine.kubelet?.runningPods().filter(isWorkload) ?? []) : [];
+    if (pods.length > 0) this.undrained.push({ ...how, id, nodeName, pods: pods.map(keyOf) });
     if (pods.length > 0 && cause === "request" && this.#options.nodetideCallers.includes(caller)) {
       const violation = `${nodeName} was ${state} at the request of ${caller} while it ran ${pods.map(keyOf).join(", ")}.`;
       this.violations.push(violation);

@@ -48,7 +48,18 @@ export interface PowerOff {
   caller?: string;
 }
 
+/** What a managed service does to a machine's Node. Each makes one attempt, and tells whether it is done. */
+export interface NodeControl {
+  isReady(id: string): Promise<boolean>;
+  setCordon(id: string, on: boolean): Promise<boolean>;
+  setTaint(id: string, taint: MachineSpec["taints"][number], on: boolean): Promise<boolean>;
+  /** Done once no workload is left. */
+  evictAll(id: string): Promise<boolean>;
+}
+
 export interface MachineHost {
+  /** Undefined where there is no cluster. */
+  nodes?: NodeControl;
   /** The operating system is up: after a first boot, a restart, a reboot or a resume. */
   powerOn(machine: MachineSpec): void;
   /** Also called for a machine that is already off, when it is terminated. */

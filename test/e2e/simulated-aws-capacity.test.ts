@@ -330,3 +330,92 @@ slow = ["yes:NoExecute"]`,
     await membersIn("InService", 1);
   });
 });
+
+describe("EKS", () => {
+  const named = { clusterName: "prod", nodegroupName: "web" };
+  /** Its two nodes each hold a pod that leaves once `cluster.blocked` is false. */
+  async function startNodeGroup() {
+    const bare = await start();
+    const cluster = { blocked: true, cordoned: new Set(), tainted: new Set() };
+    const mark = (set, id, on) => Boolean(on ? set.add(id) : set.delete(id) || true);
+    bare.host.nodes = {
+      isReady: async () => true,
+      setCordon: async (id, on) => mark(cluster.cordoned, id, on),
+      setTaint: async (id, _, on) => mark(cluster.tainted, id, on),
+      evictAll: async () => !cluster.blocked,
+    };
+    const scalingConfig = { minSize: 1, maxSize: 2, desiredSize: 2 };
+    await bare.eks.createNodegroup({
+      ...named,
+      nodeRole: "role",
+      subnets: ["subnet-a", "subnet-b"],
+      scalingConfig,
+    });
+    await bare.rest();
+    const described = async () => (await bare.eks.describeNodegroup(named)).nodegroup;
+    const { name } = (await described()).resources.autoScalingGroups[0];
+    const members = await bare.membersIn("InService", 2, name);
+    const statusOf = async ({ update }) =>
+      (await bare.eks.describeUpdate({ name: "prod", nodegroupName: "web", updateId: update.id })).update;
+    return { ...bare, cluster, described, name, members, statusOf };
+  }
+
+  test("holds a terminated machine while it drains its Node, for 15 minutes at most", async () => {
+    const { aws, autoScaling, clock, cluster, members, name, powerOffs } = await startNodeGroup();
+    const [{ id }] = members;
+    await autoScaling.terminateInstanceInAutoScalingGroup({
+      InstanceId: id,
+      ShouldDecrementDesiredCapacity: true,
+    });
+    await clock.advance(10 * MINUTE);
+    expect(aws.instances(name)[0].openHooks).toEqual(["Terminate-LC-Hook"]);
+    expect([...cluster.cordoned]).toEqual([id]);
+    await clock.advance(6 * MINUTE);
+    expect(pluck(powerOffs, "id")).toEqual([id]);
+  });
+
+  test("raises both sizes for an upgrade, fails on a pod that stays, and puts the sizes back", async () => {
+    const { aws, eks, clock, cluster, members, name, described, statusOf } = await startNodeGroup();
+    const failing = await eks.updateNodegroupVersion(named);
+    await clock.advance(MINUTE);
+    expect((await described()).scalingConfig).toEqual({ minSize: 1, maxSize: 4, desiredSize: 4 });
+    expect([...cluster.tainted].sort()).toEqual(pluck(members, "id"));
+    await clock.advance(HOUR);
+    expect(await statusOf(failing)).toMatchObject({
+      status: "Failed",
+      errors: [{ errorCode: "PodEvictionFailure" }],
+    });
+
+    cluster.blocked = false;
+    const before = pluck(aws.instances(name), "id");
+    const passing = await eks.updateNodegroupVersion(named);
+    await clock.advance(MINUTE);
+    expect((await statusOf(passing)).status).toBe("Successful");
+    expect((await described()).scalingConfig).toEqual({ minSize: 1, maxSize: 2, desiredSize: 2 });
+    expect(aws.instances(name).map(({ id }) => before.includes(id))).toEqual([false, false]);
+  });
+
+  test("deletes a node group by scaling it to zero, which protection stalls", async () => {
+    const { aws, eks, autoScaling, cluster, members, name, described, rest } = await startNodeGroup();
+    const protect = (ProtectedFromScaleIn) =>
+      autoScaling.setInstanceProtection({
+        AutoScalingGroupName: name,
+        InstanceIds: [members[0].id],
+        ProtectedFromScaleIn,
+      });
+    cluster.blocked = false;
+    await eks.tagResource({ resourceArn: (await described()).nodegroupArn, tags: { team: "a" } });
+    await protect(true);
+    await eks.deleteNodegroup(named);
+    await rest();
+    expect(await described()).toMatchObject({
+      status: "DELETING",
+      scalingConfig: { maxSize: 0 },
+      tags: { team: "a" },
+    });
+    expect(pluck(aws.instances(name), "id")).toEqual([members[0].id]);
+    await protect(false);
+    await rest();
+    await expect(described()).rejects.toMatchObject({ name: "ResourceNotFoundException" });
+  });
+});

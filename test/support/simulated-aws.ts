@@ -2,7 +2,7 @@ import { onTestFinished, vi } from "vitest";
 import type { Clock } from "../../src/runtime/time.ts";
 import type { GroupOptions } from "../../src/sandbox/auto-scaling-groups.ts";
 import { type AwsSettings, startAws } from "../../src/sandbox/aws/cloud.ts";
-import type { MachineSpec, PowerOff } from "../../src/sandbox/machine.ts";
+import type { MachineHost, MachineSpec, PowerOff } from "../../src/sandbox/machine.ts";
 import { awsClients } from "./aws.ts";
 import { eventually } from "./eventually.ts";
 
@@ -31,7 +31,7 @@ export async function startBareAws(settings: Partial<AwsSettings> = {}, clock?: 
   const booted = new Map<string, MachineSpec>();
   const boots: string[] = [];
   const powerOffs: (PowerOff & { id: string })[] = [];
-  const host = {
+  const host: MachineHost = {
     powerOn(machine: MachineSpec) {
       booted.set(machine.id, machine);
       boots.push(machine.id);
@@ -59,6 +59,7 @@ export async function startBareAws(settings: Partial<AwsSettings> = {}, clock?: 
   return {
     ...clients,
     aws,
+    host,
     booted,
     boots,
     powerOffs,

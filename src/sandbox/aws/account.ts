@@ -1,7 +1,7 @@
 import { type Clock, SECOND, systemClock } from "../../runtime/time.ts";
 import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
-import type { Group } from "./autoscaling/group.ts";
+import type { Group, HookWait, Member } from "./autoscaling/group.ts";
 import type { Instance } from "./ec2/instance.ts";
 import type { LaunchData } from "./ec2/launch-data.ts";
 import type { LaunchTemplate } from "./ec2/templates.ts";
@@ -30,6 +30,7 @@ export interface BusEvent {
 export interface Listeners {
   instanceChanged(instance: Instance): void;
   groupChanged(group: Group): void;
+  hookOpened(group: Group, member: Member, wait: HookWait): void;
   event(event: BusEvent): void;
   /** Sends to a queue or topic. Returns false if there is none with this ARN. */
   message(arn: string, body: string): boolean;

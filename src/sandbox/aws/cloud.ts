@@ -9,6 +9,7 @@ import { REGION } from "./catalog.ts";
 import { findInstance, type Maintenance } from "./ec2/instance.ts";
 import { adviseRebalance, endMaintenance, reclaim, scheduleMaintenance } from "./ec2/interruptions.ts";
 import { ec2 } from "./ec2/service.ts";
+import { answerHook } from "./eks/hooks.ts";
 import { eks } from "./eks/service.ts";
 import { addBareInstances, type BareOptions, type InstanceSummary, summarize } from "./inspection.ts";
 import { deliver } from "./messaging/delivery.ts";
@@ -59,6 +60,7 @@ export async function startAws(
   const account: Account = new Account(options, settings, {
     instanceChanged: (instance) => noticeInstance(account, instance),
     groupChanged: (group) => reviewSoon(account, group),
+    hookOpened: (group, member, wait) => answerHook(account, group, member, wait),
     event: (event) => putEvent(account, event),
     message: (arn, body) => deliver(account, arn, body),
   });

@@ -44,6 +44,8 @@ export interface Member {
   balancing?: boolean;
   /** Set once it is on its way out or back to the pool. */
   removal?: Removal;
+  /** EKS has cordoned its Node. */
+  cordoned?: boolean;
   /** Counts moves, so that the steps of an overtaken one are dropped. */
   moveEpoch: number;
   activity?: Activity;

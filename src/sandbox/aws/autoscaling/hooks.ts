@@ -106,6 +106,7 @@ export function openHooks(account: Account, group: Group, member: Member, route:
     const type = `EC2 Instance-${route.LifecycleTransition === LAUNCHING ? "launch" : "terminate"} Lifecycle Action`;
     account.notify.event({ source: "aws.autoscaling", type, resources: [group.arn], detail });
     renew(account, member, wait);
+    account.notify.hookOpened(group, member, wait);
     if (!sendToTarget(account, wait.hook, detail))
       settle(account, member, wait, { result: wait.hook.DefaultResult });
   }

@@ -55,7 +55,7 @@ export const refreshActions = {
   CancelInstanceRefresh: action(named, ({ AutoScalingGroupName }, { account }) => {
     const group = findGroup(account, AutoScalingGroupName);
     const refresh = activeRefresh(group);
-    if (!refresh || refresh.unlisted) {
+    if (!refresh) {
       throw new AwsError(
         "ActiveInstanceRefreshNotFound",
         `No in progress or pending Instance Refresh found for Auto Scaling group ${group.name}`,
@@ -73,9 +73,7 @@ export const refreshActions = {
       { account, view },
     ) => {
       const group = findGroup(view, AutoScalingGroupName);
-      const all = group.refreshes.filter(
-        ({ id, unlisted }) => !unlisted && (ids.length === 0 || ids.includes(id)),
-      );
+      const all = group.refreshes.filter(({ id }) => ids.length === 0 || ids.includes(id));
       const { items, NextToken } = pageOf(account, all, {
         token,
         size,

@@ -37,8 +37,6 @@ interface RefreshRequest {
   /** What replacements are launched from, and what the group takes on once the refresh succeeds. */
   desired?: Pick<GroupSettings, "LaunchTemplate" | "MixedInstancesPolicy">;
   cause: Cause;
-  /** Stands in for an EKS upgrade, which Auto Scaling does not list. */
-  unlisted?: boolean;
 }
 
 export interface Refresh extends RefreshRequest {

@@ -11,12 +11,19 @@ import { BOTTLEROCKET_DATA_DEVICE } from "../ec2/images.ts";
 import type { LaunchData } from "../ec2/launch-data.ts";
 import { addTemplate, findTemplate, findVersion, type LaunchTemplate } from "../ec2/templates.ts";
 import { AwsError } from "../errors.ts";
+import { addHooks } from "./hooks.ts";
 import { EFFECTS, type NodeGroupSettings, POOL_STATES } from "./schema.ts";
+
+export interface UpdateError {
+  errorCode: string;
+  errorMessage: string;
+}
 
 export interface Update {
   id: string;
   type: "ConfigUpdate" | "VersionUpdate";
-  status: "InProgress" | "Successful";
+  status: "InProgress" | "Successful" | "Failed";
+  errors: UpdateError[];
   createdAt: Date;
 }
 
@@ -47,12 +54,6 @@ export function findNodeGroup(
     );
   }
   return found;
-}
-
-export function whenDone(account: Account, isDone: () => boolean, then: () => void): void {
-  account.after(Math.max(0.1, account.settings.nodeGroupSeconds), () =>
-    isDone() ? then() : whenDone(account, isDone, then),
-  );
 }
 
 function badParameter(message: string): AwsError {
@@ -181,6 +182,7 @@ export function createNodeGroup(context: Context, settings: NodeGroupSettings): 
     [`kubernetes.io/cluster/${clusterName}`]: "owned",
   };
   for (const [key, value] of Object.entries(tags)) group.tags.set(key, { value, propagate: true });
+  addHooks(account, group);
   applyRegistration(group, settings);
   applyPool(context, group, settings);
   account.groups.set(group.name, group);

@@ -31,6 +31,12 @@ export const warmPoolConfig = z.strictObject(
 export const scalingConfig = z.strictObject(
   optional({ minSize: int(), maxSize: int(1), desiredSize: int() }),
 );
+export const updateConfig = z
+  .strictObject(optional({ maxUnavailable: int(1, 100), maxUnavailablePercentage: int(1, 100) }))
+  .refine(
+    (config) => Object.keys(config).length < 2,
+    "Give either maxUnavailable or maxUnavailablePercentage",
+  );
 export const launchTemplate = z.strictObject(optional({ id: text, name: text, version: text }));
 
 export const nodeGroupSettings = {
@@ -48,6 +54,7 @@ export const nodeGroupSettings = {
     tags: labels,
     launchTemplate,
     version: text,
+    updateConfig,
     warmPoolConfig,
   }),
 };

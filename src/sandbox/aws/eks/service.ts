@@ -1,13 +1,45 @@
 // Every cluster name exists.
 
-import { action, int, optional, type Service, text } from "../action.ts";
-import { deleteGroup } from "../autoscaling/configuration.ts";
+import type { Account } from "../account.ts";
+import { action, type Context, int, optional, type Service, text } from "../action.ts";
+import { deleteGroup, deletePool, updateGroup } from "../autoscaling/configuration.ts";
 import { arnOf } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
 import { pageOf } from "../listing.ts";
-import { asEks, createNodeGroup, describeNodeGroup, findNodeGroup, keyOf, whenDone } from "./node-group.ts";
-import { idempotent, named, nodeGroupSettings } from "./schema.ts";
+import { poll } from "./hooks.ts";
+import {
+  asEks,
+  createNodeGroup,
+  describeNodeGroup,
+  findNodeGroup,
+  keyOf,
+  type NodeGroup,
+} from "./node-group.ts";
+import { idempotent, labels, named, nodeGroupSettings } from "./schema.ts";
 import { updateActions } from "./updates.ts";
+
+/** The group is scaled to zero first, so members are drained, and one that is protected stalls the deletion. */
+function deleteNodeGroup(context: Context, nodeGroup: NodeGroup): void {
+  const { account } = context;
+  const { group, template, settings } = nodeGroup;
+  nodeGroup.status = "DELETING";
+  if (group.deletedBy === undefined) {
+    updateGroup(context, group, { MinSize: 0, MaxSize: 0, DesiredCapacity: 0 });
+    if (group.pool) deletePool(context, group, true);
+  }
+  account.after(account.settings.nodeGroupSeconds, async () => {
+    await poll(account, Number.POSITIVE_INFINITY, () => group.members.size === 0);
+    if (group.deletedBy === undefined) deleteGroup(context, group);
+    account.templates.delete(template.id);
+    account.nodeGroups.delete(keyOf(settings));
+  });
+}
+
+function findByArn({ nodeGroups }: Account, resourceArn: string): NodeGroup {
+  const found = [...nodeGroups.values()].find(({ arn }) => arn === decodeURIComponent(resourceArn));
+  if (!found) throw new AwsError("NotFoundException", `No resource found for ARN: ${resourceArn}`, 404);
+  return found;
+}
 
 const actions = {
   CreateNodegroup: action(
@@ -45,21 +77,16 @@ const actions = {
     },
   ),
 
+  // A node group's tags reach neither its Auto Scaling group nor its instances.
+  TagResource: action({ resourceArn: text, tags: labels }, ({ resourceArn, tags }, { account }) => {
+    const { settings } = findByArn(account, resourceArn);
+    settings.tags = { ...settings.tags, ...tags };
+  }),
+
   DeleteNodegroup: action(named, (params, context) => {
     const { account } = context;
     const nodeGroup = findNodeGroup(account, params);
-    if (nodeGroup.status !== "DELETING") {
-      nodeGroup.status = "DELETING";
-      deleteGroup(context, nodeGroup.group);
-      whenDone(
-        account,
-        () => nodeGroup.group.members.size === 0,
-        () => {
-          account.templates.delete(nodeGroup.template.id);
-          account.nodeGroups.delete(keyOf(params));
-        },
-      );
-    }
+    if (nodeGroup.status !== "DELETING") deleteNodeGroup(context, nodeGroup);
     return { nodegroup: describeNodeGroup(account, nodeGroup) };
   }),
 };

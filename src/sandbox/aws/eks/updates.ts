@@ -3,10 +3,9 @@ import { z } from "zod";
 import type { Account } from "../account.ts";
 import { action, optional, type Params, text } from "../action.ts";
 import { updateGroup } from "../autoscaling/configuration.ts";
-import { refreshPreferences, startRefresh } from "../autoscaling/refresh.ts";
-import { BY_CLOUD } from "../ec2/instance.ts";
 import { addVersion } from "../ec2/templates.ts";
 import { AwsError } from "../errors.ts";
+import { poll } from "./hooks.ts";
 import {
   applyPool,
   applyRegistration,
@@ -18,7 +17,7 @@ import {
   type NodeGroup,
   sizesOf,
   type Update,
-  whenDone,
+  type UpdateError,
 } from "./node-group.ts";
 import {
   idempotent,
@@ -28,19 +27,21 @@ import {
   named,
   scalingConfig,
   taints,
+  updateConfig,
   warmPoolConfig,
 } from "./schema.ts";
+import { Upgrade } from "./upgrade.ts";
 
 function describeUpdate(update: Update): object {
-  return { update: { ...update, params: [], errors: [] } };
+  return { update: { ...update, params: [] } };
 }
 
-/** One update runs at a time. `apply` makes the change, and returns the test for its end. */
+/** One update runs at a time. `apply` makes the change, and returns its outcome. */
 function runUpdate(
   account: Account,
   nodeGroup: NodeGroup,
   type: Update["type"],
-  apply: () => () => boolean,
+  apply: () => Promise<UpdateError | undefined>,
 ): object {
   if (nodeGroup.status !== "ACTIVE") {
     throw new AwsError(
@@ -49,12 +50,19 @@ function runUpdate(
       409,
     );
   }
-  const isDone = asEks(apply);
-  const update: Update = { id: randomUUID(), type, status: "InProgress", createdAt: account.date() };
+  const outcome = asEks(apply);
+  const update: Update = {
+    id: randomUUID(),
+    type,
+    status: "InProgress",
+    errors: [],
+    createdAt: account.date(),
+  };
   nodeGroup.updates.push(update);
   nodeGroup.status = "UPDATING";
-  whenDone(account, isDone, () => {
-    update.status = "Successful";
+  account.after(account.settings.nodeGroupSeconds, async () => {
+    const error = await outcome;
+    Object.assign(update, error ? { status: "Failed", errors: [error] } : { status: "Successful" });
     if (nodeGroup.status === "UPDATING") nodeGroup.status = "ACTIVE";
   });
   return describeUpdate(update);
@@ -62,6 +70,7 @@ function runUpdate(
 
 const configChanges = optional({
   scalingConfig,
+  updateConfig,
   warmPoolConfig,
   labels: z.strictObject(optional({ addOrUpdateLabels: labels, removeLabels: z.array(text) })),
   taints: z.strictObject(optional({ addOrUpdateTaints: taints, removeTaints: taints })),
@@ -79,19 +88,12 @@ function changed(settings: NodeGroupSettings, changes: Params<typeof configChang
     ...settings,
     labels: { ...Object.fromEntries(keptLabels), ...addOrUpdateLabels },
     taints: [...keptTaints, ...addOrUpdateTaints],
+    updateConfig: changes.updateConfig ?? settings.updateConfig,
     warmPoolConfig: changes.warmPoolConfig
       ? { ...settings.warmPoolConfig, ...changes.warmPoolConfig }
       : settings.warmPoolConfig,
   };
 }
-
-const UPGRADE = refreshPreferences.parse({
-  MinHealthyPercentage: 100,
-  MaxHealthyPercentage: 100,
-  InstanceWarmup: 0,
-  // AWS does not say whether protection stalls an upgrade. Assume that it does.
-  ScaleInProtectedInstances: "Wait",
-});
 
 export const updateActions = {
   UpdateNodegroupConfig: action({ ...named, ...idempotent, ...configChanges }, (params, context) => {
@@ -104,13 +106,14 @@ export const updateActions = {
       if (params.warmPoolConfig) applyPool(context, group, settings);
       applyRegistration(group, settings);
       nodeGroup.settings = settings;
-      return () => !group.pool?.deleting;
+      return poll(context.account, Number.POSITIVE_INFINITY, () => !group.pool?.deleting).then(
+        () => undefined,
+      );
     });
   }),
 
-  // Replaces the machines one by one, launching first. Unlike EKS, it does not drain them.
   UpdateNodegroupVersion: action(
-    { ...named, ...idempotent, ...optional({ version: text, launchTemplate }) },
+    { ...named, ...idempotent, ...optional({ version: text, launchTemplate, force: z.boolean() }) },
     (params, context) => {
       const { account } = context;
       const nodeGroup = findNodeGroup(account, params);
@@ -122,14 +125,9 @@ export const updateActions = {
         } = params;
         const settings = { ...nodeGroup.settings, version, launchTemplate: source };
         addVersion(account, template, launchDataOf(account, settings));
-        const refresh = startRefresh(account, group, {
-          preferences: UPGRADE,
-          cause: BY_CLOUD,
-          unlisted: true,
-        });
         updateGroup(context, group, launchSettingsOf(settings, template));
         nodeGroup.settings = settings;
-        return () => refresh.endedAt !== undefined || !account.groups.has(group.name);
+        return new Upgrade(account, nodeGroup).run(params.force ?? false);
       });
     },
   ),

@@ -61,6 +61,7 @@ const EKS_ROUTES = Object.entries({
   DeleteNodegroup: "DELETE /clusters/{clusterName}/node-groups/{nodegroupName}",
   UpdateNodegroupConfig: "POST /clusters/{clusterName}/node-groups/{nodegroupName}/update-config",
   UpdateNodegroupVersion: "POST /clusters/{clusterName}/node-groups/{nodegroupName}/update-version",
+  TagResource: "POST /tags/{resourceArn}",
   DescribeUpdate: "GET /clusters/{name}/updates/{updateId}",
 }).map(([action, route]) => ({
   action,
