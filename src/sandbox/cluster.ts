@@ -70,7 +70,7 @@ async function startIn(workspace: Workspace, binaries: Binaries, options: Cluste
     client,
     connectAs: (token) => controlPlane.connection(token),
     nodes,
-    runner: new PodRunner(client, log, signal),
+    runner: new PodRunner(client, nodes, log, signal),
     log,
     signal,
     version: gitVersion,

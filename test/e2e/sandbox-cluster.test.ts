@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { LEASES, NODES, PODS } from "../../src/kube/resources.ts";
 import {
   budget,
@@ -9,10 +9,13 @@ import {
   pod,
   useCluster,
 } from "../support/cluster.ts";
+import { kubeletContract } from "../support/kubelet-contract.ts";
+
+// They mostly wait.
+vi.setConfig({ maxConcurrency: 32 });
 
 const cluster = await useCluster({ nodeGraceSeconds: 8 });
 const { kube } = cluster;
-const inDefault = (name) => ({ namespace: "default", name });
 const renewTime = async (name) =>
   (await kube.get(LEASES, { namespace: "kube-node-lease", name }))?.spec.renewTime;
 
@@ -56,18 +59,16 @@ test.concurrent("pods become Ready, so that a budget allows one eviction and ref
   await eventually(async () => !(await kube.get(PODS, first.metadata)));
 });
 
-test.concurrent("a slow pod runs on after its deletion, for no longer than its grace period", async () => {
-  const { name: nodeName, kubelet } = await cluster.addNode({
-    taints: [{ key: "own", effect: "NoSchedule" }],
-  });
-  await cluster.apply(pod("slow", { nodeName, stopSeconds: 3600, graceSeconds: 2 }));
-  await cluster.readyPods("slow", 1);
-  expect(kubelet.runningPods().map(({ metadata }) => metadata.name)).toEqual(["slow"]);
-  const deletedAt = Date.now();
-  await kube.delete(PODS, inDefault("slow"));
-  await eventually(async () => !(await kube.get(PODS, inDefault("slow"))));
-  expect(Date.now() - deletedAt).toBeGreaterThanOrEqual(2000);
-  expect(kubelet.runningPods()).toEqual([]);
+kubeletContract(cluster, "any", (spec) => {
+  let kubelet;
+  return {
+    async powerOn() {
+      kubelet = cluster.startKubelet(spec);
+    },
+    powerOff: async () => kubelet.stop(),
+    runs: ({ metadata: { uid } }) => kubelet.runningPods().some(({ metadata }) => metadata.uid === uid),
+    hasSentSigterm: () => true,
+  };
 });
 
 test.concurrent("a silent node turns NotReady, and it and its pods recover when the kubelet is back", async () => {

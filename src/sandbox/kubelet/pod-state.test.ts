@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { STOP_SECONDS, stopMs } from "./pod-state.ts";
+import { endingOf, repels, STOP_SECONDS } from "./pod-state.ts";
 
 const sleeps = (seconds) => ({ sleep: { seconds } });
 const runs = (...command) => ({ exec: { command } });
@@ -17,5 +17,27 @@ test.each([
 ])("a deleted pod $name", ({ hooks, stop = 0, seconds }) => {
   const metadata = { deletionGracePeriodSeconds: 30, annotations: { [STOP_SECONDS]: String(stop) } };
   const containers = hooks.map((preStop) => ({ lifecycle: { preStop } }));
-  expect(stopMs({ metadata, spec: { containers } })).toBe(seconds * 1000);
+  expect(endingOf({ metadata, spec: { containers, restartPolicy: "Always" } })).toEqual({
+    afterMs: seconds * 1000,
+    exitCode: stop > 30 ? 137 : 0,
+  });
+});
+
+test("a job's pod that is deleted does not succeed", () => {
+  expect(endingOf({ metadata: {}, spec: { containers: [], restartPolicy: "Never" } }).exitCode).toBe(143);
+});
+
+test.each([
+  [undefined, true],
+  [{ operator: "Exists" }, false],
+  [{ key: "a", value: "b" }, false],
+  [{ key: "a", value: "c" }, true],
+  [{ key: "other", operator: "Exists" }, true],
+  [{ key: "a", operator: "Exists", effect: "NoSchedule" }, true],
+])("a NoExecute taint and the toleration %j: repels is %s", (toleration, expected) => {
+  const taints = [
+    { key: "a", value: "b", effect: "NoExecute" },
+    { key: "cordon", effect: "NoSchedule" },
+  ];
+  expect(repels({ spec: { taints } }, { spec: { tolerations: toleration && [toleration] } })).toBe(expected);
 });
