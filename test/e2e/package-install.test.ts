@@ -4,17 +4,19 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CALLER_ENV } from "../support/environment.ts";
 
 const root = mkdtempSync(join(tmpdir(), "nodetide-test-"));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 
+const FOR_DOWNLOADS =
+  /^(https?_proxy|no_proxy|npm_config_(registry|userconfig|cache|cafile)|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/i;
+
 // As in a user's shell: nothing of the npm script or git hook that runs the tests, nor the checkout's programs.
 const env = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) => !/^(npm_(?!config_(registry|userconfig|cache)$)|GIT_|NODE_ENV)/.test(name),
-    ),
-  ),
+  ...process.env,
+  ...Object.fromEntries(Object.entries(CALLER_ENV).filter(([name]) => FOR_DOWNLOADS.test(name))),
+  NODE_ENV: undefined,
   PATH: process.env.PATH.split(":")
     .filter((folder) => !folder.includes("node_modules"))
     .join(":"),
