@@ -1,12 +1,15 @@
-// Bundles the program into dist/. Commands are separate chunks, so each loads only what it uses.
-// With --no-sandbox, as for the container image, the sandbox is left out.
+// Bundles the program into dist/, or into --outdir. Commands are separate chunks, so each loads only what
+// it uses. With --no-sandbox, as for the container image, the sandbox is left out.
 import { chmod, readFile, rm, writeFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { build } from "esbuild";
 import { licencesOf } from "./licences.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { version } = JSON.parse(await readFile("package.json", "utf8"));
+const options = { "no-sandbox": { type: "boolean" }, outdir: { type: "string" } };
+const { outdir = "dist", "no-sandbox": noSandbox } = parseArgs({ options }).values;
 
 const withoutSandbox = {
   name: "without-sandbox",
@@ -40,11 +43,11 @@ const httpWithoutFetch = {
   },
 };
 
-await rm("dist", { recursive: true, force: true });
+if (outdir === "dist") await rm(outdir, { recursive: true, force: true });
 const { metafile } = await build({
   entryPoints: { nodetide: "src/cli/main.ts" },
   absWorkingDir: process.cwd(),
-  outdir: "dist",
+  outdir,
   chunkNames: "chunks/[name]-[hash]",
   bundle: true,
   splitting: true,
@@ -61,7 +64,7 @@ const { metafile } = await build({
   legalComments: "external",
   loader: { ".proto": "text" },
   metafile: true,
-  plugins: [httpWithoutFetch, ...(process.argv.includes("--no-sandbox") ? [withoutSandbox] : [])],
+  plugins: [httpWithoutFetch, ...(noSandbox ? [withoutSandbox] : [])],
   define: {
     "process.env.NODETIDE_BUILD_VERSION": JSON.stringify(version),
     // It warns of future SDK versions, and the bundle carries its own.
@@ -75,7 +78,7 @@ const { metafile } = await build({
 const page = await build({
   entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((file) => `src/dashboard/page/${file}`),
   absWorkingDir: process.cwd(),
-  outdir: "dist/dashboard",
+  outdir: `${outdir}/dashboard`,
   loader: { ".html": "copy", ".svg": "copy" },
   bundle: true,
   format: "esm",
@@ -84,8 +87,8 @@ const page = await build({
   plugins: [withoutNode],
   logLevel: "warning",
 });
-await chmod("dist/nodetide.js", 0o755);
+await chmod(`${outdir}/nodetide.js`, 0o755);
 await writeFile(
-  "dist/THIRD-PARTY-LICENSES.txt",
+  `${outdir}/THIRD-PARTY-LICENSES.txt`,
   licencesOf(Object.keys({ ...metafile.inputs, ...page.metafile.inputs })),
 );

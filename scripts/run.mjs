@@ -45,6 +45,8 @@ const tasks = {
     step("Checking types", "node_modules/.bin/tsc");
     step("Testing", "node_modules/.bin/vitest", "run", ...args);
   },
+  "test:nodes": () => typescript("Testing on real kubelets", "test/nodes/main.ts"),
+  image: () => typescript("Building the image", "scripts/image.ts"),
   bench() {
     build();
     typescript("Measuring", "bench/main.ts");

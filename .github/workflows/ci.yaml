@@ -41,5 +41,13 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: docker build --tag nodetide .
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+          cache: npm
+      # The other tests build it on a base of their own.
+      - name: Build the image on its default base
+        run: npm run image -- --output "$RUNNER_TEMP/image"
+      - run: skopeo copy "oci:$RUNNER_TEMP/image" "docker-archive:$RUNNER_TEMP/image.tar:nodetide:latest"
+      - run: docker load --input "$RUNNER_TEMP/image.tar"
       - run: docker run --rm --read-only --cap-drop ALL --network none nodetide controller --help

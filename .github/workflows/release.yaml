@@ -20,6 +20,12 @@ jobs:
     permissions:
       contents: write
       packages: write
+      attestations: write
+      id-token: write
+    defaults:
+      run:
+        # With pipefail.
+        shell: bash
     steps:
       - uses: actions/checkout@v5
         with:
@@ -45,21 +51,19 @@ jobs:
           mv "$RUNNER_TEMP/nodetide-$VERSION.tgz" "release/nodetide-chart-$VERSION.tgz"
           cd release
           sha256sum -- *.tgz > SHA256SUMS
-      - uses: docker/setup-buildx-action@v3
-      - uses: docker/login-action@v3
-        with:
-          registry: ghcr.io
-          username: ${{ github.actor }}
-          password: ${{ github.token }}
-      - uses: docker/build-push-action@v6
-        with:
-          context: .
-          platforms: linux/amd64,linux/arm64
-          tags: ${{ env.IMAGE }}:${{ env.VERSION }}
-          push: true
-          provenance: mode=max
-          sbom: true
+      - name: Build and push the image
+        id: image
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          skopeo login --username "$GITHUB_ACTOR" --password-stdin ghcr.io <<< "$GH_TOKEN"
+          digest=$(npm run --silent image -- --push "$IMAGE:$VERSION" | tail -n 1)
+          echo "digest=$digest" >> "$GITHUB_OUTPUT"
       - name: Make the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: gh release create "$GITHUB_REF_NAME" release/* --verify-tag --generate-notes --notes "Image $IMAGE:$VERSION"
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ env.IMAGE }}
+          subject-digest: ${{ steps.image.outputs.digest }}

@@ -1,10 +1,11 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { messageOf } from "../../src/runtime/errors.ts";
-import { findBinaries } from "../../src/sandbox/tools/binaries.ts";
+import { findBinaries, KUBERNETES_MINOR } from "../../src/sandbox/tools/binaries.ts";
 import { cacheFolder, fillCache } from "../../src/sandbox/tools/cache.ts";
 import { findConda, installFromConda } from "../../src/sandbox/tools/conda.ts";
 import { foldersOf, programsIn } from "../../src/sandbox/tools/search.ts";
+import { CALLER_ENV } from "./environment.ts";
 
 interface Tool {
   /** Its conda-forge packages. Without any, it must come from the system. */
@@ -28,11 +29,17 @@ const TOOLS = {
   chromium: { probe: ["--version"], aliases: ["chromium-browser", "google-chrome"] },
   grpcurl: { packages: ["grpcurl"], probe: ["-version"] },
   helm: { packages: ["kubernetes-helm"], probe: ["version"] },
+  kubelet: {
+    packages: [`kubernetes-node=${KUBERNETES_MINOR}`],
+    probe: ["--version"],
+    expected: new RegExp(`v${KUBERNETES_MINOR}\\.`),
+  },
   moto_server: { packages: ["moto", "flask", "flask-cors", "python=3.12"], probe: ["--help"] },
   // conda-forge's package lacks promtool, so both come from the system.
   prometheus: { probe: ["--version"] },
   promtool: { probe: ["--version"] },
   shellcheck: { packages: ["shellcheck"], probe: ["--version"] },
+  skopeo: { probe: ["--version"] },
   "systemd-analyze": { probe: ["--version"] },
   tofu: {
     packages: ["opentofu", "terraform-provider-aws=6", "terraform-provider-google=7"],
@@ -69,7 +76,7 @@ async function locate(name: ToolName): Promise<string> {
   if (!conda) throw new Error("install it, or install micromamba so that it can come from conda-forge");
   const installed = await fillCache({ cache, entry: name, say: console.error }, (folder) => {
     console.error(`Installing ${packages.join(", ")} from conda-forge; this happens once`);
-    return installFromConda(conda, { folder, packages, env });
+    return installFromConda(conda, { folder, packages, env: CALLER_ENV });
   });
   return join(installed, "bin", name);
 }

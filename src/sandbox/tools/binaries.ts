@@ -8,7 +8,7 @@ import { findConda, installFromConda } from "./conda.ts";
 import { download, type Output } from "./download.ts";
 import { foldersOf, programsIn } from "./search.ts";
 
-const KUBERNETES_MINOR = "1.34";
+export const KUBERNETES_MINOR = "1.34";
 const KUBERNETES_VERSION = `v${KUBERNETES_MINOR}.3`;
 const ETCD_VERSION = "v3.6.5";
 const CACHE_ENTRY = `kubernetes-${KUBERNETES_MINOR}`;
