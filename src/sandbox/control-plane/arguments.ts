@@ -16,6 +16,9 @@ export const ETCD_ARGS = [
   `--quota-backend-bytes=${8 * 2 ** 30}`,
 ];
 
+/** The first address of the Services' range, which the Service `kubernetes` takes. */
+export const API_SERVICE_ADDRESS = "10.96.0.1";
+
 export const apiServerArgs = (port: number): string[] => [
   `--etcd-servers=unix://${ETCD_SOCKET}`,
   "--bind-address=127.0.0.1",

@@ -1,6 +1,7 @@
 import { KeyObject, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
 import { HOUR } from "../../runtime/time.ts";
+import { API_SERVICE_ADDRESS } from "./arguments.ts";
 
 const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const provider = webcrypto as Crypto;
@@ -42,6 +43,9 @@ export async function makeCertificates(): Promise<Record<"ca" | "cert" | "key" |
       new x509.SubjectAlternativeNameExtension([
         { type: "ip", value: "127.0.0.1" },
         { type: "dns", value: "localhost" },
+        // As a pod knows it.
+        { type: "ip", value: API_SERVICE_ADDRESS },
+        { type: "dns", value: "kubernetes.default.svc" },
       ]),
     ]),
     key: pemOf(server.privateKey),

@@ -22,6 +22,8 @@ export interface ControlPlaneOptions {
   nodeGraceSeconds: number;
   /** Added to the API server's own, and stronger. */
   apiServerArgs?: string[];
+  /** Added to the controller manager's own. A `--controllers` adds to its list. */
+  controllerManagerArgs?: string[];
   /** Leaves out the scheduler and the controller manager. */
   apiOnly?: boolean;
 }
@@ -116,12 +118,15 @@ export class ControlPlane {
     }
   }
 
-  async #startControllers({ nodeGraceSeconds }: ControlPlaneOptions): Promise<void> {
+  async #startControllers(options: ControlPlaneOptions): Promise<void> {
     const kubeconfigOf = (user: keyof Tokens): string =>
       this.writeKubeconfig(`pki/${user}.conf`, this.tokens[user]);
     const config = JSON.stringify(schedulerConfig(kubeconfigOf("kube-scheduler")));
     const schedulerArgs = ["--secure-port=0", `--config=${this.#workspace.write("scheduler.json", config)}`];
-    const managerArgs = controllerManagerArgs(kubeconfigOf("kube-controller-manager"), nodeGraceSeconds);
+    const managerArgs = [
+      ...controllerManagerArgs(kubeconfigOf("kube-controller-manager"), options.nodeGraceSeconds),
+      ...(options.controllerManagerArgs ?? []),
+    ];
     const scheduler = await this.#service("kube-scheduler", () => schedulerArgs).start();
     const manager = await this.#service("kube-controller-manager", () => managerArgs).start();
     // No pod is admitted until its namespace has this account.

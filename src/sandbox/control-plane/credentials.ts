@@ -18,6 +18,7 @@ export type Tokens = Record<(typeof USERS)[number], string>;
 export async function writeCredentials(workspace: Workspace): Promise<{ ca: string; tokens: Tokens }> {
   const { ca, cert, key, signingKey } = await makeCertificates();
   const tokens = Object.fromEntries(USERS.map((user) => [user, randomBytes(24).toString("hex")])) as Tokens;
+  workspace.write("pki/ca.crt", ca);
   workspace.write("pki/server.crt", cert);
   workspace.write("pki/server.key", key);
   workspace.write("pki/signing.key", signingKey);

@@ -1,0 +1,70 @@
+// Containers need cgroups, and no namespace makes those private. So a run has one of its own in each hierarchy.
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+
+const ROOT = "/sys/fs/cgroup";
+const NEEDED = ["cpu", "cpuset", "memory", "pids"];
+// Not the freezer: a process that was frozen when the run was killed could never end.
+const NEEDED_IN_V1 = [...NEEDED, "cpuacct", "devices"];
+
+const isV2 = () => existsSync(join(ROOT, "cgroup.controllers"));
+const rows = (path: string, separator: string) =>
+  readFileSync(path, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => line.split(separator));
+
+/** Each hierarchy that a kubelet needs, with the `home` in which the run may make its cgroup. */
+export function hierarchies() {
+  const mounts = rows("/proc/self/mountinfo", " ");
+  return rows("/proc/self/cgroup", ":").flatMap(([, list, ...path]) => {
+    const controllers = list.split(",");
+    if (isV2() ? list !== "" : !controllers.some((name) => NEEDED_IN_V1.includes(name))) return [];
+    const type = isV2() ? "cgroup2" : "cgroup";
+    const mount = mounts.find(
+      (row) =>
+        row.at(-3) === type &&
+        row[4].startsWith(ROOT) &&
+        (isV2() || row.at(-1).split(",").includes(controllers[0])),
+    );
+    if (!mount) return [];
+    const [, , , mountRoot, mountPoint] = mount;
+    const own = join(mountPoint, relative(mountRoot, path.join(":")));
+    if (!isV2()) return { type, options: list, mountPoint, home: own, controllers };
+    // In v2 a cgroup that holds processes can give its children no controllers, so the run's is a sibling.
+    const home = own === mountPoint ? own : dirname(own);
+    return {
+      type,
+      options: "rw",
+      mountPoint,
+      home,
+      controllers: rows(join(home, "cgroup.subtree_control"), " ")[0],
+    };
+  });
+}
+
+function isWritable(path: string) {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export function lackingControllers() {
+  const usable = hierarchies().flatMap(({ home, controllers }) => (isWritable(home) ? controllers : []));
+  return (isV2() ? NEEDED : NEEDED_IN_V1).filter((name) => !usable.includes(name));
+}
+
+/** A running container's first process, the memory that the kernel allows it, and the most that it has used. */
+export function containerCgroup(machineId: string, containerId: string) {
+  const hierarchy = process.env.NODETIDE_TEST_CGROUPS.split("\n")
+    .map((line) => line.split(" "))
+    .find(([type, options]) => type === "cgroup2" || options.split(",").includes("memory"));
+  const folder = join(hierarchy[3], machineId, "k8s.io", containerId);
+  const read = (file: string) => readFileSync(join(folder, file), "utf8");
+  const [limit, peak] = isV2() ? ["max", "peak"] : ["limit_in_bytes", "max_usage_in_bytes"];
+  const [pid] = read("cgroup.procs").split("\n");
+  return { limit: Number(read(`memory.${limit}`)), peak: Number(read(`memory.${peak}`)), pid: Number(pid) };
+}
