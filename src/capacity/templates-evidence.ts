@@ -189,7 +189,14 @@ export function correctTemplate(
   const resources = [...names].map((name) => [name, resourceFrom(name)]);
   const lifecycle = shape?.labels[LABELS.lifecycle];
   const labels = {
-    ...labelsFrom(base.labels, new Evidence(settled, now)),
+    // What earlier nodes got from a program may be yet to come to a new one.
+    ...labelsFrom(
+      {},
+      new Evidence(
+        older.map(({ handLabels: _, ...sample }) => sample),
+        now,
+      ),
+    ),
     ...labelsFrom(base.labels, new Evidence(all, now)),
   };
   return {

@@ -96,6 +96,18 @@ export async function updateSamples(
   return (await Promise.all(updated)).filter((sample) => sample !== undefined);
 }
 
+/** The template's labels that a young node may yet get. Not one that it has lost, nor any if it joined unseen. */
+export function labelsToCome(
+  node: Node,
+  template: NodeTemplate,
+  samples: NodeSample[] = [],
+): Record<string, string> {
+  const sample = samples.find(({ uid }) => uid === node.metadata.uid);
+  if (!sample) return template.labels;
+  const lacked = Object.entries(template.labels).filter(([key]) => !Object.hasOwn(sample.labels, key));
+  return sample.joinTaints ? Object.fromEntries(lacked) : {};
+}
+
 /** A stored template of unknown origin can promise more than the cloud does, and rule nothing out. */
 export function sampleFromTemplate({ labels, allocatable }: NodeTemplate, now: number): NodeSample {
   const { cpu: _cpu, memory: _memory, ...rest } = allocatable;

@@ -3,7 +3,7 @@ import { group } from "../inventory/testing/machines.ts";
 import { HOUR, MINUTE } from "../runtime/time.ts";
 import { templateFromShape, zonalTemplates } from "./templates.ts";
 import { correctTemplate } from "./templates-evidence.ts";
-import { sampleFromTemplate, updateSamples } from "./templates-samples.ts";
+import { labelsToCome, sampleFromTemplate, updateSamples } from "./templates-samples.ts";
 
 const TYPE = "node.kubernetes.io/instance-type";
 const ZONE = "topology.kubernetes.io/zone";
@@ -155,6 +155,14 @@ describe("labels", () => {
     expect(it.next().labels.feature).toBe("yes");
     it.now += MINUTE;
     expect(it.next().labels.feature).toBeUndefined();
+  });
+
+  test("one that a node has lost is not taken to be on its way", async () => {
+    const it = story();
+    const node = await it.join({ labels: { team: "a" } });
+    delete node.metadata.labels.team;
+    await it.pass();
+    expect(labelsToCome(node, { labels: { team: "a", late: "b" } }, it.samples)).toEqual({ late: "b" });
   });
 
   test("each zone gets its own value of a label that names the zone", async () => {

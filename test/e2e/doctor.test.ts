@@ -86,7 +86,7 @@ test("finds nothing wrong with a sound install, and changes nothing", async () =
     expect.arrayContaining(["rbac", "crd", "permissions", "termination-hook", "boot-gate", "cluster-tag"]),
   );
   const calls = [...aws.calls, ...gcp.calls].filter(({ caller }) => caller === "doctor");
-  expect(calls.filter(({ action }) => !/:Describe|\.(get|list)$/.test(action))).toEqual([]);
+  expect(calls.filter(({ action }) => !/:(Describe|Get)|\.(get|list)$/.test(action))).toEqual([]);
   expect((await healthy.object()).status).toBeUndefined();
 });
 
@@ -111,7 +111,10 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
 
   const { said, about } = await doctor();
   expect(said("termination-hook")).toEqual(
-    matching(/bare.: It has no termination hook/, /short: .* waits 300s.*default\/slow.* 900s/),
+    matching(
+      /bare.: It has no termination hook.*agent.completeLifecycleHook=drain/,
+      /short: .* waits 300s.*default\/slow.* 900s/,
+    ),
   );
   expect(said("boot-gate")).toEqual(matching(/short: .*nodetide userdata/));
   expect(said("cluster-tag")).toEqual(matching(/bare.: It lacks the tag kubernetes.io\/cluster\/sandbox/));
@@ -120,6 +123,22 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   const env = { PATH: `${dirname(await outsideTool("aws"))}:${process.env.PATH}` };
   await Promise.all(fixes.map((fix) => sandbox.output("sh", ["-c", fix], { env })));
   expect((await doctor()).problems.map(({ check }) => check)).toEqual(["boot-gate"]);
+});
+
+test("advises no tag that would stop launches, and names an optional read that is denied", async () => {
+  const template = { MetadataOptions: { InstanceMetadataTags: "enabled" } };
+  await sandbox.createGroup("shown", { size: 0, hookSeconds: 300, template });
+  await groupIn(sandbox, "shown").declare({});
+  const deny = { Effect: "Deny", Action: "ec2:DescribeAvailabilityZones", Resource: "*" };
+  aws.settings.policies.older = [iamPolicy("doctor"), { Statement: [deny] }];
+  const { said, about } = await doctor(sandbox.cloudEnv("older"));
+  expect(said("cluster-tag")).toEqual(
+    matching(/shown: It lacks.*instance metadata.*PropagateAtLaunch=false/),
+  );
+  expect(about("permissions")).toMatchObject([
+    { severity: "warning", fix: expect.stringContaining("ec2:DescribeAvailabilityZones") },
+  ]);
+  await sandbox.kubectl("delete", "nodegroup", "shown");
 });
 
 test("finds a second autoscaler and a second handler, and says so in words too", async () => {

@@ -10,9 +10,9 @@ terraform {
 }
 
 provider "aws" {
-  # The tags that NodeGroups declare. Without this, each apply removes them and nodetide sets them again.
+  # The tags that NodeGroups declare, and nodetide's own. Without this, each apply removes them.
   ignore_tags {
-    key_prefixes = ["cost/"]
+    key_prefixes = ["cost/", "nodetide.io/"]
   }
 }
 

@@ -45,6 +45,7 @@ resource "aws_iam_role_policy" "controller" {
   policy   = templatefile("${path.module}/../../iam/${each.key}.json", local.policy_variables)
 }
 
+# The cluster needs the eks-pod-identity-agent add-on too.
 resource "aws_eks_pod_identity_association" "controller" {
   count           = local.irsa ? 0 : 1
   cluster_name    = var.cluster_name

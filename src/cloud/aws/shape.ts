@@ -99,7 +99,7 @@ async function systemLabels(aws: Aws, launch: LaunchSettings, eks: Nodegroup | u
   const windows =
     eks?.amiType?.startsWith("WINDOWS") ||
     image?.Platform?.toLowerCase() === "windows" ||
-    /^\s*<powershell>/im.test(launch.userData);
+    launch.userData.includes("<powershell>");
   const [, year = ""] = /windows\D+(\d{4})/i.exec(`${eks?.amiType} ${image?.Name}`) ?? [];
   const build = WINDOWS_BUILDS[year];
   return windows ? { [OS]: "windows", ...(build && { "node.kubernetes.io/windows-build": build }) } : {};

@@ -92,6 +92,15 @@ describe("a group's tags", () => {
       { refused: ["kubernetes.io/cluster/prod"] },
     ],
     [
+      "does not start to propagate such a key where it cannot tell",
+      { declared: { "example.com/team": "a" }, tagsInMetadata: undefined },
+      {
+        set: [["example.com/team", { value: "a", propagate: false }]],
+        unpropagated: ["example.com/team"],
+        unsure: true,
+      },
+    ],
+    [
       "does not propagate a key that instance metadata cannot show",
       { declared: { "example.com/team": "a", cost: "1" }, tagsInMetadata: true },
       {
