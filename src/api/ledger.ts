@@ -14,7 +14,11 @@ export type RemovalReason =
   | "Surplus"
   /** The cloud is about to take it. */
   | "Interrupted"
-  /** It never joined, or it stopped. */
+  /** It has reached the lifetime that the cloud allows it. */
+  | "Expired"
+  /** Its Node is Ready, and has kept a start-up taint. */
+  | "Unusable"
+  /** It never joined, it stopped, or its Node was deleted. */
   | "Failed";
 
 export interface Removal {
@@ -27,6 +31,10 @@ export interface Removal {
   step: "draining" | "drained" | "sent";
   /** Until it is sent, the group keeps a place for it on top of the target. */
   extra: boolean;
+  /** Its drain waits until its replacement is Ready. */
+  launchFirst?: boolean;
+  /** The workloads that its drain moves, and how many pods each had in all. */
+  workloads?: Record<string, number>;
   sentAt?: number;
   /** It was sent by lowering the size, for the cloud to return it to the warm pool. */
   parking?: boolean;
@@ -42,6 +50,19 @@ export const isOurChoice = ({ reason }: Removal): boolean => reason === "Unneede
 /** The machine is sound, and could have stayed. */
 export const isVoluntary = (removal: Removal): boolean =>
   isOurChoice(removal) || removal.reason === "Autoscaler";
+
+/** No notice stands behind it, so the drain is the controller's to start. */
+export const needsOurDrain = ({ reason }: Removal): boolean =>
+  reason !== "Interrupted" && reason !== "Failed";
+
+/** Something that was undone, and is not tried again before `until`. Each time in a row doubles the wait. */
+export interface RemovalBackoff {
+  until: number;
+  why: string;
+  times?: number;
+  /** Of the spec. A change to that is worth a new try. */
+  generation?: number;
+}
 
 export interface LaunchFailure {
   /** Stable, for conditions: `StockOut`, `QuotaExceeded`, `LaunchFailed`, `NeverJoined`. */
@@ -71,11 +92,15 @@ export interface SizeCall {
   /** The machines that it removes. */
   ids: string[];
   byId: boolean;
+  /** In a weighted group, how many machines `to` stands for. */
+  places?: number;
 }
 
 export interface AwsLedger {
   /** The desired capacity as we last set or accepted it. */
   desired: number;
+  /** In a weighted group, how many machines that stood for when it was last read or set. */
+  places?: number;
   call?: SizeCall;
   /** Desired capacities, and machines in service, that only a stale read would show. */
   former?: { values: number[]; ids: string[]; until: number };
@@ -83,6 +108,8 @@ export interface AwsLedger {
   outsideEdit?: { from: number; to: number; at: number };
   /** When, by AWS's clock, the last failed launch that we have acted on began. */
   failedLaunchAt?: number;
+  /** Since when the group has had less than its desired capacity. */
+  shortSince?: number;
 }
 
 export interface Ledger {
@@ -95,8 +122,12 @@ export interface Ledger {
   plannedZones?: string[];
   removals: Removal[];
   backoff?: Backoff;
-  /** Machines whose drain was rolled back, and until when they are left alone. */
-  spared?: Record<string, { until: number; why: string }>;
+  /** Machines whose drain was rolled back, by id. */
+  spared?: Record<string, RemovalBackoff>;
+  /** Workloads that a removal moved in vain, by `namespace/kind/name`. No group drains their nodes by choice. */
+  sparedWorkloads?: Record<string, RemovalBackoff>;
+  /** The workloads of the latest scale-downs, and how many pods each had: a scale-up for them undoes one. */
+  moved?: Record<string, { pods: number; until: number }>;
   aws?: AwsLedger;
   gcp?: GcpLedger;
 }

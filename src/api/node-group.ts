@@ -53,6 +53,22 @@ export interface CloudMachine {
   since?: number;
   /** Present until it has joined: when it counts as failed. */
   joinBy?: number;
+  /** It was launched while we watched its group, and could be expected to join this cluster. */
+  seenLaunching?: boolean;
+  /** It has no Node, and this is why that proves nothing. */
+  doubt?: string;
+  /** A Node that names no machine, and has this one's address. */
+  possibleNode?: { name: string; ready: boolean };
+  /** Read only where it has no Node. Not stored. */
+  addresses?: string[];
+  /** It had joined, and its Node was deleted at about `since`. */
+  nodeDeleted?: boolean;
+  /** The start-up taint that its Node has kept past `joinBy`. */
+  startupTaint?: string;
+  /** Its zone could not be listed, so this is what was last known of it. */
+  unread?: boolean;
+  /** Why the cloud group cannot do without it. */
+  needed?: string;
   /** It is being started from the warm pool. */
   fromPool?: boolean;
   /** It was launched from a template that the group no longer uses. */
@@ -95,8 +111,12 @@ export interface NodeTemplate {
 
 export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase, "Gone">>, number>> {
   observedGeneration?: number;
+  /** The object that this status was written for. One that is restored from a backup has another UID. */
+  observedUid?: string;
   /** Machines in service or on their way. */
   replicas?: number;
+  /** Of those that are `ready`, how many someone has cordoned. */
+  cordoned?: number;
   /** The size that the group is heading for. */
   targetSize?: number;
   /** Our bounds, within the cloud group's own. */
@@ -105,6 +125,10 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   conditions?: Condition[];
   /** The cloud group that this object, and no other, holds: on AWS, the Auto Scaling group's name. */
   cloudGroup?: string;
+  /** Present once a machine of the group has had a Node here, with the cluster names that it carried then. */
+  inCluster?: { names: string[] };
+  /** The ids of the machines in service that have had a Node, divided by spaces. A Node can be deleted. */
+  joinedIds?: string;
   /** Every machine that is not simply running behind a Node with this group's label. */
   machines?: CloudMachine[];
   /** The newest few nodes, which correct the cloud's word in `templates`. */

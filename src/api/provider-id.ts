@@ -1,3 +1,6 @@
+import { LABELS } from "./marks.ts";
+import type { Node } from "./objects.ts";
+
 export type ProviderId =
   { cloud: "aws"; id: string; zone?: string } | { cloud: "gcp"; id: string; zone: string; project: string };
 
@@ -17,3 +20,14 @@ export function machineKey(providerId: string | undefined): string | undefined {
   const parsed = parseProviderId(providerId);
   return parsed?.cloud === "aws" ? parsed.id : parsed && providerId;
 }
+
+/** The instance id that a Node claims where its providerID names no machine. Its agent reads it from the machine. */
+const claimedId = ({ metadata: { name, labels = {} } }: Node): string =>
+  labels[LABELS.instanceId] ?? labels[LABELS.eksctlInstanceId] ?? name.split(".")[0] ?? name;
+
+/** By its providerID, else by its label, else by its name, which may be an instance id or a VM's name. */
+export const machineKeyOf = (node: Node): string => machineKey(node.spec?.providerID) ?? claimedId(node);
+
+/** Nothing but its name and addresses could tell which machine it is. */
+export const isUnidentified = ({ metadata, spec }: Node): boolean =>
+  !machineKey(spec?.providerID) && !metadata.labels?.[LABELS.instanceId];

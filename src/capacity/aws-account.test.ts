@@ -6,7 +6,7 @@ import { parkable, raise, terminate, withoutEmptyPlaces } from "./aws-moves.ts";
 
 const at = (ms = 0) => ({ now: NOW + ms, settleMs: 1000 });
 const reading = (desired, serials) => ({
-  desired,
+  size: { desired, min: 0, max: 10 },
   machines: serials.map((one) => machine(one)),
   rollingOut: false,
 });

@@ -3,11 +3,13 @@
 
 import type { AwsLedger, Ledger, SizeCall } from "../api/ledger.ts";
 import type { CloudMachine } from "../api/node-group.ts";
+import type { CloudSize } from "../cloud/provider.ts";
 import { isMember } from "../inventory/inventory.ts";
-import { changeRemovals } from "./ledger.ts";
+import { changeRemovals, isUnsent, wantedSize } from "./ledger.ts";
+import { inMachines } from "./units.ts";
 
 export interface AwsReading {
-  desired: number;
+  size: CloudSize;
   machines: readonly CloudMachine[];
   /** An instance refresh or an EKS update, which moves the desired capacity as a matter of course. */
   rollingOut: boolean;
@@ -21,7 +23,7 @@ export interface Moment {
 /** AWS takes up to 90 s to act on a lowered size. */
 const PARKING_PATIENCE = 9;
 
-export const awsLedgerOf = (ledger: Ledger, desired = ledger.target): AwsLedger => ledger.aws ?? { desired };
+export const awsLedgerOf = ({ aws, target }: Ledger): AwsLedger => aws ?? { desired: target };
 
 const withAws = (ledger: Ledger, fields: Partial<AwsLedger>): Ledger => ({
   ...ledger,
@@ -57,7 +59,7 @@ export function openCall(ledger: Ledger, call: SizeCall, clock: Moment): Ledger 
 export function confirmCall(ledger: Ledger, clock: Moment): Ledger {
   const { call, former } = ledger.aws ?? {};
   if (!call) return ledger;
-  const settled = withAws(ledger, { call: undefined, desired: call.to });
+  const settled = withAws(ledger, { call: undefined, desired: call.to, places: call.places });
   if (call.to === call.from) return settled;
   // A raise may bring a parked machine straight back.
   const cleared =
@@ -101,21 +103,47 @@ function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Moment)
 }
 
 /** Someone else's change of size stands, unless our bounds forbid it. */
-function adoptEdit(ledger: Ledger, { desired, rollingOut }: AwsReading, clock: Moment): Ledger {
+function noteEdit(ledger: Ledger, { size, rollingOut }: AwsReading, clock: Moment): Ledger {
   const { desired: from, outsideEdit } = awsLedgerOf(ledger);
-  const adopted = withAws(remember(ledger, { values: [from] }, clock), {
-    desired,
-    outsideEdit: rollingOut ? outsideEdit : { from, to: desired, at: clock.now },
+  const { desired: to, min, max } = size;
+  const followsBound = (from < min && to === min) || (from > max && to === max);
+  return withAws(remember(ledger, { values: [from] }, clock), {
+    desired: to,
+    outsideEdit: rollingOut || followsBound ? outsideEdit : { from, to, at: clock.now },
   });
-  const grewAt = desired > from ? clock.now : ledger.grewAt;
-  return { ...adopted, target: Math.max(0, ledger.target + desired - from), grewAt };
+}
+
+/** How many machines the desired capacity stands for, those that we have let go aside. */
+function placesIn({ removals }: Ledger, { size, machines }: Omit<AwsReading, "rollingOut">): number {
+  const sent = new Set(removals.filter((one) => !isUnsent(one)).map(({ id }) => id));
+  return inMachines(
+    size,
+    machines.filter(({ id }) => !sent.has(id)),
+  ).desired;
+}
+
+/** The target follows that number. An edit changes it, and so does the weight of each machine that AWS picks. */
+function followPlaces(ledger: Ledger, reading: AwsReading, clock: Moment): Ledger {
+  const aws = awsLedgerOf(ledger);
+  if (aws.call) return ledger;
+  const edited = reading.size.desired !== aws.desired;
+  const [from, to] = [aws.places ?? aws.desired, placesIn(ledger, reading)];
+  const removed = new Set(ledger.removals.map(({ id }) => id));
+  const staying = reading.machines.filter((one) => isMember(one) && !removed.has(one.id)).length;
+  // Our bounds may have cut an earlier rise short, and its reversal must not cost a machine that has its place.
+  const floor = Math.min(ledger.target, edited ? to - (wantedSize(ledger) - ledger.target) : staying);
+  return {
+    ...withAws(edited ? noteEdit(ledger, reading, clock) : ledger, { places: reading.size.weights && to }),
+    target: Math.max(0, floor, ledger.target + to - from),
+    grewAt: to > from ? clock.now : ledger.grewAt,
+  };
 }
 
 /** The ledger in the light of this reading. Undefined if the reading is older than what we know. */
 export function accountFor(known: Ledger, reading: AwsReading, clock: Moment): Ledger | undefined {
-  const { desired } = reading;
+  const { desired, weights } = reading.size;
   const members = new Set(reading.machines.filter(isMember).map(({ id }) => id));
-  const opened = awsLedgerOf(known, desired);
+  const opened = known.aws ?? { desired, places: weights && placesIn(known, reading) };
   const former = opened.former && clock.now < opened.former.until ? opened.former : undefined;
   const ledger = settleCall({ ...known, aws: { ...opened, former } }, desired, members, clock);
 
@@ -123,5 +151,5 @@ export function accountFor(known: Ledger, reading: AwsReading, clock: Moment): L
   const expected = desired === aws.desired;
   if (aws.former?.ids.some((id) => members.has(id))) return undefined;
   if (!expected && (aws.call || aws.former?.values.includes(desired))) return undefined;
-  return followSent(expected ? ledger : adoptEdit(ledger, reading, clock), members, clock);
+  return followSent(followPlaces(ledger, reading, clock), members, clock);
 }

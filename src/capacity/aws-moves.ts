@@ -1,19 +1,24 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
 import { isVoluntary, type Ledger, type SizeCall } from "../api/ledger.ts";
+import type { CloudSize } from "../cloud/provider.ts";
 import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
 import { clamp } from "../runtime/collections.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { awsLedgerOf } from "./aws-account.ts";
 import { launchesHeld } from "./backoff.ts";
 import { wantedSize } from "./ledger.ts";
+import { failedToJoin } from "./removal-steps.ts";
+import { leastWeight, unitsOf, weightOf } from "./units.ts";
 
 export type Move = Omit<SizeCall, "at">;
 
 export interface AwsState {
   ledger: Ledger;
   machines: readonly Machine[];
-  size: { min: number; max: number };
+  size: CloudSize;
+  /** An instance refresh or an EKS update, which launches and removes machines by its own rules. */
+  rollingOut?: boolean;
   now: number;
 }
 
@@ -33,30 +38,57 @@ export const countedIn = (machines: readonly Machine[]): Machine[] =>
 export const isParking = (machines: readonly Machine[]): boolean =>
   machines.some((machine) => isMember(machine) && machine.removal?.parking);
 
-export function raise({ ledger, machines, size, now }: AwsState): Move | undefined {
+/** The desired capacity that holds `count` machines: those that have a place, and the smallest for the rest. */
+function unitsFor(count: number, machines: readonly Machine[], size: CloudSize): number {
+  const placed = countedIn(machines)
+    .filter(({ removal }) => !removal || removal.extra)
+    .sort((a, b) => weightOf(a) - weightOf(b))
+    .slice(0, count);
+  return unitsOf(placed) + (count - placed.length) * leastWeight(size);
+}
+
+export const wantedUnits = ({ ledger, machines, size }: AwsState): number =>
+  unitsFor(wantedSize(ledger), machines, size);
+
+export function raise(state: AwsState): Move | undefined {
+  const { ledger, machines, size, now } = state;
   const { desired, call } = awsLedgerOf(ledger);
   if (isParking(machines) || (call && call.to <= call.from)) return undefined;
+  // During a back-off it rises only to cover the weight of machines that are there, which launches none.
+  const limit = launchesHeld(ledger, now) ? unitsOf(countedIn(machines)) : size.max;
   // An absolute raise can be repeated, though never to a lower number: the first may have taken effect.
-  const wanted = launchesHeld(ledger, now) ? 0 : wantedSize(ledger);
-  const to = Math.min(Math.max(wanted, call?.to ?? 0), size.max);
+  const to = Math.min(Math.max(Math.min(wantedUnits(state), limit), call?.to ?? 0), size.max);
   return to > desired ? { from: desired, to, ids: [], byId: false } : undefined;
 }
 
+/** AWS would launch the next machine at once, whatever our back-off says. */
+const awaitsBackoff = ({ ledger, now, rollingOut }: AwsState, machine: Machine): boolean =>
+  failedToJoin(machine) && !rollingOut && launchesHeld(ledger, now) !== undefined;
+
 /** Whether the desired capacity still holds a place that this removal frees. */
-function frees({ ledger, size }: AwsState, { removal }: Machine): boolean {
+function frees(state: AwsState, machine: Machine): boolean {
+  const { ledger, machines, size } = state;
   const { desired } = awsLedgerOf(ledger);
-  return !removal?.unsure && desired > size.min && desired > wantedSize(ledger) - (removal?.extra ? 1 : 0);
+  const { unsure, extra } = machine.removal ?? {};
+  if (unsure || desired - weightOf(machine) < size.min) return false;
+  if (awaitsBackoff(state, machine) && unitsOf(countedIn(machines)) <= desired) return true;
+  const others = machines.filter(({ id }) => id !== machine.id);
+  return desired > unitsFor(wantedSize(ledger) - (extra ? 1 : 0), others, size);
 }
 
-export function terminate(state: AwsState, machine: Machine): Move {
+/** Undefined where that would only start another launch like the one that failed, or its launch hook will decide. */
+export function terminate(state: AwsState, machine: Machine): Move | undefined {
   const { desired } = awsLedgerOf(state.ledger);
-  return { from: desired, to: desired - (frees(state, machine) ? 1 : 0), ids: [machine.id], byId: true };
+  const freed = frees(state, machine) ? weightOf(machine) : 0;
+  const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
+  if (!freed && (inHook || awaitsBackoff(state, machine))) return undefined;
+  return { from: desired, to: desired - freed, ids: [machine.id], byId: true };
 }
 
 const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
   state === "running" && isNodeReady(node) && !outdated && removal?.extra === true && isVoluntary(removal);
 
-/** Those of the drained machines that the pool has room for once the size has fallen. */
+/** Those of the drained machines that the pool has room for once the size has fallen. A pooled group has no weights. */
 export function parkable(state: AwsState, drained: readonly Machine[], pool: PoolLimits): Machine[] {
   const { ledger, machines, size, now } = state;
   const { desired } = awsLedgerOf(ledger);
@@ -75,7 +107,7 @@ export function parkable(state: AwsState, drained: readonly Machine[], pool: Poo
 }
 
 /** The size to fall to when the group holds places for machines that we no longer want and that never came. */
-export function withoutEmptyPlaces({ ledger, machines, size }: AwsState): number | undefined {
-  const to = Math.max(wantedSize(ledger), countedIn(machines).length, size.min);
-  return to < awsLedgerOf(ledger).desired ? to : undefined;
+export function withoutEmptyPlaces(state: AwsState): number | undefined {
+  const to = Math.max(wantedUnits(state), unitsOf(countedIn(state.machines)), state.size.min);
+  return to < awsLedgerOf(state.ledger).desired ? to : undefined;
 }

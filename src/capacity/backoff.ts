@@ -47,6 +47,6 @@ export function forgive(ledger: Ledger, { now, basis }: Round, joined: boolean):
 
 export function describeBackoff(backoff: Backoff): string {
   if (!isHalted(backoff))
-    return `${backoff.why} No new launch before ${new Date(backoff.until).toISOString()}.`;
-  return `${backoff.why} That has happened ${backoff.joinFailures} times in a row, so launches have stopped. Mend the machines' start-up, then change the launch template or any field of the spec.`;
+    return `${backoff.why} nodetide asks for no new machine before ${new Date(backoff.until).toISOString()}.`;
+  return `${backoff.why} That has happened ${backoff.joinFailures} times in a row, so nodetide has stopped asking for machines. Mend the machines' start-up, then change the launch template or any field of the spec.`;
 }

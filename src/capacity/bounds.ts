@@ -1,6 +1,7 @@
 import { isWindingDown, type NodeGroup } from "../api/node-group.ts";
 import type { CloudGroup } from "../cloud/provider.ts";
 import { clamp } from "../runtime/collections.ts";
+import { sizeInMachines } from "./units.ts";
 
 export interface Bounds {
   min: number;
@@ -10,9 +11,9 @@ export interface Bounds {
 }
 
 /** Ours, within the cloud group's own. A fixed size is both bounds. */
-export function boundsOf(group: NodeGroup, { size }: Pick<CloudGroup, "size">): Bounds {
+export function boundsOf(group: NodeGroup, cloud: Pick<CloudGroup, "machines" | "size">): Bounds {
   const { replicas = 0, autoscaling } = group.spec;
-  const { min = 0, max = Number.POSITIVE_INFINITY } = size ?? {};
+  const { min, max } = sizeInMachines(cloud);
   if (isWindingDown(group)) return { min: 0, max: 0, ceiling: 0 };
   if (!autoscaling) return { min: clamp(replicas, min, max), max: clamp(replicas, min, max), ceiling: max };
   const ceiling = clamp(autoscaling.maxSize, min, max);

@@ -13,6 +13,12 @@ export interface Brake {
 const MIN_COUNT = 4;
 const MIN_SHARE = 0.45;
 
+/** As it looks from a copy of the cluster that was restored from a backup. */
+function allSilent(machines: readonly Machine[]): string | undefined {
+  const { length } = machines.filter(({ failure }) => failure === "lost" || failure === "nodeDeleted");
+  return length > 1 && !machines.some(({ node }) => isNodeReady(node)) ? `${length} machines` : undefined;
+}
+
 /** A large share of machines failing at once says more about our view of them than about the machines. */
 export function brakeOn(machines: readonly Machine[]): Brake | undefined {
   const inService = machines.filter((machine) => machine.node && !isPooled(machine));
@@ -28,7 +34,7 @@ export function brakeOn(machines: readonly Machine[]): Brake | undefined {
     const why = `${vanished} seem to have vanished while their Nodes are still Ready. Nothing is removed or launched until the two agree. If this lasts, check the controller's cloud credentials and the machines' labels. If you took them out of the group, say so with: kubectl label node NAME ${LABELS.nodeGroup}-`;
     return { kind: "vanished", why };
   }
-  const silent = share(({ failure }) => failure === "lost");
-  const why = `${silent} run, but their Nodes are not Ready. None is removed while so many are. Check the network and the control plane.`;
+  const silent = share(({ failure }) => failure === "lost") ?? allSilent(machines);
+  const why = `${silent} run, but their Nodes are not Ready or were deleted. None is removed while so many are. Check the network and the control plane.`;
   return silent ? { kind: "silent", why } : undefined;
 }

@@ -1,7 +1,7 @@
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type * as objects from "../api/objects.ts";
-import { machineKey } from "../api/provider-id.ts";
+import { isUnidentified, machineKeyOf } from "../api/provider-id.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
 import * as kinds from "../kube/resources.ts";
@@ -24,10 +24,11 @@ export interface Workloads {
 export class ClusterCache {
   readonly nodes: Informer<objects.Node>;
   readonly groups: Informer<NodeGroup>;
-  /** By `machineKey`. */
+  /** By `machineKeyOf`. */
   readonly nodesOfMachine: (key: string) => objects.Node[];
   /** By their node-group label. */
   readonly nodesOfGroup: (name: string) => objects.Node[];
+  readonly unidentifiedNodes: () => objects.Node[];
   readonly #kube: KubeClient;
   readonly #log: Log;
   readonly #signal: AbortSignal;
@@ -42,7 +43,9 @@ export class ClusterCache {
     this.groups = this.#follow(kinds.NODE_GROUPS, {
       ifForbidden: "Leaving NodeGroups alone. With permission to list and watch nodegroups, they are managed",
     });
-    this.nodesOfMachine = this.nodes.index((node) => machineKey(node.spec?.providerID));
+    this.nodesOfMachine = this.nodes.index(machineKeyOf);
+    const unidentified = this.nodes.index((node) => (isUnidentified(node) ? "all" : undefined));
+    this.unidentifiedNodes = () => unidentified("all");
     this.nodesOfGroup = this.nodes.index((node) => node.metadata.labels?.[LABELS.nodeGroup]);
   }
 

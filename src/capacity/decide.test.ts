@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { takeInventory } from "../inventory/inventory.ts";
 import { group, idOf, ledger, lookup, machine, NOW, node, removal } from "../inventory/testing/machines.ts";
+import { whyDrainCannotFinish } from "../planner/blockers.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { launchesHeld } from "./backoff.ts";
 import { brakeOn } from "./brake.ts";
@@ -19,9 +20,12 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
   const size = { desired: wantedSize(before), min: 0, max: 10 };
   return decide(before, {
     group: group(spec),
-    cloud: { machines: read, shapeKey: "v1", size, trimsItself: true, ...cloud },
+    cloud: { machines: read, zones: ["a"], shapeKey: "v1", size, trimsItself: true, ...cloud },
     machines,
     podsOn: ({ id }) => pods[id] ?? [],
+    whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
+    workloadsOn() {},
+    joinMs: 15 * MINUTE,
     brake: brakeOn(machines),
     joined: false,
     backoffMs: MINUTE,

@@ -6,25 +6,43 @@ import { type Node, taintOf } from "../api/objects.ts";
 import { noticesOn } from "../api/retirement.ts";
 import type { Patch } from "../kube/client.ts";
 
+const TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler";
+
 const LIFTED: ReadonlySet<string> = new Set([
   TAINTS.removing,
-  "ToBeDeletedByClusterAutoscaler",
+  TO_BE_DELETED,
   "DeletionCandidateOfClusterAutoscaler",
 ]);
 
 export const isHandedOver = (node: Node): boolean => taintOf(node, TAINTS.removing) !== undefined;
 
+/** The value of our taint on a Node that someone else had cordoned. */
+const CORDONED = "cordoned";
+
+/** cluster-autoscaler taints and cordons in one write, and Kubernetes then appends the cordon's own taint. */
+function wasCordonedBefore({ spec }: Node): boolean {
+  const { taints = [], unschedulable = false } = spec ?? {};
+  const [cordon = -1, autoscaler = -1] = ["node.kubernetes.io/unschedulable", TO_BE_DELETED].map((wanted) =>
+    taints.findIndex(({ key }) => key === wanted),
+  );
+  return unschedulable && (autoscaler < 0 || (cordon >= 0 && cordon < autoscaler));
+}
+
 /** Our taint, and the cordon, which cluster-autoscaler lifts if it restarts. */
 export function patchHandOver(node: Node): Patch | undefined {
   const { taints = [], unschedulable } = node.spec ?? {};
   if (isHandedOver(node)) return unschedulable ? undefined : { spec: { unschedulable: true } };
-  return {
-    spec: { unschedulable: true, taints: [...taints, { key: TAINTS.removing, effect: "NoSchedule" }] },
+  const taint = {
+    key: TAINTS.removing,
+    value: wasCordonedBefore(node) ? CORDONED : undefined,
+    effect: "NoSchedule",
   };
+  return { spec: { unschedulable: true, taints: [...taints, taint] } };
 }
 
 /** Opens a Node that is kept after all. It waits for any retirement to end, as that counts on the cordon. */
 export function patchHandBack(node: Node): Patch | undefined {
   if (!isHandedOver(node) || noticesOn(node).length > 0) return undefined;
-  return { spec: { unschedulable: null, taints: node.spec?.taints?.filter(({ key }) => !LIFTED.has(key)) } };
+  const unschedulable = taintOf(node, TAINTS.removing)?.value === CORDONED ? undefined : null;
+  return { spec: { unschedulable, taints: node.spec?.taints?.filter(({ key }) => !LIFTED.has(key)) } };
 }

@@ -1,9 +1,6 @@
 // The ledger's own arithmetic. Each function returns a new ledger.
 
 import type { Ledger, Removal, RemovalReason } from "../api/ledger.ts";
-import { MINUTE } from "../runtime/time.ts";
-
-const SPARED_MS = 5 * MINUTE;
 
 /** These lower the target when they are entered, so undoing one raises it again. */
 const SHRINKING: ReadonlySet<RemovalReason> = new Set(["Unneeded", "Autoscaler"]);
@@ -48,13 +45,7 @@ export const dropRemoval = (ledger: Ledger, id: string): Ledger => ({
 /** Once the cloud may have been told, the machine cannot be promised to anyone again. */
 export const canUndo = (removal: Removal): boolean => isUnsent(removal) && !removal.unsure;
 
-/** Keeps the machine after all, and leaves it alone for a while. */
-export function rollBack(ledger: Ledger, id: string, why: string, now: number): Ledger {
-  const removal = ledger.removals.find((one) => one.id === id);
-  if (!removal || !canUndo(removal)) return ledger;
-  return {
-    ...dropRemoval(ledger, id),
-    target: ledger.target + (SHRINKING.has(removal.reason) ? 1 : 0),
-    spared: { ...ledger.spared, [id]: { until: now + SPARED_MS, why } },
-  };
+/** Keeps the machine after all. */
+export function cancelRemoval(ledger: Ledger, { id, reason }: Removal): Ledger {
+  return { ...dropRemoval(ledger, id), target: ledger.target + (SHRINKING.has(reason) ? 1 : 0) };
 }

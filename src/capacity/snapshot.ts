@@ -20,7 +20,8 @@ import { MINUTE, parseDuration } from "../runtime/time.ts";
 import { isParking } from "./aws-moves.ts";
 import { describeBackoff, launchesHeld } from "./backoff.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
-import { drainSlots } from "./surplus.ts";
+import { sparing } from "./removal-backoff.ts";
+import { drainSlots, whyMachineIsKept } from "./surplus.ts";
 
 export interface ClusterView {
   snapshot: Snapshot;
@@ -28,7 +29,7 @@ export interface ClusterView {
   inventories: Map<string, Machine[]>;
 }
 
-const BLOCKING = /^(PermissionDenied|NoCredentials|NewerLedger)$/;
+const BLOCKING = /^(PermissionDenied|NoCredentials|NewerLedger|UnknownCapacityUnits)$/;
 
 /** Why no change to the group's size would take effect. */
 function outOfOrder(group: NodeGroup): string | undefined {
@@ -111,11 +112,15 @@ interface Context {
   fallingOver: boolean;
 }
 
-function exemptions({ spared }: Ledger, machines: readonly Machine[]): [string, string][] {
-  return machines.flatMap(({ id, pinned, node }): [string, string][] => {
-    const rolledBack = spared?.[id] && `its last drain was rolled back: ${spared[id].why}`;
-    const why = pinned ? "it is protected from scale-in" : rolledBack;
-    return node && why ? [[node.metadata.name, why]] : [];
+function exemptions(
+  machines: readonly Machine[],
+  whySpared: ReturnType<typeof sparing>,
+  cache: ClusterCache,
+): [string, string][] {
+  return machines.flatMap((machine): [string, string][] => {
+    const name = machine.node?.metadata.name;
+    const why = name && (whyMachineIsKept(machine) ?? whySpared(machine.id, () => cache.podsOn(name)));
+    return name && why ? [[name, why]] : [];
   });
 }
 
@@ -135,13 +140,14 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
   const fallingOver = nodeGroups.some(({ status }) => now < (status?.ledger?.backoff?.until ?? 0));
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
+  const whySpared = sparing(nodeGroups, now);
   const young = new Map<string, Node>();
   for (const group of nodeGroups) {
     const { ledger } = group.status ?? {};
     const machines = inventories.get(group.metadata.name) ?? [];
     if (!ledger) continue;
     groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
-    for (const [node, why] of exemptions(ledger, machines)) exempt.set(node, why);
+    for (const [node, why] of exemptions(machines, whySpared, cache)) exempt.set(node, why);
     for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
       young.set(node.metadata.name, node);
     }

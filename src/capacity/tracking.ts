@@ -3,6 +3,7 @@
 import { LABELS } from "../api/marks.ts";
 import type { CloudMachine, Join, NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
+import { machineKey } from "../api/provider-id.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
 import {
   isMember,
@@ -14,7 +15,8 @@ import {
   nodeOf,
   unlisted,
 } from "../inventory/inventory.ts";
-import { isStarting } from "../planner/template.ts";
+import { isStarting, isStartupTaint } from "../planner/template.ts";
+import { type Evidence, weighAbsence } from "./evidence.ts";
 
 /** Keeps a NodeGroup well under etcd's limit of 1.5 MiB for an object. */
 const MAX_STORED = 2000;
@@ -25,79 +27,135 @@ export interface Tracking {
   joins: Join[];
 }
 
+export interface TrackingOptions extends Evidence {
+  now: number;
+  joinMs: number;
+  unreadZones?: readonly string[];
+}
+
 const belongsTo = (node: Node | undefined, { metadata }: NodeGroup): boolean =>
   node?.metadata.labels?.[LABELS.nodeGroup] === metadata.name;
 
-const isUnclaimed = (node: Node | undefined): boolean =>
-  node !== undefined && !node.metadata.labels?.[LABELS.nodeGroup];
+/** Its label and its providerID say which machine of the group it is. */
+const describesItself = (node: Node | undefined, group: NodeGroup): boolean =>
+  belongsTo(node, group) && machineKey(node?.spec?.providerID) !== undefined;
 
 function isUsable(node: Node | undefined, { status }: NodeGroup, overdue: boolean): boolean {
   if (!node || !isNodeReady(node) || isParked(node)) return false;
   const zone = zoneOf(node.metadata.labels);
   const template = status?.templates?.find(({ labels }) => zoneOf(labels) === zone);
-  // A device or a start-up taint is waited for, but never makes a Ready node a failed one.
-  return overdue || !isStarting(node, template);
+  // A device is waited for, but without it the node can still run other pods.
+  return !isStarting(node, overdue ? undefined : template);
 }
+
+class Tracker {
+  readonly joins: Join[] = [];
+  readonly stored: ReadonlyMap<string, CloudMachine>;
+  readonly #hadNode: ReadonlySet<string>;
+  readonly #group: NodeGroup;
+  readonly #nodes: NodeLookup;
+  readonly #options: TrackingOptions;
+
+  constructor(group: NodeGroup, nodes: NodeLookup, options: TrackingOptions) {
+    this.stored = new Map(group.status?.machines?.map((machine) => [machine.id, machine]));
+    this.#hadNode = new Set(group.status?.joinedIds?.split(" "));
+    this.#group = group;
+    this.#nodes = nodes;
+    this.#options = options;
+  }
+
+  follow(machine: CloudMachine): CloudMachine {
+    const { now } = this.#options;
+    const before = this.stored.get(machine.id);
+    const node = nodeOf(machine, this.#nodes);
+    if (!isMember(machine)) {
+      const dated = { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };
+      return !node && machine.addresses ? weighAbsence(dated, this.#options) : dated;
+    }
+    const followed =
+      !node && this.#hadNode.has(machine.id)
+        ? { ...machine, nodeDeleted: true, since: before?.nodeDeleted ? before.since : now }
+        : this.#followJoin(machine, before, node);
+    return node ? followed : weighAbsence(followed, this.#options);
+  }
+
+  #followJoin(machine: CloudMachine, before: CloudMachine | undefined, node: Node | undefined): CloudMachine {
+    if (before?.joinBy === undefined) return this.#beginJoin(machine, before, node);
+    const { now } = this.#options;
+    const { since = now, joinBy, fromPool, seenLaunching } = before;
+    const overdue = now >= joinBy;
+    if (isUsable(node, this.#group, overdue)) {
+      this.joins.push({ id: machine.id, at: now, ms: now - since, warm: fromPool === true });
+      return machine;
+    }
+    const startupTaint =
+      overdue && isNodeReady(node) ? node?.spec?.taints?.find(isStartupTaint)?.key : undefined;
+    return { ...machine, since, joinBy, fromPool, seenLaunching, startupTaint };
+  }
+
+  #beginJoin(machine: CloudMachine, before: CloudMachine | undefined, node: Node | undefined): CloudMachine {
+    const { now, joinMs, watching } = this.#options;
+    // Our label shows that it joined in the past, so a Node that is not Ready is lost, not late.
+    const known = before ? isMember(before) : belongsTo(node, this.#group);
+    if ((known && node) || (!before && isUsable(node, this.#group, false))) return machine;
+    const seenLaunching = (watching && !known) || undefined;
+    const since = seenLaunching ? now : Math.min(machine.since ?? now, now);
+    const fromPool = (before && isPooled(before)) || undefined;
+    return { ...machine, since, joinBy: since + joinMs, fromPool, seenLaunching };
+  }
+}
+
+const asGone = ({ id, providerId, zone }: CloudMachine): CloudMachine => ({
+  id,
+  providerId,
+  zone,
+  state: "gone",
+  cloudState: "gone",
+});
 
 export function track(
   group: NodeGroup,
   read: readonly CloudMachine[],
   nodes: NodeLookup,
-  { now, joinMs }: { now: number; joinMs: number },
+  options: TrackingOptions,
 ): Tracking {
-  const stored = new Map(group.status?.machines?.map((machine) => [machine.id, machine]));
-  const joins: Join[] = [];
-
-  const beginJoining = (machine: CloudMachine, before: CloudMachine | undefined): CloudMachine => {
-    const node = nodeOf(machine, nodes);
-    // Our label shows that it joined in the past, so a Node that is not Ready is lost, not late.
-    const known = before ? isMember(before) : belongsTo(node, group);
-    if ((known && node) || (!before && isUsable(node, group, false))) return machine;
-    const since = known ? now : (machine.since ?? now);
-    return { ...machine, since, joinBy: since + joinMs, fromPool: (before && isPooled(before)) || undefined };
-  };
-
-  const trackMember = (machine: CloudMachine, before: CloudMachine | undefined): CloudMachine => {
-    if (before?.joinBy === undefined) return beginJoining(machine, before);
-    const { since = now, joinBy, fromPool } = before;
-    if (!isUsable(nodeOf(machine, nodes), group, now >= joinBy))
-      return { ...machine, since, joinBy, fromPool };
-    joins.push({ id: machine.id, at: now, ms: now - since, warm: fromPool === true });
-    return machine;
-  };
-
+  const tracker = new Tracker(group, nodes, options);
   const listed = new Set(read.map(({ id }) => id));
-  // A machine can join and vanish before its Node has our label.
-  const vanished = [...stored.values()]
-    .filter(
-      (machine) => !listed.has(machine.id) && isUnclaimed(nodeOf(machine, nodes)) && machine.state !== "gone",
-    )
-    .map(
-      ({ id, providerId, zone }): CloudMachine => ({
-        id,
-        providerId,
-        zone,
-        state: "gone",
-        cloudState: "gone",
-      }),
-    );
-  const known = [...read, ...vanished];
-  const machines = [...known, ...unlisted(group.metadata.name, known, nodes, "gone")].map((machine) => {
-    const before = stored.get(machine.id);
-    if (isMember(machine)) return trackMember(machine, before);
-    return { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };
-  });
-  return { machines, joins };
+  const missing = [...tracker.stored.values()].filter(({ id }) => !listed.has(id));
+  const others = [...missing, ...unlisted(group.metadata.name, [...read, ...missing], nodes, "running")];
+  const isUnread = ({ zone }: CloudMachine): boolean => options.unreadZones?.includes(zone) ?? false;
+  const hasLeftNode = (machine: CloudMachine): boolean => {
+    const node = nodeOf(machine, nodes);
+    // A machine can join and vanish before its Node has our label.
+    const unclaimed = node !== undefined && !node.metadata.labels?.[LABELS.nodeGroup];
+    return belongsTo(node, group) || (unclaimed && machine.state !== "gone");
+  };
+  const gone = others.filter((machine) => !isUnread(machine) && hasLeftNode(machine)).map(asGone);
+  const machines = [
+    ...[...read, ...gone].map((machine) => tracker.follow(machine)),
+    ...others.filter(isUnread).map((machine) => ({ ...machine, unread: true })),
+  ];
+  return { machines, joins: tracker.joins };
 }
 
 /** For the status: every machine that its Node does not describe in full. */
 export function toStore(group: NodeGroup, machines: readonly Machine[]): CloudMachine[] | undefined {
-  const isPlain = ({ state, joinBy, pinned, node }: Machine): boolean =>
-    state === "running" && joinBy === undefined && !pinned && belongsTo(node, group);
+  const isPlain = ({ state, joinBy, pinned, needed, unread, node }: Machine): boolean =>
+    state === "running" &&
+    joinBy === undefined &&
+    !pinned &&
+    !needed &&
+    !unread &&
+    describesItself(node, group);
   const stored = machines
     .filter((machine) => !isPlain(machine))
     .sort((a, b) => Number(a.phase === "Ready") - Number(b.phase === "Ready") || a.id.localeCompare(b.id))
     .slice(0, MAX_STORED)
-    .map(({ phase: _phase, why: _why, failure: _failure, node: _node, removal: _removal, ...rest }) => rest);
+    .map(({ phase, why, failure, cordoned, node, removal, addresses, ...rest }) => rest);
   return stored.length > 0 ? stored : undefined;
+}
+
+export function joinedIdsOf(machines: readonly Machine[]): string | undefined {
+  const joined = machines.filter((one) => isMember(one) && one.joinBy === undefined).map(({ id }) => id);
+  return joined.sort().join(" ") || undefined;
 }

@@ -2,6 +2,15 @@ import type { CloudMachine } from "../api/node-group.ts";
 
 export type { MachineShape } from "./machine-shape.ts";
 
+/** In the cloud's own units. A machine is one unit, unless there are `weights`. */
+export interface CloudSize {
+  desired: number;
+  min: number;
+  max: number;
+  /** The fewest and the most units that one machine may stand for. */
+  weights?: { least: number; most: number };
+}
+
 /** One complete reading of a group, in words that fit both clouds. */
 export interface CloudGroup {
   /** Unique among all groups: two NodeGroups with the same name here claim the same machines. */
@@ -11,7 +20,15 @@ export interface CloudGroup {
   /** Changes whenever new machines would differ from earlier ones. */
   shapeKey: string;
   /** Where the cloud keeps a size of its own, as an Auto Scaling group does. */
-  size?: { desired: number; min: number; max: number };
+  size?: CloudSize;
+  /** How many units of that must stay On-Demand. */
+  onDemandBase?: number;
+  /** The clusters that its tags or its owner name, and the one that its user data joins. */
+  clusters?: { tagged: string[]; joined?: string };
+  /** What is replacing the group's machines at present, if anything is. */
+  rollout?: string;
+  /** The cloud is deleting the whole group. */
+  deleting?: boolean;
   /** The cloud itself removes machines beyond its desired size. */
   trimsItself?: boolean;
   /** The cloud itself replaces a Spot machine ahead of its end. */

@@ -2,6 +2,7 @@ import type { Ledger } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Pod } from "../api/objects.ts";
 import { addRemoval, grow } from "../capacity/ledger.ts";
+import { movedInVain, podsByWorkload, spareWorkloads, workloadCounter } from "../capacity/removal-backoff.ts";
 import { type ClusterView, viewCluster } from "../capacity/snapshot.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { NODE_GROUPS } from "../kube/resources.ts";
@@ -9,7 +10,8 @@ import { type Result, WorkQueue } from "../kube/work-queue.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
 import { planScaleUp } from "../planner/scale-up.ts";
-import type { DownPlan, Growth } from "../planner/types.ts";
+import type { DownPlan, Growth, UpPlan } from "../planner/types.ts";
+import { someOf } from "../report/words.ts";
 import { eachOf } from "../runtime/collections.ts";
 import { asDryRun } from "../runtime/dry-run.ts";
 import { SECOND } from "../runtime/time.ts";
@@ -87,10 +89,37 @@ export class Autoscaler {
   #planUp({ snapshot }: ClusterView, groups: NodeGroup[]): Planned {
     const plan = planScaleUp(snapshot);
     const apply = async (): Promise<void> => {
+      await this.#backOffRemovals(groups, plan);
       await eachOf(plan.grow, 10, (growth) => this.#grow(groups, growth));
       if (!this.#podNews.tell(plan.pods, this.#term.cache.workloads.pods)) this.#queue.add("up", SECOND);
     };
     return { recheckAt: plan.recheckAt, apply };
+  }
+
+  /** Pods that a scale-down has just moved, and that now need a new node, show that its plan missed something. */
+  async #backOffRemovals(groups: NodeGroup[], plan: UpPlan): Promise<void> {
+    const { cache, records, clock } = this.#term;
+    const shrunk = groups.filter(({ status }) => status?.ledger?.moved);
+    const { pods } = cache.workloads;
+    const homeless =
+      shrunk.length === 0
+        ? []
+        : [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
+    const waiting = new Set(podsByWorkload(homeless.flatMap(([key]) => pods.get(key) ?? [])).keys());
+    if (waiting.size === 0) return;
+    const counts = podsByWorkload(pods.list());
+    const why = "a scale-down left pods pending";
+    for (const group of shrunk) {
+      let keys: string[] = [];
+      await records.amend(group, ({ status: { ledger } = {}, metadata: { generation } }) => {
+        keys = ledger ? movedInVain(ledger, waiting, counts) : [];
+        return ledger && keys.length > 0
+          ? { ledger: spareWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
+          : undefined;
+      });
+      const message = `The last scale-down left pods of ${someOf(keys)} pending. Their nodes are left alone for a while, longer each time.`;
+      if (keys.length > 0) this.#tell(group, "ScaleDownUndone", message, true);
+    }
   }
 
   async #grow(groups: NodeGroup[], { group: name, count, zones, why }: Growth): Promise<void> {
@@ -115,9 +144,17 @@ export class Autoscaler {
       const verdict = plan.nodes.get(name);
       return verdict && verdict.kind !== "keep" ? { id, name, ...verdict } : [];
     });
+    const workloadsOn = workloadCounter(this.#term.cache);
     const going = verdicts.filter(({ kind }) => kind === "remove");
-    const enter = (ledger: Ledger, { id, why }: { id: string; why: string }): Ledger =>
-      addRemoval(ledger, { id, why, reason: "Unneeded", since: this.#term.clock.now(), extra: true });
+    const enter = (ledger: Ledger, { id, name, why }: { id: string; name: string; why: string }): Ledger =>
+      addRemoval(ledger, {
+        id,
+        why,
+        reason: "Unneeded",
+        since: this.#term.clock.now(),
+        extra: true,
+        workloads: workloadsOn(name),
+      });
     if (going.length > 0 && (await this.#enter(group, (ledger) => going.reduce(enter, ledger)))) {
       for (const { id, name, why } of going)
         this.#tell(group, "ScaleDown", `Removing ${id} (${name}): ${why}.`);
@@ -149,10 +186,10 @@ export class Autoscaler {
     return ledger;
   }
 
-  #tell({ metadata }: NodeGroup, reason: string, message: string): void {
+  #tell({ metadata }: NodeGroup, reason: string, message: string, warning = false): void {
     const { log, events, dryRun } = this.#term;
-    log.info({ group: metadata.name }, dryRun ? asDryRun(message) : message);
-    events.emit({ kind: NODE_GROUPS, object: metadata, reason, message });
+    log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? asDryRun(message) : message);
+    events.emit({ kind: NODE_GROUPS, object: metadata, reason, message, warning });
   }
 }
 

@@ -10,19 +10,22 @@ export interface Machine extends CloudMachine {
   phase: Phase;
   /** For people, where the phase alone does not say enough. */
   why?: string;
-  failure?: "neverJoined" | "stopped" | "lost";
+  /** `unmatched` has no Node and may be at work all the same. `unusable` keeps a start-up taint. */
+  failure?: "neverJoined" | "stopped" | "lost" | "nodeDeleted" | "unmatched" | "unusable";
+  /** It is Ready, and someone else has closed it to new pods. */
+  cordoned?: boolean;
   node?: Node;
   removal?: Removal;
 }
 
 export interface NodeLookup {
-  /** By `machineKey`. */
+  /** By `machineKeyOf`. */
   nodesOfMachine(key: string): Node[];
   /** By their node-group label. */
   nodesOfGroup(name: string): Node[];
 }
 
-type Verdict = Pick<Machine, "phase" | "why" | "failure">;
+type Verdict = Pick<Machine, "phase" | "why" | "failure" | "cordoned">;
 
 export const readyCondition = (node: Node | undefined): { status: string; lastTransitionTime?: string } =>
   node?.status?.conditions?.find(({ type }) => type === "Ready") ?? { status: "Unknown" };
@@ -33,6 +36,10 @@ export const isParked = (node: Node): boolean => taintOf(node, TAINTS.parked) !=
 
 /** In service or on its way there: on AWS, what counts toward the desired capacity. */
 export const isMember = ({ state }: CloudMachine): boolean => state === "starting" || state === "running";
+
+/** In service, or held back from it by a launch hook alone. */
+export const isUp = ({ state, cloudState }: CloudMachine): boolean =>
+  state === "running" || /^Pending:(Wait|Proceed)$/.test(cloudState);
 
 export const isPooled = ({ state }: CloudMachine): boolean => state === "warming" || state === "warm";
 
@@ -54,23 +61,42 @@ const NOTICE_WORDS: Record<RecordedNotice["reason"], string> = {
 
 export const describeNotice = ({ reason }: RecordedNotice): string => NOTICE_WORDS[reason] ?? reason;
 
-function judgeHealth({ state, joinBy }: CloudMachine, node: Node | undefined, now: number): Verdict {
-  if (joinBy === undefined) {
-    if (isNodeReady(node)) return { phase: "Ready" };
-    return { phase: "Failed", failure: "lost", why: "its Node is not Ready" };
+function judgeJoined(node: Node | undefined): Verdict {
+  if (!isNodeReady(node)) return { phase: "Failed", failure: "lost", why: "its Node is not Ready" };
+  return node?.spec?.unschedulable
+    ? { phase: "Ready", cordoned: true, why: "it is cordoned" }
+    : { phase: "Ready" };
+}
+
+function judgeOverdue({ doubt, startupTaint }: CloudMachine, node: Node | undefined): Verdict {
+  if (startupTaint) {
+    return { phase: "Failed", failure: "unusable", why: `its Node keeps the start-up taint ${startupTaint}` };
   }
-  if (now < joinBy || isNodeReady(node)) {
-    return { phase: state === "starting" && !node ? "Launching" : "Joining" };
-  }
+  if (isNodeReady(node)) return { phase: "Joining" };
+  if (!node && doubt) return { phase: "Failed", failure: "unmatched", why: `it has no Node, and ${doubt}` };
   const why = node ? "its Node never became Ready" : "it never joined the cluster";
   return { phase: "Failed", failure: "neverJoined", why };
 }
 
+function judgeHealth(machine: CloudMachine, node: Node | undefined, now: number): Verdict {
+  const { state, joinBy, nodeDeleted, possibleNode, doubt } = machine;
+  if (!node && possibleNode?.ready) return { phase: "Ready", why: doubt };
+  if (!node && nodeDeleted) {
+    return { phase: "Failed", failure: "nodeDeleted", why: "its Node was deleted while it ran" };
+  }
+  if (joinBy === undefined) return judgeJoined(node);
+  if (now >= joinBy) return judgeOverdue(machine, node);
+  return { phase: state === "starting" && !node ? "Launching" : "Joining" };
+}
+
 function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
   const { node, removal } = machine;
-  if (removal && removal.reason !== "Failed") return { phase: "Draining", why: removal.why };
   const health = judgeHealth(machine, node, now);
-  if (removal) return { ...health, phase: "Failed", why: removal.why };
+  if (removal?.launchFirst) return { ...health, why: `${removal.why}; it waits for its replacement` };
+  if (removal?.reason === "Failed" || removal?.reason === "Unusable") {
+    return { phase: "Failed", failure: health.failure, why: removal.why };
+  }
+  if (removal) return { phase: "Draining", why: removal.why };
   // A Node kept in the warm pool comes back with its old marks.
   const [notice] = machine.joinBy !== undefined && machine.fromPool ? [] : drainNotices(node);
   return notice && !health.failure ? { phase: "Draining", why: describeNotice(notice) } : health;
@@ -96,8 +122,9 @@ function judge(machine: Omit<Machine, "phase">, now: number): Verdict {
   }
 }
 
-export function nodeOf({ providerId }: CloudMachine, nodes: NodeLookup): Node | undefined {
-  const all = nodes.nodesOfMachine(machineKey(providerId) ?? "");
+export function nodeOf({ id, providerId }: CloudMachine, nodes: NodeLookup): Node | undefined {
+  const named = nodes.nodesOfMachine(machineKey(providerId) ?? "");
+  const all = named.length > 0 ? named : nodes.nodesOfMachine(id);
   return all.find(isNodeReady) ?? all[0];
 }
 

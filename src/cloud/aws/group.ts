@@ -11,11 +11,14 @@ import type { Held } from "../../api/held.ts";
 import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from "../../api/node-group.ts";
 import { batched } from "../../runtime/batch.ts";
 import { TerminalError } from "../../runtime/errors.ts";
+import { SECOND } from "../../runtime/time.ts";
 import type { CloudGroup } from "../provider.ts";
 import type { Aws } from "./clients.ts";
+import { clustersOf } from "./clusters.ts";
 import { EksNodeGroups } from "./eks-node-group.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
 import { declaredFor } from "./shape.ts";
+import { weightOf, weightsOf } from "./weights.ts";
 
 export interface AwsGroup extends CloudGroup {
   size: NonNullable<CloudGroup["size"]>;
@@ -23,8 +26,6 @@ export interface AwsGroup extends CloudGroup {
   eks?: Nodegroup;
   /** Read only for a group that we size or that has a pool. */
   launch?: LaunchSettings;
-  /** What is replacing the group's machines at present, if anything is. */
-  rollout?: string;
 }
 
 function stateOf(lifecycleState: string): MachineState {
@@ -59,6 +60,20 @@ function isPinned(instance: Instance, asg: AutoScalingGroup, ours: Held["protect
 export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
   asg.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === process) ?? false;
 
+export const replacesUnhealthy = (asg: AutoScalingGroup): boolean =>
+  !["HealthCheck", "ReplaceUnhealthy", "Terminate"].some((process) => isSuspended(asg, process));
+
+/** AWS may launch its replacement first, and protection does not hold it. */
+const isCondemned = ({ LifecycleState, HealthStatus = "" }: Instance, asg: AutoScalingGroup): boolean =>
+  LifecycleState === "InService" && HealthStatus.toLowerCase() === "unhealthy" && replacesUnhealthy(asg);
+
+function rolloutOf({ asg, eks, refreshing }: Omit<Reading, "pool">): string | undefined {
+  if (eks?.status === "DELETING") return "EKS is deleting the node group";
+  if (asg.Status) return "AWS is deleting the Auto Scaling group";
+  if (refreshing) return "an instance refresh is under way";
+  return eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
+}
+
 function suspension(asg: AutoScalingGroup, process: string): string | undefined {
   return isSuspended(asg, process) ? `its ${process} process is suspended` : undefined;
 }
@@ -67,6 +82,7 @@ type Reading = Pick<AwsGroup, "name" | "asg" | "eks" | "launch"> & { pool: Insta
 
 function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protection"]): AwsGroup {
   const { asg, eks, launch } = reading;
+  const weights = weightsOf(asg, launch);
   // The two lists are read one after the other. Where they disagree, in service is the safe reading.
   const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
   const machineOf = (instance: Instance): CloudMachine => {
@@ -75,34 +91,41 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       id,
       providerId: `aws:///${zone}/${id}`,
       zone,
-      state: stateOf(cloudState),
-      cloudState,
+      ...(isCondemned(instance, asg)
+        ? { state: "leaving", cloudState: "Unhealthy" }
+        : { state: stateOf(cloudState), cloudState }),
+      weight: weights && weightOf(instance, asg),
       instanceType: instance.InstanceType,
       outdated: isOutdated(instance, asg, launch) || undefined,
       pinned: isPinned(instance, asg, ours) || undefined,
     };
   };
-  const updating = eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
-  const rollout = refreshing ? "an instance refresh is under way" : updating;
+  const rollout = rolloutOf({ ...reading, refreshing });
+  const deleting = eks?.status === "DELETING" || Boolean(asg.Status);
   return {
     ...reading,
     rollout,
+    deleting,
+    clusters: clustersOf(asg, eks, launch?.userData),
+    onDemandBase: asg.MixedInstancesPolicy?.InstancesDistribution?.OnDemandBaseCapacity,
     machines: [...instances.values()].map(machineOf),
     zones: [...(asg.AvailabilityZones ?? [])].sort(),
     shapeKey: createHash("sha256")
       .update(JSON.stringify([launch?.key, declaredFor(reading)]))
       .digest("hex")
       .slice(0, 16),
-    size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0 },
+    size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0, weights },
     trimsItself: !ours && !asg.NewInstancesProtectedFromScaleIn,
     replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
     rebalancesZones: !isSuspended(asg, "AZRebalance"),
-    cannotGrow: suspension(asg, "Launch"),
+    cannotGrow: deleting ? rollout : suspension(asg, "Launch"),
     cannotShrink: suspension(asg, "Terminate") ?? rollout,
   };
 }
 
 const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/;
+
+const REFRESH_FRESH_MS = 40 * SECOND;
 
 /** Reads the Auto Scaling group behind a NodeGroup. Groups that are read together share one call. */
 export class GroupReader {
@@ -134,7 +157,7 @@ export class GroupReader {
     const [pool, launch, refreshing] = await Promise.all([
       pooled ? this.#poolMembers(name) : [],
       managed ? this.#launchSettings.of(asg) : undefined,
-      managed && pooled && this.#isRefreshing(name),
+      managed && this.#isRefreshing(group, asg),
     ]);
     // A member that was drawn into service between the two reads is in neither.
     const latest = pool.length < (asg.WarmPoolSize ?? 0) ? await this.#describe(name) : undefined;
@@ -160,10 +183,18 @@ export class GroupReader {
     return members;
   }
 
-  async #isRefreshing(AutoScalingGroupName: string): Promise<boolean> {
-    const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
-    const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
-    return InstanceRefreshes.some(({ Status = "" }) => !REFRESH_ENDED.test(Status));
+  /** Where a refresh could change nothing that we do, the answer may be a little old, or missing. */
+  async #isRefreshing({ metadata, status }: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
+    const { AutoScalingGroupName, Instances = [], DesiredCapacity, WarmPoolConfiguration } = asg;
+    const read = async (): Promise<boolean> => {
+      const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
+      const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
+      return InstanceRefreshes.some(({ Status = "" }) => !REFRESH_ENDED.test(Status));
+    };
+    if (WarmPoolConfiguration || asg.NewInstancesProtectedFromScaleIn || status?.held) return read();
+    const seen = [metadata.generation, DesiredCapacity, Instances.map((one) => one.InstanceId).sort()];
+    const key = `autoscaling:DescribeInstanceRefreshes ${AutoScalingGroupName} ${seen}`;
+    return this.#aws.cache.get(key, REFRESH_FRESH_MS, () => read().catch(() => false));
   }
 }
 

@@ -15,19 +15,38 @@ function classifyLaunchFailure(message: string): LaunchFailure {
   return { reason: "LaunchFailed", why, outOfResources: false };
 }
 
+export interface FailedLaunches extends LaunchFailure {
+  /** When the latest began, by AWS's clock. */
+  at: number;
+  /** How many zones have failed. */
+  zones: number;
+}
+
 /** A raise always succeeds; that no machine could start shows only here. `after` is by AWS's clock. */
 export async function latestLaunchFailure(
   aws: Aws,
   AutoScalingGroupName: string,
   after: number,
-): Promise<(LaunchFailure & { at: number }) | undefined> {
+): Promise<FailedLaunches | undefined> {
   const command = new DescribeScalingActivitiesCommand({ AutoScalingGroupName, MaxRecords: 100 });
   const { Activities = [] } = await aws.autoScaling.send(command);
   // A failed fill is no failed scale-up, and a member that cannot start is followed by a cold launch.
-  const failed = Activities.find(
-    ({ StatusCode, Description = "" }) =>
-      StatusCode === "Failed" && Description.startsWith("Launching") && !/ warm pool/i.test(Description),
+  const failed = Activities.filter(
+    ({ StatusCode, Description = "", StartTime }) =>
+      StatusCode === "Failed" &&
+      Description.startsWith("Launching") &&
+      !/ warm pool/i.test(Description) &&
+      Number(StartTime) > after,
   );
-  const at = failed?.StartTime?.getTime() ?? 0;
-  return failed && at > after ? { ...classifyLaunchFailure(failed.StatusMessage ?? ""), at } : undefined;
+  const zones = new Set(
+    failed.flatMap(({ Details = "" }) => /"Availability Zone":\s*"([^"]+)"/.exec(Details)?.[1] ?? []),
+  );
+  const [latest] = failed;
+  return (
+    latest && {
+      ...classifyLaunchFailure(latest.StatusMessage ?? ""),
+      at: Number(latest.StartTime),
+      zones: zones.size,
+    }
+  );
 }

@@ -6,6 +6,7 @@ import {
   terminate,
   withoutEmptyPlaces,
 } from "../../capacity/aws-moves.ts";
+import { hasUnequalWeights, unitsOf } from "../../capacity/units.ts";
 import { type AwsGroup, type GroupReader, isSuspended } from "../../cloud/aws/group.ts";
 import { inService, setProtection } from "../../cloud/aws/protection.ts";
 import { poolOf } from "../../cloud/aws/warm-pool.ts";
@@ -27,9 +28,10 @@ async function lowerSafely(
   victims: string[],
 ): Promise<boolean> {
   const { term, cloud, ledger } = pass;
-  if (isLaunching(cloud) || countedIn(pass.machines).length - victims.length > to) return false;
+  const remaining = countedIn(pass.machines).filter(({ id }) => !victims.includes(id));
+  if (isLaunching(cloud) || unitsOf(remaining) > to) return false;
   const others = inService(cloud.asg).filter((id) => !victims.includes(id));
-  if (others.length !== countedIn(pass.machines).length - victims.length) return false;
+  if (others.length !== remaining.length) return false;
   if (victims.length > 0 && others.length !== to) return false;
   await setProtection(term.aws, cloud.name, others, true);
   await setProtection(term.aws, cloud.name, victims, false);
@@ -59,12 +61,14 @@ async function removeDrained(pass: AwsPass, reader: GroupReader): Promise<void> 
     parksMachines(pass) ? parkable(stateOf(pass), drained, { minSize, prepared }) : [];
   // A parking holds up every other call, so those that are terminated go first.
   const keeping = canPark();
-  for (const machine of drained.filter((one) => !keeping.includes(one))) {
+  const going = drained.filter((one) => !keeping.includes(one) && terminate(stateOf(pass), one));
+  for (const machine of going) {
     const move = terminate(stateOf(pass), machine);
+    if (!move) continue;
     await makeMove(pass, move);
     pass.tell("Terminated", `Terminated ${machine.id}. The desired capacity is now ${move.to}.`);
   }
-  if (keeping.length < drained.length) pass.againIn(0);
+  if (going.length > 0) pass.againIn(0);
   else if (keeping.length > 0 && pass.status.held?.protection) await park(pass, reader, keeping);
 }
 
@@ -73,14 +77,20 @@ async function closeEmptyPlaces(pass: AwsPass, reader: GroupReader): Promise<voi
   const to = withoutEmptyPlaces(stateOf(pass));
   const { since } = pass.status.held?.protection ?? {};
   if (to === undefined || since === undefined || pass.cloud.cannotShrink) return;
-  // By then each machine is either in our reading or was protected from its launch.
-  const wait = since + pass.timings.settleMs - pass.readAt;
+  // By then each machine is either in our reading or was protected from its launch, and after a failed
+  // launch AWS has had time to try its other zones.
+  const wait = Math.max(since, pass.ledger.backoff?.at ?? 0) + pass.timings.settleMs - pass.readAt;
   if (wait > 0) return pass.againIn(wait);
   if (await lowerSafely(pass, reader, to, [])) pass.tell("Resized", `Lowered the desired capacity to ${to}.`);
 }
 
 export async function resize(pass: AwsPass, reader: GroupReader): Promise<void> {
+  const { cloud, status } = pass;
+  if (cloud.deleting) return;
   const up = raise(stateOf(pass));
+  // A large machine may overshoot the size, and AWS would then trim a small one that is not protected.
+  if (up && hasUnequalWeights(cloud.size) && !status.held?.protection && !cloud.rollout)
+    return pass.againIn(SECOND / 2);
   if (up) {
     await makeMove(pass, up);
     pass.tell("Resized", `Raised the desired capacity from ${up.from} to ${up.to}.`);

@@ -3,7 +3,8 @@ import {
   TerminateInstanceInAutoScalingGroupCommand,
 } from "@aws-sdk/client-auto-scaling";
 import { confirmCall, dropCall, type Moment, openCall } from "../../capacity/aws-account.ts";
-import type { AwsState, Move } from "../../capacity/aws-moves.ts";
+import { type AwsState, countedIn, type Move } from "../../capacity/aws-moves.ts";
+import { inMachines } from "../../capacity/units.ts";
 import { mayHaveActed } from "../../cloud/aws/errors.ts";
 import type { AwsGroup } from "../../cloud/aws/group.ts";
 import type { Pass } from "../groups/pass.ts";
@@ -16,6 +17,7 @@ export const stateOf = ({ ledger, machines, cloud, now }: AwsPass): AwsState => 
   ledger,
   machines,
   size: cloud.size,
+  rollingOut: cloud.rollout !== undefined,
   now,
 });
 
@@ -32,7 +34,10 @@ function send({ term, cloud }: AwsPass, { from, to, ids: [InstanceId], byId }: M
 /** The only place where an Auto Scaling group's size is changed: record, send once, record the answer. */
 export async function makeMove(pass: AwsPass, move: Move): Promise<void> {
   const repeat = pass.ledger.aws?.call !== undefined;
-  await pass.save({ ledger: openCall(pass.ledger, { ...move, at: pass.now }, clockOf(pass)) });
+  const { size } = pass.cloud;
+  const remaining = countedIn(pass.machines).filter(({ id }) => !move.ids.includes(id));
+  const places = size.weights && inMachines({ ...size, desired: move.to }, remaining).desired;
+  await pass.save({ ledger: openCall(pass.ledger, { ...move, places, at: pass.now }, clockOf(pass)) });
   try {
     await send(pass, move);
   } catch (error) {

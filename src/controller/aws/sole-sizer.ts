@@ -14,8 +14,8 @@ const hasAutoscalerTaint = ({ node }: Machine): boolean =>
 
 export const soleSizerStep: Step<AwsGroup> = {
   condition: CONDITIONS.soleSizer,
-  async run({ status: { ledger }, group, machines, now }) {
-    if (!ledger) return undefined;
+  async run({ status: { ledger }, group, machines, cloud, now }) {
+    if (!ledger || cloud.deleting) return undefined;
     const edit = ledger.aws?.outsideEdit;
     if (edit && now - edit.at < REMEMBERED_MS) {
       const when = new Date(edit.at).toISOString();

@@ -1,27 +1,32 @@
-import type { Node, Pod } from "../../api/objects.ts";
-import { hasLiveWorkload, isStranded, isWorkload } from "../../api/pods.ts";
-import { isNodeReady, isParked, type Machine } from "../../inventory/inventory.ts";
+import type { Pod } from "../../api/objects.ts";
+import { isSafeToStop } from "../../capacity/evidence.ts";
+import { type Machine, nodeOf } from "../../inventory/inventory.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Term } from "../context.ts";
-
-function isSafeToStop(machine: Machine, node: Node | undefined, pods: readonly Pod[], now: number): boolean {
-  if (machine.state === "stopped") return true;
-  if (!node || !isNodeReady(node)) return pods.filter(isWorkload).every(isStranded);
-  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, now);
-}
 
 export async function freshPodsOn({ kube, signal }: Term, node: string): Promise<Pod[]> {
   return kube.list(PODS, { fieldSelector: `spec.nodeName=${node}`, signal });
 }
 
-/** The last look before a machine is stopped. It reads past the cache. */
+/** A kubelet runs a deleted Node's pods until Kubernetes deletes them too. */
+function podsOfDeletedNodes({ cache }: Term): Pod[] {
+  const pods = cache.workloadsIfWatched?.pods.list() ?? [];
+  return pods.filter(({ spec }) => spec?.nodeName && !cache.nodes.get(spec.nodeName));
+}
+
+/** The last look before any call that can stop a machine. It reads past the cache. */
 export async function isClear(term: Term, machine: Machine): Promise<boolean> {
+  const { cache, kube, clock, signal } = term;
   // Without a current list of Nodes, a machine that seems to have none may have one.
-  if (!machine.node) return term.cache.nodes.state === "current";
-  const { name } = machine.node.metadata;
-  const node = await term.kube.get(NODES, name, { signal: term.signal });
-  return isSafeToStop(machine, node, await freshPodsOn(term, name), term.clock.now());
+  if (cache.nodes.state !== "current") return false;
+  const name = (nodeOf(machine, cache) ?? machine.node)?.metadata.name;
+  if (name === undefined) {
+    const pods = machine.nodeDeleted ? podsOfDeletedNodes(term) : [];
+    return isSafeToStop(machine, { node: undefined, pods, now: clock.now() });
+  }
+  const node = await kube.get(NODES, name, { signal });
+  return isSafeToStop(machine, { node, pods: await freshPodsOn(term, name), now: clock.now() });
 }
 
 const AT_ONCE = 50;

@@ -1,14 +1,14 @@
 // The drains that a group's ledger calls for. They outlast the pass that starts them.
 
-import { isVoluntary, type Removal } from "../../api/ledger.ts";
+import { needsOurDrain, type Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { type RecordedNotice, recordOf } from "../../api/retirement.ts";
-import { changeRemovals, rollBack } from "../../capacity/ledger.ts";
-import { forbiddenToDrain } from "../../capacity/surplus.ts";
-import type { Machine } from "../../inventory/inventory.ts";
-import { removalBlocker } from "../../planner/blockers.ts";
+import { changeRemovals } from "../../capacity/ledger.ts";
+import { rollBack } from "../../capacity/removal-backoff.ts";
+import { isUp, type Machine } from "../../inventory/inventory.ts";
+import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "./pass.ts";
@@ -21,7 +21,7 @@ const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
 /** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
 function objection({ reason }: Removal, pods: Pod[], now: number): string | undefined {
-  if (reason === "Surplus") return forbiddenToDrain(pods);
+  if (reason === "Surplus" || reason === "Expired") return whyDrainCannotFinish(pods, [], now);
   if (reason === "Unneeded") return removalBlocker(pods, [], now);
   const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp);
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
@@ -43,13 +43,18 @@ async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outc
     return {
       ledger: drained
         ? changeRemovals(ledger, [id], { step: "drained" })
-        : rollBack(ledger, id, why, pass.now),
+        : rollBack(ledger, id, { why, now: pass.now, generation: group.metadata.generation }),
     };
   });
   if (undone) pass.tell("DrainRolledBack", `Keeping ${id}: ${why}`, true);
 }
 
-async function drain(pass: Pass, nodeName: string, removal: Removal): Promise<void> {
+async function drain(
+  pass: Pass,
+  nodeName: string,
+  removal: Removal,
+  endsAt: number | undefined,
+): Promise<void> {
   const { group, term, timings } = pass;
   const notice: Notice = {
     nodeName,
@@ -58,10 +63,12 @@ async function drain(pass: Pass, nodeName: string, removal: Removal): Promise<vo
     eventId: eventIdOf(removal),
     description: `NodeGroup ${group.metadata.name} is removing it: ${removal.why}`,
     action: "drain",
-    forced: false,
-    giveUpAt: Math.max(removal.since + timings.drainMs, pass.now + timings.settleMs),
+    forced: endsAt !== undefined,
+    deadline: endsAt,
+    giveUpAt: endsAt ? undefined : Math.max(removal.since + timings.drainMs, pass.now + timings.settleMs),
   };
-  const outcome = await term.retirer.retire(notice, { veto: (pods) => objection(removal, pods, pass.now) });
+  const veto = endsAt ? undefined : (pods: Pod[]): string | undefined => objection(removal, pods, pass.now);
+  const outcome = await term.retirer.retire(notice, { veto });
   await recordOutcome(pass, removal, outcome);
 }
 
@@ -74,12 +81,13 @@ export class Drains {
     const { term, log } = pass;
     // A drain may have been rolled back since this pass read the ledger.
     const latest = term.records.get(pass.group.metadata.name);
-    for (const { id, node, removal } of pass.machines) {
-      if (!node || !removal || !isVoluntary(removal) || !latest || !isOpen(latest, removal)) continue;
+    for (const { id, node, removal, endsAt } of pass.machines) {
+      if (!node || !removal || !needsOurDrain(removal) || removal.launchFirst) continue;
+      if (!latest || !isOpen(latest, removal)) continue;
       const key = `${id} ${eventIdOf(removal)}`;
       if (this.#running.has(key)) continue;
       this.#running.add(key);
-      void drain(pass, node.metadata.name, removal)
+      void drain(pass, node.metadata.name, removal, removal.reason === "Expired" ? endsAt : undefined)
         .catch((error) => term.signal.aborted || log.warn({ error }, `Draining ${id} failed; retrying`))
         .finally(() => this.#running.delete(key));
     }
@@ -87,7 +95,11 @@ export class Drains {
 }
 
 /** For a machine that the cloud chose to take out of service, or that never should have had pods. */
-export function drainOutOfService({ term, log }: Pass, { id, node, cloudState }: Machine): void {
+export function drainOutOfService(
+  { term, log }: Pass,
+  { id, node, cloudState }: Machine,
+  deadline?: number,
+): void {
   if (!node) return;
   const notice: Notice = {
     nodeName: node.metadata.name,
@@ -97,6 +109,7 @@ export function drainOutOfService({ term, log }: Pass, { id, node, cloudState }:
     description: `The machine is ${cloudState}`,
     action: "drain",
     forced: true,
+    deadline,
   };
   void term.retirer
     .retire(notice)
@@ -104,9 +117,10 @@ export function drainOutOfService({ term, log }: Pass, { id, node, cloudState }:
 }
 
 /** The events of ours on this machine's Node that nothing calls for any more. */
-function staleEvents({ state, node, removal }: Machine, lettingGo: boolean): string[] {
+function staleEvents(machine: Machine, lettingGo: boolean): string[] {
+  const { state, node, removal } = machine;
   // After we let go, nobody would open a Node that returns from the pool.
-  if (!node || !(state === "running" || (lettingGo && state === "warm"))) return [];
+  if (!node || !(isUp(machine) || (lettingGo && state === "warm"))) return [];
   const current = removal && !(lettingGo && removal.step !== "sent") && eventIdOf(removal);
   return (recordOf(node, "controller")?.notices ?? [])
     .filter(({ reason, eventId }) =>

@@ -3,7 +3,7 @@
 import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../api/marks.ts";
 import type { Node, Taint } from "../../api/objects.ts";
 import type { Replacement } from "../../api/replacement.ts";
-import { drainNotices, isParked, isPooled, type Machine } from "../../inventory/inventory.ts";
+import { drainNotices, isParked, isPooled, isUp, type Machine } from "../../inventory/inventory.ts";
 import type { Patch } from "../../kube/client.ts";
 import { someOf } from "../../report/words.ts";
 
@@ -22,12 +22,12 @@ export interface GroupMarks {
 }
 
 export function needsParkedTaint(machine: Machine, now: number): boolean {
-  const { state, node, joinBy = now } = machine;
+  const { node, joinBy = now } = machine;
   if (isPooled(machine)) return true;
   if (!node || !isParked(node)) return false;
   // Until its agent wakes and lifts the pool's notice, an untainted Node would seem to drain and cause another launch.
   const waking = now < joinBy && drainNotices(node).some(({ reason }) => reason === "Lifecycle");
-  return state !== "running" || waking;
+  return !isUp(machine) || waking;
 }
 
 export const describeOpenPool = (nodes: readonly Node[]): string =>

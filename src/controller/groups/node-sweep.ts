@@ -5,7 +5,7 @@ import { type Node, type Pod, type Taint, taintOf } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
 import type { Power } from "../../cloud/provider.ts";
-import type { Machine } from "../../inventory/inventory.ts";
+import { isNodeReady, type Machine } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -19,8 +19,11 @@ const PER_PASS = 100;
 const DETACH_MS = 2 * MINUTE;
 
 /** A running or hibernated kubelet never registers again, so in those pools the Node stays. */
-const seemsOff = ({ state, cloudState }: Machine): boolean =>
-  state === "gone" || state === "stopped" || cloudState === "Warmed:Stopped";
+const seemsOff = ({ state, cloudState, unread }: Machine): boolean =>
+  !unread && (state === "gone" || state === "stopped" || cloudState === "Warmed:Stopped");
+
+/** Without a providerID, a Ready Node may be that of a new machine that has taken its name. */
+const mayBeReused = (node: Node): boolean => !parseProviderId(node.spec?.providerID) && isNodeReady(node);
 
 interface Remains {
   node: Node;
@@ -79,7 +82,9 @@ export async function sweepNodes(
   driver: Pick<GroupDriver, "power">,
 ): Promise<Map<string, Power>> {
   const { term } = pass;
-  const suspects = pass.machines.filter((machine) => machine.node && seemsOff(machine)).slice(0, PER_PASS);
+  const suspects = pass.machines
+    .filter((machine) => machine.node && seemsOff(machine) && !mayBeReused(machine.node))
+    .slice(0, PER_PASS);
   if (suspects.length === 0) return new Map();
   const remains = new Map<Machine, Remains>();
   await eachOf(suspects, 10, async (machine) => {

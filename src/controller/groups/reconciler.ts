@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { LABELS } from "../../api/marks.ts";
 import { isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
-import { machineKey } from "../../api/provider-id.ts";
+import { machineKey, machineKeyOf } from "../../api/provider-id.ts";
 import { isNodeReady, isStaying } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
@@ -38,7 +38,10 @@ const essenceOf = (node: Node | undefined): unknown =>
 function isInFlux({ group, machines, status: { ledger } }: Pass): boolean {
   if (!isManaged(group)) return false;
   if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
-  return machines.some(({ phase, state }) => phase !== "Ready" && phase !== "Warm" && state !== "aside");
+  return machines.some(
+    ({ phase, state, failure }) =>
+      phase !== "Ready" && phase !== "Warm" && state !== "aside" && failure !== "unmatched",
+  );
 }
 
 /** Decides when each NodeGroup gets a pass: on any news, often just after a change, and seldom at rest. */
@@ -85,17 +88,20 @@ export class GroupReconciler {
 
   #nodeChanged(current: Node | undefined, previous: Node | undefined): void {
     const node = current ?? previous;
-    const key = machineKey(node?.spec?.providerID);
+    const key = node && machineKeyOf(node);
     if (!key || isDeepStrictEqual(essenceOf(current), essenceOf(previous))) return;
     const { groups } = this.#term.cache;
     const lists = ({ status }: NodeGroup): boolean =>
-      status?.machines?.some(({ providerId }) => machineKey(providerId) === key) ?? false;
+      status?.machines?.some(({ id, providerId }) => id === key || machineKey(providerId) === key) ?? false;
     const owner = groups.get(node?.metadata.labels?.[LABELS.nodeGroup] ?? "") ?? groups.list().find(lists);
     if (owner) this.#queue.add(owner.metadata.name, isManaged(owner) ? 10 : SECOND);
-    else if (current && !previous?.spec?.providerID) {
-      // It may be a pool member that should get no pods, in any group.
-      for (const group of groups.list())
-        this.#queue.add(group.metadata.name, isManaged(group) ? 100 : SECOND);
+    // It may be a pool member that should get no pods, in any group.
+    else if (!previous || machineKeyOf(previous) !== key) this.#addAll();
+  }
+
+  #addAll(): void {
+    for (const group of this.#term.cache.groups.list()) {
+      this.#queue.add(group.metadata.name, isManaged(group) ? 100 : SECOND);
     }
   }
 

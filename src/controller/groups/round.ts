@@ -9,7 +9,7 @@ import {
   type NodeGroupStatus,
 } from "../../api/node-group.ts";
 import { type Brake, brakeOn } from "../../capacity/brake.ts";
-import { track } from "../../capacity/tracking.ts";
+import { sizeInMachines } from "../../capacity/units.ts";
 import type { CloudGroup } from "../../cloud/provider.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { NODE_GROUPS } from "../../kube/resources.ts";
@@ -21,8 +21,10 @@ import { conditionsFor, type Finding, findingOf, fine, problem } from "./conditi
 import { type Drains, withdrawStaleDrains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
 import { followHandOvers } from "./hand-overs.ts";
+import { matching, removability, stability, usability } from "./health.ts";
 import { sweepNodes } from "./node-sweep.ts";
 import { keepNodesMarked, unmarkDetached, unmarkNodes, warnOfOpenPool } from "./node-upkeep.ts";
+import { observe, withoutRestoredStatus } from "./observe.ts";
 import { type GroupTimings, Pass } from "./pass.ts";
 import { decideSize, followLedger, launchFinding, sizeFinding } from "./sizing.ts";
 import { NO_READING, summarise } from "./summary.ts";
@@ -46,11 +48,6 @@ const NOT_SIZED = {
   unneeded: undefined,
 };
 
-const stability = (brake: Brake | undefined): Finding =>
-  brake
-    ? problem("MassFailure", brake.why)
-    : fine("Stable", "No large share of the machines has failed at once.");
-
 /** The order of work in one pass over one group. */
 export class Round {
   /** The first failure that a retry may mend. The rest of the round goes ahead. */
@@ -70,15 +67,18 @@ export class Round {
     // The reading took a while, and the ledger may have moved meanwhile.
     const latest = term.records.get(known.metadata.name);
     if (!cloud || latest?.metadata.uid !== known.metadata.uid) return undefined;
-    const group = await this.#setFinalizer(latest, isManaged(latest) || undefined);
-    const { machines, joins } = track(group, cloud.machines, term.cache, {
-      now: term.clock.now(),
-      ...timings,
-    });
+    const group = await withoutRestoredStatus(
+      term,
+      await this.#setFinalizer(latest, isManaged(latest) || undefined),
+    );
+    const { machines, joins, notInCluster } = observe(term, group, cloud, timings.joinMs);
     const pass = new Pass(term, { group, cloud, readAt, tracked: machines, timings });
-    const emptying =
-      isWindingDown(group) && (machines.length > 0 || !!group.status?.ledger?.gcp?.launches?.length);
-    if (group.metadata.deletionTimestamp && !emptying) await this.#letGo(pass);
+    const mayHaveVms = [machines, group.status?.ledger?.gcp?.launches, cloud.unreadZones].some(
+      (list) => list?.length,
+    );
+    if (group.metadata.deletionTimestamp && !(isWindingDown(group) && mayHaveVms))
+      await this.#letGo(pass, notInCluster);
+    else if (notInCluster) await this.#leaveAlone(pass, notInCluster);
     else await this.#tend(pass, joins);
     return pass;
   }
@@ -117,9 +117,26 @@ export class Round {
     if (!isSized(pass.group)) await this.#record(pass, joins, NOT_SIZED);
     else if (!(await this.#size(pass, joins, brake))) return pass.againIn(SECOND / 2);
 
-    if (isManaged(pass.group)) this.#findings.set(CONDITIONS.stable, stability(brake));
+    if (isManaged(pass.group)) {
+      this.#findings.set(CONDITIONS.stable, stability(brake));
+      this.#findings.set(CONDITIONS.matched, matching(pass));
+    }
     await this.#attempt(CONDITIONS.nodes, () => this.#keepNodes(pass, brake));
     for (const step of driver.steps) await this.#attempt(step.condition, () => step.run(pass));
+    // Last, so that `Ready` names a cause before it names this effect.
+    if (isManaged(pass.group)) this.#findings.set(CONDITIONS.usable, usability(pass));
+    await this.#saveConditions(pass, generation);
+    if (!isManaged(pass.group) && !pass.status.held) await this.#setFinalizer(pass.group, false);
+  }
+
+  async #leaveAlone(pass: Pass, why: string): Promise<void> {
+    const { generation } = pass.group.metadata;
+    this.#findings.set(CONDITIONS.found, problem("NotInCluster", why));
+    await this.#record(pass, [], NOT_SIZED);
+    await this.#saveConditions(pass, generation);
+  }
+
+  async #saveConditions(pass: Pass, generation: number | undefined): Promise<void> {
     await pass.amend((latest) => ({
       observedGeneration: generation,
       conditions: conditionsFor(
@@ -128,12 +145,11 @@ export class Round {
         pass.now,
       ),
     }));
-    if (!isManaged(pass.group) && !pass.status.held) await this.#setFinalizer(pass.group, false);
   }
 
   async #record(pass: Pass, joins: Join[], fields: NodeGroupStatus): Promise<void> {
     const { ledger } = fields;
-    const targetSize = ledger?.target ?? pass.cloud.size?.desired;
+    const targetSize = ledger?.target ?? (pass.cloud.size && sizeInMachines(pass.cloud).desired);
     await pass.save({ ...summarise(pass, pass.machinesUnder(ledger), joins), ...fields, targetSize });
     joins.forEach(this.#options.onJoin);
   }
@@ -153,6 +169,7 @@ export class Round {
       return sizeFinding(pass, decision.stuck);
     });
     this.#findings.set(CONDITIONS.launches, launchFinding(pass));
+    this.#findings.set(CONDITIONS.removals, removability(pass, decision.overdue));
     return true;
   }
 
@@ -166,8 +183,9 @@ export class Round {
     return fine("InStep", "The Nodes match the machines.");
   }
 
-  async #letGo(pass: Pass): Promise<void> {
-    if (pass.cloud !== NO_MACHINES) {
+  async #letGo(pass: Pass, notInCluster: string | undefined): Promise<void> {
+    // What is set on another cluster's group may be the work of that cluster's nodetide.
+    if (pass.cloud !== NO_MACHINES && (!notInCluster || pass.status.held)) {
       await this.#options.driver.release(pass);
       if (pass.status.held) return pass.againIn(SECOND);
     }

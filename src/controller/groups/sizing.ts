@@ -1,10 +1,17 @@
 import { LEDGER_VERSION, type Ledger } from "../../api/ledger.ts";
 import { isWindingDown, type Join, type NodeGroup } from "../../api/node-group.ts";
+import { isWorkload } from "../../api/pods.ts";
 import { describeBackoff, launchesHeld } from "../../capacity/backoff.ts";
 import type { Brake } from "../../capacity/brake.ts";
-import { type Decision, decide } from "../../capacity/decide.ts";
+import { type Decision, decide, type Situation } from "../../capacity/decide.ts";
 import { wantedSize } from "../../capacity/ledger.ts";
+import { sparing, workloadCounter } from "../../capacity/removal-backoff.ts";
+import { viewCluster } from "../../capacity/snapshot.ts";
+import { nameOf } from "../../capacity/surplus.ts";
+import { sizeInMachines, unitsOf } from "../../capacity/units.ts";
 import { isMember, isStaying } from "../../inventory/inventory.ts";
+import { whyDrainCannotFinish } from "../../planner/blockers.ts";
+import type { Snapshot } from "../../planner/types.ts";
 import { type Finding, fine, problem } from "./conditions.ts";
 import type { Drains } from "./drains.ts";
 import type { GroupDriver } from "./driver.ts";
@@ -12,8 +19,24 @@ import type { Pass } from "./pass.ts";
 
 /** A group is taken over at the size that it has. */
 function openLedger({ cloud }: Pass): Ledger {
-  const target = cloud.size?.desired ?? cloud.machines.filter(isMember).length;
+  const target = sizeInMachines(cloud).desired;
   return { version: LEDGER_VERSION, target, removals: [] };
+}
+
+/** A drain is not started while it is backing off, or where it can be seen not to finish. */
+function drainCheck({ term: { cache, records }, now }: Pass): Situation["whyNotDrain"] {
+  let whySpared: ReturnType<typeof sparing> | undefined;
+  let snapshot: Snapshot | undefined;
+  return ({ id, node }, alongside) => {
+    const pods = cache.podsOn(node?.metadata.name ?? "");
+    const budgets = cache.workloads.budgets.list();
+    whySpared ??= sparing(records.list(), now);
+    const why = whySpared(id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
+    if (why || !alongside || budgets.length === 0 || !pods.some(isWorkload)) return why;
+    snapshot ??= viewCluster(cache, records.list(), now).snapshot;
+    const leaving = new Set([...snapshot.leaving, ...alongside.map(nameOf)]);
+    return whyDrainCannotFinish(pods, budgets, now, { ...snapshot, groups: [], leaving });
+  };
 }
 
 /** The next ledger. Undefined where the reading of the cloud is stale. */
@@ -26,11 +49,15 @@ export async function decideSize(
   await term.cache.currentWorkloads();
   const accounting = await driver.account(pass, (!term.dryRun && pass.status.ledger) || openLedger(pass));
   if (!accounting) return undefined;
-  if (brake?.kind === "vanished") return { ledger: accounting.ledger, news: [] };
+  if (brake?.kind === "vanished" || cloud.deleting) return { ledger: accounting.ledger, news: [] };
+  const workloadsOn = workloadCounter(term.cache);
   const decision = decide(accounting.ledger, {
     group,
     cloud,
     machines: pass.machines,
+    whyNotDrain: drainCheck(pass),
+    workloadsOn: ({ node }) => node && workloadsOn(node.metadata.name),
+    joinMs: timings.joinMs,
     podsOn: ({ node }) => (node ? term.cache.podsOn(node.metadata.name) : []),
     failure: accounting.failure,
     joined: joins.length > 0,
@@ -48,7 +75,7 @@ export async function decideSize(
 export async function followLedger(pass: Pass, driver: GroupDriver, drains: Drains): Promise<void> {
   const { group, term, cloud, ledger } = pass;
   if (term.dryRun) {
-    const size = cloud.size?.desired ?? cloud.machines.filter(isMember).length;
+    const size = sizeInMachines(cloud).desired;
     if (wantedSize(ledger) > size) pass.tell("DryRun", `would grow from ${size} to ${wantedSize(ledger)}.`);
     return;
   }
@@ -66,15 +93,17 @@ export function sizeFinding(
   stuck: string | undefined,
 ): Finding {
   const { replicas, autoscaling } = group.spec;
-  const { min = 0, max = Number.POSITIVE_INFINITY } = cloud.size ?? {};
+  const { min, max } = sizeInMachines(cloud);
   const [least = 0, most = 0] = autoscaling
     ? [autoscaling.minSize, autoscaling.maxSize]
     : [replicas, replicas];
+  if (cloud.deleting) return problem("CloudGroupDeleting", `${cloud.rollout}. Delete this NodeGroup too.`);
   if (least > max || most < min) {
     const asked = autoscaling
       ? `spec.autoscaling asks for ${least} to ${most}`
       : `spec.replicas is ${replicas}`;
-    const message = `${asked}, but the cloud group allows ${min} to ${max} machines. Change one of them.`;
+    const units = cloud.size?.weights ? ` (${cloud.size.min} to ${cloud.size.max} capacity units)` : "";
+    const message = `${asked}, but the cloud group allows ${min} to ${max} machines${units}. Change one of them.`;
     return problem("OutsideCloudBounds", message);
   }
   if (group.spec.paused) return pausedFinding(group);
@@ -82,6 +111,7 @@ export function sizeFinding(
   if (cloud.cannotGrow && machines.filter(isStaying).length < ledger.target) {
     return problem("CannotGrow", `The group is below its target of ${ledger.target}: ${cloud.cannotGrow}.`);
   }
+  if (cloud.rollout) return fine("RollingOut", `No machine is removed by choice while ${cloud.rollout}.`);
   if (term.dryRun) return fine("DryRun", "A dry run changes no size.");
   return fine("Sized", "The cloud group follows the target size.");
 }
@@ -90,5 +120,12 @@ export function launchFinding(pass: Pass): Finding {
   const { now } = pass;
   const held = launchesHeld(pass.ledger, now);
   if (held && held.until > now) pass.againIn(held.until - now);
-  return held ? problem(held.reason, describeBackoff(held)) : fine("CanLaunch", "No back-off is in force.");
+  if (!held) return fine("CanLaunch", "No back-off is in force.");
+  const { size, rollout } = pass.cloud;
+  const filled = pass.machines.filter((one) => isMember(one) && one.phase === "Ready");
+  const cloudTries = size && (rollout || unitsOf(filled) < size.desired);
+  const note = cloudTries
+    ? ` AWS itself launches whenever it has less than its desired capacity of ${size.desired}.`
+    : "";
+  return problem(held.reason, describeBackoff(held) + note);
 }

@@ -1,6 +1,7 @@
-import { COUNTED_PHASES, isSized, type Join, type NodeGroupStatus } from "../../api/node-group.ts";
+import { COUNTED_PHASES, isManaged, isSized, type Join, type NodeGroupStatus } from "../../api/node-group.ts";
 import { boundsOf } from "../../capacity/bounds.ts";
-import { toStore } from "../../capacity/tracking.ts";
+import { inClusterAfter } from "../../capacity/membership.ts";
+import { joinedIdsOf, toStore } from "../../capacity/tracking.ts";
 import { isMember, type Machine } from "../../inventory/inventory.ts";
 import type { Pass } from "./pass.ts";
 
@@ -8,10 +9,14 @@ const KEPT_JOINS = 20;
 
 /** Clears what the last reading said of the machines. */
 export const NO_READING: NodeGroupStatus = Object.fromEntries(
-  [...COUNTED_PHASES.map((phase) => phase.toLowerCase()), "replicas", "machines"].map((field) => [
-    field,
-    undefined,
-  ]),
+  [
+    ...COUNTED_PHASES.map((phase) => phase.toLowerCase()),
+    "replicas",
+    "cordoned",
+    "machines",
+    "joinedIds",
+    "inCluster",
+  ].map((field) => [field, undefined]),
 );
 
 export function summarise(
@@ -27,7 +32,11 @@ export function summarise(
   const { cannotGrow, cannotShrink, rebalancesZones } = cloud;
   return {
     ...Object.fromEntries(counts),
+    cordoned: machines.filter(({ cordoned }) => cordoned).length || undefined,
+    observedUid: group.metadata.uid,
     cloudGroup: cloud.name,
+    inCluster: inClusterAfter(status, cloud, machines, joins.length > 0),
+    joinedIds: isManaged(group) ? joinedIdsOf(machines) : undefined,
     replicas: machines.filter(isMember).length,
     minSize: bounds?.min,
     maxSize: bounds?.max,

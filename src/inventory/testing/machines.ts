@@ -5,7 +5,7 @@ import { ANNOTATIONS, LABELS } from "../../api/marks.ts";
 import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
 import { nodeGroupSpec } from "../../api/node-group-spec.ts";
 import type { Node } from "../../api/objects.ts";
-import { machineKey } from "../../api/provider-id.ts";
+import { machineKeyOf } from "../../api/provider-id.ts";
 import type { NodeLookup } from "../inventory.ts";
 
 export const NOW = Date.parse("2026-01-01T12:00:00Z");
@@ -62,7 +62,7 @@ export function node(serial: number, options: NodeOptions = {}): Node {
 }
 
 export const lookup = (nodes: readonly Node[]): NodeLookup => ({
-  nodesOfMachine: (key) => nodes.filter(({ spec }) => machineKey(spec?.providerID) === key),
+  nodesOfMachine: (key) => nodes.filter((one) => machineKeyOf(one) === key),
   nodesOfGroup: (name) => nodes.filter(({ metadata }) => metadata.labels?.[LABELS.nodeGroup] === name),
 });
 
