@@ -2,6 +2,8 @@
 
 import { describe, expect, test } from "vitest";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
+import { AwsError } from "../../src/sandbox/aws/errors.ts";
+import { seededRandom } from "../../src/sandbox/faults.ts";
 import { nodeFor } from "../../src/sandbox/kubelet/node-object.ts";
 import { TestClock } from "../support/clock.ts";
 import { soon, startBareAws } from "../support/simulated-aws.ts";
@@ -255,6 +257,54 @@ describe("by itself, a group", () => {
     await autoScaling.deleteScheduledAction({ ...group, ScheduledActionName: "nightly" });
     expect(await listed()).toEqual([]);
   });
+});
+
+test.for([1, 2, 3, 4])("a weighted mixed group comes to rest after random history %i", async (seed) => {
+  const { aws, createGroup, clock, describeGroup, activities } = await start({ zoneRebalanceSeconds: 1 });
+  const random = seededRandom(seed);
+  const pick = (items) => items[Math.floor(random() * items.length)];
+  await createGroup("workers", {
+    size: 12,
+    max: 40,
+    weights: { "m5.large": 1, "c5.xlarge": 2, "r5.2xlarge": 5 },
+    distribution: {
+      OnDemandBaseCapacity: pick([0, 3]),
+      OnDemandPercentageAboveBaseCapacity: pick([0, 30]),
+      SpotAllocationStrategy: pick(["lowest-price", "capacity-optimized"]),
+    },
+    extra: {
+      CapacityRebalance: true,
+      InstanceMaintenancePolicy: { MinHealthyPercentage: 90, MaxHealthyPercentage: 120 },
+    },
+  });
+  const scaling = (action, params) => aws.call("autoscaling", action, params);
+  const steps = [
+    () => scaling("SetDesiredCapacity", size(pick([1, 7, 12, 25]))),
+    () => scaling("StartInstanceRefresh", group),
+    async () => Object.assign(aws.settings, { stockOuts: [{ zone: pick(["us-east-1a", "us-east-1b"]) }] }),
+    (InstanceId) => scaling("SetInstanceHealth", { InstanceId, HealthStatus: "Unhealthy" }),
+    (InstanceId) =>
+      scaling("TerminateInstanceInAutoScalingGroup", { InstanceId, ShouldDecrementDesiredCapacity: true }),
+  ];
+  for (let step = 0; step < 30; step++) {
+    await pick(steps)(pick(aws.instances("workers"))?.id).catch((error) =>
+      expect(error).toBeInstanceOf(AwsError),
+    );
+    await clock.advance(random() * 200);
+  }
+  aws.settings.stockOuts = [];
+  await clock.advance(10 * MINUTE);
+  const [last] = await activities();
+  await clock.advance(10 * MINUTE);
+  expect((await activities())[0]).toEqual(last);
+  const { DesiredCapacity, Instances } = await describeGroup("workers");
+  const weights = Instances.map(({ WeightedCapacity }) => Number(WeightedCapacity));
+  const overshoot = weights.reduce((sum, weight) => sum + weight, 0) - DesiredCapacity;
+  expect(overshoot).toBeGreaterThanOrEqual(0);
+  expect(overshoot).toBeLessThan(Math.min(...weights));
+  expect(
+    Instances.filter((one) => `${one.LifecycleState} ${one.HealthStatus}` !== "InService Healthy"),
+  ).toEqual([]);
 });
 
 describe("a machine", () => {
