@@ -1,5 +1,6 @@
 import { MINUTE } from "../runtime/time.ts";
-import type { LabelSelector, Pod } from "./objects.ts";
+import type { LabelSelector, Node, Pod } from "./objects.ts";
+import { returningTo } from "./retirement.ts";
 
 export const isMirrorPod = (pod: Pod): boolean =>
   pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
@@ -47,6 +48,12 @@ export function isSpent(pod: Pod, now: number): boolean {
   return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);
 }
 
+/** The pods that must leave before the machine stops: not those that came back to `node` after their eviction. */
+export function workloadsToMove(pods: readonly Pod[], node: Node | undefined): Pod[] {
+  const returning = node ? returningTo(node) : [];
+  return pods.filter((pod) => isWorkload(pod) && !returning.includes(controllerOf(pod)?.uid ?? ""));
+}
+
 /** Whether any of these pods would be hurt if their machine stopped now. */
-export const hasLiveWorkload = (pods: readonly Pod[], now: number): boolean =>
-  pods.some((pod) => isWorkload(pod) && !isSpent(pod, now));
+export const hasLiveWorkload = (pods: readonly Pod[], now: number, node?: Node): boolean =>
+  workloadsToMove(pods, node).some((pod) => !isSpent(pod, now));

@@ -41,6 +41,8 @@ export interface RecordedNotice {
   adoptedUntil?: string;
   /** The pods that the controller drained, for the agent's webhook message. */
   pods?: string[];
+  /** Written with `drained`: the UIDs of the controllers whose pods come back, and stop with the machine. */
+  returning?: string[];
   /** What its source needs in order to carry on after a crash. */
   origin?: object;
 }
@@ -60,9 +62,12 @@ export type Owner = "agent" | "controller";
 /** Whoever may patch a Node may write this, and a field of the wrong type would throw in a listener. */
 function isNotice(notice: RecordedNotice | null): boolean {
   if (typeof notice?.reason !== "string" || typeof notice.eventId !== "string") return false;
-  const { since, deadline, description, attendedUntil, adoptedUntil, pods = [] } = notice;
+  const { since, deadline, description, attendedUntil, adoptedUntil, pods = [], returning = [] } = notice;
   const texts = [since, deadline, description, attendedUntil, adoptedUntil];
-  return Array.isArray(pods) && [...texts, ...pods].every((text) => typeof (text ?? "") === "string");
+  return (
+    [pods, returning].every(Array.isArray) &&
+    [...texts, ...pods, ...returning].every((text) => typeof (text ?? "") === "string")
+  );
 }
 
 /** Undefined also for a record that cannot be read. */
@@ -82,3 +87,7 @@ export function recordOf(node: Node, owner: Owner): RetirementRecord | undefined
 export function noticesOn(node: Node): RecordedNotice[] {
   return [...(recordOf(node, "agent")?.notices ?? []), ...(recordOf(node, "controller")?.notices ?? [])];
 }
+
+/** The UIDs of the controllers whose pods a finished drain has evicted once, and now leaves on the node. */
+export const returningTo = (node: Node): string[] =>
+  noticesOn(node).flatMap(({ returning = [] }) => returning);

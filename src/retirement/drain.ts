@@ -1,17 +1,24 @@
 import { setMaxListeners } from "node:events";
-import { type Budget, keyOf, type Node, type Pod } from "../api/objects.ts";
-import { PODS } from "../kube/resources.ts";
+import { keyOf, type Node, type Pod } from "../api/objects.ts";
+import { returningTo } from "../api/retirement.ts";
+import { NODES, PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
+import type { Budgets } from "../planner/budgets.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { persist } from "../runtime/persist.ts";
 import { childController } from "../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
-import { Eviction, type EvictionHost } from "./eviction.ts";
+import { isApplication, stopSecondsOf, turnTime } from "./eviction-order.ts";
+import { Evictions } from "./evictions.ts";
+import { budgetsOver, outageByReturns } from "./guards.ts";
+import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
 import type { Notice, Steps } from "./notice.ts";
-import { hasVolumesToDetach, podsToRemove, refusalOf } from "./pod-selection.ts";
-import { deadlineOf, evictionTime, graceSecondsOf, MARGIN_MS, type Timed } from "./timing.ts";
+import { pause } from "./pause.ts";
+import { podsToRemove, refusalOf } from "./pod-selection.ts";
+import { Returns } from "./returns.ts";
+import { evictionTime, type Timed } from "./timing.ts";
 
 /** One notice's stake in a drain. */
 export interface Party extends Pick<Steps, "veto"> {
@@ -22,38 +29,52 @@ export interface Party extends Pick<Steps, "veto"> {
   abandon(why: string): void;
 }
 
+/** What ends a wait: the departure of these pods, a time, or the acceptance of some evictions. */
+interface Awaited {
+  pods: Pod[];
+  until?: number;
+  accepted?: Promise<unknown>;
+}
+
 /** A silent watch delays a drain by no more than this. */
 const RELIST_MS = 10 * SECOND;
-/** A pod that tolerates the cordon may come back each time that it is evicted. */
-const MAX_WAVES = 3;
 const TURN_MS = 10 * SECOND;
 
 /** Empties one node, on the tightest terms of the notices that want it empty. */
-export class Drain implements EvictionHost {
+export class Drain {
   readonly changes = new EventTarget();
+  readonly returns: Returns;
   /** The names of the pods that were there at the start, once they have been listed. */
   podNames?: string[];
+  /** Whether there was anything to evict. */
+  hadPods = false;
+  /** Set when the last pod is gone: by the drain, or only along with its machine. */
+  emptied?: "drained" | "lost";
   readonly #context: Context;
   readonly #scope: AbortController;
   /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so holds up no other. */
   readonly #turn: AbortController;
   /** With the pods that each has had the chance to veto. */
   readonly #parties = new Map<Party, Set<string> | undefined>();
-  readonly #evictions = new Map<string, AbortController>();
-  readonly #blocked = new Map<string, string>();
+  readonly #evictions: Evictions;
   readonly #node: Node;
   readonly #view: NodeView;
   #pods?: Store<Pod>;
-  #budgets?: Store<Budget>;
-  #blindWaits = 0;
+  #budgets?: Budgets;
+  #refusal?: string;
+  #shortWaits = 0;
   #done?: Promise<void>;
 
   constructor(node: Node, context: Context) {
     this.#node = node;
     this.#context = context;
     this.#scope = childController(context.signal);
-    this.#turn = childController(this.#scope.signal);
-    this.#view = new NodeView(node, context, this.#scope.signal);
+    const { signal } = this.#scope;
+    this.#turn = childController(signal);
+    this.#view = new NodeView(node, context, signal);
+    this.returns = new Returns(returningTo(node));
+    const host = { node, signal, changes: this.changes, notices: () => this.#notices() };
+    this.#evictions = new Evictions({ ...host, onBlocked: () => this.#turn.abort() }, context);
     setMaxListeners(0, this.changes);
   }
 
@@ -61,10 +82,14 @@ export class Drain implements EvictionHost {
     return this.#scope.signal.aborted;
   }
 
-  /** What holds the drain up, in words. */
+  /** What holds the drain up, or last did, in words. */
   get obstacle(): string {
-    const [first = "Pods are still terminating", ...others] = this.#blocked.values();
-    return others.length > 0 ? `${first} (and ${others.length} more)` : first;
+    return this.#refusal ?? this.#evictions.obstacle;
+  }
+
+  /** When it last got on. Infinity while pods use their grace periods, and after them: those waits end by themselves. */
+  get progressAt(): number {
+    return this.emptied || this.#evictions.areStopping ? Infinity : this.#evictions.progressAt;
   }
 
   /** Resolves when the node is empty. The party leaves when `signal` aborts, and the last to leave stops it. */
@@ -84,68 +109,65 @@ export class Drain implements EvictionHost {
     });
   }
 
-  notices(): (Notice & Timed)[] {
+  #notices(): (Notice & Timed)[] {
     return [...this.#parties.keys()].map(({ notice }) => notice);
   }
 
-  budgets(): Store<Budget> | undefined {
-    this.#budgets ??= this.#context.watches.budgets(this.#scope.signal);
-    return this.#budgets;
-  }
-
-  blocked(pod: Pod, why: string): void {
-    const message = `Pod ${keyOf(pod)} cannot be evicted: ${why}`;
-    if (!this.#blocked.has(pod.metadata.uid)) this.#context.reporter.blocked(this.#node, message, pod);
-    this.#blocked.set(pod.metadata.uid, message);
-    this.#turn.abort();
-  }
-
-  deleted(pod: Pod, why: string): void {
-    this.#context.reporter.podDeleted(this.#node, pod, why);
+  get #mayRollBack(): boolean {
+    return this.#notices().every(({ giveUpAt }) => giveUpAt !== undefined);
   }
 
   async #run(): Promise<void> {
+    const { slots, policy, clock } = this.#context;
     let pods = await this.#survey();
     this.podNames = pods.map((pod) => pod.metadata.name);
-    if (await this.#holdEvictions(this.#leaving(pods))) pods = await this.#survey();
-    await this.#context.slots.take(this.#turn.signal);
+    const terms = {
+      delayMs: policy.loadBalancerDelayMs,
+      graceSeconds: stopSecondsOf(this.#leaving(pods), policy),
+    };
+    const start = (node: Node): number => evictionTime(node, this.#notices(), terms);
+    if (await this.#view.waitUntil(start, this.changes)) pods = await this.#survey();
+    await slots.take(this.#turn.signal);
     void sleep(TURN_MS, this.#turn.signal).then(() => this.#turn.abort());
     const staying = await this.#evictAll(pods);
     this.#turn.abort();
-    await this.#awaitVolumes(staying);
+    this.emptied = (await this.#isMachineLost()) ? "lost" : "drained";
+    const after = { emptiedAt: clock.now(), staying, volumeMs: policy.volumeDetachTimeoutMs };
+    await this.#view.waitUntil((node) => releaseTime(node, this.#notices(), after), this.changes);
   }
 
   /** Resolves to the pods that stay. */
   async #evictAll(listed: Pod[]): Promise<Pod[]> {
-    for (let pods = listed, waves = 0; ; pods = await this.#survey()) {
+    for (let pods = listed; ; pods = await this.#survey()) {
       const leaving = this.#leaving(pods);
-      this.#forgetAllBut(leaving);
-      this.#repeatFailed(leaving);
-      const fresh = leaving.filter((pod) => !this.#evictions.has(pod.metadata.uid));
-      const returning = waves >= MAX_WAVES ? fresh : [];
-      if (returning[0])
-        this.#abandonVoluntary(`Pod ${keyOf(returning[0])} came to the node in spite of its cordon`);
-      if (leaving.length === returning.length) return pods;
-      if (fresh.length > returning.length && this.#mayEvict(pods)) {
-        waves++;
-        for (const pod of fresh) this.#evict(pod);
-      }
-      await this.#awaitDeparture(leaving.filter((pod) => !returning.includes(pod)));
+      if (leaving.length === 0) return pods;
+      this.#evictions.follow(leaving);
+      const mayEvict = leaving.every(({ metadata }) => metadata.deletionTimestamp) || this.#mayEvict(pods);
+      await this.#await(
+        mayEvict ? ((await this.#guardedFirst(leaving)) ?? this.#evictInTurn(leaving)) : { pods: leaving },
+      );
     }
   }
 
   #leaving(pods: Pod[]): Pod[] {
+    const { policy, clock } = this.#context;
     const moveSelf = [...this.#parties.keys()].some(({ movesSelf }) => movesSelf);
-    return podsToRemove(pods, { ...this.#context.policy, moveSelf }, this.#context.clock.now());
+    return podsToRemove(pods, { ...policy, moveSelf }, clock.now()).filter(
+      (pod) => !this.returns.isLeft(pod),
+    );
   }
 
   /** Lists the node's pods afresh, and lets each party object to those that it has not seen. */
   async #survey(): Promise<Pod[]> {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;
-    const pods = await persist(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
+    const listed = await persist(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
       this.#context.kube.list(PODS, { fieldSelector: `spec.nodeName=${name}`, signal }),
     );
+    const [intruder] = this.returns.admit(this.#leaving(listed));
+    if (intruder) this.#abandonVoluntary(`Pod ${keyOf(intruder)} came to the node in spite of its cordon`);
+    this.hadPods ||= this.#leaving(listed).length > 0;
+    const pods = listed.filter((pod) => !this.returns.isLeft(pod));
     for (const [party, seen] of this.#parties) {
       if (!party.veto || (seen && pods.every((pod) => seen.has(pod.metadata.uid)))) continue;
       this.#parties.set(party, new Set(pods.map((pod) => pod.metadata.uid)));
@@ -153,17 +175,16 @@ export class Drain implements EvictionHost {
       if (why) party.abandon(why);
     }
     signal.throwIfAborted();
-    return pods;
+    return listed;
   }
 
   #mayEvict(pods: Pod[]): boolean {
     const refusal = refusalOf(pods, this.#context.policy);
-    if (!refusal) return true;
-    if (!this.#blocked.has(""))
+    if (refusal && !this.#refusal)
       this.#context.reporter.blocked(this.#node, `${refusal}, so nothing is evicted`);
-    this.#blocked.set("", refusal);
-    this.#abandonVoluntary(refusal);
-    return false;
+    this.#refusal = refusal;
+    if (refusal) this.#abandonVoluntary(refusal);
+    return !refusal;
   }
 
   #abandonVoluntary(why: string): void {
@@ -171,30 +192,49 @@ export class Drain implements EvictionHost {
     this.#scope.signal.throwIfAborted();
   }
 
-  #evict(pod: Pod): void {
-    const scope = childController(this.#scope.signal);
-    this.#evictions.set(pod.metadata.uid, scope);
-    if (pod.metadata.deletionTimestamp) return;
-    void new Eviction(pod, this, this.#context).run(scope.signal).then(() => {
-      this.#blocked.delete(pod.metadata.uid);
-      if (!this.#scope.signal.aborted) this.#context.reporter.podEvicted(this.#node, pod);
-      scope.abort();
-    });
+  /**
+   * A drain that may be rolled back first has every budget agree in a dry run, and then evicts the pods under them,
+   * so that one which cannot finish disturbs nothing else. Undefined once that is done.
+   */
+  async #guardedFirst(leaving: Pod[]): Promise<Awaited | undefined> {
+    if (!this.#mayRollBack) return undefined;
+    if (!this.#budgets) {
+      this.#budgets = await budgetsOver(leaving, this.#context, this.#scope.signal);
+      const outage = outageByReturns(leaving, this.#budgets);
+      if (outage) this.#abandonVoluntary(outage);
+      if (!this.#mayRollBack) return undefined;
+    }
+    const guarded = leaving.filter((pod) => this.#budgets?.charged(pod).length);
+    const untried = guarded.filter((pod) => !this.#evictions.isRehearsed(pod));
+    if (untried.length > 0)
+      return { pods: untried, accepted: Promise.all(untried.map((pod) => this.#evictions.start(pod, true))) };
+    const first = guarded.filter((pod) => isApplication(pod, this.#context.policy));
+    return first.length > 0
+      ? { pods: first, accepted: Promise.all(first.map((pod) => this.#evict(pod))) }
+      : undefined;
   }
 
-  /** An eviction can end and leave its pod: "not found" is also the answer when its budget has just been deleted. */
-  #repeatFailed(leaving: Pod[]): void {
-    for (const pod of leaving) if (this.#evictions.get(pod.metadata.uid)?.signal.aborted) this.#evict(pod);
+  #evictInTurn(leaving: Pod[]): Awaited {
+    const { policy, clock } = this.#context;
+    const awaited = { pods: [] as Pod[], until: Infinity };
+    for (const pod of leaving) {
+      const time = turnTime(pod, leaving, this.#notices(), policy);
+      if (time > clock.now()) awaited.until = Math.min(awaited.until, time);
+      else awaited.pods.push(pod);
+    }
+    for (const pod of awaited.pods) void this.#evict(pod);
+    return awaited;
   }
 
-  #forgetAllBut(leaving: Pod[]): void {
-    const uids = new Set(leaving.map((pod) => pod.metadata.uid));
-    for (const [uid, scope] of this.#evictions) if (!uids.has(uid)) scope.abort();
+  async #evict(pod: Pod): Promise<void> {
+    this.returns.evicting(pod);
+    if (!pod.metadata.deletionTimestamp) await this.#evictions.start(pod);
   }
 
-  /** Returns when the watch has seen all of them go, or when it is time to list again. */
-  async #awaitDeparture(pods: Pod[]): Promise<void> {
-    this.#pods ??= this.#context.watches.pods(this.#node.metadata.name, this.#scope.signal);
+  /** Also returns when the notices change, or when it is time to list again. */
+  async #await({ pods, until = Infinity, accepted }: Awaited): Promise<void> {
+    const { watches, clock } = this.#context;
+    this.#pods ??= watches.pods(this.#node.metadata.name, this.#scope.signal);
     const store = this.#pods;
     const waiting = new Set(pods.map((pod) => pod.metadata.uid));
     const isThere = (pod: Pod): boolean => store.get(keyOf(pod))?.metadata.uid === pod.metadata.uid;
@@ -202,23 +242,28 @@ export class Drain implements EvictionHost {
     store.onChange((_, previous) => {
       if (previous && waiting.has(previous.metadata.uid) && !pods.some(isThere)) wake.abort();
     }, wake.signal);
+    this.changes.addEventListener("change", () => wake.abort(), { signal: wake.signal });
+    const briefly = (): number => backoffMs(this.#shortWaits++, 50, 2 * SECOND);
+    void accepted
+      ?.then(() => (wake.signal.aborted ? undefined : sleep(briefly(), wake.signal)))
+      .then(() => wake.abort());
     // A watch that has not seen these pods cannot report that they left.
-    await sleep(pods.some(isThere) ? RELIST_MS : backoffMs(this.#blindWaits++, 50, 2 * SECOND), wake.signal);
+    await pause(
+      clock,
+      Math.min(pods.some(isThere) ? RELIST_MS : briefly(), until - clock.now()),
+      wake.signal,
+    );
     wake.abort();
   }
 
-  /** True if it waited. */
-  #holdEvictions(leaving: Pod[]): Promise<boolean> {
-    const { policy } = this.#context;
-    const graceSeconds = Math.max(0, ...leaving.map((pod) => graceSecondsOf(pod, policy)));
-    const terms = { delayMs: policy.loadBalancerDelayMs, graceSeconds };
-    return this.#view.waitUntil((node) => evictionTime(node, this.notices(), terms), this.changes);
-  }
-
-  async #awaitVolumes(staying: Pod[]): Promise<void> {
-    const until = this.#context.clock.now() + this.#context.policy.volumeDetachTimeoutMs;
-    const due = (node: Node): number =>
-      hasVolumesToDetach(node, staying) ? Math.min(until, deadlineOf(this.notices()) - MARGIN_MS) : 0;
-    await this.#view.waitUntil(due, this.changes);
+  /** An agent is proof that its machine runs. */
+  async #isMachineLost(): Promise<boolean> {
+    const { owner, kube, log } = this.#context;
+    if (owner === "agent" || !this.#notices().some(({ forced }) => forced)) return false;
+    const { signal } = this.#scope;
+    const { name } = this.#node.metadata;
+    return isMachineLost(
+      await persist(`Reading Node ${name}`, { log, signal }, () => kube.get(NODES, name, { signal })),
+    );
   }
 }

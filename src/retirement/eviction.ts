@@ -17,6 +17,8 @@ export interface EvictionHost {
   changes: EventTarget;
   budgets(): Store<Budget> | undefined;
   blocked(pod: Pod, why: string): void;
+  allowed(pod: Pod): void;
+  evicted(pod: Pod): void;
   deleted(pod: Pod, why: string): void;
 }
 
@@ -24,6 +26,8 @@ const budgetCause = (error: unknown): string | undefined =>
   error instanceof KubeError
     ? error.causes.find(({ reason }) => reason === "DisruptionBudget")?.message
     : undefined;
+
+const isWebhooksRefusal = (error: unknown): boolean => /admission webhook/.test(messageOf(error));
 
 function mayFree(pod: Pod, budget: Budget | undefined, previous: Budget | undefined): boolean {
   const covers = (each: Budget | undefined): boolean =>
@@ -38,18 +42,20 @@ function retryMs(error: unknown, attempt: number): number {
   return asked ?? backoffMs(attempt, 250, 5 * SECOND);
 }
 
-/** Gets one pod to start terminating. */
+/** Gets one pod to start terminating. A rehearsal only waits until that would be allowed. */
 export class Eviction {
   readonly #pod: Pod;
   readonly #host: EvictionHost;
   readonly #context: Context;
+  readonly #rehearsal: boolean;
   #mayDelete: boolean;
 
-  constructor(pod: Pod, host: EvictionHost, context: Context) {
+  constructor(pod: Pod, host: EvictionHost, context: Context, rehearsal: boolean) {
     this.#pod = pod;
     this.#host = host;
     this.#context = context;
-    this.#mayDelete = context.policy.deleteBlockedPods;
+    this.#rehearsal = rehearsal;
+    this.#mayDelete = context.policy.deleteBlockedPods && !rehearsal;
   }
 
   /** Never rejects. */
@@ -89,12 +95,17 @@ export class Eviction {
       kind: "Eviction",
       metadata: { name, namespace },
       // A StatefulSet's next pod has the same name, on another node.
-      deleteOptions: { preconditions: { uid }, gracePeriodSeconds: policy.podGraceSeconds },
+      deleteOptions: {
+        preconditions: { uid },
+        gracePeriodSeconds: policy.podGraceSeconds,
+        dryRun: this.#rehearsal ? ["All"] : undefined,
+      },
     };
     const path = objectPath(PODS, this.#pod.metadata, "eviction");
     return kube.request({ method: "POST", path, body, signal }).then(
-      () => undefined,
-      (error) => (isNotFound(error) ? undefined : error),
+      () => (this.#rehearsal ? this.#host.allowed(this.#pod) : this.#host.evicted(this.#pod)),
+      // An admission webhook may refuse until a real eviction has set it to work, so only budgets fail a rehearsal.
+      (error) => (isNotFound(error) || (this.#rehearsal && isWebhooksRefusal(error)) ? undefined : error),
     );
   }
 

@@ -16,7 +16,7 @@ export interface Notice {
   forced: boolean;
   /** Only ever a time that the cloud stated. */
   deadline?: number;
-  /** A voluntary drain that has not finished by then is rolled back. */
+  /** A voluntary drain that has not finished by then is rolled back. Each pod that leaves puts that off. */
   giveUpAt?: number;
   /** What the source knows beyond this, for webhooks and Event annotations. */
   details?: Partial<Notification>;
@@ -34,8 +34,11 @@ export interface Steps {
 }
 
 export interface Outcome {
-  /** `gone`: there is no such Node. `abandoned`: vetoed or out of time, and our marks are lifted. */
-  result: "drained" | "cordoned" | "withdrawn" | "gone" | "abandoned";
+  /**
+   * `gone`: there is no such Node. `abandoned`: vetoed or out of time, and our marks are lifted.
+   * `failed`: a machine that was to go regardless did so before its pods had left.
+   */
+  result: "drained" | "failed" | "cordoned" | "withdrawn" | "gone" | "abandoned";
   why: string;
 }
 

@@ -1,17 +1,23 @@
-import { keyOf, type Node, type Pod } from "../api/objects.ts";
+import { keyOf, type Pod } from "../api/objects.ts";
 import { isDaemonSetPod, isFinished, isMirrorPod, isSpent, isWorkload } from "../api/pods.ts";
 import type { Policy } from "./policy.ts";
 
 type Rules = Pick<Policy, "ownPod" | "ignoreDaemonSets" | "deleteLocalData">;
 
-const isOwn = ({ metadata }: Pod, { ownPod }: Rules): boolean =>
+export const isOwn = ({ metadata }: Pod, { ownPod }: Pick<Policy, "ownPod">): boolean =>
   metadata.name === ownPod?.name && (!ownPod.namespace || metadata.namespace === ownPod.namespace);
 
-/** The pods that a drain must see gone. With `moveSelf`, our own pod follows the last of the others. */
+/** cluster-autoscaler's annotation, for a DaemonSet's pod that needs its grace period. */
+const asksForEviction = ({ metadata }: Pod): boolean =>
+  metadata.annotations?.["cluster-autoscaler.kubernetes.io/enable-ds-eviction"] === "true";
+
+/** The pods that a drain must see gone. Our own is among them only with `moveSelf`. */
 export function podsToRemove(pods: Pod[], rules: Rules & { moveSelf: boolean }, now: number): Pod[] {
-  const leaving = pods.filter((pod) => !isMirrorPod(pod) && !isDaemonSetPod(pod) && !isSpent(pod, now));
-  const others = leaving.filter((pod) => !isOwn(pod, rules));
-  return others.length === 0 && rules.moveSelf ? leaving : others;
+  return pods
+    .filter((pod) => !isMirrorPod(pod) && !isSpent(pod, now))
+    .filter(
+      (pod) => (!isDaemonSetPod(pod) || asksForEviction(pod)) && (rules.moveSelf || !isOwn(pod, rules)),
+    );
 }
 
 /** Why the settings forbid this drain as a whole, as they would `kubectl drain`. */
@@ -23,13 +29,4 @@ export function refusalOf(pods: Pod[], rules: Rules): string | undefined {
     !rules.deleteLocalData &&
     others.find((pod) => isWorkload(pod) && pod.spec?.volumes?.some((volume) => volume.emptyDir));
   return local ? `Pod ${keyOf(local)} has an emptyDir volume, and --delete-local-data is false` : undefined;
-}
-
-/** Whether more volumes are attached than the pods that stay can account for. */
-export function hasVolumesToDetach(node: Node, staying: Pod[]): boolean {
-  const claims = staying
-    .filter((pod) => !isFinished(pod))
-    .flatMap((pod) => pod.spec?.volumes ?? [])
-    .filter((volume) => volume.persistentVolumeClaim ?? volume.ephemeral);
-  return (node.status?.volumesAttached?.length ?? 0) > claims.length;
 }

@@ -79,6 +79,14 @@ export class Reporter {
       this.#handlerEvent(notice, node, { reason: "CancelDrain", message: why });
   }
 
+  failed(notice: Notice, node: Node, why: string): void {
+    const message = `The drain failed. ${why}`;
+    this.#options.log.warn({ node_name: notice.nodeName, "event-id": notice.eventId }, message);
+    this.#options.metrics?.acted("cordon-and-drain", notice, false);
+    this.#warn(node, "DrainFailed", message);
+    this.#handlerEvent(notice, node, { reason: "CordonAndDrainError", message, warning: true });
+  }
+
   monitorFailed(node: Node, monitor: string, error: unknown): void {
     const { events, handlerEvents } = this.#options;
     if (!handlerEvents) return;

@@ -11,7 +11,7 @@ import { NodeView } from "./node-view.ts";
 import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { evictByTaint } from "./taint-eviction.ts";
-import { adoptionTime, checkMsOf, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
+import { adoptionTime, checkMsOf, giveUpTime, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
 
 export interface Assignment extends Steps {
   notice: Notice;
@@ -40,6 +40,8 @@ export class Retirement {
   readonly #changes = new EventTarget();
   #stoppedWith?: Outcome;
   #drain?: Drain;
+  /** The Node as it was when a drain of it was found to be needed. */
+  #undrained?: Node;
   #notified?: Promise<void>;
   #marking?: Marking;
 
@@ -85,25 +87,57 @@ export class Retirement {
   }
 
   async #run(): Promise<Outcome> {
-    const { reporter } = this.#context;
     const { giveUpAt, action } = this.notice;
     const underWay = childController(this.#scope.signal);
-    this.#at(giveUpAt ?? Infinity, underWay.signal, () =>
-      this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.obstacle ?? ""}`.trim()),
-    );
+    if (giveUpAt !== undefined) void this.#giveUpIfStalled(giveUpAt, underWay.signal);
     await (this.#isAdopted ? this.#entry.read(this.#scope.signal) : this.#mark());
     const node = this.#requireNode();
     this.notice.since = Date.parse(this.#entry.recordedOn()?.since ?? "") || this.notice.since;
     const isRepeat = this.#entry.recordedOn()?.drained;
+    if (action === "drain" && !isRepeat) this.#undrained = node;
     if (action === "drain") await this.#empty(node, underWay.signal);
     underWay.abort();
 
     if (action === "drain" && this.#entry.recordedOn()) await this.#recordDrained();
-    if (!isRepeat) reporter.acted(action === "drain" ? "cordon-and-drain" : "cordon", this.notice, node);
+    const outcome = this.#outcome();
+    if (!isRepeat) this.#report(outcome, node);
     await this.#finish(node);
-    return action === "drain"
-      ? { result: "drained", why: "Its pods have left" }
-      : { result: "cordoned", why: "No drain was asked for" };
+    return outcome;
+  }
+
+  #outcome(): Outcome {
+    if (this.notice.action === "cordon") return { result: "cordoned", why: "No drain was asked for" };
+    const why = this.#failure();
+    return why ? { result: "failed", why } : { result: "drained", why: "Its pods have left" };
+  }
+
+  #report({ result, why }: Outcome, node: Node): void {
+    const { reporter } = this.#context;
+    if (result === "failed") reporter.failed(this.notice, node, why);
+    // That a dead machine has no pods is no success of ours.
+    else if (this.#drain?.emptied !== "lost")
+      reporter.acted(result === "drained" ? "cordon-and-drain" : "cordon", this.notice, node);
+  }
+
+  /** Why the drain has failed, if its machine went first. */
+  #failure(isNodeGone = false): string | undefined {
+    const { emptied, hadPods, obstacle } = this.#drain ?? {};
+    const isLost = emptied === "lost" || (isNodeGone && !emptied);
+    if (!isLost || !this.#undrained || !this.notice.forced || this.#context.owner === "agent")
+      return undefined;
+    if (hadPods) return `The machine stopped or was lost before its pods had left. ${obstacle}`;
+    return this.#isAdopted
+      ? "The machine stopped or was lost before its drain was recorded as done"
+      : undefined;
+  }
+
+  async #giveUpIfStalled(giveUpAt: number, signal: AbortSignal): Promise<void> {
+    const { clock } = this.#context;
+    const due = (): number => giveUpTime(giveUpAt, this.notice.since, this.#drain?.progressAt ?? 0);
+    do await pause(clock, due() < Infinity ? due() - clock.now() : SECOND, signal);
+    while (!signal.aborted && due() > clock.now());
+    if (!signal.aborted)
+      this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.obstacle ?? ""}`.trim());
   }
 
   async #interrupted(error: unknown): Promise<Outcome> {
@@ -112,6 +146,11 @@ export class Retirement {
     if (!outcome) throw error;
     await this.#marking?.ended;
     const { node } = this.#entry;
+    const failure = outcome.result === "gone" && this.#failure(true);
+    if (failure && this.#undrained) {
+      this.#context.reporter.failed(this.notice, this.#undrained, failure);
+      return { result: "failed", why: failure };
+    }
     if (outcome.result === "abandoned") await this.#entry.amend(null, this.#context.signal);
     this.#context.reporter.stopped(this.notice, outcome, node);
     return outcome;
@@ -207,7 +246,9 @@ export class Retirement {
     const isTold = this.#isAdopted && this.#context.reporter.hasWebhook;
     const pods = isTold && { pods: this.#drain?.podNames?.slice(0, MAX_RECORDED_PODS) };
     const leases = { attendedUntil: undefined, surveyed: undefined, adoptedUntil: undefined };
-    await this.#entry.amend({ drained: true, ...leases, ...pods }, this.#scope.signal);
+    const owners = [...(this.#drain?.returns.owners ?? [])];
+    const returning = owners.length > 0 && { returning: owners };
+    await this.#entry.amend({ drained: true, ...leases, ...pods, ...returning }, this.#scope.signal);
     // With its marks gone the node may have new pods, so the machine must not be finished off.
     if (this.#entry.node && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     if (!this.notice.forced) this.#requireNode();

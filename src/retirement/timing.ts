@@ -57,7 +57,7 @@ export const deadlineOf = (notices: Timed[]): number =>
   Math.min(...notices.map(({ deadline = Infinity }) => deadline));
 
 /** The last moment to stop a pod that needs `graceSeconds`. No pod gets more than half the notice. */
-function lastCall(notices: Timed[], graceSeconds: number): number {
+export function lastCall(notices: Timed[], graceSeconds: number): number {
   const times = notices.map(({ deadline = Infinity, since }) => {
     return deadline - MARGIN_MS - Math.min(graceSeconds * SECOND, Math.max(0, deadline - since) / 2);
   });
@@ -91,6 +91,10 @@ export function evictionTime(
   const wanted = Math.max(delayMs > 0 ? since + delayMs : 0, replacementWait(node, notices, since));
   return Math.min(wanted, lastCall(notices, graceSeconds));
 }
+
+/** When a voluntary drain is rolled back: once it has stood still for as long as it was given at the start. */
+export const giveUpTime = (giveUpAt: number, since: number, progressAt: number): number =>
+  giveUpAt + Math.max(0, progressAt - since);
 
 /** When to report a drain that has not finished, so that word leaves before the machine does. */
 export function overdueTime({ since, deadline = Infinity }: Timed, overdueAfterMs: number): number {

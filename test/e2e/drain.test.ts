@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { ANNOTATIONS, LABELS, TAINTS } from "../../src/api/marks.ts";
+import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../src/api/marks.ts";
+import { hasLiveWorkload } from "../../src/api/pods.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
 import { prepareRetirer } from "../../src/cli/drain-setup.ts";
 import { drainSettings } from "../../src/cli/handler-settings.ts";
@@ -10,6 +11,7 @@ import { BUDGETS, EVENTS, NODES, objectPath, PODS } from "../../src/kube/resourc
 import { liftMarks } from "../../src/retirement/marks.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
+import { HOUR } from "../../src/runtime/time.ts";
 import { TestClock } from "../support/clock.ts";
 import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
 import { followDrains } from "../support/drains.ts";
@@ -29,7 +31,7 @@ async function retirerWith(values = {}, parts = {}) {
 
 /** A node called `name`. With `blocked`, its one pod has a budget that allows nothing. */
 async function setUp(name, { blocked = false, ...podOptions } = {}) {
-  const { machine } = await cluster.addNode({ nodeName: name, labels: { case: name } });
+  const { machine, kubelet } = await cluster.addNode({ nodeName: name, labels: { case: name } });
   await cluster.apply(
     pod(name, { nodeName: name, ...podOptions }),
     ...(blocked ? [budget(name, { minAvailable: 1 })] : []),
@@ -37,6 +39,7 @@ async function setUp(name, { blocked = false, ...podOptions } = {}) {
   await cluster.readyPods(name, 1);
   const about = { nodeName: name, instanceId: machine.id, description: "A test", action: "drain" };
   return {
+    kubelet,
     spot: (more = {}) => ({ ...about, reason: "SpotInterruption", eventId: "spot", forced: true, ...more }),
     rebalance: (more = {}) => ({
       ...about,
@@ -49,6 +52,7 @@ async function setUp(name, { blocked = false, ...podOptions } = {}) {
   };
 }
 
+const TOLERANT = { tolerations: [{ operator: "Exists" }] };
 const ref = (name) => ({ name, namespace: "default" });
 const { nodeOf, taintKeys, podNames, cordoned, emptied } = followDrains(cluster);
 /** Those that nobody has asked to leave. */
@@ -157,13 +161,153 @@ describe.concurrent("a drain", () => {
     expect(await podNames("veto")).toContain("precious");
   });
 
-  test("ends although a pod keeps coming back", async () => {
-    const { spot } = await setUp("boomerang");
-    const spec = { tolerations: [{ operator: "Exists" }] };
-    await cluster.apply(deployment("back", { nodeSelector: { case: "boomerang" }, spec, stopSeconds: 0.5 }));
-    await cluster.readyPods("back", 1);
+  test("evicts a pod that tolerates every taint once, and finishes without its successor", async () => {
+    const { scaleDown } = await setUp("boomerang", { stopSeconds: 2 });
+    await cluster.apply(deployment("back", { nodeSelector: { case: "boomerang" }, spec: TOLERANT }));
+    const [first] = await cluster.readyPods("back", 1);
+    const retirer = await retirerWith();
+    const veto = (pods) =>
+      pods.some(({ metadata }) => /^back/.test(metadata.name) && metadata.uid !== first.metadata.uid) &&
+      "New";
+    const drain = () => retirer.retire(scaleDown({ giveUpAt: Date.now() + HOUR }), { veto });
+    expect(await drain()).toMatchObject({ result: "drained" });
+    const [second] = await cluster.readyPods("back", 1);
+    expect(await drain()).toMatchObject({ result: "drained" });
+    expect(await staying("boomerang")).toEqual([second.metadata.name]);
+    expect(second.metadata.uid).not.toBe(first.metadata.uid);
+    const node = await nodeOf("boomerang");
+    const other = { metadata: {}, status: { phase: "Running" } };
+    expect([[second], [second, other]].map((pods) => hasLiveWorkload(pods, Date.now(), node))).toEqual([
+      false,
+      true,
+    ]);
+  });
+
+  test("ends although a pod that names the node keeps coming back", async () => {
+    const { spot } = await setUp("pinned");
+    await cluster.apply(deployment("pin", { nodeName: "pinned", stopSeconds: 0.5 }));
+    await cluster.readyPods("pin", 1);
     expect(await (await retirerWith()).retire(spot())).toMatchObject({ result: "drained" });
   });
+
+  test("keeps a node to which more pods could return than their budget can lose", async () => {
+    const { scaleDown } = await setUp("twins");
+    await cluster.apply(
+      deployment("twin", { replicas: 2, nodeSelector: { case: "twins" }, spec: TOLERANT }),
+      budget("twin", { maxUnavailable: 1 }),
+    );
+    await cluster.readyPods("twin", 2);
+    const before = await staying("twins");
+    const { why } = await (await retirerWith()).retire(scaleDown({ giveUpAt: Date.now() + HOUR }));
+    expect(why).toMatch(/2 pods under the disruption budget default\/twin tolerate the cordon/);
+    expect(await staying("twins")).toEqual(before);
+  });
+
+  test("stops applications, then critical pods, then the DaemonSet pods that ask for it", async () => {
+    const { spot } = await setUp("stages", { stopSeconds: 1 });
+    const annotations = { "cluster-autoscaler.kubernetes.io/enable-ds-eviction": "true" };
+    const spec = { priorityClassName: "system-node-critical" };
+    await cluster.apply(
+      pod("vital", { nodeName: "stages", spec, stopSeconds: 1 }),
+      daemonSet("shipper", {
+        nodeSelector: { case: "stages" },
+        annotations,
+        spec: TOLERANT,
+        preStopSeconds: 1,
+      }),
+    );
+    const [[shipper]] = await Promise.all([cluster.readyPods("shipper", 1), cluster.readyPods("vital", 1)]);
+    const life = childController(cluster.signal);
+    const pods = new Informer(kube, PODS, { log, fieldSelector: "spec.nodeName=stages" });
+    void pods.run(life.signal);
+    await pods.ready;
+    const story = new Set();
+    pods.onChange((now, before) => {
+      if (!now || now.metadata.deletionTimestamp)
+        story.add(`${(now ?? before).metadata.name} ${now ? "stops" : "left"}`);
+    });
+    await (await retirerWith()).retire(spot());
+    expect(await podNames("stages")).not.toContain(shipper.metadata.name);
+    const expected = ["stages", "vital", shipper.metadata.name].flatMap((name) => [
+      `${name} stops`,
+      `${name} left`,
+    ]);
+    await eventually(() => expect([...story]).toEqual(expected));
+    life.abort();
+  });
+
+  test("that is voluntary disturbs nothing while one budget refuses, until a notice comes", async () => {
+    const { scaleDown, spot } = await setUp("gated", { blocked: true });
+    const others = ["free", "willing"];
+    await cluster.apply(
+      ...others.map((name) => pod(name, { nodeName: "gated" })),
+      budget("willing", { minAvailable: 0 }),
+    );
+    await Promise.all(others.map((name) => cluster.readyPods(name, 1)));
+    const clock = new TestClock();
+    const retirer = await retirerWith({}, { clock });
+    const outcome = retirer.retire(scaleDown({ giveUpAt: clock.now() + HOUR }));
+    await eventOn("gated", "DrainBlocked");
+    await clock.advance(HOUR);
+    expect(await outcome).toMatchObject({
+      result: "abandoned",
+      why: expect.stringContaining("default/gated"),
+    });
+    expect(await staying("gated")).toEqual(["free", "gated", "willing"]);
+
+    void retirer.retire(scaleDown({ giveUpAt: clock.now() + HOUR })).catch(() => {});
+    await cordoned("gated");
+    void retirer.retire(spot()).catch(() => {});
+    await eventually(async () => expect(await staying("gated")).toEqual(["gated"]));
+  });
+
+  test("that is voluntary waits out a grace period longer than its time, and a delay-deletion annotation", async () => {
+    const { scaleDown } = await setUp("slow", { graceSeconds: 3600, stopSeconds: 3600 });
+    await cluster.apply(budget("slow", { minAvailable: 0 }));
+    const annotate = (value) =>
+      kube.patch(NODES, "slow", {
+        metadata: { annotations: { "delay-deletion.cluster-autoscaler.kubernetes.io/logs": value } },
+      });
+    await annotate("true");
+    const clock = new TestClock();
+    let atFinish;
+    const finish = async () => (atFinish = Object.keys((await nodeOf("slow")).metadata.annotations));
+    const outcome = (await retirerWith({}, { clock })).retire(
+      scaleDown({ giveUpAt: clock.now() + 600_000 }),
+      { finish },
+    );
+    await eventually(async () => (await staying("slow")).length === 0, { intervalMs: 500 });
+    await clock.advance(HOUR / 2);
+    await kube.delete(PODS, ref("slow"), { gracePeriodSeconds: 0 });
+    await eventually(async () => (await podNames("slow")).length === 0);
+    await annotate(null);
+    expect(await outcome).toMatchObject({ result: "drained" });
+    expect(atFinish.join()).not.toContain("delay-deletion");
+  });
+
+  for (const [name, end] of Object.entries({
+    swept: async () => {
+      await kube.update(NODES, "swept", ({ spec }) => ({
+        spec: { taints: [...spec.taints, MACHINE_OFF_TAINT] },
+      }));
+      await kube.delete(PODS, ref("swept"), { gracePeriodSeconds: 0 });
+    },
+    deleted: () => kube.delete(NODES, "deleted"),
+  })) {
+    test(`has failed when its machine ends with a pod blocked, and the Node is ${name}`, async () => {
+      const { spot, kubelet } = await setUp(name, { blocked: true });
+      const retirer = await retirerWith({ emitKubernetesEvents: true });
+      const outcome = retirer.retire(spot({ reason: "Lifecycle" }));
+      await eventOn(name, "DrainBlocked");
+      await kubelet.stop();
+      await end();
+      expect(await outcome).toMatchObject({ result: "failed" });
+      expect((await eventOn(name, "DrainFailed")).message).toContain(`Pod default/${name} cannot be evicted`);
+      expect(
+        await kube.list(EVENTS, { fieldSelector: `involvedObject.name=${name},reason=CordonAndDrain` }),
+      ).toEqual([]);
+    });
+  }
 
   test("evicts nothing where local data must stay", async () => {
     const { scaleDown } = await setUp("local", { spec: { volumes: [{ name: "data", emptyDir: {} }] } });
