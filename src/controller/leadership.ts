@@ -11,6 +11,8 @@ import { SECOND } from "../runtime/time.ts";
 
 export interface Leadership {
   readonly isLeader: boolean;
+  /** Set where nothing keeps a second replica from leading too. Says why no group is sized, and the fix. */
+  readonly noLease?: string;
   /** Runs `lead` for each term of office, until `signal` aborts. */
   run(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void>;
 }
@@ -51,7 +53,13 @@ async function isLeaseForbidden(
 export function electedIfAllowed(connection: Connection, settings: ElectionSettings): Leadership {
   const { log, name, namespace } = settings;
   let chosen: Leadership | undefined;
+  const noLease =
+    `nodetide may not use the Lease ${namespace}/${name}, so it sizes no group: two replicas could both do it. ` +
+    `Allow get, create and update on leases in ${namespace} and restart it, or run one replica with --leader-elect=false.`;
   return {
+    get noLease() {
+      return chosen === alone ? noLease : undefined;
+    },
     get isLeader() {
       return chosen?.isLeader ?? false;
     },
@@ -63,7 +71,7 @@ export function electedIfAllowed(connection: Connection, settings: ElectionSetti
       kube.close();
       if (forbidden) {
         log.info(
-          `Running alone, so keep to one replica. With permission to get, create and update leases in ${namespace}, a second one can stand by`,
+          `Running alone, so keep to one replica; no group is sized. With permission to get, create and update leases in ${namespace}, groups are sized and a second replica can stand by`,
         );
       }
       chosen = forbidden ? alone : elected(connection, settings);
