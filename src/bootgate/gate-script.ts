@@ -5,18 +5,26 @@ import { GATE_UNIT } from "./detect.ts";
 export const OPEN_FILE = `$NODETIDE_ROOT/run/${GATE_UNIT}.open`;
 
 const METADATA = `imds=\${AWS_EC2_METADATA_SERVICE_ENDPOINT:-http://169.254.169.254}
-ask() { curl -sf -m 2 --noproxy '*' -X "$1" -H "$2" "\${imds%/}/latest/$3"; }
+ask() { curl -sf -m 2 --noproxy '*' -X "$1" -H "$2" "\${@:4}" "\${imds%/}/latest/$3"; }
 metadata() {
   local token
   token=$(ask PUT 'X-aws-ec2-metadata-token-ttl-seconds: 60' api/token)
-  ask GET "X-aws-ec2-metadata-token: $token" "meta-data/$1"
+  ask GET "X-aws-ec2-metadata-token: $token" "meta-data/$1" "\${@:2}"
 }
-target() { metadata autoscaling/target-lifecycle-state; }`;
+target() {
+  local path=autoscaling/target-lifecycle-state
+  metadata $path && return
+  [[ $(metadata $path -o /dev/null -w '%{http_code}') == 404 ]] && echo absent
+}`;
+
+/** The state is absent on a machine in no group, and may be so for the first moments of one that is in a group. */
+const ABSENT_POLLS = 60;
 
 /** Polls with no time limit: a running or hibernated member does not boot again when it is called into service. */
 const WAIT = `wait_for_service() {
-  local state said=InService
-  until state=$(target) && [[ $state == InService ]]; do
+  local state said=InService absent=0
+  until state=$(target) && [[ $state =~ ^(InService|Standby|Detached)$ ]]; do
+    if [[ $state == absent ]]; then ((++absent < ${ABSENT_POLLS})) || break; else absent=0; fi
     [[ $state == "$said" ]] || echo "Holding the kubelet: the target state is \${state:-unknown}"
     said=$state
     sleep 1
@@ -25,20 +33,21 @@ const WAIT = `wait_for_service() {
 }`;
 
 /**
- * Completes only the pass into the pool; the pass into service is the controller's. The heartbeat fits
- * the shortest time-out that a hook can have. Completion is retried, as it fails until the hook is waiting.
+ * Touches the hook only on the pass into the pool: on the pass into service the controller holds it until the Node
+ * is Ready. The heartbeat fits the shortest time-out that a hook can have. Completion is retried, as it fails until
+ * the hook is waiting.
  */
 const WARM_UP = `hook() {
   local id group region
   id=$(metadata instance-id) && region=$(metadata placement/region) &&
-    group=$(aws autoscaling describe-auto-scaling-instances --region "$region" --instance-ids "$id" \\
-      --query 'AutoScalingInstances[0].AutoScalingGroupName' --output text) &&
-    aws autoscaling "$@" --region "$region" --instance-id "$id" \\
+    group=$(aws autoscaling describe-auto-scaling-instances --region "$region" --instance-ids "$id" --output text \\
+      --query "AutoScalingInstances[?LifecycleState=='Warmed:Pending:Wait'].AutoScalingGroupName") &&
+    [[ $group ]] && aws autoscaling "$@" --region "$region" --instance-id "$id" \\
       --auto-scaling-group-name="$group" --lifecycle-hook-name ${HOOKS.launch}
 }
 warming() {
   local state
-  until state=$(target); do sleep 2; done
+  until state=$(target) && [[ $state != absent || -e "${OPEN_FILE}" ]]; do sleep 2; done
   [[ $state == Warmed:* ]]
 }
 warm_up() {

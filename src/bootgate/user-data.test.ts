@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { UsageError } from "../runtime/errors.ts";
 import { inspectUserData } from "./detect.ts";
 import { decodeUserData, encodeUserData } from "./encoding.ts";
+import { losesImagesOnStop } from "./local-disks.ts";
 import { qualifyImage } from "./pre-pull.ts";
 import { addBootGate, caveatOf, SYSTEMS } from "./user-data.ts";
 
@@ -53,6 +54,27 @@ describe("Amazon Linux", () => {
   test("keeps a part of the user's that only mentions the gate", () => {
     const script = '#!/bin/sh\n\n# Content-Disposition: attachment; filename="nodetide-boot-gate"\n';
     expect(gate(gate(script))).toContain(script);
+  });
+
+  const storage = (lines) => `${NODE_CONFIG}spec:\n  instance:\n    localStorage:\n      ${lines}\n`;
+  test.each([
+    [storage("strategy: RAID0"), true],
+    [storage('strategy: "RAID10"'), true],
+    [storage("strategy: RAID0\n      disabledMounts: [PodLogs]"), true],
+    [
+      '{"apiVersion":"node.eks.aws/v1alpha1","spec":{"instance":{"localStorage":{"strategy":"RAID0"}}}}',
+      true,
+    ],
+    ["#!/bin/sh\n/bin/setup-local-disks --dir /mnt/x \\\n  raid0\n", true],
+    ["#!/bin/sh\n# é\n/etc/eks/bootstrap.sh prod --local-disks raid0\n", true],
+    ["#!/bin/sh\nexport LOCAL_DISKS=raid10\n", true],
+    [storage("strategy: Mount"), false],
+    [storage("strategy: RAID0\n      disabledMounts:\n        - Containerd"), false],
+    ["#!/bin/sh\nsetup-local-disks --no-bind-containerd raid0\n", false],
+    ["#!/bin/sh\n# setup-local-disks raid0\n", false],
+  ])("tells whether a stop wipes what was pre-pulled for %j", (input, wiped) => {
+    expect(losesImagesOnStop(gate(input, "al2023", ["nginx"]))).toBe(wiped);
+    expect(losesImagesOnStop(gate(input))).toBe(false);
   });
 
   test("warns of a script that would wait for the kubelet", () => {

@@ -1,5 +1,7 @@
 import { spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { HOOKS } from "../../src/api/marks.ts";
@@ -135,6 +137,36 @@ describe.concurrent("on a machine", () => {
     expect(machine.kubeletStarted).toBe(false);
   });
 
+  /** Boots against a metadata service that gives this target state, or this HTTP status. */
+  async function bootWith(context, state) {
+    const server = createServer(({ method }, response) => {
+      if (method === "PUT") response.end("token");
+      else if (typeof state === "number") response.writeHead(state).end();
+      else response.end(state);
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    context.onTestFinished(() => server.close());
+    const machine = machineFor(context, gated(SCRIPT, "--os", "al2"));
+    machine.write("bin/sleep", '#!/bin/bash\n[[ $1 == 1 ]] && echo polled || exec /bin/sleep "$1"\n');
+    machine.boot(`http://127.0.0.1:${server.address().port}`);
+    return machine;
+  }
+
+  for (const state of ["Standby", "Detached", 404]) {
+    test(`opens on ${state}`, async (context) => {
+      const machine = await bootWith(context, state);
+      await eventually(() => machine.kubeletStarted);
+      await says(machine, "nodetide-warm-up.service ended with 0");
+      expect(machine.console.match(/polled/g) ?? []).toHaveLength(state === 404 ? 59 : 0);
+    });
+  }
+
+  test("stays shut through lasting errors other than 404", async (context) => {
+    const machine = await bootWith(context, 500);
+    await eventually(() => machine.console.match(/polled/g)?.length > 62);
+    expect(machine.kubeletStarted).toBe(false);
+  });
+
   test("goes on after an image that cannot be pulled, and logs in to ECR in the image's region", async (context) => {
     const machine = machineFor(context, gated("", "--os", "al2023", "--pre-pull", `missing,${ECR_IMAGE}`));
     machine.write("bin/aws", '#!/bin/bash\necho "password-for-$4"\n');
@@ -191,6 +223,17 @@ describe("the command", () => {
       stdout: "[settings.autoscaling]\nshould-wait = true\n",
       stderr: expect.stringContaining("holds only once"),
     });
+  });
+
+  test("refuses to pre-pull onto instance store, unless the pool keeps running", () => {
+    const input = `${NODE_CONFIG}spec: {instance: {localStorage: {strategy: RAID0}}}\n`;
+    const args = ["--os", "al2023", "--pre-pull", "nginx", "-"];
+    expect(userdata(args, input)).toMatchObject({
+      status: 2,
+      stdout: "",
+      stderr: expect.stringContaining("instance store"),
+    });
+    expect(userdata(["--pool-state", "Running", ...args], input).status).toBe(0);
   });
 
   test.each([

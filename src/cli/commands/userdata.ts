@@ -1,22 +1,20 @@
-import { createReadStream } from "node:fs";
 import { decodeUserData, encodeUserData, MAX_INPUT_BYTES } from "../../bootgate/encoding.ts";
+import { losesImagesOnStop } from "../../bootgate/local-disks.ts";
 import { addBootGate, caveatOf, SYSTEMS } from "../../bootgate/user-data.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
+import { readLimited, readStandardInput } from "../../runtime/files.ts";
 import { defineCommand } from "../command.ts";
 import { choice, list, toggle } from "../settings.ts";
 
-/** Stops once past the limit, so that an endless stream is refused like any large file. */
-async function readInput(file: string): Promise<Buffer> {
-  let input = Buffer.alloc(0);
+function readInput(file: string): Buffer {
   try {
-    for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
-      input = Buffer.concat([input, chunk]);
-      if (input.length > MAX_INPUT_BYTES) break;
-    }
+    if (file === "-") return readStandardInput(MAX_INPUT_BYTES);
+    return readLimited(file, { maxBytes: MAX_INPUT_BYTES, allowPipe: true });
   } catch (cause) {
-    throw new UsageError(`Cannot read ${file}: ${messageOf(cause)}`, { cause });
+    throw new UsageError(`Cannot read ${file === "-" ? "standard input" : file}: ${messageOf(cause)}.`, {
+      cause,
+    });
   }
-  return input;
 }
 
 export const command = defineCommand({
@@ -26,13 +24,20 @@ export const command = defineCommand({
   settings: {
     os: choice("The machines' operating system; required", SYSTEMS, undefined),
     prePull: list("Pull this image while the machine warms; repeatable", "IMAGE"),
+    poolState: choice("How the pool's members wait", ["Stopped", "Running", "Hibernated"], "Stopped"),
     base64: toggle("Print base64, as a launch template's UserData takes it"),
     gzip: toggle("Compress the result, to fit more into EC2's 16 KB"),
   },
-  async run({ os, prePull, ...encoding }, [file]) {
+  async run({ os, prePull, poolState, ...encoding }, [file]) {
     if (!os) throw new UsageError(`Name the operating system: --os ${SYSTEMS.join("|")}.`);
-    const own = file === undefined ? "" : decodeUserData(await readInput(file));
-    process.stdout.write(encodeUserData(addBootGate(own, os, prePull), encoding));
+    const own = file === undefined ? "" : decodeUserData(readInput(file));
+    const gated = addBootGate(own, os, prePull);
+    if (poolState !== "Running" && losesImagesOnStop(gated)) {
+      throw new UsageError(
+        "The user data keeps containerd's images on a RAID of instance store, which a stop wipes, so pre-pulled images would be lost. Leave out --pre-pull, keep containerd off the RAID, or use a Running pool and give --pool-state Running.",
+      );
+    }
+    process.stdout.write(encodeUserData(gated, encoding));
     const notes = [
       file !== undefined && !own.trim() && "The user data is empty, so this is the gate alone.",
       caveatOf(own, os),
