@@ -11,4 +11,11 @@ export interface Held {
   hooks?: boolean;
   /** The pool came from `spec.aws.warmPool`. */
   pool?: boolean;
+  /** When this last changed. Of the status and the group's tags, the later record counts. */
+  at?: number;
+  /** The uid of the NodeGroup that copied this into the group's tags. A restored NodeGroup has another. */
+  taggedBy?: string;
 }
+
+export const holdsAnything = (held: Held | undefined): held is Held =>
+  Boolean(held?.protection || held?.hooks || held?.pool);

@@ -16,6 +16,8 @@ import type { CloudGroup } from "../provider.ts";
 import type { Aws } from "./clients.ts";
 import { clustersOf } from "./clusters.ts";
 import { EksNodeGroups } from "./eks-node-group.ts";
+import { isDenied } from "./errors.ts";
+import { heldOn, protectionOf } from "./held-tags.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
 import { declaredFor } from "./shape.ts";
 import { weightOf, weightsOf } from "./weights.ts";
@@ -157,12 +159,12 @@ export class GroupReader {
     const [pool, launch, refreshing] = await Promise.all([
       pooled ? this.#poolMembers(name) : [],
       managed ? this.#launchSettings.of(asg) : undefined,
-      managed && this.#isRefreshing(group, asg),
+      managed || group.status?.held ? this.#isRefreshing(group, asg) : this.#isRefreshingIfTagged(group, asg),
     ]);
     // A member that was drawn into service between the two reads is in neither.
     const latest = pool.length < (asg.WarmPoolSize ?? 0) ? await this.#describe(name) : undefined;
     const reading = { name, asg: latest ?? asg, eks, launch, pool, refreshing };
-    return interpret(reading, group.status?.held?.protection);
+    return interpret(reading, protectionOf(reading.asg, group));
   }
 
   async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {
@@ -181,6 +183,12 @@ export class GroupReader {
       members.push(...(page.Instances ?? []));
     }
     return members;
+  }
+
+  /** We may be about to let go of what the tags say we hold. A role that may not ask could not do that either. */
+  async #isRefreshingIfTagged(group: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
+    if (!heldOn(asg)) return false;
+    return this.#isRefreshing(group, asg).catch((error) => !isDenied(error) && Promise.reject(error));
   }
 
   /** Where a refresh could change nothing that we do, the answer may be a little old, or missing. */

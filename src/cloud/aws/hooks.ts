@@ -8,15 +8,20 @@ import {
 } from "@aws-sdk/client-auto-scaling";
 import { HOOKS } from "../../api/marks.ts";
 import type { Aws } from "./clients.ts";
-import { isRefusal } from "./errors.ts";
+import { isDenied, isRefusal } from "./errors.ts";
 import type { AwsGroup } from "./group.ts";
 
 /** Short, and ending in CONTINUE, so that a dead controller delays a machine and never loses it. */
 export const HOOK_SECONDS = 120;
 
+/** No heartbeat holds an instance longer than this. */
+export const LONGEST_HOOK_SECONDS = 100 * HOOK_SECONDS;
+
+export const TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING";
+
 const TRANSITIONS = {
   [HOOKS.launch]: "autoscaling:EC2_INSTANCE_LAUNCHING",
-  [HOOKS.terminate]: "autoscaling:EC2_INSTANCE_TERMINATING",
+  [HOOKS.terminate]: TERMINATING,
 };
 
 export interface HookAction {
@@ -29,6 +34,13 @@ export async function describeHooks(aws: Aws, AutoScalingGroupName: string): Pro
   const command = new DescribeLifecycleHooksCommand({ AutoScalingGroupName });
   return (await aws.autoScaling.send(command)).LifecycleHooks ?? [];
 }
+
+/** Undefined where we may not look. */
+export const hooksIfAllowed = (aws: Aws, group: string): Promise<LifecycleHook[] | undefined> =>
+  describeHooks(aws, group).catch((error) => (isDenied(error) ? undefined : Promise.reject(error)));
+
+export const isOurHook = ({ LifecycleHookName = "" }: LifecycleHook): boolean =>
+  Object.hasOwn(TRANSITIONS, LifecycleHookName);
 
 /** Creates or mends our two hooks, and resolves to the names of those that it wrote. */
 export async function putOurHooks(aws: Aws, AutoScalingGroupName: string): Promise<string[]> {
@@ -50,8 +62,8 @@ export async function putOurHooks(aws: Aws, AutoScalingGroupName: string): Promi
   return written;
 }
 
-/** False where the instance is not waiting on that hook. */
-async function ifWaiting(call: Promise<unknown>): Promise<boolean> {
+/** False where there is no such hook, or the instance is not waiting on it. */
+async function ifThere(call: Promise<unknown>): Promise<boolean> {
   try {
     await call;
     return true;
@@ -61,13 +73,18 @@ async function ifWaiting(call: Promise<unknown>): Promise<boolean> {
   }
 }
 
-export function completeHook(aws: Aws, action: HookAction): Promise<boolean> {
-  const command = new CompleteLifecycleActionCommand({ ...action, LifecycleActionResult: "CONTINUE" });
-  return ifWaiting(aws.autoScaling.send(command));
+/** `ABANDON` on a launch hook terminates the instance. */
+export function completeHook(
+  aws: Aws,
+  action: HookAction,
+  LifecycleActionResult: "CONTINUE" | "ABANDON" = "CONTINUE",
+): Promise<boolean> {
+  const command = new CompleteLifecycleActionCommand({ ...action, LifecycleActionResult });
+  return ifThere(aws.autoScaling.send(command));
 }
 
 export function extendHook(aws: Aws, action: HookAction): Promise<boolean> {
-  return ifWaiting(aws.autoScaling.send(new RecordLifecycleActionHeartbeatCommand(action)));
+  return ifThere(aws.autoScaling.send(new RecordLifecycleActionHeartbeatCommand(action)));
 }
 
 export async function deleteOurHooks(
@@ -78,8 +95,8 @@ export async function deleteOurHooks(
   for (const { id } of machines.filter(({ cloudState }) => cloudState.endsWith("Pending:Wait"))) {
     await completeHook(aws, { AutoScalingGroupName, LifecycleHookName: HOOKS.launch, InstanceId: id });
   }
-  for (const { LifecycleHookName = "" } of await describeHooks(aws, AutoScalingGroupName)) {
-    if (!Object.hasOwn(TRANSITIONS, LifecycleHookName)) continue;
-    await aws.autoScaling.send(new DeleteLifecycleHookCommand({ AutoScalingGroupName, LifecycleHookName }));
+  for (const { LifecycleHookName } of (await describeHooks(aws, AutoScalingGroupName)).filter(isOurHook)) {
+    const command = new DeleteLifecycleHookCommand({ AutoScalingGroupName, LifecycleHookName });
+    await ifThere(aws.autoScaling.send(command));
   }
 }

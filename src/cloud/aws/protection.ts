@@ -1,5 +1,4 @@
 import { SetInstanceProtectionCommand, UpdateAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
-import type { Held } from "../../api/held.ts";
 import { chunks } from "../../runtime/collections.ts";
 import type { Aws } from "./clients.ts";
 import type { AwsGroup } from "./group.ts";
@@ -29,14 +28,15 @@ export function inService({ Instances = [] }: AwsGroup["asg"], isProtected?: boo
   ).map(({ InstanceId = "" }) => InstanceId);
 }
 
-/** Puts protection back as we found it. An instance that is still pending needs another call later. */
-export async function restoreProtection(
-  aws: Aws,
-  { name, asg }: AwsGroup,
-  found: NonNullable<Held["protection"]>,
-): Promise<void> {
-  if (found.newInstances) return;
-  await protectNewInstances(aws, name, false);
-  const ours = inService(asg).filter((id) => !found.others.includes(id));
-  await setProtection(aws, name, ours, false);
+/** The protected instances, those on standby too. */
+export function protectedIn({ Instances = [] }: AwsGroup["asg"]): string[] {
+  return Instances.filter(
+    ({ LifecycleState = "", ProtectedFromScaleIn }) =>
+      ProtectedFromScaleIn && /^(InService|(Entering)?Standby)$/.test(LifecycleState),
+  ).map(({ InstanceId = "" }) => InstanceId);
 }
+
+/** Whether the group looks as it does under our protection. Terraform may have reset the group's own setting. */
+export const showsProtection = (asg: AwsGroup["asg"]): boolean =>
+  asg.NewInstancesProtectedFromScaleIn === true ||
+  (inService(asg, true).length > 0 && inService(asg, false).length === 0);

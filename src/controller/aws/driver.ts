@@ -7,12 +7,13 @@ import { isNodeReady, nodeOf } from "../../inventory/inventory.ts";
 import type { Term } from "../context.ts";
 import type { GroupDriver, Step } from "../groups/driver.ts";
 import { account } from "./accounting.ts";
-import { hold } from "./held.ts";
+import { releaseDeleted } from "./deletion.ts";
+import { HeldStep } from "./held.ts";
 import { HookStep } from "./hooks.ts";
-import { protectionStep, releaseProtection } from "./protection.ts";
+import { protectionStep } from "./protection.ts";
 import { resize } from "./resize.ts";
 import { soleSizerStep } from "./sole-sizer.ts";
-import { releaseHooks, WarmPoolStep } from "./warm-pool.ts";
+import { WarmPoolStep } from "./warm-pool.ts";
 
 /** Whether EC2 may know something of a machine with no Node that bears on what we do with it. */
 function isPuzzling({ status }: NodeGroup, cache: Term["cache"]): (machine: CloudMachine) => boolean {
@@ -36,14 +37,8 @@ export function awsDriver({ aws, cache }: Term, more: Step<AwsGroup>[]): GroupDr
     shape: (cloud) => shapeOf(aws, cloud),
     account,
     resize: (pass) => resize(pass, reader),
-    steps: [hookStep, new WarmPoolStep(), protectionStep, soleSizerStep, ...more],
+    steps: [new HeldStep(), hookStep, new WarmPoolStep(), protectionStep, soleSizerStep, ...more],
     power: (machines) => powerOf(aws, machines, (id) => cache.nodesOfMachine(id).some(isNodeReady)),
-    async release(pass) {
-      await hookStep.run(pass);
-      await releaseHooks(pass);
-      await releaseProtection(pass);
-      // The pool stays: deleting it would terminate machines.
-      await hold(pass, { pool: undefined });
-    },
+    release: (pass) => releaseDeleted(pass, hookStep),
   };
 }

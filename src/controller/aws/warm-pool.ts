@@ -1,44 +1,44 @@
 import { TerminateInstancesCommand } from "@aws-sdk/client-ec2";
 import { CONDITIONS } from "../../api/conditions.ts";
-import { inspectUserData } from "../../bootgate/detect.ts";
 import { awsErrorOf } from "../../cloud/aws/errors.ts";
 import type { AwsGroup } from "../../cloud/aws/group.ts";
-import { deleteOurHooks, putOurHooks } from "../../cloud/aws/hooks.ts";
+import { putOurHooks } from "../../cloud/aws/hooks.ts";
 import { powerOf } from "../../cloud/aws/power.ts";
-import { deletePool, isSamePool, type PoolSettings, poolOf, putPool } from "../../cloud/aws/warm-pool.ts";
+import { deletePool, hasPool, type PoolSettings, poolOf, putPool } from "../../cloud/aws/warm-pool.ts";
 import { isMember, isPooled, type Machine } from "../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { isClear } from "../groups/clearance.ts";
 import { type Finding, fine, problem } from "../groups/conditions.ts";
 import type { Step } from "../groups/driver.ts";
+import { removeHooks } from "../release/auto-scaling-group.ts";
 import { hold } from "./held.ts";
 import { isBottlerocket } from "./protection.ts";
+import { releaseOf } from "./release-pass.ts";
 import type { AwsPass } from "./size-calls.ts";
+import { lostImages, poolFinding } from "./warm-pool-findings.ts";
 
 const HOOK_CHECK_MS = 30 * SECOND;
 const REFUSALS = /^(ValidationError|InvalidParameterException|InvalidRequestException)$/;
+const UPDATING = problem("Updating", "The warm pool is being brought to its declared settings.");
 const HELD_BY_PAUSE = problem("Paused", "The warm pool differs from the spec. Unset spec.paused to mend it.");
 
-/** Deleting a hook decides for every machine that waits on it, so it waits for a quiet moment. */
-export async function releaseHooks(pass: AwsPass): Promise<void> {
-  if (!pass.status.held?.hooks) return;
-  if (pass.machines.some(({ phase, cloudState }) => phase === "Draining" && cloudState.endsWith(":Wait"))) {
-    return pass.againIn(SECOND);
-  }
-  await deleteOurHooks(pass.term.aws, pass.cloud);
-  await hold(pass, { hooks: undefined });
-}
-
-async function removePool(pass: AwsPass): Promise<void> {
+/** The hooks stay until the last member has been drained under them, and for the length of a refresh. */
+async function removePool(pass: AwsPass): Promise<Finding | undefined> {
   const { cloud, term, status } = pass;
-  if (status.held?.pool && poolOf(cloud)) {
-    if (cloud.eks?.status === "UPDATING") return pass.againIn(SECOND);
-    await deletePool(term.aws, cloud);
-    pass.tell("WarmPoolDeleted", "Deleting the warm pool, which the spec no longer has.");
+  const pool = poolOf(cloud);
+  if (status.held?.pool && pool) {
+    if (cloud.eks?.status === "UPDATING" || !(await deletePool(term.aws, cloud, pool))) {
+      if (!term.dryRun) pass.againIn(2 * SECOND);
+      return fine("Deleting", "The spec no longer has the warm pool, so it is being emptied and deleted.");
+    }
+    pass.tell("WarmPoolDeleted", "Deleted the warm pool, which the spec no longer has.");
   }
   if (status.held?.pool) await hold(pass, { pool: undefined });
-  await releaseHooks(pass);
+  const deleting = cloud.asg.WarmPoolConfiguration?.Status === "PendingDelete" || (status.held?.pool && pool);
+  if (!status.held?.hooks || cloud.rollout) return undefined;
+  if (deleting || (await removeHooks(releaseOf(pass)))) pass.againIn(2 * SECOND);
+  return undefined;
 }
 
 /** Stopped and Hibernated count as one: AWS stops a machine that it cannot hibernate. */
@@ -46,13 +46,13 @@ const isOutdated = ({ outdated, cloudState }: Machine, { state }: PoolSettings):
   outdated || (cloudState === "Warmed:Running") !== (state === "Running");
 
 /** AWS leaves pool members as they were made. A third go at a time, so the pool is never empty. */
-async function replaceOutdated(pass: AwsPass, declared: PoolSettings): Promise<void> {
+async function replaceOutdated(pass: AwsPass, isDue: (member: Machine) => boolean): Promise<void> {
   const { machines, cloud, term, status } = pass;
   const pool = machines.filter(isPooled);
   // A member that is being drawn into service must not be hit, so the group has to be at rest.
   const resting = machines.filter(isMember).length >= cloud.size.desired && !status.ledger?.aws?.former;
   if (!resting || cloud.rollout || pool.some(({ state }) => state === "warming")) return;
-  const due = pool.filter((one) => isOutdated(one, declared)).slice(0, Math.ceil(pool.length / 3));
+  const due = pool.filter(isDue).slice(0, Math.ceil(pool.length / 3));
   if (due.length === 0) return;
   const clear = await Promise.all(due.map((machine) => isClear(term, machine)));
   const power = await powerOf(term.aws, due);
@@ -71,38 +71,35 @@ async function replaceOutdated(pass: AwsPass, declared: PoolSettings): Promise<v
   pass.againIn(SECOND);
 }
 
-function describePool(cloud: AwsGroup, declared: PoolSettings): Finding {
-  const notes = ["The warm pool is as declared."];
-  if (isBottlerocket(cloud) && declared.reuseOnScaleIn) {
-    notes.push("Reuse is off: Bottlerocket's boot gate holds only on the first boot.");
-  }
-  if (!cloud.eks && inspectUserData(cloud.launch?.userData ?? "").gate === "none") {
-    notes.push('Its machines join the cluster while they warm: add the boot gate with "nodetide userdata".');
-  }
-  return fine("WarmPoolReady", notes.join(" "));
-}
-
 export class WarmPoolStep implements Step<AwsGroup> {
   readonly condition = CONDITIONS.warmPool;
   readonly #hooksCheckedAt = new Map<string, number>();
+  /** By group, the members that were stopped before its pool was to hibernate. Others would only be stopped again. */
+  readonly #stoppedBefore = new Map<string, string[]>();
 
   async run(pass: AwsPass): Promise<Finding | undefined> {
     const { cloud, group } = pass;
     const declared = group.spec.aws?.warmPool;
-    if (!declared) return group.spec.paused ? undefined : void (await removePool(pass));
+    if (cloud.deleting) return undefined;
+    if (!declared) return group.spec.paused ? undefined : removePool(pass);
     if (cloud.launch?.lifecycle !== "on-demand" || cloud.eks?.capacityType === "SPOT") {
       const message = `AWS allows no warm pool on "${cloud.name}", which launches Spot instances. Remove spec.aws.warmPool, or use an On-Demand group.`;
       return problem("SpotNotSupported", message);
     }
     const wanted = { ...declared, reuseOnScaleIn: declared.reuseOnScaleIn && !isBottlerocket(cloud) };
-    const asDeclared = isSamePool(poolOf(cloud), wanted);
-    if (group.spec.paused) return asDeclared ? describePool(cloud, declared) : HELD_BY_PAUSE;
+    const asDeclared = hasPool(cloud, wanted);
+    if (group.spec.paused) return asDeclared ? poolFinding(pass, declared) : HELD_BY_PAUSE;
+    const useless = lostImages(cloud, declared);
+    if (useless && !poolOf(cloud)) return useless;
     // The hooks come first, or the first members would be stopped in the middle of their user data.
     await this.#keepHooks(pass);
     if (!asDeclared) return this.#putPool(pass, wanted);
     await hold(pass, { pool: true });
-    await replaceOutdated(pass, declared);
-    return describePool(cloud, declared);
+    const stopped = this.#stoppedBefore.get(cloud.name) ?? [];
+    const isLeftOver = ({ id, cloudState }: Machine): boolean =>
+      cloudState === "Warmed:Stopped" && stopped.includes(id);
+    await replaceOutdated(pass, (member) => isOutdated(member, declared) || isLeftOver(member));
+    return pass.machines.some(isLeftOver) ? UPDATING : poolFinding(pass, declared);
   }
 
   async #keepHooks(pass: AwsPass): Promise<void> {
@@ -121,6 +118,13 @@ export class WarmPoolStep implements Step<AwsGroup> {
       cloud.asg.WarmPoolConfiguration?.Status === "PendingDelete" || cloud.eks?.status === "UPDATING";
     if (!busy) {
       await hold(pass, { pool: true });
+      if (poolOf(cloud)?.state !== wanted.state) {
+        const members = wanted.state === "Hibernated" ? pass.machines.filter(isPooled) : [];
+        this.#stoppedBefore.set(
+          cloud.name,
+          members.map(({ id }) => id),
+        );
+      }
       await putPool(term.aws, cloud, wanted).catch((error) => {
         if (!REFUSALS.test(awsErrorOf(error)?.code ?? "")) throw error;
         const message = `${messageOf(error)} Change spec.aws.warmPool or the group.`;
@@ -129,6 +133,6 @@ export class WarmPoolStep implements Step<AwsGroup> {
       pass.tell("WarmPoolSet", `Set the warm pool: ${wanted.state}, at least ${wanted.minSize}.`);
     }
     if (!term.dryRun) pass.againIn(busy ? 2 * SECOND : SECOND / 2);
-    return problem("Updating", "The warm pool is being brought to its declared settings.");
+    return UPDATING;
   }
 }

@@ -1,95 +1,165 @@
-// Takes our hooks and our protection off an Auto Scaling group, in an order that costs no machine.
+// Takes our hooks and our protection off an Auto Scaling group, in an order that costs no machine. The controller
+// and `nodetide release` both go this way. Each function acts on one reading, and returns what it waits for.
 
 import { SetDesiredCapacityCommand } from "@aws-sdk/client-auto-scaling";
 import type { Held } from "../../api/held.ts";
+import type { Ledger } from "../../api/ledger.ts";
 import { HOOKS } from "../../api/marks.ts";
-import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
+import type { CloudMachine } from "../../api/node-group.ts";
+import { unitsOf, weightOf } from "../../capacity/units.ts";
 import type { Aws } from "../../cloud/aws/clients.ts";
-import { type AwsGroup, GroupReader } from "../../cloud/aws/group.ts";
-import { deleteOurHooks } from "../../cloud/aws/hooks.ts";
-import { restoreProtection } from "../../cloud/aws/protection.ts";
-import { SECOND, sleep } from "../../runtime/time.ts";
+import { type AwsGroup, isSuspended } from "../../cloud/aws/group.ts";
+import { deleteOurHooks, hooksIfAllowed, TERMINATING } from "../../cloud/aws/hooks.ts";
+import { inService, protectedIn, protectNewInstances, setProtection } from "../../cloud/aws/protection.ts";
+import { isMember } from "../../inventory/inventory.ts";
+import { TerminalError } from "../../runtime/errors.ts";
 
 export interface AwsRelease {
   aws: Aws;
+  cloud: AwsGroup;
   dryRun: boolean;
-  /** Epoch milliseconds. */
-  giveUpAt: number;
+  ledger?: Ledger;
+  /** When the reading began, and how long it may lag behind a write. */
+  readAt: number;
+  settleMs: number;
   hasWorkloads(machine: CloudMachine): Promise<boolean>;
+  /** Notes what we no longer hold. */
+  record(change: Held): Promise<void>;
   say(line: string): void;
 }
 
-/** How long a reading may lag behind a call whose answer the controller never recorded. */
-const UNANSWERED_MS = 20 * SECOND;
+type Protection = NonNullable<Held["protection"]>;
 
-/** Reads the group until `step` gives nothing more to wait for. */
-async function until(
-  { aws, dryRun, giveUpAt, say }: AwsRelease,
-  group: NodeGroup,
-  step: (cloud: AwsGroup) => Promise<string | undefined>,
-): Promise<void> {
-  const reader = new GroupReader(aws);
-  for (let said = ""; ; await sleep(SECOND)) {
-    const awaited = await step(await reader.read(group));
-    if (!awaited) return;
-    if (awaited !== said) say(`Waiting for ${awaited}.`);
-    said = awaited;
-    if (dryRun) return;
-    if (Date.now() > giveUpAt)
-      throw new Error(`Gave up waiting for ${awaited}. Try again, or raise --timeout.`);
-  }
+export const AWAITS_REFRESH =
+  "the instance refresh to end or be cancelled: with no termination hook, it would terminate machines undrained";
+const AWAITS_SIZE = "the last change of size to show";
+const AWAITS_PLACES = "the group to have no more machines than its desired capacity";
+
+/** Whether the reading may have yet to show our last change of size. */
+function isSettling({ ledger, readAt, settleMs }: AwsRelease): boolean {
+  const { call, former } = ledger?.aws ?? {};
+  return readAt < Math.max(former?.until ?? 0, call ? call.at + settleMs : 0);
 }
 
-async function releaseHooks(release: AwsRelease, cloud: AwsGroup): Promise<string | undefined> {
-  for (const machine of cloud.machines) {
-    const { id, state, cloudState } = machine;
+/** A weighted group may stand above its maximum, by less than any one machine. AWS takes none for that. */
+function fitsWithin(desired: number, { machines, size }: AwsGroup): boolean {
+  const members = machines.filter(isMember);
+  const units = unitsOf(members);
+  return (
+    units <= desired || (desired === size.max && members.every((one) => units - weightOf(one) < desired))
+  );
+}
+
+const hasRoom = (cloud: AwsGroup): boolean => fitsWithin(cloud.size.desired, cloud);
+
+/**
+ * The one check before protection is lifted: what has to happen first, so that AWS takes no undrained machine.
+ * `served` says that a controller goes on draining under our termination hook.
+ */
+async function awaitedBeforeLifting(release: AwsRelease, served: boolean): Promise<string | undefined> {
+  const { aws, cloud } = release;
+  // Its owner has asked for every machine to go, and protection would only stall that.
+  if (cloud.deleting) return undefined;
+  const places = hasRoom(cloud) ? undefined : AWAITS_PLACES;
+  if (!cloud.rollout) return isSettling(release) ? AWAITS_SIZE : places;
+  // EKS drains what it replaces, under a hook of its own.
+  if (cloud.eks?.status === "UPDATING") return undefined;
+  const hooks = (await hooksIfAllowed(aws, cloud.name)) ?? [];
+  const names = hooks.flatMap((one) =>
+    one.LifecycleTransition === TERMINATING ? one.LifecycleHookName : [],
+  );
+  if (served && names.includes(HOOKS.terminate)) return undefined;
+  return cloud.eks || names.some((name) => name !== HOOKS.terminate) ? places : AWAITS_REFRESH;
+}
+
+/** Puts protection back as we found it. */
+export async function liftProtection(
+  release: AwsRelease,
+  found: Protection,
+  served: boolean,
+): Promise<string | undefined> {
+  const { aws, cloud, dryRun } = release;
+  if (found.newInstances) return void (await release.record({ protection: undefined }));
+  const awaited = await awaitedBeforeLifting(release, served);
+  if (awaited) return awaited;
+  // A group that is being deleted may refuse a change to its settings.
+  const forNew = cloud.asg.NewInstancesProtectedFromScaleIn && !cloud.deleting;
+  const ours = protectedIn(cloud.asg).filter((id) => !found.others.includes(id));
+  // A reading may not show yet what we have only just set.
+  const recent = release.readAt < found.since + release.settleMs;
+  if (forNew || (recent && !cloud.deleting)) await protectNewInstances(aws, cloud.name, false);
+  const unseen = recent ? inService(cloud.asg, false) : [];
+  await setProtection(aws, cloud.name, [...ours, ...unseen], false);
+  // Forgotten while a reading still shows it, our protection would later be taken for the user's.
+  if ((forNew || ours.length > 0) && !dryRun) return "AWS to show that protection is lifted";
+  // It may have been launched protected, and can be freed only once it is in service.
+  const starting = cloud.machines.find(({ state }) => state === "starting");
+  if (starting) return `${starting.id} to enter service`;
+  await release.record({ protection: undefined });
+  release.say("Removed scale-in protection.");
+  return undefined;
+}
+
+/** Only protection keeps AWS from picking a victim while there are more machines than places. Gives a raised size. */
+export async function makeRoomForAll(release: AwsRelease): Promise<number | undefined> {
+  const { aws, cloud, say } = release;
+  const { name, size, machines, rollout, deleting } = cloud;
+  // A rollout launches ahead of its own accord.
+  if (isSettling(release) || rollout || deleting || hasRoom(cloud)) return undefined;
+  const units = unitsOf(machines.filter(isMember));
+  const to = Math.min(units, size.max);
+  if (!fitsWithin(to, cloud)) {
+    throw new TerminalError(
+      "AboveMaximum",
+      `"${name}" has a capacity of ${units} and a maximum of ${size.max}, so without protection AWS would remove a machine that has not been drained. Raise its maximum.`,
+    );
+  }
+  await aws.autoScalingOnce.send(
+    new SetDesiredCapacityCommand({ AutoScalingGroupName: name, DesiredCapacity: to }),
+  );
+  say(`Raised the desired capacity from ${size.desired} to ${to}, so that AWS removes no machine.`);
+  return to;
+}
+
+/** Deleting a hook decides for every machine that waits on it, or is about to. */
+export async function removeHooks(release: AwsRelease): Promise<string | undefined> {
+  const { aws, cloud } = release;
+  const { asg, machines } = cloud;
+  for (const machine of machines) {
+    const { id, cloudState } = machine;
     // It could reach the launch hook between this reading and the deletion, which would terminate it.
     if (cloudState.endsWith("Pending")) return `${id} to start`;
-    const isLeaving = cloudState.endsWith(":Wait") && state !== "starting";
+    const isLeaving = /^(Warmed:Pending|(Warmed:)?Terminating)(:Wait)?$/.test(cloudState);
     if (isLeaving && (await release.hasWorkloads(machine)))
       return `${id} to be drained, or its hook to time out`;
   }
-  await deleteOurHooks(release.aws, cloud);
+  const canScaleIn = inService(asg, false).length > 0 && !isSuspended(asg, "Terminate");
+  if (canScaleIn && !cloud.deleting && !hasRoom(cloud)) return AWAITS_PLACES;
+  await deleteOurHooks(aws, cloud);
+  await release.record({ hooks: undefined });
   release.say(`Removed the hooks ${HOOKS.launch} and ${HOOKS.terminate}.`);
   return undefined;
 }
 
-/** Only protection keeps AWS from picking a victim while there are more machines than places. */
-async function makeRoomForAll({ aws, say }: AwsRelease, { name, size, machines }: AwsGroup): Promise<void> {
-  const count = machines.filter(({ state }) => state === "running" || state === "starting").length;
-  if (count <= size.desired) return;
-  if (count > size.max) {
-    throw new Error(
-      `"${name}" has ${count} machines and a maximum of ${size.max}, so AWS would remove one that has not been drained. Raise its maximum, and try again.`,
-    );
+export async function releaseAutoScalingGroup(release: AwsRelease, held: Held): Promise<string | undefined> {
+  const { hooks, protection, pool } = held;
+  const protects = protection?.newInstances === false;
+  const desired = protects ? await makeRoomForAll(release) : undefined;
+  if (desired !== undefined) {
+    const cloud = { ...release.cloud, size: { ...release.cloud.size, desired } };
+    return release.dryRun ? releaseAutoScalingGroup({ ...release, cloud }, held) : AWAITS_SIZE;
   }
-  const input = { AutoScalingGroupName: name, DesiredCapacity: count };
-  await aws.autoScalingOnce.send(new SetDesiredCapacityCommand(input));
-  say(`Raised the desired capacity from ${size.desired} to ${count}, so that AWS removes no machine.`);
-}
-
-async function releaseProtection(
-  release: AwsRelease,
-  group: NodeGroup,
-  found: NonNullable<Held["protection"]>,
-): Promise<void> {
-  const { call, former } = group.status?.ledger?.aws ?? {};
-  const settledAt = Math.max(former?.until ?? 0, call ? call.at + UNANSWERED_MS : 0);
-  await until(release, group, async (cloud) => {
-    if (Date.now() < settledAt) return "the last change of size to show";
-    await makeRoomForAll(release, cloud);
-    await restoreProtection(release.aws, cloud, found);
-    // It was launched protected, and can be freed only once it is in service.
-    const starting = cloud.machines.find(({ state }) => state === "starting");
-    return starting && `${starting.id} to enter service`;
-  });
-  release.say("Removed scale-in protection.");
-}
-
-export async function releaseAutoScalingGroup(release: AwsRelease, group: NodeGroup): Promise<void> {
-  const { hooks, protection, pool } = group.status?.held ?? {};
-  // The hooks go first, because with no controller they hold up every machine that is starting.
-  if (hooks) await until(release, group, (cloud) => releaseHooks(release, cloud));
-  if (protection && !protection.newInstances) await releaseProtection(release, group, protection);
-  if (pool) release.say("The warm pool stays.");
+  // Under a rollout, our hook is worth as much as protection is.
+  const guarded = protects || (hooks && release.cloud.rollout);
+  const awaited =
+    (guarded && (await awaitedBeforeLifting(release, false))) ||
+    // The hooks go first, because they hold up every machine that is starting.
+    (hooks && (await removeHooks(release))) ||
+    (protection && (await liftProtection(release, protection, false)));
+  if (awaited) return awaited;
+  if (!pool) return undefined;
+  // Deleting it would terminate machines.
+  await release.record({ pool: undefined });
+  release.say("The warm pool stays.");
+  return undefined;
 }

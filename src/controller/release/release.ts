@@ -1,7 +1,7 @@
 // Lets go of groups and Nodes for a person, with no controller running. Safe to repeat.
 
 import { FINALIZER, LABELS } from "../../api/marks.ts";
-import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
+import { type CloudMachine, isManaged, type NodeGroup } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { machineKey } from "../../api/provider-id.ts";
@@ -15,7 +15,7 @@ import { liftMarks } from "../../retirement/marks.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
 import { describeOpenPool, patchGroupMarks } from "../groups/node-marks.ts";
-import { releaseAutoScalingGroup } from "./auto-scaling-group.ts";
+import { releaseUnattended } from "./unattended.ts";
 
 export interface Release {
   kube: KubeClient;
@@ -56,15 +56,22 @@ export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[
 
 /** False where the cloud has no such group. */
 async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonly Node[]): Promise<boolean> {
+  // A group that is only tagged takes no credentials.
+  if (!group.spec.aws || !(isManaged(group) || group.status?.held)) return true;
   const { kube, aws, giveUpAt } = release;
   const say = (line: string): void => release.say(group.metadata.name, line);
-  const hasWorkloads = async ({ id }: CloudMachine): Promise<boolean> => {
-    const node = nodes.find(({ spec }) => machineKey(spec?.providerID) === id);
-    if (!node) return false;
-    return (await kube.list(PODS, { fieldSelector: `spec.nodeName=${node.metadata.name}` })).some(isWorkload);
+  const nodeOf = ({ id }: CloudMachine): Node | undefined =>
+    nodes.find(({ spec }) => machineKey(spec?.providerID) === id);
+  const hasWorkloads = async (machine: CloudMachine): Promise<boolean> => {
+    const name = nodeOf(machine)?.metadata.name;
+    return (
+      name !== undefined &&
+      (await kube.list(PODS, { fieldSelector: `spec.nodeName=${name}` })).some(isWorkload)
+    );
   };
+  const hasNode = (machine: CloudMachine): boolean => nodeOf(machine) !== undefined;
   try {
-    await releaseAutoScalingGroup({ aws, giveUpAt, dryRun: kube.dryRun, hasWorkloads, say }, group);
+    await releaseUnattended({ aws, giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say }, group);
     return true;
   } catch (error) {
     if (!(error instanceof TerminalError && error.reason === "NotFound")) throw error;
