@@ -1,8 +1,9 @@
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { takeInventory } from "../inventory/inventory.ts";
 import { idOf, ledger, lookup, machine, NOW, node, removal } from "../inventory/testing/machines.ts";
 import { accountFor, confirmCall, openCall } from "./aws-account.ts";
 import { parkable, raise, terminate, withoutEmptyPlaces } from "./aws-moves.ts";
+import { inMachines } from "./units.ts";
 
 const at = (ms = 0) => ({ now: NOW + ms, settleMs: 1000 });
 const reading = (desired, serials) => ({
@@ -91,4 +92,33 @@ test("of two machines that go together, one is parked where the pool gains room 
   const pooled = [4, 5].map((one) => machine(one, { state: "warm", cloudState: "Warmed:Stopped" }));
   const state = stateOf(ledger(1, { removals, aws: { desired: 3 } }), [...three, ...pooled]);
   expect(parkable(state, state.machines.slice(1, 3), { minSize: 2, prepared: 4 })).toHaveLength(1);
+});
+
+test("when EKS undoes a rise that our maximum cut short, no machine loses its place", () => {
+  const cut = ledger(4, { aws: { desired: 5 } });
+  expect(accountFor(cut, { ...reading(3, [1, 2, 3]), rollingOut: true }, at()).target).toBe(3);
+});
+
+describe("with weights", () => {
+  const size = (desired) => ({ desired, min: 0, max: 40, weights: { least: 1, most: 4 } });
+  const weighing = (...weights) => weights.map((weight, index) => machine(index + 1, { weight }));
+  const read = (desired, ...weights) => ({
+    size: size(desired),
+    machines: weighing(...weights),
+    rollingOut: false,
+  });
+
+  test("a group is taken over at its machines, and one more is asked for at the least weight", () => {
+    expect(inMachines(size(4), weighing(2, 1, 1))).toEqual({ desired: 3, min: 0, max: 39 });
+    const state = { ...stateOf(ledger(4, { aws: { desired: 4 } }), weighing(2, 1, 1)), size: size(4) };
+    expect(raise(state).to).toBe(5);
+  });
+
+  test("one large machine in place of four small ones ends the wait for the other three", () => {
+    expect(accountFor(ledger(5, { aws: { desired: 5, places: 5 } }), read(5, 1, 4), at()).target).toBe(2);
+  });
+
+  test("a ledger that counted units as machines is put right", () => {
+    expect(accountFor(ledger(12, { aws: { desired: 12 } }), read(12, 4, 4, 4), at()).target).toBe(3);
+  });
 });

@@ -114,6 +114,28 @@ describe("surplus", () => {
     expect(victims(ledger(2), { spec: { replicas: 1 }, read, nodes: [node(1)] })).toEqual([]);
   });
 
+  test("outdated machines go before empty new ones", () => {
+    const read = serials(4).map((one) => machine(one, { outdated: one <= 2 }));
+    const pods = { [idOf(1)]: [pod()], [idOf(2)]: [pod()] };
+    expect(victims(ledger(4), { spec: { replicas: 2 }, count: 4, read, pods })).toEqual([idOf(1)]);
+  });
+
+  test("a busy node goes in place of an empty one, where AWS would otherwise replace one to even out its zones", () => {
+    const read = serials(4).map((one) => machine(one, { zone: one <= 2 ? "a" : "b" }));
+    const more = { spec: { replicas: 2 }, count: 4, read, pods: { [idOf(1)]: [pod()], [idOf(2)]: [pod()] } };
+    const under = (rebalancesZones) =>
+      victims(ledger(4), { ...more, cloud: { zones: ["a", "b"], rebalancesZones } });
+    expect([under(true), under(false)]).toEqual([
+      [idOf(3), idOf(1)],
+      [idOf(3), idOf(4)],
+    ]);
+  });
+
+  test("no working node goes in place of one that has failed", () => {
+    const nodes = [node(1, { ready: false }), node(2), node(3)];
+    expect(victims(ledger(3), { spec: { replicas: 2 }, nodes })).toEqual([]);
+  });
+
   test("a pod that must not be evicted keeps its node, and the reason is given", () => {
     const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" };
     const pods = { [idOf(1)]: [pod({ annotations })] };
@@ -169,6 +191,27 @@ describe("failures", () => {
       return launchesHeld(current, now + 1440 * MINUTE) !== undefined;
     });
     expect(heldAfterADay).toEqual([false, false, true]);
+  });
+
+  test("a node that turns Ready after its time-out is kept, and the target is restored", () => {
+    const late = [machine(1), machine(2), machine(3, { joinBy: NOW })];
+    const givenUp = decided(ledger(3), { read: late, nodes: [node(1), node(2)] }).ledger;
+    expect([givenUp.target, givenUp.removals.length]).toEqual([2, 1]);
+    expect(decided(givenUp).ledger).toMatchObject({ target: 3, removals: [] });
+  });
+
+  test("a machine that AWS launched ahead, and that never joins, costs no place", () => {
+    const read = [machine(1), machine(2), machine(3, { joinBy: NOW })];
+    expect(decided(ledger(2), { read, nodes: [node(1), node(2)] }).ledger).toMatchObject({
+      target: 2,
+      removals: [{ extra: false }],
+    });
+  });
+
+  test("a removal on record is cancelled where the evidence for it is in doubt", () => {
+    const before = ledger(1, { removals: [removal(1, { reason: "Failed", step: "drained", extra: false })] });
+    const read = [machine(1, { joinBy: NOW, doubt: "it may serve another cluster" })];
+    expect(decided(before, { read, nodes: [] }).ledger.removals).toEqual([]);
   });
 
   test("a lost machine goes only when it has been silent long, and Kubernetes has given up its pods", () => {

@@ -59,5 +59,5 @@ export function isSafeToStop(machine: CloudMachine, { node, pods, now }: Finding
   if (!node)
     return !(isMember(machine) && machine.doubt) && !machine.possibleNode && !hasLiveWorkload(pods, now);
   if (!isNodeReady(node)) return pods.filter(isWorkload).every(isStranded);
-  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, now);
+  return (node.spec?.unschedulable === true || isParked(node)) && !hasLiveWorkload(pods, now, node);
 }

@@ -60,7 +60,7 @@ export function stepOf(removal: Removal, machine: Machine, circumstances: Circum
   if (reason === "Failed" && nodeDeleted)
     return hasWaitedForNode(removal, machine, circumstances) ? "drained" : "draining";
   if (state === "stopped" || !node || reason === "Failed") return "drained";
-  const hasPods = hasLiveWorkload(circumstances.podsOn(machine), circumstances.now);
+  const hasPods = hasLiveWorkload(circumstances.podsOn(machine), circumstances.now, node);
   // Whoever saw the notice does that drain, so only its result shows.
   if (reason === "Interrupted") {
     return !hasPods && drainNotices(node).some(({ drained }) => drained) ? "drained" : step;

@@ -22,6 +22,7 @@ import { describeBackoff, launchesHeld } from "./backoff.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
 import { sparing } from "./removal-backoff.ts";
 import { drainSlots, whyMachineIsKept } from "./surplus.ts";
+import { labelsToCome } from "./templates-samples.ts";
 
 export interface ClusterView {
   snapshot: Snapshot;
@@ -131,7 +132,13 @@ function withLateLabels({ status }: NodeGroup, { node, zone }: Machine, now: num
   const template = status?.templates?.find(({ labels }) => zoneOf(labels) === zone);
   const readyFor = now - Date.parse(readyCondition(node).lastTransitionTime ?? "");
   if (!node || !template || !(readyFor < LATE_LABELS_MS)) return undefined;
-  return { ...node, metadata: { ...node.metadata, labels: { ...template.labels, ...node.metadata.labels } } };
+  return {
+    ...node,
+    metadata: {
+      ...node.metadata,
+      labels: { ...labelsToCome(node, template, status?.samples), ...node.metadata.labels },
+    },
+  };
 }
 
 /** Call `cache.currentWorkloads()` first. */

@@ -6,6 +6,7 @@ import { movedInVain, podsByWorkload, spareWorkloads, workloadCounter } from "..
 import { type ClusterView, viewCluster } from "../capacity/snapshot.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { NODE_GROUPS } from "../kube/resources.ts";
+import type { Store } from "../kube/store.ts";
 import { type Result, WorkQueue } from "../kube/work-queue.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
@@ -100,15 +101,12 @@ export class Autoscaler {
   async #backOffRemovals(groups: NodeGroup[], plan: UpPlan): Promise<void> {
     const { cache, records, clock } = this.#term;
     const shrunk = groups.filter(({ status }) => status?.ledger?.moved);
+    if (shrunk.length === 0) return;
     const { pods } = cache.workloads;
-    const homeless =
-      shrunk.length === 0
-        ? []
-        : [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
-    const waiting = new Set(podsByWorkload(homeless.flatMap(([key]) => pods.get(key) ?? [])).keys());
+    const waiting = waitingWorkloads(shrunk, plan, pods);
     if (waiting.size === 0) return;
     const counts = podsByWorkload(pods.list());
-    const why = "a scale-down left pods pending";
+    const why = "a scale-down left pods without room";
     for (const group of shrunk) {
       let keys: string[] = [];
       await records.amend(group, ({ status: { ledger } = {}, metadata: { generation } }) => {
@@ -117,7 +115,7 @@ export class Autoscaler {
           ? { ledger: spareWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
           : undefined;
       });
-      const message = `The last scale-down left pods of ${someOf(keys)} pending. Their nodes are left alone for a while, longer each time.`;
+      const message = `The last scale-down left pods of ${someOf(keys)} without room. Their nodes are left alone for a while, longer each time.`;
       if (keys.length > 0) this.#tell(group, "ScaleDownUndone", message, true);
     }
   }
@@ -191,6 +189,16 @@ export class Autoscaler {
     log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? asDryRun(message) : message);
     events.emit({ kind: NODE_GROUPS, object: metadata, reason, message, warning });
   }
+}
+
+/** The workloads that the plan finds no room for. */
+function waitingWorkloads(groups: NodeGroup[], plan: UpPlan, pods: Store<Pod>): Set<string> {
+  const homeless = [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
+  const pending = podsByWorkload(homeless.flatMap(([key]) => pods.get(key) ?? [])).keys();
+  // Growth that no pending pod asked for is for those that are still on a draining node.
+  const forDrains = plan.grow.length > 0 && !homeless.some(([, { kind }]) => kind === "grow");
+  const draining = forDrains ? groups.flatMap(({ status }) => status?.ledger?.removals ?? []) : [];
+  return new Set([...pending, ...draining.flatMap(({ workloads = {} }) => Object.keys(workloads))]);
 }
 
 interface Planned {

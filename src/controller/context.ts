@@ -32,4 +32,6 @@ export interface Replica {
 /** One term of office. `kube` and `records` refuse to write, and `signal` aborts, once it is over. */
 export interface Term extends Replica {
   retirer: Retirer;
+  /** Why this replica must size no group, where it leads without a Lease. */
+  noLease?: string;
 }

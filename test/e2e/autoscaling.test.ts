@@ -188,8 +188,7 @@ describe.concurrent("scaling down", () => {
     const back = group("taken-back");
     await back.create({ size: 2 }, { replicas: 2 });
     const ids = idsOf(await back.settled(2));
-    await back.run(2);
-    await sandbox.apply(budget(back.name, { minAvailable: 2 }));
+    await back.run(2, { stopSeconds: 600, graceSeconds: 600 });
     await sandbox.readyPods(back.name, 2);
     await back.declare({ replicas: 1 });
     await eventually(async () => (await back.nodes()).some(({ spec }) => spec.unschedulable));

@@ -29,7 +29,10 @@ import { clusterSettings, logSettings } from "../shared-settings.ts";
 
 const frameSettings = {
   clusterName: text("This cluster's name, which marks the GCP VMs that it owns", "NAME"),
-  leaderElect: toggle("Act only while holding a Lease; unset: unless Leases are forbidden", true),
+  leaderElect: toggle(
+    "Act only while holding a Lease; unset: if Leases are forbidden, act without one but size no group",
+    true,
+  ),
   leaderElectLeaseName: text("The name of that Lease", "NAME", "nodetide-controller"),
   leaderElectNamespace: text("Its namespace; unset: this pod's own", "NAME"),
   leaderElectLeaseDuration: positive(duration("How long after a leader's death another takes over", "15s")),
@@ -136,7 +139,13 @@ async function run(values: FrameValues, _: string[], given: ReadonlySet<string>)
       clock,
       caches: drainCaches(replica, termSignal),
     });
-    const term: Term = { ...replica, ...own, records: new GroupRecords(kube, cache.groups), retirer };
+    const term: Term = {
+      ...replica,
+      ...own,
+      records: new GroupRecords(kube, cache.groups),
+      retirer,
+      noLease: leadership.noLease,
+    };
     await Promise.all([...starts.map((start) => start(term)), whenAborted(termSignal)]);
     await Promise.race([Promise.all([retirer.flush(), events.flush()]), sleep(3 * SECOND)]);
     kube.close();

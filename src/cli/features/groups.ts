@@ -46,7 +46,7 @@ export const groups = defineFeature({
         onJoin: (group, { ms, warm }) =>
           timeToReady.observe({ group, start: warm ? "warm" : "cold" }, ms / SECOND),
       }).start();
-      new Autoscaler(term).start();
+      if (!term.noLease) new Autoscaler(term).start();
     });
   },
 });

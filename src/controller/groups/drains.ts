@@ -10,6 +10,7 @@ import { rollBack } from "../../capacity/removal-backoff.ts";
 import { isUp, type Machine } from "../../inventory/inventory.ts";
 import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
+import { toleratesCordon } from "../../retirement/returns.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "./pass.ts";
 
@@ -23,7 +24,7 @@ const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 function objection({ reason }: Removal, pods: Pod[], now: number): string | undefined {
   if (reason === "Surplus" || reason === "Expired") return whyDrainCannotFinish(pods, [], now);
   if (reason === "Unneeded") return removalBlocker(pods, [], now);
-  const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp);
+  const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp && !toleratesCordon(one));
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
 }
 

@@ -89,6 +89,7 @@ export class Round {
     const deleting = group.metadata.deletionTimestamp !== undefined;
     let cloud: CloudGroup | undefined;
     await this.#attempt(CONDITIONS.found, async () => {
+      if (term.noLease && isManaged(group)) throw new TerminalError("NoLease", term.noLease);
       const read = await driver.read(group, term.signal);
       const rival = rivalFor(group, read.name, term.records.list())?.metadata.name;
       if (rival) {
