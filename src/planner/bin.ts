@@ -2,7 +2,7 @@ import type { Node, Pod, Taint } from "../api/objects.ts";
 import type { HostPort } from "./node-rules.ts";
 import { type Amounts, type Request, take } from "./resources.ts";
 import type { Shape } from "./shape.ts";
-import type { StorageNeeds } from "./storage.ts";
+import type { SharedVolume, StorageNeeds } from "./storage.ts";
 import type { Tally } from "./tally.ts";
 
 /** A node, real or planned, that pods are packed into. */
@@ -13,6 +13,8 @@ export interface Bin {
   allocatable: Amounts;
   free: Amounts;
   ports: HostPort[];
+  /** How many of its pods use each shared volume. */
+  volumes: Map<string, number> | undefined;
   residents: Resident[];
   /** Whether it takes more pods. A closed node still counts for affinity and spread. */
   open: boolean;
@@ -42,6 +44,7 @@ export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatab
     allocatable,
     free: new Map(allocatable),
     ports: [],
+    volumes: undefined,
     residents: [],
     open,
     trial,
@@ -49,10 +52,19 @@ export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatab
   };
 }
 
+/** A shared volume is attached with the first pod that uses it, and detached with the last. */
+function mount(bin: Bin, { id, attachment }: SharedVolume, change: number): void {
+  bin.volumes ??= new Map();
+  const before = bin.volumes.get(id) ?? 0;
+  bin.volumes.set(id, before + change);
+  if (before === 0 || before + change === 0) take(bin.free, [attachment], change);
+}
+
 export function bind(resident: Resident, bin: Bin): void {
   resident.bin = bin;
   bin.residents.push(resident);
   take(bin.free, resident.requests, 1);
+  for (const volume of resident.storage.shared) mount(bin, volume, 1);
   if (resident.shape.ports.length > 0) bin.ports.push(...resident.shape.ports);
   if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, 1);
 }
@@ -63,6 +75,7 @@ export function unbind(resident: Resident): void {
   resident.bin = undefined;
   bin.residents.splice(bin.residents.lastIndexOf(resident), 1);
   take(bin.free, resident.requests, -1);
+  for (const volume of resident.storage.shared) mount(bin, volume, -1);
   for (const port of resident.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
   if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, -1);
 }

@@ -1,8 +1,9 @@
-import type { Node, Pod } from "../api/objects.ts";
+import type { Node, Pod, Taint } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
 import { type Bin, bind, newBin, type Resident, unbind, workloadsOn } from "./bin.ts";
 import { comesBack, whyUnmodelled } from "./demand.ts";
+import { Features } from "./features.ts";
 import { remember } from "./memo.ts";
 import type { Need } from "./need.ts";
 import { compareText } from "./order.ts";
@@ -13,6 +14,16 @@ import { Topology } from "./topology.ts";
 import type { Snapshot } from "./types.ts";
 
 const allocatables = new WeakMap<Node, Amounts>();
+
+/** Another autoscaler is removing the node, so it is no home even for a pod that tolerates this. */
+const BEING_REMOVED = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"]);
+const CORDONED: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
+
+/** The cordon's taint comes and goes a moment after the cordon, which must not look like a change of room. */
+function taintsOf({ spec }: Node): Taint[] {
+  const taints = spec?.taints?.filter(({ key }) => key !== CORDONED.key) ?? [];
+  return spec?.unschedulable ? [...taints, CORDONED] : taints;
+}
 
 /** A working copy of the cluster, in which one plan moves pods about. */
 export class Cluster {
@@ -27,6 +38,7 @@ export class Cluster {
   /** Nodes that are registered but not yet usable. Their group's template stands for them. */
   readonly starting = new Map<string, { node: Node; residents: Resident[] }>();
   readonly #topology: Topology;
+  readonly #features: Features;
   readonly #needsByShape = new Map<Shape, Need>();
   readonly #needsByKey = new Map<string, Need>();
 
@@ -34,6 +46,7 @@ export class Cluster {
     this.snapshot = snapshot;
     this.storage = new Storage(snapshot);
     this.#topology = new Topology(snapshot.namespaces);
+    this.#features = new Features(snapshot.nodes);
     const starting = new Set(
       snapshot.groups.flatMap(({ templates, upcoming }) =>
         templates.length ? upcoming.map((each) => each.nodeName) : [],
@@ -64,20 +77,25 @@ export class Cluster {
     return resident;
   }
 
-  needOf({ shape, storage, requests }: Resident): Need {
+  needOf({ pod, shape, storage, requests }: Resident): Need {
     const plain = remember(this.#needsByShape, shape, () => this.#plainNeed(shape));
-    if (storage.rules.length + storage.attachments.length === 0) return plain;
-    const key = plain.key + JSON.stringify([storage.rules, storage.attachments]);
+    const { rules, attachments, shared } = storage;
+    const presumed = this.#features.presumedFor(pod);
+    if (!presumed && rules.length + attachments.length + shared.length === 0) return plain;
+    const key = plain.key + JSON.stringify([rules, attachments, shared, presumed]);
     return remember(this.#needsByKey, key, () => ({
       ...plain,
       key,
       requests,
-      nodeRules: [...plain.nodeRules, ...storage.rules],
+      sharedVolumes: shared,
+      nodeRules: [...plain.nodeRules, ...rules],
+      features: [...plain.features, ...(presumed ?? [])],
     }));
   }
 
   #plainNeed(shape: Shape): Need {
     const { priority, requests, nodeRules, tolerations, ports } = shape;
+    const features = this.#features.inUse ? shape.features : [];
     const rules = this.#topology.rulesOf(shape);
     const key = JSON.stringify([
       requests,
@@ -86,6 +104,7 @@ export class Cluster {
       tolerations,
       ports,
       rules.map((each) => each.key).sort(),
+      features,
     ]);
     return remember(this.#needsByKey, key, () => ({
       key,
@@ -94,6 +113,11 @@ export class Cluster {
       nodeRules,
       tolerations,
       ports,
+      features,
+      sharedVolumes: [],
+      topologyKeys: [...shape.affinity, ...shape.spreads.map(({ term }) => term)].map(
+        ({ topologyKey }) => topologyKey,
+      ),
       lastingRules: rules.filter((rule) => rule.lasting),
       shiftingRules: rules.filter((rule) => !rule.lasting),
     }));
@@ -107,13 +131,13 @@ export class Cluster {
       name,
       labels,
       node,
-      // That taint outlasts its cordon by a moment, which must not look like a lack of room.
-      taints: node.spec?.taints?.filter(({ key }) => key !== "node.kubernetes.io/unschedulable") ?? [],
+      taints: taintsOf(node),
       allocatable: limits.size > 0 ? new Map([...own, ...limits]) : own,
       open:
         isNodeReady(node) &&
         !node.spec?.unschedulable &&
         !deletionTimestamp &&
+        !node.spec?.taints?.some(({ key }) => BEING_REMOVED.has(key)) &&
         !this.snapshot.leaving.has(name),
     });
   }

@@ -30,9 +30,19 @@ export const needsRoom = (pod: Pod): boolean =>
 /** Whether evicting it leaves a pod to find room for. */
 export const comesBack = (pod: Pod): boolean => needsRoom(pod) && controllerOf(pod) !== undefined;
 
+/** A resource that it asks for by name, and that a DeviceClass supplies. */
+const claimedResource = ({ pod, requests }: Resident): string | undefined =>
+  pod.status?.extendedResourceClaimStatus?.requestMappings[0]?.resourceName ??
+  requests.find(({ name }) => name.startsWith("deviceclass.resource.kubernetes.io/"))?.name;
+
 /** Why we cannot tell that a node would do for it. */
-export const whyUnmodelled = ({ pod, storage }: Resident): string | undefined =>
-  pod.spec?.resourceClaims?.length ? "uses resource claims, which are not modelled" : storage.problem;
+export function whyUnmodelled(resident: Resident): string | undefined {
+  if (resident.pod.spec?.resourceClaims?.length) return "uses resource claims, which are not modelled";
+  const claimed = claimedResource(resident);
+  return claimed
+    ? `gets ${claimed} from a DeviceClass (DRA), which is not modelled`
+    : resident.storage.problem;
+}
 
 /** Why an unbound pod claims no room. */
 export function whyIgnored(resident: Resident): string | undefined {

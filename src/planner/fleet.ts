@@ -1,12 +1,15 @@
-import type { Pod } from "../api/objects.ts";
+import type { Node, Pod } from "../api/objects.ts";
 import { controllerOf, isMirrorPod } from "../api/pods.ts";
 import { DISK_ZONE, HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
+import { readyCondition } from "../inventory/inventory.ts";
+import { DAEMON_SET_POD } from "./annotations.ts";
 import { type Bin, bind, isIdle, newBin, type Resident } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
+import { createdAt } from "./demand.ts";
 import { remember } from "./memo.ts";
 import { unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
-import { amountsOf } from "./resources.ts";
+import { amountIn, amountsOf } from "./resources.ts";
 import { daemonOf, shapeOf } from "./shape.ts";
 import { isLastingTaint } from "./template.ts";
 import type { NodeTemplate, PlanGroup } from "./types.ts";
@@ -20,17 +23,42 @@ export interface Machine {
   bin: Bin;
 }
 
+/** When a node came into service. */
+export interface Arrival {
+  bin: Bin;
+  at: number;
+  /** Whether it ran no workload when the plan began. */
+  wasIdle: boolean;
+}
+
+/** A Node that is back from a warm pool is old, but has just turned Ready. A busy one has only had a lapse. */
+function arrivalOf(bin: Bin, node: Node, wasIdle: boolean): Arrival {
+  const readyAt = wasIdle ? Date.parse(readyCondition(node).lastTransitionTime ?? "") : 0;
+  return { bin, wasIdle, at: Math.max(createdAt(node) || 0, readyAt || 0) };
+}
+
 /** No label can have this value, so no selector picks a planned node by name. */
 const plannedName = (group: string, serial: number | string): string => `(${group} ${serial})`;
 
 const daemonKey = (pod: Pod): string => `${pod.metadata.namespace}/${controllerOf(pod)?.name}`;
 
+/** Every node gets such a pod, and only a node that is there can show it. */
+const comesWithoutDaemonSet = (pod: Pod): boolean =>
+  isMirrorPod(pod) ||
+  (pod.metadata.annotations?.[DAEMON_SET_POD] === "true" && controllerOf(pod)?.kind !== "DaemonSet");
+
+const extrasOn = (bin: Bin): Resident[] => bin.residents.filter(({ pod }) => comesWithoutDaemonSet(pod));
+
+const cpuOf = (residents: readonly Resident[]): number =>
+  residents.reduce((total, { requests }) => total + amountIn(requests, "cpu"), 0);
+
+/** Of this many nodes, the least burdened shows what a new one will run and can attach: any one may be odd. */
+const SAMPLES = 5;
+
 /** One group within a plan: its nodes, its machines on their way, and what a new one would be like. */
 export class Fleet {
   readonly group: PlanGroup;
   readonly nodes: Bin[];
-  /** Its usable nodes that ran no workload when the plan began. */
-  readonly idle: Bin[];
   readonly machines: Machine[] = [];
   /** For each zone, in order of name, a new node with its DaemonSets on it. */
   readonly trials = new Map<string, Bin>();
@@ -39,12 +67,14 @@ export class Fleet {
   /** The zones of the machines that this plan asks for. */
   readonly added: string[] = [];
   readonly #cluster: Cluster;
+  readonly #idle: Set<Bin>;
+  #arrivals: Arrival[] | undefined;
 
   constructor(cluster: Cluster, group: PlanGroup, added: readonly string[] = []) {
     this.#cluster = cluster;
     this.group = group;
     this.nodes = group.nodes.toSorted().flatMap((name) => cluster.nodes.get(name) ?? []);
-    this.idle = this.nodes.filter((bin) => bin.open && isIdle(bin));
+    this.#idle = new Set(this.nodes.filter(isIdle));
     for (const bin of this.nodes)
       if (!cluster.snapshot.leaving.has(bin.name)) this.count(zoneOf(bin.labels), 1);
     for (const template of group.templates.toSorted((a, b) =>
@@ -61,6 +91,21 @@ export class Fleet {
       this.#launch(id, zone || this.emptiestZone(), nodeName);
     }
     for (const zone of added) this.grow(zone);
+  }
+
+  get now(): number {
+    return this.#cluster.snapshot.now;
+  }
+
+  /** Of the nodes that stay, newest first. */
+  get arrivals(): Arrival[] {
+    const { leaving } = this.#cluster.snapshot;
+    this.#arrivals ??= this.nodes
+      .flatMap((bin) =>
+        bin.node && !leaving.has(bin.name) ? arrivalOf(bin, bin.node, this.#idle.has(bin)) : [],
+      )
+      .sort((a, b) => b.at - a.at);
+    return this.#arrivals;
   }
 
   get size(): number {
@@ -118,7 +163,8 @@ export class Fleet {
 
   #trialOf(template: NodeTemplate): Bin {
     const { snapshot, storage } = this.#cluster;
-    const [sample] = this.nodes;
+    const samples = this.nodes.slice(0, SAMPLES);
+    const limits = samples.flatMap((each) => [...storage.limitsOf(each.name)]).sort(([, a], [, b]) => a - b);
     const zone = zoneOf(template.labels);
     const name = plannedName(this.group.name, "new");
     const diskZone = this.group.choosesZone ? DISK_ZONE.gcp : DISK_ZONE.aws;
@@ -126,7 +172,7 @@ export class Fleet {
       name,
       labels: { ...(zone && { [diskZone]: zone }), ...template.labels, [HOSTNAME]: name },
       taints: template.taints.filter(isLastingTaint),
-      allocatable: new Map([...amountsOf(template.allocatable), ...storage.limitsOf(sample?.name ?? "")]),
+      allocatable: new Map([...amountsOf(template.allocatable), ...limits]),
       trial: true,
     });
     const daemons = snapshot.daemonSets
@@ -136,8 +182,8 @@ export class Fleet {
         ({ pod, nodeRules }) =>
           !unmetRule(nodeRules, bin) && !untolerated(shapeOf(pod).tolerations, bin.taints),
       );
-    const statics = sample?.residents.filter(({ pod }) => isMirrorPod(pod)) ?? [];
-    for (const { pod } of [...daemons, ...statics]) bind(this.#cluster.admit(pod), bin);
+    const [others = []] = samples.map(extrasOn).sort((a, b) => cpuOf(a) - cpuOf(b) || a.length - b.length);
+    for (const { pod } of [...daemons, ...others]) bind(this.#cluster.admit(pod), bin);
     return bin;
   }
 }

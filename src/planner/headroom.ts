@@ -7,7 +7,7 @@ import { type Amounts, isCostly, take } from "./resources.ts";
 const EPSILON = 1e-9;
 
 /** What a node offers workloads: all that its DaemonSets and static pods leave. */
-function roomOf(bin: Bin): Amounts {
+export function roomOf(bin: Bin): Amounts {
   const room = new Map(bin.allocatable);
   for (const { shape, requests } of bin.residents) if (!shape.movable) take(room, requests, 1);
   return room;

@@ -1,13 +1,16 @@
 import type { Bin } from "./bin.ts";
+import { describeFeature, missingFeature } from "./features.ts";
 import {
   type HostPort,
+  labelOf,
   type NodeRule,
   type Toleration,
   takenPort,
   unmetRule,
   untolerated,
 } from "./node-rules.ts";
-import { describeRequest, formatAmount, type Request, shortOf } from "./resources.ts";
+import { addRequest, describeRequest, formatAmount, type Request, shortOf } from "./resources.ts";
+import type { SharedVolume } from "./storage.ts";
 import type { PodRule } from "./topology.ts";
 
 /** All that a pod asks of a node in one plan. Pods with the same need fit the same nodes. */
@@ -15,7 +18,11 @@ export interface Need {
   key: string;
   priority: number;
   requests: readonly Request[];
+  sharedVolumes: readonly SharedVolume[];
   nodeRules: readonly NodeRule[];
+  features: readonly string[];
+  /** The labels that its spread and pod affinity go by. A node that lacks one is refused. */
+  topologyKeys: readonly string[];
   tolerations: readonly Toleration[];
   ports: readonly HostPort[];
   lastingRules: readonly PodRule[];
@@ -30,12 +37,24 @@ export function brokenRule(rules: readonly PodRule[], bin: Bin): PodRule | undef
 
 /** Whether the node is of a kind that the pod accepts, however full it is. */
 export const suits = (need: Need, bin: Bin): boolean =>
-  !unmetRule(need.nodeRules, bin) && !untolerated(need.tolerations, bin.taints);
+  !unmetRule(need.nodeRules, bin) &&
+  !untolerated(need.tolerations, bin.taints) &&
+  !missingFeature(need.features, bin.node);
+
+/** Its requests, with the shared volumes that this node has yet to attach. */
+function requestsOn({ requests, sharedVolumes }: Need, bin: Bin): readonly Request[] {
+  if (sharedVolumes.length === 0) return requests;
+  const all = [...requests];
+  for (const { id, attachment } of sharedVolumes) if (!bin.volumes?.get(id)) addRequest(all, attachment);
+  return all;
+}
+
+const lackOn = (need: Need, bin: Bin): Request | undefined => shortOf(requestsOn(need, bin), bin.free);
 
 /** Everything but the shifting rules: placing more pods never turns this from no to yes. */
 export const hasRoom = (need: Need, bin: Bin): boolean =>
   bin.open &&
-  !shortOf(need.requests, bin.free) &&
+  !lackOn(need, bin) &&
   suits(need, bin) &&
   !takenPort(need.ports, bin.ports) &&
   !brokenRule(need.lastingRules, bin);
@@ -51,7 +70,11 @@ export function whyNotNode(need: Need, bin: Bin, subject: string): string | unde
   if (taint) {
     return `does not tolerate the taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} of ${subject}`;
   }
-  const short = shortOf(need.requests, bin.free);
+  const feature = missingFeature(need.features, bin.node);
+  if (feature) return `${describeFeature(feature)}, which ${subject} does not declare`;
+  const key = need.topologyKeys.find((each) => labelOf(bin.labels, each) === undefined);
+  if (key) return `needs the label ${key} for its spread or pod affinity, which ${subject} lacks`;
+  const short = lackOn(need, bin);
   if (short) {
     const free = bin.free.get(short.name);
     const has =
@@ -80,11 +103,16 @@ export function whyNowhere(need: Need, bins: readonly Bin[]): string {
   if (matching.length === 0) {
     return `${need.nodeRules.map((rule) => rule.text).join(" and ")}, which no other node matches`;
   }
-  const suited = matching.filter((bin) => suits(need, bin));
-  if (suited.length === 0) return "does not tolerate the taints of the other nodes";
-  const roomy = suited.filter((bin) => !shortOf(need.requests, bin.free));
+  const tolerable = matching.filter((bin) => !untolerated(need.tolerations, bin.taints));
+  if (tolerable.length === 0) return "does not tolerate the taints of the other nodes";
+  const suited = tolerable.filter((bin) => suits(need, bin));
+  const feature = suited.length === 0 && missingFeature(need.features, tolerable[0]?.node);
+  if (feature) return `${describeFeature(feature)}, which the other nodes do not declare`;
+  const roomy = suited.filter((bin) => !lackOn(need, bin));
   if (roomy.length === 0) {
-    const scarce = need.requests.find((request) => suited.every((bin) => shortOf([request], bin.free)));
+    const scarce = requestsOn(need, suited[0] as Bin).find((request) =>
+      suited.every((bin) => shortOf([request], bin.free)),
+    );
     return `needs ${(scarce ? [scarce] : need.requests).map(describeRequest).join(" and ")}, which no other node has free`;
   }
   const closest = roomy.find((bin) => !takenPort(need.ports, bin.ports));

@@ -1,9 +1,10 @@
 import { zoneOf } from "../api/well-known-labels.ts";
 import { type Bin, isIdle } from "./bin.ts";
-import { createdAt } from "./demand.ts";
+import { disproof, unusedSince } from "./disproof.ts";
 import type { Fleet } from "./fleet.ts";
-import { fits, hasRoom, type Need, suits, whyNot, whyNotNode } from "./need.ts";
+import { fits, type Need, suits, whyNot } from "./need.ts";
 import type { Run } from "./queue.ts";
+import { shortOf } from "./resources.ts";
 
 /** How a group can make room for a pod. */
 export interface Offer {
@@ -15,24 +16,6 @@ export interface Offer {
 
 /** Why it cannot. Made on demand: most refusals are never shown. */
 type Refusal = () => string;
-
-/** The nodes that came after the pod began to wait, and that nothing has used. */
-function unusedSince(fleet: Fleet, run: Run): Bin[] {
-  const pod = run.residents[run.placed]?.pod;
-  if (!pod || pod.spec?.nodeName) return [];
-  const since = createdAt(pod);
-  return fleet.idle.filter((bin) => bin.node && isIdle(bin) && createdAt(bin.node) >= since);
-}
-
-/** An unused new node that refuses a pod which its template accepts. Another like it would be no better. */
-export function disproof(fleet: Fleet, run: Run): { bin: Bin; why: string } | undefined {
-  for (const bin of unusedSince(fleet, run)) {
-    const trial = fleet.trials.get(zoneOf(bin.labels));
-    const why = trial && hasRoom(run.need, trial) && whyNotNode(run.need, bin, `its new node ${bin.name}`);
-    if (why) return { bin, why };
-  }
-  return undefined;
-}
 
 /** AWS fills the emptiest zone first, so a new machine in a much fuller one means that it could not. */
 function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
@@ -70,12 +53,13 @@ function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | 
 }
 
 /** Where zones differ, the one that gets furthest says the most. */
-function whyNoZone(need: Need, trials: Bin[]): string {
-  const closest = trials.find((bin) => suits(need, bin)) ?? trials[0];
-  return (
-    (closest && whyNot(need, closest, "a new node")) ??
-    "nothing is known of the group's machines yet; give it a minSize of 1"
-  );
+function whyNoZone(need: Need, { group, trials }: Fleet): string {
+  const suited = [...trials.values()].find((bin) => suits(need, bin));
+  const closest = suited ?? [...trials.values()][0];
+  const why = closest && whyNot(need, closest, "a new node");
+  if (!why) return "nothing is known of the group's machines yet; give it a minSize of 1";
+  const note = suited && shortOf(need.requests, suited.free) && group.templates[0]?.sizeNote;
+  return note ? `${why}; ${note}` : why;
 }
 
 export const offersFor = (fleets: readonly Fleet[], run: Run): Offer[] =>
@@ -86,7 +70,7 @@ export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
   const { cannotGrow } = group;
   const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
   if (trials.size === 0 && cannotGrow) return () => cannotGrow;
-  if (usable.size === 0) return () => whyNoZone(run.need, [...trials.values()]);
+  if (usable.size === 0) return () => whyNoZone(run.need, fleet);
   if (fleet.allowance === 0)
     return () => cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
   const proof = disproof(fleet, run);

@@ -50,6 +50,13 @@ export function requestsOf(spec: PodSpec): Request[] {
     .map(([name, amount]) => ({ name, amount, unlimitedByDefault: false }));
 }
 
+export function addRequest(requests: Request[], more: Request): void {
+  const index = requests.findIndex(({ name }) => name === more.name);
+  const known = requests[index];
+  if (known) requests[index] = { ...known, amount: known.amount + more.amount };
+  else requests.push(more);
+}
+
 /** The first request that `free` cannot meet. */
 export function shortOf(requests: readonly Request[], free: Amounts): Request | undefined {
   for (const request of requests) {

@@ -4,9 +4,9 @@ import type { Bin, Resident } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, type Screening, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
+import { disproof } from "./disproof.ts";
 import { type Fleet, fleetsOf } from "./fleet.ts";
 import { remember } from "./memo.ts";
-import { disproof } from "./offer.ts";
 import { compareText, earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack } from "./queue.ts";
@@ -102,15 +102,11 @@ class Attempt {
       const state = pod.spec?.nodeName ? "displaced" : "pending";
       if (bin) remember(shrinker.pinned, bin, () => `${state} pod ${keyOf(pod)} is about to use its room`);
     }
-    // Were such a node removed, the next plan would launch its like again.
     for (const run of stuck) {
-      for (const proof of fleets.flatMap((fleet) => disproof(fleet, run) ?? [])) {
+      for (const { bins, why } of fleets.flatMap((fleet) => disproof(fleet, run) ?? [])) {
         const { pod } = run.residents[run.placed] as Resident;
-        remember(
-          shrinker.pinned,
-          proof.bin,
-          () => `it was expected to hold pod ${keyOf(pod)}, which ${proof.why}`,
-        );
+        for (const bin of bins)
+          remember(shrinker.pinned, bin, () => `it was expected to hold pod ${keyOf(pod)}, which ${why}`);
       }
     }
     return shrinker;

@@ -34,7 +34,7 @@ const claim = (name, spec) => ({ metadata: meta(name, "default"), spec });
 const disk = (name, zone) => ({
   metadata: meta(name),
   spec: {
-    csi: { driver: "ebs.csi.aws.com" },
+    csi: { driver: "ebs.csi.aws.com", volumeHandle: name },
     nodeAffinity: {
       required: {
         nodeSelectorTerms: [{ matchExpressions: [{ key: EBS_ZONE, operator: "In", values: [zone] }] }],

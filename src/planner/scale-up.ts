@@ -1,8 +1,10 @@
-import { keyOf } from "../api/objects.ts";
+import { keyOf, type Pod } from "../api/objects.ts";
+import { readyCondition } from "../inventory/inventory.ts";
+import { MINUTE } from "../runtime/time.ts";
 import type { Bin, Resident } from "./bin.ts";
 import { Chooser } from "./choice.ts";
 import { Cluster } from "./cluster.ts";
-import { delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
+import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { type Fleet, fleetsOf, trialsOf, upcomingBins } from "./fleet.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
@@ -24,6 +26,7 @@ interface Asked {
 }
 
 interface Round {
+  cluster: Cluster;
   fleets: Fleet[];
   queue: Run[];
   ignored: { resident: Resident; why: string; until?: number }[];
@@ -74,26 +77,35 @@ function playRound(snapshot: Snapshot, asked: Asked): Round {
     return true;
   });
   for (const fleet of fleets) growBy(fleet, "spare", spareShortfall(fleet));
-  return { fleets, queue, ignored, grew };
+  return { cluster, fleets, queue, ignored, grew };
 }
 
-function verdictsOf({ fleets, queue, ignored }: Round): Map<string, PodVerdict> {
+/** The scheduler tries every waiting pod at least this often. */
+const RETRY_MS = 5 * MINUTE;
+
+/** For a pod that fits a node that is there. If both are old, the scheduler knows of something that we do not. */
+function fitOf(pod: Pod, { name, node }: Bin, now: number): PodVerdict {
+  const readyAt = Date.parse(readyCondition(node).lastTransitionTime ?? "");
+  if (!(Math.max(createdAt(pod), readyAt) + RETRY_MS < now)) return { kind: "fits", node: name };
+  const why = `fits ${name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
+  return { kind: "ignored", why };
+}
+
+function verdictsOf(round: Round): Map<string, PodVerdict> {
+  const { cluster, fleets, queue, ignored } = round;
   const byBin = new Map<Bin, PodVerdict>();
   for (const { group, id, bin } of fleets.flatMap((fleet) => fleet.machines)) {
     byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
   }
   const verdicts = new Map<string, PodVerdict>();
   for (const { resident, why } of ignored) verdicts.set(keyOf(resident.pod), { kind: "ignored", why });
+  const listed = listedResources(round);
   for (const run of queue) {
     let refused: PodVerdict | undefined;
     for (const { pod, bin } of run.residents.filter((each) => !each.pod.spec?.nodeName)) {
-      if (bin)
-        verdicts.set(
-          keyOf(pod),
-          remember(byBin, bin, () => ({ kind: "fits", node: bin.name })),
-        );
+      if (bin) verdicts.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
       else {
-        refused ??= { kind: "unplaceable", groups: fleets.map((fleet) => refusalOf(fleet, run)) };
+        refused ??= refusalOf(fleets, run, listed);
         verdicts.set(keyOf(pod), refused);
       }
     }
@@ -101,10 +113,24 @@ function verdictsOf({ fleets, queue, ignored }: Round): Map<string, PodVerdict> 
   return verdicts;
 }
 
-function refusalOf(fleet: Fleet, run: Run): { group: string; why: string } {
-  const offer = offerOf(fleet, run);
-  const why = typeof offer === "function" ? offer() : "waits for other pending pods to be placed first";
-  return { group: fleet.group.name, why };
+/** The resources that some node or template has. */
+const listedResources = ({ cluster, fleets }: Round): Set<string> =>
+  new Set(
+    [...cluster.nodes.values(), ...trialsOf(fleets)].flatMap(({ allocatable }) => [...allocatable.keys()]),
+  );
+
+function refusalOf(fleets: readonly Fleet[], run: Run, listed: ReadonlySet<string>): PodVerdict {
+  const device = run.need.requests.find(
+    ({ name, unlimitedByDefault }) => name.includes("/") && !unlimitedByDefault && !listed.has(name),
+  );
+  const groups = fleets.map((fleet) => {
+    const offer = offerOf(fleet, run);
+    const why = typeof offer === "function" ? offer() : "waits for other pending pods to be placed first";
+    const caveat =
+      device && why.includes(device.name) ? " (a DeviceClass may supply it, but DRA is not modelled)" : "";
+    return { group: fleet.group.name, why: why + caveat };
+  });
+  return { kind: "unplaceable", groups };
 }
 
 function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>): Growth {

@@ -1,5 +1,6 @@
 import type { DaemonSet, LabelSelector, Pod } from "../api/objects.ts";
 import { isDaemonSetPod, isMirrorPod } from "../api/pods.ts";
+import { featuresOf } from "./features.ts";
 import { BoundedCache, remember } from "./memo.ts";
 import {
   type HostPort,
@@ -39,6 +40,7 @@ export interface Shape {
   priority: number;
   requests: Request[];
   nodeRules: NodeRule[];
+  features: string[];
   tolerations: Toleration[];
   ports: HostPort[];
   affinity: PodTerm[];
@@ -100,6 +102,7 @@ function readShape(pod: Pod): Shape {
     priority: spec.priority ?? 0,
     requests: requestsOf(spec),
     nodeRules: nodeRulesOf(spec),
+    features: featuresOf(spec),
     tolerations: spec.tolerations ?? [],
     ports: hostPortsOf(spec),
     affinity: termsOf(spec.affinity?.podAffinity, namespace),

@@ -5,6 +5,7 @@ import { trimNode, trimPod } from "./trim.ts";
 test("a trimmed pod keeps what drains and plans read, and no settings or secrets", () => {
   const annotations = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+    "karpenter.sh/do-not-disrupt": "30m",
     "kubernetes.io/config.mirror": "x",
   };
   const volumes = [
@@ -13,9 +14,15 @@ test("a trimmed pod keeps what drains and plans read, and no settings or secrets
   ];
   const lean = pod("p", {
     on: "n",
-    spec: { volumes, terminationGracePeriodSeconds: 5, schedulingGates: [{ name: "g" }] },
+    spec: {
+      volumes,
+      terminationGracePeriodSeconds: 5,
+      priorityClassName: "system-node-critical",
+      tolerations: [{ operator: "Exists" }],
+      schedulingGates: [{ name: "g" }],
+    },
     metadata: { annotations, deletionTimestamp: "2026-01-01T00:00:00Z" },
-    status: { nominatedNodeName: "m" },
+    status: { nominatedNodeName: "m", startTime: "2025-01-01T00:00:00Z" },
   });
   const whole = structuredClone(lean);
   whole.metadata.annotations.note = "long";
@@ -32,6 +39,8 @@ test("a trimmed pod keeps what drains and plans read, and no settings or secrets
 
 test("a trimmed Node keeps its identity, and no images", () => {
   const lean = node("n");
+  lean.metadata.labels["nodetide.io/instance-id"] = "i-1";
+  lean.status.addresses = [{ type: "InternalIP", address: "10.0.0.1" }];
   lean.status.nodeInfo = { bootID: "b", machineID: "m", systemUUID: "s" };
   const whole = structuredClone(lean);
   whole.metadata.managedFields = [{}];

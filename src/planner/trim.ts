@@ -1,7 +1,9 @@
 import type { Node, Pod } from "../api/objects.ts";
 import { isDaemonSetPod } from "../api/pods.ts";
 import { AUTOSCALER_PREFIX, DO_NOT_DISRUPT } from "./annotations.ts";
+import { declaredBy, hasOwnUsersOnHostNetwork, restartsAll } from "./features.ts";
 import { BoundedCache, remember } from "./memo.ts";
+import { heldByContainer, heldByPod } from "./resize.ts";
 import type { Container, PodSpec } from "./resources.ts";
 
 type PodVolume = NonNullable<PodSpec["volumes"]>[number];
@@ -16,11 +18,14 @@ function shared<Value>(value: Value): Value {
 
 const some = <Item>(items: Item[] | undefined): Item[] | undefined => (items?.length ? items : undefined);
 
-function trimContainer({ name, resources, ports, restartPolicy }: Container): Container {
+function trimContainer(container: Container, pod: Pod): Container {
+  const { name, ports, restartPolicy } = container;
+  const requests = heldByContainer(container, pod);
   return {
     name,
     restartPolicy,
-    resources: resources?.requests && { requests: resources.requests },
+    restartPolicyRules: restartsAll(container) ? container.restartPolicyRules : undefined,
+    resources: requests && { requests },
     ports: some(ports?.filter((port) => port.hostPort)),
   };
 }
@@ -53,9 +58,11 @@ function trimAffinity(pod: Pod): PodSpec["affinity"] {
 export function placementSpec(pod: Pod): PodSpec {
   const spec = pod.spec ?? { containers: [] };
   return {
-    containers: (spec.containers ?? []).map(trimContainer),
-    initContainers: spec.initContainers?.map(trimContainer),
-    resources: spec.resources,
+    containers: (spec.containers ?? []).map((each) => trimContainer(each, pod)),
+    initContainers: spec.initContainers?.map((each) => trimContainer(each, pod)),
+    resources: spec.resources?.requests && { requests: heldByPod(pod) },
+    hostNetwork: hasOwnUsersOnHostNetwork(spec) || undefined,
+    hostUsers: hasOwnUsersOnHostNetwork(spec) ? false : undefined,
     overhead: spec.overhead,
     priority: spec.priority,
     schedulerName: spec.schedulerName,
@@ -78,6 +85,8 @@ export const arePlacedAlike = ({ metadata: one, spec: a }: Pod, { metadata: othe
   a?.initContainers === b?.initContainers &&
   a?.resources === b?.resources &&
   a?.overhead === b?.overhead &&
+  a?.hostNetwork === b?.hostNetwork &&
+  a?.hostUsers === b?.hostUsers &&
   a?.priority === b?.priority &&
   a?.schedulerName === b?.schedulerName &&
   a?.nodeSelector === b?.nodeSelector &&
@@ -97,7 +106,7 @@ function trimAnnotations(annotations: Record<string, string> = {}): Record<strin
 function trimSpec(pod: Pod): PodSpec {
   const spec = shared(placementSpec(pod));
   // Spelled out, because an object built by spreading takes more memory.
-  return {
+  const trimmed = {
     containers: spec.containers,
     initContainers: spec.initContainers,
     resources: spec.resources,
@@ -115,6 +124,7 @@ function trimSpec(pod: Pod): PodSpec {
     priorityClassName: shared(pod.spec?.priorityClassName),
     terminationGracePeriodSeconds: pod.spec?.terminationGracePeriodSeconds,
   };
+  return spec.hostNetwork ? { ...trimmed, hostNetwork: true, hostUsers: false } : trimmed;
 }
 
 function trimCondition({ type, status, reason, lastTransitionTime }: PodCondition): PodCondition[] {
@@ -141,6 +151,7 @@ export function trimPod(pod: Pod): Pod {
     status: shared({
       phase: status?.phase,
       nominatedNodeName: status?.nominatedNodeName,
+      extendedResourceClaimStatus: status?.extendedResourceClaimStatus,
       startTime: metadata.annotations?.[DO_NOT_DISRUPT] ? status?.startTime : undefined,
       conditions: some(status?.conditions?.flatMap(trimCondition)),
     }),
@@ -155,16 +166,14 @@ export function trimNode(node: Node): Node {
     machineID: nodeInfo.machineID,
     systemUUID: nodeInfo.systemUUID,
   };
-  return {
-    metadata,
-    spec: node.spec,
-    status: {
-      addresses,
-      conditions,
-      capacity,
-      allocatable,
-      volumesAttached,
-      nodeInfo: identity as typeof nodeInfo,
-    },
+  const status = {
+    addresses,
+    conditions,
+    capacity,
+    allocatable,
+    volumesAttached,
+    declaredFeatures: shared(declaredBy(node)),
+    nodeInfo: identity as typeof nodeInfo,
   };
+  return { metadata, spec: node.spec, status };
 }

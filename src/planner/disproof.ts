@@ -1,0 +1,89 @@
+// A template can be wrong. A node that was added for a pod, and refuses it, shows that another would too.
+
+import { zoneOf } from "../api/well-known-labels.ts";
+import { MINUTE } from "../runtime/time.ts";
+import { AUTOSCALER_PREFIX } from "./annotations.ts";
+import { type Bin, isIdle } from "./bin.ts";
+import { createdAt } from "./demand.ts";
+import type { Arrival, Fleet } from "./fleet.ts";
+import { roomOf } from "./headroom.ts";
+import { remember } from "./memo.ts";
+import { fits, type Need, whyNot, whyNotNode } from "./need.ts";
+import type { Run } from "./queue.ts";
+
+export interface Disproof {
+  /** The nodes that show it. Were they removed, the next plan would launch their like again. */
+  bins: Bin[];
+  why: string;
+}
+
+/** A pod on a draining node has waited no longer than a drain lasts. */
+const DRAIN_MS = 15 * MINUTE;
+/** Nodes that came this close together were asked for together. */
+const BATCH_MS = MINUTE;
+
+/** The group's nodes that came after the run's next pod began to wait, newest first. */
+function* arrivalsFor(fleet: Fleet, { residents, placed }: Run): Generator<Arrival> {
+  const pod = residents[placed]?.pod;
+  if (!pod) return;
+  const since = pod.spec?.nodeName ? Math.max(createdAt(pod), fleet.now - DRAIN_MS) : createdAt(pod);
+  for (const arrival of fleet.arrivals) {
+    if (!(arrival.at >= since)) return;
+    yield arrival;
+  }
+}
+
+const isUnused = ({ bin, wasIdle }: Arrival): boolean => wasIdle && bin.open && isIdle(bin);
+
+export const unusedSince = (fleet: Fleet, run: Run): Bin[] =>
+  [...arrivalsFor(fleet, run)].filter(isUnused).map(({ bin }) => bin);
+
+/** Whether the node was expected to suit. One with no zone label may have been meant for any zone. */
+function wasExpectedToSuit({ trials }: Fleet, need: Need, bin: Bin): boolean {
+  const zone = zoneOf(bin.labels);
+  const expected = zone ? [trials.get(zone) ?? trials.get("")] : [...trials.values()];
+  return expected.some((trial) => trial && fits(need, trial));
+}
+
+const emptied = new WeakMap<Bin, Bin>();
+
+/** Why the node would refuse the pod even with no workload on it. */
+function whyUseless(need: Need, arrival: Arrival): string | undefined {
+  const { bin } = arrival;
+  const subject = `its new node ${bin.name}`;
+  if (bin.node?.spec?.unschedulable) return `cannot use ${subject}, which is cordoned`;
+  if (isUnused(arrival)) return whyNot(need, bin, subject);
+  const empty = remember(emptied, bin, () => ({
+    ...bin,
+    free: roomOf(bin),
+    ports: bin.residents.flatMap(({ shape }) => (shape.movable ? [] : shape.ports)),
+    volumes: undefined,
+  }));
+  return whyNotNode(need, empty, subject);
+}
+
+const hasStatusTaint = ({ taints }: Bin): boolean =>
+  taints.some(({ key }) => key.startsWith(`status-taint.${AUTOSCALER_PREFIX}`));
+
+/**
+ * One unused node is proof enough. It takes two if they are in use, cordoned or under a status taint, as that may
+ * have befallen one alone. A node that suits outweighs those that came with it or before it.
+ */
+export function disproof(fleet: Fleet, run: Run): Disproof | undefined {
+  const useless: (Arrival & { why: string })[] = [];
+  let outweighedUntil = Number.NEGATIVE_INFINITY;
+  for (const arrival of arrivalsFor(fleet, run)) {
+    if (!wasExpectedToSuit(fleet, run.need, arrival.bin)) continue;
+    const why = whyUseless(run.need, arrival);
+    if (!why) {
+      outweighedUntil = arrival.at + BATCH_MS;
+      break;
+    }
+    useless.push({ ...arrival, why });
+  }
+  const standing = useless.filter(({ at }) => at > outweighedUntil);
+  const enough = standing.find((each) => isUnused(each) && !hasStatusTaint(each.bin));
+  if (enough) return { bins: [enough.bin], why: enough.why };
+  const [first, second] = standing;
+  return first && second && { bins: [first.bin, second.bin], why: first.why };
+}
