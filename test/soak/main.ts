@@ -1,4 +1,5 @@
 // `npm run soak -- --runs N`: seeded random histories with faults, held to the invariants in docs/safety.md.
+// Then seeded random pods and nodes, on which the planner must agree with kube-scheduler.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import "../support/scrub-environment.ts";
@@ -6,6 +7,7 @@ import { defineCommand, runCommand } from "../../src/cli/command.ts";
 import { choice, integer } from "../../src/cli/settings.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { buildWithout, SAFEGUARDS } from "./safeguards.ts";
+import { batches, describeDifference, differences } from "./scheduler/compare.ts";
 import { seedsFrom, VARIANTS } from "./script.ts";
 import { soak, type Verdict } from "./soak.ts";
 
@@ -31,25 +33,58 @@ function printTotals(verdicts: Verdict[]) {
   return failed;
 }
 
+async function compareWithScheduler(first: number, count: number) {
+  const totals = { pods: 0, fitting: 0, differing: 0 };
+  for await (const batch of batches(first, count)) {
+    const { seeds, answers } = batch;
+    const found = differences(batch);
+    totals.pods += answers.size;
+    totals.fitting += [...answers.values()].filter((nodes) => nodes.length > 0).length;
+    totals.differing += found.length;
+    if (found.length === 0) continue;
+    print(
+      `scheduler cases FAILED; run them alone with: npm run soak -- --runs 0 --seed ${seeds[0]} --scheduler-cases ${seeds.length}`,
+    );
+    print(found.map(describeDifference).join("\n").replace(/^/gm, "    "));
+  }
+  print(
+    `${count} scheduler cases: ${totals.pods} pods, of which ${totals.fitting} fit somewhere; the planner differed on ${totals.differing}.`,
+  );
+  return totals.differing;
+}
+
+async function runHistories({ runs, seed, together, only, without }) {
+  const folder = without && buildWithout(without);
+  try {
+    const seeds = seedsFrom(seed, runs, only);
+    const program = folder && join(folder, "dist/nodetide.js");
+    return printTotals(await soak({ seeds, together, program, onVerdict: printVerdict }));
+  } finally {
+    if (folder) rmSync(folder, { recursive: true });
+  }
+}
+
 const command = defineCommand({
   usage: "soak",
   description: "Run seeded random histories with faults",
   settings: {
-    runs: integer("How many histories", 30, { min: 1 }),
+    runs: integer("How many histories", 30, { min: 0 }),
+    schedulerCases: integer(
+      "How many cases the planner and kube-scheduler both get; by default 2000, or none if the histories are chosen",
+      undefined,
+      { min: 0 },
+    ),
     seed: integer("The first history's seed; the others follow it", 1, { min: 0 }),
     together: integer("How many run side by side", 15, { min: 1 }),
     only: choice("Skip the seeds that are not of this variant", VARIANTS, undefined),
     without: choice("Remove this safeguard, to see the checker fail", Object.keys(SAFEGUARDS), undefined),
   },
-  async run({ runs, seed, together, only, without }) {
-    const folder = without && buildWithout(without);
-    try {
-      const seeds = seedsFrom(seed, runs, only);
-      const program = folder && join(folder, "dist/nodetide.js");
-      return printTotals(await soak({ seeds, together, program, onVerdict: printVerdict })) > 0 ? 1 : 0;
-    } finally {
-      if (folder) rmSync(folder, { recursive: true });
-    }
+  async run(settings) {
+    const { runs, seed, only, without, schedulerCases } = settings;
+    const cases = schedulerCases ?? (only || without || runs === 1 ? 0 : 2000);
+    const differing = cases > 0 ? await compareWithScheduler(seed, cases) : 0;
+    const failed = runs > 0 ? await runHistories(settings) : 0;
+    return differing + failed > 0 ? 1 : 0;
   },
 });
 
