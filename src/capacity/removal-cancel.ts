@@ -16,6 +16,7 @@ export function whyCancelled(removal: Removal, machine: Machine, cloud: CloudGro
   const { node, pinned, joinBy, endsAt, unread, nodeDeleted } = machine;
   if (reason === "Interrupted")
     return node && !interruptionOf(machine, cloud) ? "the notice was withdrawn" : undefined;
+  if (reason !== "Failed" && machine.doubt) return `it has no Node, and ${machine.doubt}`;
   if (isOurChoice(removal)) return unread ? undefined : whyMachineIsKept(machine);
   if (pinned && endsAt === undefined && !nodeDeleted) return "it is protected from scale-in";
   if (reason === "Unusable" && node && joinBy === undefined) return "its start-up taint has gone after all";

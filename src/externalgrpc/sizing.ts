@@ -74,9 +74,10 @@ function isMachineOf(providerIds: readonly (string | undefined)[]): (machine: Ma
 export function remove(group: ServedGroup, doomed: Doomed, now: number): Ledger {
   const { min, cannotShrink } = group;
   let ledger = deletePlaceholders(group, doomed.providerIds, now);
-  for (const { id, pinned } of stillStaying(group, doomed, now)) {
+  for (const { id, pinned, doubt } of stillStaying(group, doomed, now)) {
     if (cannotShrink) throw cannot(group, "shrink", cannotShrink);
     if (pinned) throw cannot(group, `remove ${id}`, "someone has protected it from removal");
+    if (doubt) throw cannot(group, `remove ${id}`, `it has no Node, and ${doubt}`);
     if (ledger.target <= min) throw cannot(group, `shrink to ${ledger.target - 1}`, `its minimum is ${min}`);
     const why = "cluster-autoscaler no longer needs it";
     ledger = addRemoval(ledger, { id, reason: "Autoscaler", why, since: now, extra: true });

@@ -155,16 +155,20 @@ describe.concurrent("served to cluster-autoscaler", () => {
     for (const replica of [follower, leader]) await replica.remove(out.name, asNode(failed[0]));
     expect(await follower.target(out.name)).toBe(1);
     await follower.decrease(out.name, -1);
-    await expect(follower.increase(out.name, 1)).rejects.toThrow(/FailedPrecondition.*No new launch before/s);
+    await expect(follower.increase(out.name, 1)).rejects.toThrow(
+      /FailedPrecondition.*no new machine before/s,
+    );
     await out.settled(0);
   });
 
   test("a machine that never joined is terminated, never parked", async () => {
     const warmPool = { maxPreparedCapacity: 1, reuseOnScaleIn: true };
-    const late = await servedGroup("late", { size: 1, userData }, { aws: { warmPool }, ...sized() });
-    const [machine] = await late.settled(1);
-    sandbox.host.find(machine.id).kubelet.stop();
-    await kube.delete(NODES, machine.nodeName);
+    const late = await servedGroup(
+      "late",
+      { size: 0, userData: "# sandbox-never-joins" },
+      { aws: { warmPool }, ...sized() },
+    );
+    await follower.increase(late.name, 1);
     const instance = await eventually(
       async () =>
         (await follower.instances(late.name)).find(
@@ -173,7 +177,8 @@ describe.concurrent("served to cluster-autoscaler", () => {
     );
     expect(await follower.owner(asNode(instance))).toBe(late.name);
     await follower.remove(late.name, asNode(instance));
-    await eventually(() => expect(late.sizeCalls([machine.id])).toEqual(["terminate -1"]));
+    const id = instance.id.split("/").at(-1);
+    await eventually(() => expect(late.sizeCalls([id])).toEqual(["set 1", "terminate -1"]));
   });
 
   test("a GCP group grows from zero on a template that Kubernetes can read, and shrinks", async () => {

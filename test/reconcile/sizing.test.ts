@@ -39,6 +39,22 @@ test("grows for pods, and shrinks only after scaleDownAfter", async () => {
   await group.settled(1, 0, SLOWLY);
 });
 
+test("a node with a young system pod that has a budget is drained, and the drain is not rolled back", async () => {
+  const group = world.group("system");
+  await group.create({ size: 2, zones: ONE_ZONE }, auto({ minSize: 1, scaleDownAfter: "1m" }));
+  await group.settled(2);
+  const apart = { maxSkew: 1, topologyKey: "kubernetes.io/hostname", whenUnsatisfiable: "ScheduleAnyway" };
+  const spec = {
+    topologySpreadConstraints: [{ ...apart, labelSelector: { matchLabels: { app: group.name } } }],
+  };
+  await group.run(4, { cpu: "10m", namespace: "kube-system", spec });
+  await world.apply(budget(group.name, { maxUnavailable: 2 }, "kube-system"));
+  await world.readyPods(group.name, 4);
+  await group.settled(1, 0, SLOWLY);
+  expect(await group.events("DrainRolledBack")).toEqual([]);
+  await group.run(0, { namespace: "kube-system" });
+});
+
 describe("capacity units", () => {
   test("replicas counts machines in a group whose machines weigh 4", async () => {
     const options = { size: 16, max: 40, weights: { "m5.large": 4 } };

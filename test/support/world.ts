@@ -196,7 +196,7 @@ export async function useWorld() {
     for (const path of [...WORKLOADS, "policy/v1/poddisruptionbudgets"]) {
       await removeAll(`/apis/${path.replace(/\/(\w+)$/, "/namespaces/default/$1")}`);
     }
-    await removeAll("/api/v1/namespaces/default/pods");
+    for (const name of ["default", "kube-system"]) await removeAll(`/api/v1/namespaces/${name}/pods`);
     for (const settings of [aws.settings, sandbox.gcp.settings]) {
       for (const key of Object.keys(settings)) delete settings[key];
     }

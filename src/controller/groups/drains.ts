@@ -8,7 +8,8 @@ import { type RecordedNotice, recordOf } from "../../api/retirement.ts";
 import { changeRemovals } from "../../capacity/ledger.ts";
 import { rollBack } from "../../capacity/removal-backoff.ts";
 import { isUp, type Machine } from "../../inventory/inventory.ts";
-import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { findBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { Budgets } from "../../planner/budgets.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
 import { toleratesCordon } from "../../retirement/returns.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -21,9 +22,11 @@ export const isOutOfService = ({ eventId }: RecordedNotice): boolean => eventId 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
 /** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
-function objection({ reason }: Removal, pods: Pod[], now: number): string | undefined {
+function objection({ reason }: Removal, pods: Pod[], { now, term }: Pass): string | undefined {
   if (reason === "Surplus" || reason === "Expired") return whyDrainCannotFinish(pods, [], now);
-  if (reason === "Unneeded") return removalBlocker(pods, [], now);
+  if (reason === "Unneeded") {
+    return findBlocker(pods, new Budgets(term.cache.workloads.budgets.list()), now, () => true)?.why;
+  }
   const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp && !toleratesCordon(one));
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
 }
@@ -68,7 +71,7 @@ async function drain(
     deadline: endsAt,
     giveUpAt: endsAt ? undefined : Math.max(removal.since + timings.drainMs, pass.now + timings.settleMs),
   };
-  const veto = endsAt ? undefined : (pods: Pod[]): string | undefined => objection(removal, pods, pass.now);
+  const veto = endsAt ? undefined : (pods: Pod[]): string | undefined => objection(removal, pods, pass);
   const outcome = await term.retirer.retire(notice, { veto });
   await recordOutcome(pass, removal, outcome);
 }
