@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { HOUR, MINUTE } from "../runtime/time.ts";
-import { whyDrainCannotFinish, whyNodeIsKept } from "./blockers.ts";
+import { removalBlocker, whyDrainCannotFinish, whyNodeIsKept } from "./blockers.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { ago, budget, group, NOW, node, pod, pods, snapshot } from "./testing/objects.ts";
 import { trimPod } from "./trim.ts";
@@ -132,4 +132,18 @@ test.each([
     }).nodes.get("n");
   expect(verdict(1)).toEqual({ kind: "keep", why: expect.stringContaining("lets only 1 of its 2") });
   expect(verdict(2).kind).toBe("remove");
+});
+
+test("starts no drain whose pods would all return under their budget", () => {
+  const own = pods(2, { on: "n", cpu: "100m", spec: { tolerations: [{ operator: "Exists" }] } });
+  const budgets = [budget("web", 1)];
+  expect(whyDrainCannotFinish(own, budgets, NOW)).toContain("tolerate the cordon");
+  expect(verdictOn({ pods: own, budgets }).nodes.get("n").why).toContain("tolerate the cordon");
+});
+
+test("a budget lets a drain of a young system pod go on, even while it is spent", () => {
+  const inSystem = (object) => ({ ...object, metadata: { ...object.metadata, namespace: "kube-system" } });
+  const own = [inSystem(pod("p", { on: "n" }))];
+  expect(removalBlocker(own, [], NOW)).toContain("system pod");
+  expect(removalBlocker(own, [inSystem(allowsNone)], NOW)).toBeUndefined();
 });

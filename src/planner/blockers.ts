@@ -13,6 +13,7 @@ import { createdAt, isExpendable, isUnschedulable } from "./demand.ts";
 import { leftWithoutNode } from "./displaced.ts";
 import { remember } from "./memo.ts";
 import { comparePods } from "./order.ts";
+import { outageByReturns } from "./returns.ts";
 import type { Snapshot } from "./types.ts";
 
 export interface Blocker {
@@ -147,6 +148,12 @@ function exhaustion(pods: readonly Pod[], budgets: Budgets, outlook: Outlook): B
   return undefined;
 }
 
+/** What the drain itself would refuse before its first eviction. */
+function refusal(pods: readonly Pod[], budgets: Budgets): Blocker | undefined {
+  const why = outageByReturns(pods.filter(isWorkload), budgets);
+  return why ? { why } : undefined;
+}
+
 /** Why the planner keeps a node that runs these pods. A spent budget that `canWait` is no reason. */
 export function findBlocker(
   pods: readonly Pod[],
@@ -157,17 +164,19 @@ export function findBlocker(
   return (
     oldestBlocker(pods, now, (pod) => caution(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait)) ??
     // The planner goes on to prove room for all pods but the expendable.
-    exhaustion(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable })
+    exhaustion(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable }) ??
+    refusal(pods, budgets)
   );
 }
 
-/** Why a node that runs these pods must not be drained by choice. */
+/** Why the pods that are on a node now undo the planner's choice. A spent budget is for the drain to wait on. */
 export function removalBlocker(
   pods: readonly Pod[],
   budgets: readonly Budget[],
   now: number,
 ): string | undefined {
-  return findBlocker(pods, new Budgets(budgets), now)?.why;
+  const index = new Budgets(budgets);
+  return oldestBlocker(pods, now, (pod) => caution(pod, index, now))?.why;
 }
 
 /** What on a Node forbids removing it by choice. */
@@ -213,6 +222,7 @@ export function whyDrainCannotFinish(
     : { allowance: allowanceAtBest, isHomeless: () => false };
   return (
     oldestBlocker(pods, now, (pod) => budgetBlocker(pod, index, isRecovering)) ??
-    exhaustion(pods, index, outlook)
+    exhaustion(pods, index, outlook) ??
+    refusal(pods, index)
   )?.why;
 }

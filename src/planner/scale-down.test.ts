@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { HOSTNAME, ZONE } from "../api/well-known-labels.ts";
-import { removalBlocker } from "./blockers.ts";
+import { findBlocker } from "./blockers.ts";
+import { Budgets } from "./budgets.ts";
 import { planScaleDown } from "./scale-down.ts";
 import {
   ago,
@@ -293,7 +294,7 @@ test.each([
     "several disruption budgets",
   ],
 ])("what blocks a removal: %s", (_, options, budgets, why) => {
-  expect(removalBlocker([pod("p", { on: "n", ...options })], budgets, NOW)).toEqual(
+  expect(findBlocker([pod("p", { on: "n", ...options })], new Budgets(budgets), NOW)?.why).toEqual(
     why && expect.stringContaining(why),
   );
 });
