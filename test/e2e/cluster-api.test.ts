@@ -1,91 +1,49 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, describe, expect, test } from "vitest";
-import { parse } from "yaml";
-import { EVENTS, NODES } from "../../src/kube/resources.ts";
-import { startCluster } from "../../src/sandbox/cluster.ts";
-import { clusterHarness } from "../support/cluster.ts";
+import { describe, expect, test } from "vitest";
+import { Management } from "../../src/controller/cluster-api/management.ts";
+import { freeVolumes } from "../../src/controller/cluster-api/volumes.ts";
+import { NODES } from "../../src/kube/resources.ts";
+import { useScene } from "../support/cluster-api/scene.ts";
 import { ClusterApiStandIn } from "../support/cluster-api/stand-in.ts";
 import { computeAs } from "../support/compute.ts";
-import { budget, CONTROLLER, deployment, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
+import { budget, CONTROLLER, deployment, eventually, pod } from "../support/sandbox.ts";
 
-const [sandbox, management] = await Promise.all([
-  useSandbox({ controller: false, agents: false }),
-  startCluster(),
-]);
-afterAll(() => management.close());
+const { sandbox, management, keepRunning, startController, expireToken, refusal, vmNamed } = await useScene();
 const { gcp, kube } = sandbox;
 const compute = computeAs(gcp);
 sandbox.host.deleteNodeAfterSeconds = 0;
-gcp.settings.preemptionSeconds = 0.5;
 
-const capi = new ClusterApiStandIn(management.kube, kube, gcp);
+const capi = new ClusterApiStandIn(management.kube, kube);
 await capi.serve("v1beta1");
-void capi.run(management.signal, (error) => sandbox.log.warn({ error }, "The Cluster API stand-in failed"));
+void keepRunning(capi);
 
-// nodetide has no more rights than the docs give it.
-gcp.settings.permissions = { [CONTROLLER]: ["compute.instances.get", "compute.instances.list"] };
-const manager = clusterHarness(management);
-await manager.apply(parse(readFileSync("examples/gcp/cluster-api-role.yaml", "utf8")));
-await manager.kubectl("create", "serviceaccount", "nodetide");
-await manager.kubectl(
-  "create",
-  "rolebinding",
-  "nodetide",
-  "--clusterrole=nodetide-cluster-api",
-  "--serviceaccount=default:nodetide",
-);
-const token = await manager.serviceAccountToken("default", "nodetide");
-const kubeconfig = management.controlPlane.writeKubeconfig("nodetide.kubeconfig", token);
-
-const startController = (env = {}) =>
-  sandbox.startController(
-    withEnv({
-      NODETIDE_CLUSTER_API: "true",
-      NODETIDE_MANAGEMENT_KUBECONFIG: kubeconfig,
-      NODETIDE_CLUSTER_API_NAMESPACE: "default",
-      ...env,
-    }),
-  );
 const ref = (name) => ({ name, namespace: "default" });
 const machine = (name) => management.kube.get(capi.kinds.machines, ref(name));
-const vmNamed = (name) => gcp.instances().find((vm) => vm.name === name);
 const stopped = (name) => eventually(() => vmNamed(name)?.status === "TERMINATED");
+const isOutOfService = ({ spec }) =>
+  spec.taints?.some(({ key }) => key === "node.kubernetes.io/out-of-service") ?? false;
 
-/** Waits until a set has `count` Machines with Nodes, none of them `former`, and returns their names. */
-const joined = (set, count, former = []) =>
+/** Waits until a MachineDeployment has `count` Machines with Nodes, none of them `former`, and returns their names. */
+const joined = (name, count, former = []) =>
   eventually(async () => {
-    const machines = (await capi.machinesOf(set)).filter(({ status }) => status?.nodeRef);
+    const machines = (await capi.machinesOf(name)).filter(({ status }) => status?.nodeRef);
     const names = machines.map(({ metadata }) => metadata.name);
     return names.length === count && !names.some((name) => former.includes(name)) && names;
   });
 
-async function addSet(name, count, options) {
-  await capi.addSet(name, count, options);
+async function addWorkers(name, count, options) {
+  await capi.addDeployment(name, count, options);
   return joined(name, count);
 }
-
-/** Waits until one of these Machines has an Event that says why it is not replaced. */
-const refusal = (names, words) =>
-  eventually(async () => {
-    const events = await management.kube.list(EVENTS, { fieldSelector: "reason=NotReplacing" });
-    return events.some(
-      ({ involvedObject, message }) => names.includes(involvedObject.name) && message.includes(words),
-    );
-  });
 
 describe("under v1beta1", () => {
   let controller;
 
   test("a deleted VM comes back as a zombie, a dry run only says so, and nodetide cures it", async () => {
-    const [zombie] = await addSet("zombie", 1);
+    const [zombie] = await addWorkers("zombie", 1);
     const { id } = vmNamed(zombie);
-    const joiner = sandbox.clientFor(await capi.expireToken(zombie));
-    // The API server remembers for some seconds that a token was good.
-    await eventually(() =>
-      expect(joiner.request({ method: "GET", path: "/api" })).rejects.toThrow("Unauthorized"),
-    );
-    joiner.close();
+    await expireToken(zombie);
     await compute.delete(zombie);
     await eventually(() => vmNamed(zombie)?.status === "RUNNING" && vmNamed(zombie).id !== id);
     // The sandbox's cloud controller has done so, unless the new VM took the name first.
@@ -109,13 +67,17 @@ describe("under v1beta1", () => {
   });
 
   test("a VM that stops with no word from an agent goes with its disk, though a budget blocks its drain", async () => {
-    const [victim] = await addSet("stopped", 1);
+    const [victim] = await addWorkers("stopped", 1);
     await sandbox.apply(
       deployment("ledger", { nodeSelector: { "kubernetes.io/hostname": victim } }),
       budget("ledger", { maxUnavailable: 0 }),
     );
     await sandbox.readyPods("ledger", 1);
+    capi.holdDeletions = true;
     sandbox.interrupt(victim, "preempt");
+    await eventually(async () => isOutOfService(await kube.get(NODES, victim)));
+    await eventually(async () => expect(await sandbox.podsOn(victim)).toEqual([]));
+    capi.holdDeletions = false;
     await joined("stopped", 1, [victim]);
     expect(gcp.disks().map(({ name }) => name)).not.toContain(victim);
     expect(await kube.get(NODES, victim)).toBeUndefined();
@@ -132,17 +94,18 @@ describe("under v1beta2", () => {
     await capi.serve("v1beta2");
     const paused = { metadata: { annotations: { "cluster.x-k8s.io/paused": "" } } };
     const [lost, spared, [standard], [underPausedSet], [elsewhere]] = await Promise.all([
-      addSet("lost", 3),
-      addSet("spared", 4),
-      addSet("standard", 1, { spot: false }),
-      addSet("paused", 1, paused),
-      addSet("elsewhere", 1, { clusterName: "another" }),
+      addWorkers("lost", 3),
+      addWorkers("spared", 4),
+      addWorkers("standard", 1, { spot: false }),
+      addWorkers("paused", 1),
+      addWorkers("elsewhere", 1, { clusterName: "another" }),
     ]);
     const [controlPlane, ownerless, pausedItself, unreachable] = spared;
     const change = (name, patch) => management.kube.patch(capi.kinds.machines, ref(name), patch);
     await change(controlPlane, { metadata: { labels: { "cluster.x-k8s.io/control-plane": "" } } });
     await change(ownerless, { metadata: { ownerReferences: null } });
     await change(pausedItself, paused);
+    await management.kube.patch(capi.kinds.sets, ref("paused-set"), paused);
     sandbox.host.find(unreachable).kubelet.pause();
     // As far as this cluster can tell, another cluster's Machine has a VM and no Node.
     await kube.delete(NODES, elsewhere);
@@ -169,9 +132,15 @@ describe("under v1beta2", () => {
     }
   });
 
+  test("a GCPMachine is found though another provider has a newer version of the group", async () => {
+    const reader = await Management.connect(management.kube, management.signal);
+    const [[spot], [standard]] = await Promise.all([capi.machinesOf("lost"), capi.machinesOf("standard")]);
+    expect([await reader.asksForSpot(spot), await reader.asksForSpot(standard)]).toEqual([true, false]);
+  });
+
   test("a preempted Machine is deleted on the notice, and its drain is skipped only once the VM is off", async () => {
     sandbox.setAgents(true);
-    const [victim] = await addSet("noticed", 1);
+    const [victim] = await addWorkers("noticed", 1);
     // The agent starts a moment after its Node is there.
     await eventually(() => sandbox.host.find(victim).agent !== undefined);
     sandbox.setAgents(false);
@@ -189,4 +158,34 @@ describe("under v1beta2", () => {
     capi.holdDeletions = false;
     await joined("noticed", 1, [victim]);
   });
+});
+
+test("a Node is out of service only once its VM is powered down, and its volumes get a while to detach", async () => {
+  const providerID = "gce://sandbox/us-central1-a/disks";
+  const volumesAttached = [{ name: "kubernetes.io/csi/pd^data", devicePath: "" }];
+  const { kube } = management;
+  await kube.create(NODES, {
+    metadata: { name: "disks" },
+    spec: { providerID },
+    status: { volumesAttached },
+  });
+  await management.apply(pod("database", { nodeName: "disks" }));
+  const start = Date.now();
+  const lost = { metadata: ref("disks"), spec: { providerID }, status: { nodeRef: { name: "disks" } } };
+  const after = async (seconds, status) => {
+    const deps = {
+      kube,
+      compute: { getVm: async () => ({ status }) },
+      clock: { now: () => start + seconds * 1000 },
+    };
+    const mayGo = await eventually(async () => [await freeVolumes(lost, deps)]);
+    return [
+      ...mayGo,
+      isOutOfService(await kube.get(NODES, "disks")),
+      (await management.podsOn("disks")).length,
+    ];
+  };
+  expect(await after(0, "SUSPENDED")).toEqual([true, false, 1]);
+  expect(await after(0, "TERMINATED")).toEqual([false, true, 0]);
+  expect(await after(21, "TERMINATED")).toEqual([true, true, 0]);
 });

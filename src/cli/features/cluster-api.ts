@@ -31,7 +31,7 @@ export const clusterApi = defineFeature({
     const elsewhere = kubeconfig
       ? new KubeClient(await connect({ kubeconfig }), { dryRun, guard })
       : undefined;
-    wiring.lead(({ kube, cache, events, clusterName, log, signal }) =>
+    wiring.lead(({ kube, cache, events, clusterName, log, clock, signal }) =>
       runClusterApi({
         managementClient: elsewhere ?? kube,
         events: elsewhere ? new EventRecorder(elsewhere, "nodetide-controller", log) : events,
@@ -42,6 +42,7 @@ export const clusterApi = defineFeature({
         compute,
         clusterName,
         log,
+        clock,
         signal,
       }),
     );

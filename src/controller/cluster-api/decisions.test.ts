@@ -45,6 +45,7 @@ const machine = (metadata = {}, status = { nodeRef: { name: "n" } }, clusterName
 const annotated = (key) => ({ annotations: { [`cluster.x-k8s.io/${key}`]: "" } });
 
 describe("a Machine is left alone", () => {
+  const creation = (value) => ({ annotations: { "cluster.x-k8s.io/disable-machine-create": value } });
   const set = (metadata = {}) => ({ metadata: { uid: "set", ...metadata } });
 
   test("for no reason when it is a joined worker of a live MachineSet", () => {
@@ -67,12 +68,16 @@ describe("a Machine is left alone", () => {
     ["MachineSet is gone", { set: set({ uid: "namesake" }) }],
     ["MachineSet is paused", { set: set(annotated("paused")) }],
     ["MachineSet is being deleted", { set: set({ deletionTimestamp: at(0) }) }],
-    ["may not create", { set: set(annotated("disable-machine-create")) }],
+    ["may not create", { set: set(creation("true")) }],
     ["MachineDeployment is paused", { deployment: { metadata: {}, spec: { paused: true } } }],
     ["Cluster is paused", { cluster: { metadata: {}, spec: { paused: true } } }],
     ["Cluster is being deleted", { cluster: { metadata: { deletionTimestamp: at(0) } } }],
   ])("for its owners': %s", (words, owners) =>
     expect(ownersRestraint(machine(), { set: set(), ...owners })).toContain(words),
+  );
+
+  test.each(["false", ""])('but not because disable-machine-create is "%s"', (value) =>
+    expect(ownersRestraint(machine(), { set: set(creation(value)) })).toBeUndefined(),
   );
 });
 

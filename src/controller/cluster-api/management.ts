@@ -3,15 +3,30 @@ import { type Resource, resource } from "../../kube/resources.ts";
 import { controllerOf, type GcpMachine, GROUP, type Machine, type Owner } from "./objects.ts";
 import type { Owners } from "./restraints.ts";
 
+const INFRASTRUCTURE = `infrastructure.${GROUP}`;
 const VERSIONS = ["v1beta2", "v1beta1"];
 
 interface ApiGroup {
-  versions: { version: string }[];
-  preferredVersion: { groupVersion: string };
+  /** The preferred one first. */
+  versions: { version: string; groupVersion: string }[];
 }
 
 const discover = (client: KubeClient, group: string, signal: AbortSignal): Promise<ApiGroup> =>
   client.request({ method: "GET", path: `/apis/${encodeURIComponent(group)}`, signal });
+
+/** Every provider shares one group, so the version that it prefers may have no GCPMachine. */
+async function gcpMachineKind(
+  client: KubeClient,
+  signal: AbortSignal,
+): Promise<Resource<GcpMachine> | undefined> {
+  for (const { groupVersion } of (await discover(client, INFRASTRUCTURE, signal)).versions) {
+    const kind = resource<GcpMachine>(groupVersion, "GCPMachine");
+    const call = { method: "GET", path: `/apis/${groupVersion}`, signal } as const;
+    const { resources } = await client.request<{ resources: { name: string }[] }>(call);
+    if (resources.some(({ name }) => name === kind.plural)) return kind;
+  }
+  return undefined;
+}
 
 /** Fresh reads from the management cluster, in the newest version of Cluster API that both sides know. */
 export class Management {
@@ -53,11 +68,9 @@ export class Management {
   async asksForSpot({ metadata, spec: { infrastructureRef: ref } }: Machine): Promise<boolean | undefined> {
     if (ref?.kind !== "GCPMachine") return undefined;
     const signal = this.#signal;
-    const apiVersion =
-      ref.apiVersion ??
-      (await discover(this.client, ref.apiGroup ?? "", signal)).preferredVersion.groupVersion;
-    const kind = resource<GcpMachine>(apiVersion, ref.kind);
-    const found = await this.client.get(kind, { name: ref.name, namespace: metadata.namespace }, { signal });
+    const kind = await gcpMachineKind(this.client, signal);
+    const found =
+      kind && (await this.client.get(kind, { name: ref.name, namespace: metadata.namespace }, { signal }));
     return found && (found.spec?.provisioningModel === "Spot" || found.spec?.preemptible === true);
   }
 }

@@ -1,4 +1,4 @@
-// The fields of Cluster API's objects that nodetide reads. They are the same in v1beta1 and v1beta2, unless noted.
+// The fields of Cluster API's objects that nodetide reads. They are the same in v1beta1 and v1beta2.
 
 import type { KubeObject, Metadata } from "../../api/objects.ts";
 
@@ -17,8 +17,7 @@ export interface Machine extends KubeObject {
   spec: {
     clusterName: string;
     providerID?: string;
-    /** `apiVersion` in v1beta1, `apiGroup` in v1beta2. */
-    infrastructureRef?: { apiVersion?: string; apiGroup?: string; kind?: string; name: string };
+    infrastructureRef?: { kind?: string; name: string };
   };
   status?: { nodeRef?: { name: string }; conditions?: { type: string; status: string }[] };
 }
@@ -42,7 +41,7 @@ export function controllerOf(
   );
 }
 
-/** Cluster API goes by the presence of its labels and annotations, whatever their value. */
+/** Cluster API goes by the presence of most of its labels and annotations, whatever their value. */
 export const has = (marks: Record<string, string> | undefined, key: string): boolean =>
   marks?.[key] !== undefined;
 

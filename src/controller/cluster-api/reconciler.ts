@@ -18,6 +18,7 @@ import {
   vmOf,
 } from "./replace.ts";
 import { ownRestraint } from "./restraints.ts";
+import { freeVolumes } from "./volumes.ts";
 
 export interface ReconcilerDeps extends ReplaceDeps {
   compute: Pick<Compute, "getVm" | "listVms">;
@@ -133,6 +134,8 @@ export class MachineReconciler {
     const deps = this.#deps;
     const restraint = await restraintOn(machine, deps);
     if (restraint) return this.#leave(machine, restraint);
+    // The next sweep finds it again.
+    if (loss.skipDrain && !(await freeVolumes(machine, deps))) return;
     const { uid, deletionTimestamp } = machine.metadata;
     if (deletionTimestamp) {
       if (loss.skipDrain) await mark(machine, loss, deps);

@@ -10,6 +10,7 @@ import type { EventRecorder } from "../../kube/events.ts";
 import { NODES } from "../../kube/resources.ts";
 import { asDryRun } from "../../runtime/dry-run.ts";
 import type { Log } from "../../runtime/log.ts";
+import type { Clock } from "../../runtime/time.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Management } from "./management.ts";
 import { CAPI, has, type Machine } from "./objects.ts";
@@ -23,6 +24,7 @@ export interface ReplaceDeps {
   /** Posts to the management cluster. */
   events: Pick<EventRecorder, "emit">;
   log: Log;
+  clock: Clock;
   signal: AbortSignal;
 }
 

@@ -24,7 +24,9 @@ function restraintOf(kind: string, owner: Owner | undefined): string | undefined
 export function ownersRestraint(machine: Machine, { set, deployment, cluster }: Owners): string | undefined {
   if (!set || set.metadata.uid !== controllerOf(machine.metadata, "MachineSet")?.uid)
     return "its MachineSet is gone";
-  if (has(set.metadata.annotations, CAPI.disableCreate)) return "its MachineSet may not create Machines";
+  // A MachineDeployment sets it on each of its MachineSets, to "false" on the current one.
+  if (set.metadata.annotations?.[CAPI.disableCreate] === "true")
+    return "its MachineSet may not create Machines";
   return (
     restraintOf("Cluster", cluster) ??
     restraintOf("MachineDeployment", deployment) ??

@@ -1,30 +1,14 @@
-// Cluster API and its GCP provider, as far as the life of a worker Machine goes. It keeps their habits:
-// a missing VM is inserted again with its first join token, a stopped one is left, and a drain waits for ever.
+// Cluster API's core controller, as far as the life of a worker Machine goes. Like it, a drain waits for ever.
 
-import { randomBytes } from "node:crypto";
 import { isWorkload } from "../../../src/api/pods.ts";
 import type { KubeClient } from "../../../src/kube/client.ts";
-import { NODES, PODS, SECRETS } from "../../../src/kube/resources.ts";
-import { sleep } from "../../../src/runtime/time.ts";
-import type { SimulatedGcp } from "../../../src/sandbox/gcp/cloud.ts";
-import { computeAs, SPOT, ZONE } from "../compute.ts";
-import { installKinds, kindsOf, type Version } from "./kinds.ts";
+import { NODES, PODS } from "../../../src/kube/resources.ts";
+import { isReady } from "../../../src/sandbox/kubelet/pod-state.ts";
+import { installKinds, kindsOf, PROVIDER_KINDS, type Version } from "./kinds.ts";
+import { DEPLOYMENT_LABEL, gcpMachineOf, machineOf, machineSetOf, SET_LABEL } from "./objects.ts";
+import { hex } from "./provider.ts";
 
-const FINALIZER = "machine.cluster.x-k8s.io";
-const SET_LABEL = "cluster.x-k8s.io/set-name";
 const namespace = "default";
-
-interface MachineOptions {
-  spot?: boolean;
-  clusterName?: string;
-  metadata?: object;
-}
-
-const hex = (bytes: number) => randomBytes(bytes).toString("hex");
-const tokenSecret = (token: string) => ({
-  name: `bootstrap-token-${token.slice(0, 6)}`,
-  namespace: "kube-system",
-});
 
 export class ClusterApiStandIn {
   version: Version;
@@ -32,14 +16,12 @@ export class ClusterApiStandIn {
   holdDeletions = false;
   readonly #management: KubeClient;
   readonly #workload: KubeClient;
-  readonly #compute: ReturnType<typeof computeAs>;
-  /** The bootstrap data of each Machine, which is made once. */
-  readonly #tokens = new Map<string, string>();
+  /** What each MachineDeployment's template asks for. */
+  readonly #models = new Map<string, string>();
 
-  constructor(management: KubeClient, workload: KubeClient, gcp: SimulatedGcp) {
+  constructor(management: KubeClient, workload: KubeClient) {
     this.#management = management;
     this.#workload = workload;
-    this.#compute = computeAs(gcp, "cluster-api");
   }
 
   get kinds() {
@@ -47,107 +29,64 @@ export class ClusterApiStandIn {
   }
 
   async serve(version: Version) {
-    await installKinds(this.#management, version);
+    await installKinds(this.#management, kindsOf(version));
     this.version = version;
   }
 
-  async run(signal: AbortSignal, onError: (error: unknown) => void) {
-    while (!signal.aborted) {
-      await this.#pass().catch((error) => signal.aborted || onError(error));
-      await sleep(200, signal);
-    }
-  }
-
-  async addSet(
-    name: string,
-    replicas: number,
-    { spot = true, clusterName = "sandbox", metadata }: MachineOptions = {},
-  ) {
+  /** Creates a MachineDeployment and its MachineSet, and returns the latter. */
+  async addDeployment(name: string, replicas: number, { spot = true, clusterName = "sandbox" } = {}) {
+    const { clusters, deployments, sets } = this.kinds;
     const cluster = { name: clusterName, namespace };
-    if (!(await this.#management.get(this.kinds.clusters, cluster)))
-      await this.#management.create(this.kinds.clusters, { metadata: cluster });
-    return this.#management.create(this.kinds.sets, {
-      metadata: { name, namespace, ...metadata },
-      spec: { clusterName, replicas, spot },
+    if (!(await this.#management.get(clusters, cluster)))
+      await this.#management.create(clusters, { metadata: cluster });
+    this.#models.set(name, spot ? "Spot" : "Standard");
+    const deployment = await this.#management.create(deployments, {
+      metadata: { name, namespace },
+      spec: { clusterName, replicas },
     });
+    return this.#management.create(sets, machineSetOf(this.version, deployment, `${name}-set`));
   }
 
-  machinesOf(set: string) {
-    return this.#management.list(this.kinds.machines, { labelSelector: `${SET_LABEL}=${set}` });
+  machinesOf(deployment: string) {
+    return this.#management.list(this.kinds.machines, { labelSelector: `${DEPLOYMENT_LABEL}=${deployment}` });
   }
 
-  /** What 15 minutes do: once a Machine has its Node, its token is renewed no more. */
-  async expireToken(machine: string) {
-    const stringData = { expiration: new Date(Date.now() - 60_000).toISOString() };
-    const token = this.#tokens.get(machine);
-    await this.#workload.patch(SECRETS, tokenSecret(token), { stringData });
-    return token;
-  }
-
-  async #pass() {
+  async pass() {
     const machines = await this.#management.list(this.kinds.machines);
     for (const set of await this.#management.list(this.kinds.sets)) {
       // A Machine that is being deleted still counts.
       const own = machines.filter(({ metadata }) => metadata.labels?.[SET_LABEL] === set.metadata.name);
       for (let count = own.length; count < set.spec.replicas; count++) await this.#createMachine(set);
     }
-    for (const machine of machines.filter(({ metadata }) => this.#tokens.has(metadata.name)))
-      await (machine.metadata.deletionTimestamp ? this.#remove(machine) : this.#provision(machine));
-  }
-
-  async #createMachine({ metadata: set, spec: { clusterName, spot } }) {
-    const { sets, machines, gcpMachines } = this.kinds;
-    const name = `${set.name}-${hex(3)}`;
-    const token = `${hex(3)}.${hex(8)}`;
-    const [id, secret] = token.split(".");
-    await this.#workload.create(SECRETS, {
-      metadata: tokenSecret(token),
-      type: "bootstrap.kubernetes.io/token",
-      stringData: { "token-id": id, "token-secret": secret, "usage-bootstrap-authentication": "true" },
-    });
-    this.#tokens.set(name, token);
-    await this.#management.create(gcpMachines, {
-      metadata: { name, namespace },
-      spec: { provisioningModel: spot ? "Spot" : "Standard" },
-    });
-    const { apiVersion, kind } = gcpMachines;
-    const api = this.version === "v1beta1" ? { apiVersion } : { apiGroup: apiVersion.split("/")[0] };
-    const owner = {
-      apiVersion: sets.apiVersion,
-      kind: sets.kind,
-      name: set.name,
-      uid: set.uid,
-      controller: true,
-    };
-    await this.#management.create(machines, {
-      metadata: {
-        name,
-        namespace,
-        labels: { [SET_LABEL]: set.name },
-        finalizers: [FINALIZER],
-        ownerReferences: [owner],
-      },
-      spec: { clusterName, infrastructureRef: { ...api, kind, name } },
-    });
-  }
-
-  async #provision({ metadata, spec, status }) {
-    const { name } = metadata;
-    const { machines, gcpMachines } = this.kinds;
-    const providerID = `gce://sandbox/${ZONE}/${name}`;
-    if (!(await this.#compute.get(name))) {
-      const spot = (await this.#management.get(gcpMachines, metadata)).spec.provisioningModel === "Spot";
-      const items = [{ key: "user-data", value: `kubeadm join --token ${this.#tokens.get(name)}` }];
-      await this.#compute.insert({ name, metadata: { items }, scheduling: spot ? SPOT : undefined });
+    for (const machine of machines) {
+      if (machine.metadata.deletionTimestamp) await this.#remove(machine);
+      else await this.#followNode(machine);
     }
-    if (!spec.providerID) await this.#management.patch(machines, metadata, { spec: { providerID } });
-    if (!status?.nodeRef && (await this.#workload.get(NODES, name)))
-      await this.#management.patch(
-        machines,
-        metadata,
-        { status: { nodeRef: { name } } },
-        { subresource: "status" },
-      );
+  }
+
+  async #createMachine(set) {
+    const { version } = this;
+    const name = `${set.metadata.name}-${hex(3)}`;
+    const machine = await this.#management.create(this.kinds.machines, machineOf(version, set, name));
+    const model = this.#models.get(set.metadata.labels[DEPLOYMENT_LABEL]);
+    await this.#management.create(PROVIDER_KINDS.machines, gcpMachineOf(version, machine, model));
+  }
+
+  async #followNode({ metadata, spec, status: known }) {
+    const { machines } = this.kinds;
+    if (!spec.providerID) {
+      const { providerID } = (await this.#management.get(PROVIDER_KINDS.machines, metadata)).spec;
+      if (providerID) await this.#management.patch(machines, metadata, { spec: { providerID } });
+      return;
+    }
+    const node = await this.#workload.get(NODES, metadata.name);
+    const healthy = node && isReady(node) ? "True" : "False";
+    if (known ? known.conditions[0].status === healthy : !node) return;
+    const status = {
+      nodeRef: { name: metadata.name },
+      conditions: [{ type: "NodeHealthy", status: healthy }],
+    };
+    await this.#management.patch(machines, metadata, { status }, { subresource: "status" });
   }
 
   async #remove({ metadata }) {
@@ -155,10 +94,8 @@ export class ClusterApiStandIn {
     if (this.holdDeletions) return;
     if (!("machine.cluster.x-k8s.io/exclude-node-draining" in annotations) && !(await this.#drain(name)))
       return;
-    const vm = await this.#compute.get(name);
-    if (vm) return void (vm.status === "STOPPING" || (await this.#compute.delete(name)));
+    if (await this.#management.delete(PROVIDER_KINDS.machines, metadata)) return;
     await this.#workload.delete(NODES, name);
-    await this.#management.delete(this.kinds.gcpMachines, metadata);
     await this.#management.patch(this.kinds.machines, metadata, { metadata: { finalizers: null } });
   }
 
