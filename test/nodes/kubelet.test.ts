@@ -10,7 +10,7 @@ kubeletContract(cluster, BUSYBOX, (spec) => {
   return {
     powerOn: () => machine.powerOn(),
     powerOff: () => machine.powerOff(),
-    runs: (pod) => machine.cgroupOf(pod).pid > 0,
+    runs: (pod) => machine.containerOf(pod) !== undefined,
     hasSentSigterm: (pod) => machine.logsOf(pod).includes("SIGTERM"),
   };
 });

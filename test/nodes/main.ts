@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { foldersOf, programsIn } from "../../src/sandbox/tools/search.ts";
 import { outsideTool } from "../support/tools.ts";
-import { hierarchies, lackingControllers } from "./support/cgroups.ts";
+import { lackingControllers, removeAbandonedCgroups, runCgroups } from "./support/cgroups.ts";
 import { CNI_FOLDER, script } from "./support/paths.ts";
 
 /** By the Debian package that has it. */
@@ -56,6 +56,7 @@ const [kubelet] = await Promise.all([
   outsideTool("kubectl"),
 ]).catch((error) => refuse([messageOf(error)]));
 
+removeAbandonedCgroups();
 const vitest = [
   "node_modules/vitest/vitest.mjs",
   "run",
@@ -72,12 +73,7 @@ const run = spawn("bash", [script("isolate"), process.execPath, ...vitest, ...pr
       ),
     ),
     KUBELET: kubelet,
-    NODETIDE_TEST_CGROUPS: hierarchies()
-      .map(
-        ({ type, options, mountPoint, home }) =>
-          `${type} ${options} ${mountPoint} ${home}/nodetide-nodes-${process.pid}`,
-      )
-      .join("\n"),
+    NODETIDE_TEST_CGROUPS: runCgroups(),
   },
   // Out of reach of Ctrl-C, so that it lives to clean up. It starts to when this pipe closes.
   detached: true,

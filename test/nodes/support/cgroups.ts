@@ -1,8 +1,10 @@
 // Containers need cgroups, and no namespace makes those private. So a run has one of its own in each hierarchy.
-import { accessSync, constants, existsSync, readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { accessSync, constants, existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 
 const ROOT = "/sys/fs/cgroup";
+const PREFIX = "nodetide-nodes-";
 const NEEDED = ["cpu", "cpuset", "memory", "pids"];
 // Not the freezer: a process that was frozen when the run was killed could never end.
 const NEEDED_IN_V1 = [...NEEDED, "cpuacct", "devices"];
@@ -15,7 +17,7 @@ const rows = (path: string, separator: string) =>
     .map((line) => line.split(separator));
 
 /** Each hierarchy that a kubelet needs, with the `home` in which the run may make its cgroup. */
-export function hierarchies() {
+function hierarchies() {
   const mounts = rows("/proc/self/mountinfo", " ");
   return rows("/proc/self/cgroup", ":").flatMap(([, list, ...path]) => {
     const controllers = list.split(",");
@@ -57,14 +59,44 @@ export function lackingControllers() {
   return (isV2() ? NEEDED : NEEDED_IN_V1).filter((name) => !usable.includes(name));
 }
 
-/** A running container's first process, the memory that the kernel allows it, and the most that it has used. */
-export function containerCgroup(machineId: string, containerId: string) {
+/** The cgroups for this process's run, as isolate.sh takes them. */
+export const runCgroups = () =>
+  hierarchies()
+    .map(
+      ({ type, options, mountPoint, home }) =>
+        `${type} ${options} ${mountPoint} ${home}/${PREFIX}${process.pid}`,
+    )
+    .join("\n");
+
+/** Empty cgroups are all that stays of a run whose every process was killed at once. */
+export function removeAbandonedCgroups() {
+  for (const { home } of hierarchies()) {
+    for (const name of readdirSync(home)) {
+      if (name.startsWith(PREFIX) && !existsSync(`/proc/${name.slice(PREFIX.length)}`)) {
+        spawnSync("find", [join(home, name), "-depth", "-type", "d", "-delete"]);
+      }
+    }
+  }
+}
+
+/** A container's first process and its memory, in bytes. Undefined once it has ended. */
+export function runningContainer(machineId: string, containerId: string) {
   const hierarchy = process.env.NODETIDE_TEST_CGROUPS.split("\n")
     .map((line) => line.split(" "))
     .find(([type, options]) => type === "cgroup2" || options.split(",").includes("memory"));
   const folder = join(hierarchy[3], machineId, "k8s.io", containerId);
   const read = (file: string) => readFileSync(join(folder, file), "utf8");
   const [limit, peak] = isV2() ? ["max", "peak"] : ["limit_in_bytes", "max_usage_in_bytes"];
-  const [pid] = read("cgroup.procs").split("\n");
-  return { limit: Number(read(`memory.${limit}`)), peak: Number(read(`memory.${peak}`)), pid: Number(pid) };
+  try {
+    const pid = Number(read("cgroup.procs").split("\n")[0]);
+    const [, residentKib] = /^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"));
+    return {
+      pid,
+      limit: Number(read(`memory.${limit}`)),
+      peakCharged: Number(read(`memory.${peak}`)),
+      peakResident: Number(residentKib) * 1024,
+    };
+  } catch {
+    return undefined;
+  }
 }

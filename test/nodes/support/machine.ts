@@ -8,7 +8,7 @@ import { wellKnownLabels } from "../../../src/sandbox/kubelet/node-object.ts";
 import type { MachineSpec } from "../../../src/sandbox/machine.ts";
 import { Service } from "../../../src/sandbox/service.ts";
 import { eventually } from "../../support/eventually.ts";
-import { containerCgroup } from "./cgroups.ts";
+import { runningContainer } from "./cgroups.ts";
 import { ARCHITECTURE, BUSYBOX, IMAGES } from "./images.ts";
 import { addressesOf, GATEWAY, plugIn } from "./network.ts";
 import { CNI_FOLDER, script } from "./paths.ts";
@@ -122,12 +122,10 @@ export class RealMachine {
     await exited;
   }
 
-  /** Of a pod's first container. Throws once that has ended. */
-  cgroupOf({ status }: Pod) {
-    return containerCgroup(
-      this.spec.id,
-      status.containerStatuses[0].containerID.replace("containerd://", ""),
-    );
+  /** A pod's first container as the kernel sees it, while it runs on this machine. */
+  containerOf({ status }: Pod) {
+    const id = status.containerStatuses?.[0].containerID?.replace("containerd://", "");
+    return id ? runningContainer(this.spec.id, id) : undefined;
   }
 
   /** What a pod's containers have printed, for as long as the kubelet keeps it. */

@@ -21,9 +21,9 @@ export function startNetwork() {
     throw new Error('These tests need namespaces of their own. Run them with "npm run test:nodes".');
   }
   // A bridge with no address of its own changes it as machines come and go.
-  ip("link add vpc address 02:00:00:00:00:01 up type bridge");
+  ip("link add vpc group 1 address 02:00:00:00:00:01 up type bridge");
   for (const address of [`${GATEWAY}/24`, `${API_SERVICE_ADDRESS}/32`]) ip(`address add ${address} dev vpc`);
-  return () => ip("link delete vpc");
+  return () => ip("link delete group 1");
 }
 
 let links = 0;
@@ -33,8 +33,8 @@ export function plugIn(number: number, pid: number) {
   const { node, pods } = addressesOf(number);
   // The same after a reboot, or the others' ARP entries would be stale.
   const mac = `02:00:00:00:01:${number.toString(16).padStart(2, "0")}`;
-  const link = `machine${process.pid}-${++links}`;
-  ip(`link add ${link} master vpc up type veth peer name eth0 address ${mac} netns ${pid}`);
+  const link = `machine${++links}`;
+  ip(`link add ${link} group 1 master vpc up type veth peer name eth0 address ${mac} netns ${pid}`);
   ip(`route replace ${pods} via ${node}`);
 }
 
