@@ -9,6 +9,7 @@ import { about, type Check, type Finding, type Severity } from "./finding.ts";
 import { checkGcp } from "./gcp.ts";
 import {
   checkInstallation,
+  checkMarkOnly,
   type Installation,
   isFound,
   readInstallation,
@@ -73,7 +74,11 @@ export async function diagnose({
   let installation = UNSEEN;
   try {
     installation = await readInstallation(kube);
-    findings.push(...checkInstallation(installation), ...checkRivals(installation, groups));
+    findings.push(
+      ...checkInstallation(installation),
+      ...checkMarkOnly(installation),
+      ...checkRivals(installation, groups),
+    );
   } catch (error) {
     findings.push(about("install", "cluster").skipped(error));
   }

@@ -108,6 +108,18 @@ export const handlesInterruptions = (installation: Installation): boolean =>
   installation.agents.some(watchesMetadata) ||
   installation.controllers.some(readsQueue);
 
+export function checkMarkOnly({ agents, controllers }: Installation): Finding[] {
+  if (controllers.some((controller) => isOn(controller, "finish-drains", true))) return [];
+  return agents
+    .filter((agent) => isOn(agent, "mark-only") && watchesMetadata(agent))
+    .map(({ title }) =>
+      about("install", title).warning(
+        "It only marks its node, and no controller finishes drains, so no pod is evicted within its budget.",
+        "Set controller.finishDrains=true, or agent.mode=drain.",
+      ),
+    );
+}
+
 export function checkInstallation(installation: Installation): Finding[] {
   if (!isFound(installation)) {
     const fix =

@@ -40,6 +40,12 @@ test.each([
   ["reports no GPUs yet", node("n", { has: { "nvidia.com/gpu": "0" } }), template({ has: GPU }), true],
   ["has its GPU", node("n", { has: GPU }), template({ has: GPU }), false],
   ["lacks only what no plugin adds", node("n"), template({ has: { "ephemeral-storage": "1Gi" } }), false],
+  [
+    "runs another system",
+    node("n", { labels: { "kubernetes.io/os": "linux" } }),
+    template({ labels: { "kubernetes.io/os": "windows" }, has: GPU }),
+    false,
+  ],
   ["is not Ready", { ...node("n"), status: {} }, template({ has: GPU }), false],
 ])("whether a node that %s is starting", (_, given, expected, starting) => {
   expect(isStarting(given, expected)).toBe(starting);

@@ -1,6 +1,6 @@
 import { LABELS } from "../api/marks.ts";
 import type { Node, Taint } from "../api/objects.ts";
-import { HOSTNAME } from "../api/well-known-labels.ts";
+import { HOSTNAME, OS } from "../api/well-known-labels.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { amountsOf } from "./resources.ts";
@@ -66,6 +66,9 @@ export function templateFromNode(node: Node): NodeTemplate {
 export function isStarting(node: Node, template: NodeTemplate | undefined): boolean {
   if (!isNodeReady(node)) return false;
   if (node.spec?.taints?.some(isStartupTaint)) return true;
+  // A template that is wrong about the system says nothing of this node's devices.
+  const [expected, actual] = [template?.labels[OS], node.metadata.labels?.[OS]];
+  if (expected && actual && expected !== actual) return false;
   const devices = [...amountsOf(template?.allocatable)].filter(([name, count]) => isDevice(name) && count);
   if (devices.length === 0) return false;
   const present = amountsOf(node.status?.allocatable);
