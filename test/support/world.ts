@@ -113,7 +113,7 @@ export async function useWorld() {
     const lists = await Promise.all(watched.map(([kind]) => kube.list(kind)));
     const shows = (store, listed) =>
       listed.every((one) => store.get(keyOf(one)) && versionOf(store.get(keyOf(one))) >= versionOf(one)) &&
-      store.list().length === listed.length;
+      store.list().filter(({ metadata }) => metadata.resourceVersion).length === listed.length;
     return watched.every(([, store], index) => !store || shows(store, lists[index])) && !isJoining(lists[0]);
   }
 

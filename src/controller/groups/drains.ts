@@ -8,8 +8,7 @@ import { type RecordedNotice, recordOf } from "../../api/retirement.ts";
 import { changeRemovals } from "../../capacity/ledger.ts";
 import { rollBack } from "../../capacity/removal-backoff.ts";
 import { isUp, type Machine } from "../../inventory/inventory.ts";
-import { findBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
-import { Budgets } from "../../planner/budgets.ts";
+import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
 import { toleratesCordon } from "../../retirement/returns.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -25,7 +24,7 @@ const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 function objection({ reason }: Removal, pods: Pod[], { now, term }: Pass): string | undefined {
   if (reason === "Surplus" || reason === "Expired") return whyDrainCannotFinish(pods, [], now);
   if (reason === "Unneeded") {
-    return findBlocker(pods, new Budgets(term.cache.workloads.budgets.list()), now, () => true)?.why;
+    return removalBlocker(pods, term.cache.workloads.budgets.list(), now);
   }
   const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp && !toleratesCordon(one));
   return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
