@@ -5,7 +5,7 @@ import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { CLUSTER_TAG, helm, iamPolicy, installChart, installedController } from "../support/chart.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
-import { budget, DRAIN_HOOK, eventually, useSandbox } from "../support/sandbox.ts";
+import { DRAIN_HOOK, eventually, useSandbox } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ crd: false, agents: false, controller: false, chart: false });
 const { kube, aws, autoScaling } = sandbox;
@@ -52,7 +52,10 @@ async function heldGroup(name, replicas, warm, options = {}) {
 async function expectLetGo(group, stillProtected = []) {
   expect(await hooksOf(group)).toEqual([DRAIN_HOOK]);
   expect(protectedIn(group)).toEqual(stillProtected);
-  const { NewInstancesProtectedFromScaleIn, WarmPoolConfiguration } = await sandbox.describeGroup(group.name);
+  const { NewInstancesProtectedFromScaleIn, WarmPoolConfiguration, Tags } = await sandbox.describeGroup(
+    group.name,
+  );
+  expect(Tags.filter(({ Key }) => Key.startsWith("nodetide.io/"))).toEqual([]);
   expect(NewInstancesProtectedFromScaleIn).toBe(false);
   expect(WarmPoolConfiguration.Status).toBeUndefined();
 }
@@ -77,9 +80,8 @@ test("changes nothing while a controller runs, and says what to do", async () =>
 });
 
 test("helm uninstall, in the middle of a drain, removes no machine", async () => {
-  await draining.run(2);
+  await draining.run(2, { stopSeconds: 500, graceSeconds: 500 });
   await sandbox.readyPods("draining", 2);
-  await sandbox.apply(budget("draining", { minAvailable: 2 }));
   const before = idsOf(draining);
   await draining.scaleTo(1);
   await eventually(async () => (await draining.nodes()).some(({ spec }) => spec.unschedulable));
@@ -136,7 +138,8 @@ test("lets go of one group: protection, hooks, taints and finalizer, and nobody 
   expect(protectedIn(crowded)).toHaveLength(2);
 });
 
-test("lets go of all, with a machine on the launch hook and more machines than places", async () => {
+test("lets go of all, with a machine on the launch hook, more machines than places, and a lost status", async () => {
+  await kube.patch(NODE_GROUPS, "starting", { status: null }, { subresource: "status" });
   const pinned = idsOf(starting);
   await Promise.all([resize(starting, 2), resize(crowded, 1)]);
   await eventually(() => starting.instances(/^Pending:Wait$/).length === 1);

@@ -173,12 +173,47 @@ describe("lifting protection", () => {
   });
 });
 
+describe("under our protection", () => {
+  test("a weighted group is given room in its own units", async () => {
+    const weighted = group("weighted");
+    const weights = { "m5.xlarge": 4, "m5.large": 2 };
+    await weighted.create({ size: 8, max: 20, weights }, { autoscaling: { minSize: 2, maxSize: 5 } });
+    const ids = idsOf(await weighted.settled(2));
+    await weighted.allProtected(2);
+    world.stopController();
+    await weighted.resize(4);
+    await weighted.remove();
+    await world.restartController();
+    await weighted.removed();
+    await world.runFor(MINUTE);
+    expect([await weighted.desired(), idsOf(weighted.inService()), await weighted.marks()]).toEqual([
+      8,
+      ids,
+      [],
+    ]);
+  });
+
+  test("stale readings never make our protection look like the user's", async () => {
+    const lagging = await busyGroup("lagging", 1);
+    aws.settings.listLagSeconds = 15;
+    for (const reuseOnScaleIn of [false, true, false, true]) {
+      await lagging.declare(pooled({ maxPreparedCapacity: 1, reuseOnScaleIn }, { replicas: 1 }));
+      await world.runFor(18 * SECOND, 3 * SECOND);
+    }
+    await lagging.remove();
+    await lagging.removed();
+    aws.settings.listLagSeconds = 0;
+    expect(await lagging.marks()).toEqual([]);
+  });
+});
+
 describe("the launch hook", () => {
   for (const [name, size] of [
     ["sized", { replicas: 2 }],
+    ["scaled", { autoscaling: { minSize: 1, maxSize: 5, scaleDownAfter: "1h" } }],
     ["unsized", {}],
   ]) {
-    test(`a refresh onto an image that never joins costs a ${name} group no working machine`, async () => {
+    test(`a refresh onto an image that never joins costs no working machine: ${name}`, async () => {
       await world.restartController({ joinTimeout: 5 * MINUTE });
       const broken = group(`broken-${name}`);
       await broken.create(
@@ -261,8 +296,6 @@ test("a blocked drain is told when the termination hook will lapse", async () =>
           params.LifecycleActionResult,
       ),
   ).toEqual([]);
-  // AWS took it, as it would have without us.
-  world.host.violations.length = 0;
 });
 
 describe("a NodeGroup that comes back", () => {

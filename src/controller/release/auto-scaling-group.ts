@@ -82,19 +82,23 @@ export async function liftProtection(
   if (found.newInstances) return void (await release.record({ protection: undefined }));
   const awaited = await awaitedBeforeLifting(release, served);
   if (awaited) return awaited;
+  const isOurs = (id: string): boolean => !found.others.includes(id);
   // A group that is being deleted may refuse a change to its settings.
-  const forNew = cloud.asg.NewInstancesProtectedFromScaleIn && !cloud.deleting;
-  const ours = protectedIn(cloud.asg).filter((id) => !found.others.includes(id));
-  // A reading may not show yet what we have only just set.
-  const recent = release.readAt < found.since + release.settleMs;
-  if (forNew || (recent && !cloud.deleting)) await protectNewInstances(aws, cloud.name, false);
-  const unseen = recent ? inService(cloud.asg, false) : [];
-  await setProtection(aws, cloud.name, [...ours, ...unseen], false);
-  // Forgotten while a reading still shows it, our protection would later be taken for the user's.
-  if ((forNew || ours.length > 0) && !dryRun) return "AWS to show that protection is lifted";
+  const shown =
+    (cloud.asg.NewInstancesProtectedFromScaleIn && !cloud.deleting) || protectedIn(cloud.asg).some(isOurs);
   // It may have been launched protected, and can be freed only once it is in service.
   const starting = cloud.machines.find(({ state }) => state === "starting");
-  if (starting) return `${starting.id} to enter service`;
+  if (starting && !shown) return `${starting.id} to enter service`;
+  // Also where none is shown: the reading may be older than our last call.
+  if (!cloud.deleting) await protectNewInstances(aws, cloud.name, false);
+  await setProtection(
+    aws,
+    cloud.name,
+    [...protectedIn(cloud.asg), ...inService(cloud.asg, false)].filter(isOurs),
+    false,
+  );
+  // Forgotten while a reading still shows it, our protection would later be taken for the user's.
+  if (shown && !dryRun) return "AWS to show that protection is lifted";
   await release.record({ protection: undefined });
   release.say("Removed scale-in protection.");
   return undefined;
