@@ -3,7 +3,7 @@ import { NODES } from "../../src/kube/resources.ts";
 import { handMadeMachine } from "../support/cluster.ts";
 import { startMoto } from "../support/moto.ts";
 import { isRunning } from "../support/processes.ts";
-import { CONTROLLER, daemonSet, eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { budget, CONTROLLER, daemonSet, eventually, pod, useSandbox } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ controller: false, agents: false });
 const { host, kube } = sandbox;
@@ -74,7 +74,7 @@ test("an agent runs with its machine as in a pod, returns after a crash, and die
   await eventually(() => !host.find(id) && !isRunning(second));
 });
 
-test("stopping a busy machine is a violation only when nodetide asked for it", async () => {
+test("stopping a busy machine is on record, and a violation only when nodetide asked for it", async () => {
   const cases = [
     { name: "busy", how: { cause: "request", caller: CONTROLLER } },
     { name: "by-user", how: { cause: "request", caller: "user" } },
@@ -92,6 +92,33 @@ test("stopping a busy machine is a violation only when nodetide asked for it", a
   expect(host.violations.splice(0)).toEqual([
     "busy was stopped at the request of nodetide-controller while it ran default/busy.",
   ]);
+  expect(host.undrained.splice(0)).toMatchObject(
+    cases.map(({ name, how }) => ({ ...how, nodeName: name, pods: [`default/${name}`] })),
+  );
+});
+
+test("EKS cordons the Node of a terminated machine, and holds it until a budget lets its pod go", async () => {
+  const named = { clusterName: "sandbox", nodegroupName: "web" };
+  const scalingConfig = { minSize: 0, desiredSize: 1 };
+  await sandbox.eks.createNodegroup({ ...named, nodeRole: "role", subnets: ["subnet-a"], scalingConfig });
+  await sandbox.apply(
+    pod("web", { nodeSelector: { "eks.amazonaws.com/nodegroup": "web" } }),
+    budget("web", { minAvailable: 1 }),
+  );
+  const [
+    {
+      spec: { nodeName },
+    },
+  ] = await sandbox.readyPods("web", 1);
+  const { id } = host.find(nodeName).spec;
+  await sandbox.eks.deleteNodegroup(named);
+  await eventually(async () => (await kube.get(NODES, nodeName)).spec.unschedulable ?? false);
+  expect(await host.nodes.evictAll(id)).toBe(false);
+  await sandbox.readyPods("web", 1);
+  expect(sandbox.aws.instances().find((one) => one.id === id).openHooks).toEqual(["Terminate-LC-Hook"]);
+  await sandbox.kubectl("delete", "pdb", "web");
+  await eventually(() => !host.find(id));
+  expect(host.undrained).toEqual([]);
 });
 
 test("the control endpoint adds and removes load, for those who know its secret", async () => {

@@ -541,6 +541,12 @@ test("the AWS CLI works against every service", async (context) => {
       "eks create-nodegroup --cluster-name sandbox --nodegroup-name web --subnets subnet-a --node-role role --query nodegroup.status",
     ),
   ).toBe("CREATING");
+  expect(
+    await cli(
+      "ec2 get-instance-types-from-instance-requirements --architecture-types x86_64 --virtualization-types hvm " +
+        '--instance-requirements {"VCpuCount":{"Min":2,"Max":2},"MemoryMiB":{"Min":0},"AllowedInstanceTypes":["m5.*"]}',
+    ),
+  ).toBe("INSTANCETYPES\tm5.large");
   expect(await cli("sqs create-queue --queue-name events --attributes MessageRetentionPeriod=300")).toMatch(
     /\/123456789012\/events$/,
   );
