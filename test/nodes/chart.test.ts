@@ -127,8 +127,6 @@ async function underRequests(story, node, disturb) {
   );
   console.log(lines.join("\n"));
   expect(results[0].failures).toEqual([]);
-  // Its pod ends before another can start, so this shows that failures are noticed.
-  expect(results[2].failures).not.toEqual([]);
   expect(leaving.map((one) => lastOf(one).status.phase)).toEqual(["Succeeded", "Succeeded", "Succeeded"]);
   await cluster.kubectl("delete", "deployments,poddisruptionbudgets", "--all", "--wait=false");
   return leaving.map(lastOf);
@@ -200,6 +198,15 @@ test("the kernel here enforces a memory limit", async () => {
         (await kube.get(PODS, metadata)).status.containerStatuses?.[0].state.terminated?.exitCode ?? false,
     );
   expect(await Promise.all(both.map(exitCode))).toEqual([0, 137]);
+});
+
+test("a request that finds no server counts as failed", async () => {
+  const [, service] = httpService("deaf", { replicas: 1, preStopSeconds: 0, affinity: {} });
+  const containers = [{ name: "main", image: BUSYBOX }];
+  await cluster.apply(service, pod("deaf", { graceSeconds: 1, spec: { containers } }));
+  const { failures } = await (await sendRequests(cluster, "deaf", 1))();
+  expect(failures).toContain("ECONNREFUSED");
+  await cluster.kubectl("delete", "pods", "--all", "--wait=false");
 });
 
 test("a Spot notice for the leader's node costs two replicas no request, and the node is replaced", async () => {

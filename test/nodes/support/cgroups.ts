@@ -33,15 +33,12 @@ function hierarchies() {
     const [, , , mountRoot, mountPoint] = mount;
     const own = join(mountPoint, relative(mountRoot, path.join(":")));
     if (!isV2()) return { type, options: list, mountPoint, home: own, controllers };
-    // In v2 a cgroup that holds processes can give its children no controllers, so the run's is a sibling.
-    const home = own === mountPoint ? own : dirname(own);
-    return {
-      type,
-      options: "rw",
-      mountPoint,
-      home,
-      controllers: rows(join(home, "cgroup.subtree_control"), " ")[0],
-    };
+    // In v2 a cgroup that holds processes can give its children no controllers, so an ancestor has to.
+    const offeredBy = (cgroup: string) => rows(join(cgroup, "cgroup.subtree_control"), " ")[0];
+    let home = own;
+    while (home !== mountPoint && !NEEDED.every((name) => offeredBy(home).includes(name)))
+      home = dirname(home);
+    return { type, options: "rw", mountPoint, home, controllers: offeredBy(home) };
   });
 }
 
