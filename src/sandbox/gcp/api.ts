@@ -2,6 +2,7 @@
 
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { messageOf } from "../../runtime/errors.ts";
+import { MINUTE } from "../../runtime/time.ts";
 import { drawFault, type FaultKind, seededRandom } from "../faults.ts";
 import type { CloudCall } from "../machine.ts";
 import { lastSegment, resourceName, ZONES } from "./catalog.ts";
@@ -66,6 +67,7 @@ export class ComputeApi {
   readonly #operations: Operations;
   /** Apart from the project's own, so that a fault does not change the ids that a seed gives. */
   readonly #random: () => number;
+  readonly #spent = new Map<string, { minute: number; calls: number }>();
 
   constructor(project: Project, operations: Operations) {
     this.#project = project;
@@ -90,7 +92,7 @@ export class ComputeApi {
     };
     await settings.beforeCall?.(call);
 
-    const fault = drawFault(settings.faults, call, this.#random)?.kind;
+    const fault = this.#faultOf(call, lastSegment(match.scope));
     const records = [call];
     this.#record(call);
     let result: object;
@@ -104,6 +106,19 @@ export class ComputeApi {
     await settings.afterCall?.(call);
     if (fault === "lostReply") response.destroy();
     else reply(response, result);
+  }
+
+  #faultOf(call: CloudCall, place: string): FaultKind | undefined {
+    const { faults, zoneFaults, callsPerMinute } = this.#project.settings;
+    const minute = Math.floor(call.at / MINUTE);
+    const spent = this.#spent.get(call.action);
+    const calls = spent?.minute === minute ? spent.calls + 1 : 1;
+    this.#spent.set(call.action, { minute, calls });
+    if (calls > (callsPerMinute[call.action] ?? Infinity)) return "rateLimit";
+    for (const { zone, kind, action = call.action } of zoneFaults) {
+      if (zone === place && action === call.action && kind !== "neverJoins") return kind;
+    }
+    return drawFault(faults, call, this.#random)?.kind;
   }
 
   #perform(match: Match, records: CloudCall[], call: CloudCall, fault?: FaultKind): object | Promise<object> {

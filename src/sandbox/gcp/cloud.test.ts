@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import compute from "@google-cloud/compute";
 import { OAuth2Client } from "google-auth-library";
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { TestClock } from "../../../test/support/clock.ts";
 import { startGcp } from "./cloud.ts";
 import { REAL_GCP_DELAYS } from "./settings.ts";
 
@@ -325,9 +326,19 @@ describe("changing a VM", () => {
   });
 
   test("a run limit ends in the termination action", async () => {
-    const { insert, stateOf, off } = await setUp();
-    const scheduling = { terminationTime: new Date().toISOString(), instanceTerminationAction: "DELETE" };
-    await insert({ name: "web", scheduling });
+    const clock = new TestClock();
+    const { insert, stateOf, on, off } = await setUp({}, { clock });
+    const ending = (ms) => ({
+      name: "web",
+      scheduling: {
+        terminationTime: new Date(clock.now() + ms).toISOString(),
+        instanceTerminationAction: "DELETE",
+      },
+    });
+    await expect(insert(ending(0))).rejects.toThrow("30 seconds in the future");
+    await insert(ending(3_600_000));
+    await until(() => on.length === 1);
+    await clock.advance(3_600_000);
     await until(() => stateOf("web") === "gone");
     expect(off).toMatchObject([{ state: "terminated", cause: "cloud" }]);
   });

@@ -1,10 +1,11 @@
 // From the body of an insert to a VM and its disks.
 
-import { findMachineType, link, pathOf, resourceName, timestamp } from "./catalog.ts";
+import { isOffered } from "./capacity.ts";
+import { findMachineType, lastSegment, link, pathOf, resourceName, timestamp } from "./catalog.ts";
 import { alreadyExists, invalid, OperationError } from "./errors.ts";
 import { inTurn, start } from "./power.ts";
 import { type Disk, fingerprint, type Instance, type Project, type Vm } from "./project.ts";
-import { resolveScheduling } from "./scheduling.ts";
+import { admitScheduling, hasLongNotice, resolveScheduling } from "./scheduling.ts";
 import type { InstanceRequest, Metadata } from "./schema.ts";
 
 export interface NewVm {
@@ -81,14 +82,14 @@ function newDisks(project: Project, zone: string, { name, disks }: InstanceReque
 export function planVm(project: Project, zone: string, request: InstanceRequest): NewVm {
   const types = `zones/${zone}/machineTypes`;
   const type = findMachineType(zonalName(request.machineType, types, "resource.machineType"));
-  if (!type) {
+  if (!type || !isOffered(project, type, zone)) {
     throw invalid(
       "resource.machineType",
       request.machineType,
-      `The machine type does not exist in zone '${zone}'.`,
+      `Machine type with name '${lastSegment(request.machineType)}' does not exist in zone '${zone}'.`,
     );
   }
-  const scheduling = resolveScheduling(request, type);
+  const scheduling = admitScheduling(project, resolveScheduling(request, type));
   const disks = newDisks(project, zone, request);
   const path = `zones/${zone}/instances/${request.name}`;
   if (project.vms.has(path)) throw alreadyExists(path);
@@ -125,6 +126,9 @@ export async function createVm(project: Project, { vm, disks }: NewVm): Promise<
       "RESOURCE_ALREADY_EXISTS",
       `The resource '${resourceName(taken)}' already exists`,
     );
+  }
+  if (project.settings.longNotice === "fails" && hasLongNotice(vm.instance.scheduling)) {
+    throw new OperationError(400, "UNSUPPORTED_OPERATION", "Preemption notice duration is not supported.");
   }
   project.add(vm);
   for (const disk of disks) project.disks.set(pathOf(disk.selfLink), disk);

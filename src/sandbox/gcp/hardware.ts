@@ -1,12 +1,13 @@
 // Machine types and disks, as the API shows them.
 
+import { isOffered } from "./capacity.ts";
 import { lastSegment, link, MACHINE_TYPES, resourceName } from "./catalog.ts";
 import { ApiError, found } from "./errors.ts";
 import { listOf } from "./listing.ts";
-import { LIST_PARAMETERS, type Route, WRITE_PARAMETERS } from "./route.ts";
+import { LIST_PARAMETERS, type Request, type Route, WRITE_PARAMETERS } from "./route.ts";
 
-function machineTypesIn(scope: string): { name: string; selfLink: string }[] {
-  return MACHINE_TYPES.map((type) => ({
+function machineTypesIn({ project, scope }: Request): { name: string; selfLink: string }[] {
+  return MACHINE_TYPES.filter((type) => isOffered(project, type, lastSegment(scope))).map((type) => ({
     kind: "compute#machineType",
     ...type,
     zone: lastSegment(scope),
@@ -18,10 +19,10 @@ export const hardwareRoutes: Route[] = [
   {
     pattern: "GET zones/*/machineTypes/*",
     permission: "compute.machineTypes.get",
-    handle: ({ scope, path }) =>
+    handle: (request) =>
       found(
-        machineTypesIn(scope).find(({ name }) => name === lastSegment(path)),
-        path,
+        machineTypesIn(request).find(({ name }) => name === lastSegment(request.path)),
+        request.path,
       ),
   },
   {
@@ -29,7 +30,7 @@ export const hardwareRoutes: Route[] = [
     permission: "compute.machineTypes.list",
     parameters: LIST_PARAMETERS,
     handle: (request) =>
-      listOf(request, "machineType", machineTypesIn(request.scope), ["name", "guestCpus", "memoryMb"]),
+      listOf(request, "machineType", machineTypesIn(request), ["name", "guestCpus", "memoryMb"]),
   },
   {
     pattern: "GET zones/*/disks/*",

@@ -26,7 +26,8 @@ export function preempt(project: Project, operations: Operations, vm: Vm): strin
   if (!run) return `${name} was preempted while starting, and will be ${fateOf(vm)}.`;
 
   run.metadata.update({ preempted: true });
-  const noticeSeconds = hasLongNotice(scheduling) ? longNoticeSeconds : 0;
+  const twoBoots = Math.min(2 * project.options.bootSeconds, 120);
+  const noticeSeconds = hasLongNotice(scheduling) ? Math.max(longNoticeSeconds, twoBoots) : 0;
   const reclaim = async (): Promise<void> => {
     if (noticeSeconds > 0) await project.wait(noticeSeconds);
     await inTurn(project, vm, async () => {

@@ -1,7 +1,8 @@
 // Starting, stopping and deleting a VM: the only changes to its status, and the only calls to the host.
 
+import { addressOf } from "../kubelet/node-object.ts";
 import type { PowerOff } from "../machine.ts";
-import { checkQuota, checkStock } from "./capacity.ts";
+import { checkQuota, checkStock, checkSubnet } from "./capacity.ts";
 import { pathOf, timestamp } from "./catalog.ts";
 import { notFound, OperationError } from "./errors.ts";
 import { attributesOf, machineSpecOf } from "./machine-spec.ts";
@@ -46,6 +47,7 @@ export async function start(project: Project, vm: Vm, first: boolean): Promise<v
   project.update(vm, { status: "PROVISIONING" });
   try {
     checkQuota(project, vm);
+    if (first) checkSubnet(project);
     await project.wait(provisionSeconds / 2);
     checkStock(project, vm);
   } catch (error) {
@@ -54,7 +56,9 @@ export async function start(project: Project, vm: Vm, first: boolean): Promise<v
     else project.update(vm, { status: "TERMINATED" });
     throw error;
   }
-  project.update(vm, { status: "STAGING" });
+  const [nic, ...others] = vm.instance.networkInterfaces;
+  const networkIP = addressOf(machineSpecOf(vm, ""));
+  project.update(vm, { status: "STAGING", networkInterfaces: [{ ...nic, networkIP }, ...others] });
   await project.wait(provisionSeconds / 2);
 
   const run = await openRun(project, vm);
@@ -90,7 +94,13 @@ async function boot(project: Project, vm: Vm, run: Run, seconds: number): Promis
   await project.wait(seconds);
   if (!isLive(vm, run)) return;
   run.booted = true;
-  project.options.host.powerOn(machineSpecOf(vm, run.metadata.url));
+  const cutOff = project.settings.zoneFaults.some(
+    ({ zone, kind }) => zone === vm.zone && kind === "neverJoins",
+  );
+  project.options.host.powerOn({
+    ...machineSpecOf(vm, run.metadata.url),
+    ...(cutOff && { neverJoins: true }),
+  });
 }
 
 async function enforceRunLimit(project: Project, vm: Vm, run: Run): Promise<void> {

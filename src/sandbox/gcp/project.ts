@@ -17,6 +17,7 @@ export interface Resource {
 
 /** A VM as the API shows it. `TERMINATED` means stopped. */
 export interface Instance extends Resource, Omit<InstanceRequest, "disks"> {
+  networkInterfaces: (InstanceRequest["networkInterfaces"][number] & { networkIP?: string })[];
   zone: string;
   status: "PROVISIONING" | "STAGING" | "RUNNING" | "STOPPING" | "TERMINATED";
   scheduling: Scheduling;

@@ -1,10 +1,12 @@
 import type { MachineType } from "./catalog.ts";
 import { invalid } from "./errors.ts";
+import type { Project } from "./project.ts";
 import type { Properties, Scheduling } from "./schema.ts";
 
 interface Subject extends Scheduling {
   spot: boolean;
   limited: boolean;
+  namesReservation: boolean;
   machineType: string;
   gpus: number;
 }
@@ -20,13 +22,24 @@ const REFUSALS: [field: keyof Scheduling, applies: (subject: Subject) => unknown
     "For STANDARD, preemptible cannot be true.",
   ],
   [
+    "provisioningModel",
+    (s) => s.provisioningModel === "FLEX_START" && (!s.limited || s.onHostMaintenance === "MIGRATE"),
+    "FLEX_START needs a limit on the run time, and onHostMaintenance=TERMINATE.",
+  ],
+  [
+    "provisioningModel",
+    (s) => s.provisioningModel === "RESERVATION_BOUND" && !s.namesReservation,
+    "RESERVATION_BOUND needs a specific reservation.",
+  ],
+  [
     "preemptible",
     (s) => s.preemptible && (s.automaticRestart || s.onHostMaintenance === "MIGRATE"),
     "Scheduling must have preemptible be false when AutomaticRestart is true or OnHostMaintenance is MIGRATE.",
   ],
   [
     "instanceTerminationAction",
-    (s) => s.instanceTerminationAction && !s.spot && !s.limited,
+    (s) =>
+      s.instanceTerminationAction && !s.spot && !s.limited && s.provisioningModel !== "RESERVATION_BOUND",
     "A termination action needs the SPOT provisioning model or a limit on the run time.",
   ],
   [
@@ -82,6 +95,7 @@ export function resolveScheduling(properties: Properties, type: MachineType): Sc
     ...scheduling,
     spot,
     limited: Boolean(asked.maxRunDuration ?? asked.terminationTime),
+    namesReservation: properties.reservationAffinity?.consumeReservationType === "SPECIFIC_RESERVATION",
     machineType: type.name,
     gpus: countGpus(properties, type),
   };
@@ -93,6 +107,19 @@ export function resolveScheduling(properties: Properties, type: MachineType): Sc
 
 export const hasLongNotice = (scheduling: Scheduling): boolean =>
   seconds(scheduling.preemptionNoticeDuration) > 0;
+
+/** The checks that a template passes and an insert may not. */
+export function admitScheduling({ settings, now }: Project, scheduling: Scheduling): Scheduling {
+  const { preemptionNoticeDuration: notice, ...plain } = scheduling;
+  if ((runLimitSeconds(scheduling, now) ?? Infinity) < 30) {
+    const why = "It must be at least 30 seconds in the future.";
+    throw invalid("resource.scheduling.terminationTime", scheduling.terminationTime, why);
+  }
+  if (notice && settings.longNotice === "refused") {
+    throw invalid("resource.scheduling", notice, "This feature is not available for the project.");
+  }
+  return settings.longNotice === "ignored" ? plain : scheduling;
+}
 
 /** How long a VM that starts now may run, if it has a limit. */
 export function runLimitSeconds(

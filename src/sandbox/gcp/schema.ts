@@ -45,7 +45,7 @@ export const metadataSchema = z.strictObject({
 });
 
 const schedulingSchema = z.strictObject({
-  provisioningModel: z.enum(["STANDARD", "SPOT"]).optional(),
+  provisioningModel: z.enum(["STANDARD", "SPOT", "FLEX_START", "RESERVATION_BOUND"]).optional(),
   preemptible: z.boolean().optional(),
   automaticRestart: z.boolean().optional(),
   onHostMaintenance: z.enum(["MIGRATE", "TERMINATE"]).optional(),
@@ -92,6 +92,14 @@ export const propertiesSchema = z.strictObject({
   metadata: metadataSchema.optional(),
   tags: z.strictObject({ items: z.array(nameSchema).optional() }).optional(),
   scheduling: schedulingSchema.optional(),
+  /** Reservations themselves are not modelled: one that is named exists, and has room. */
+  reservationAffinity: z
+    .strictObject({
+      consumeReservationType: z.enum(["ANY_RESERVATION", "NO_RESERVATION", "SPECIFIC_RESERVATION"]),
+      key: z.string().optional(),
+      values: z.array(z.string()).optional(),
+    })
+    .optional(),
   disks: z
     .array(diskSchema, "No disks are specified.")
     .refine(([first]) => first?.boot, "The first disk must be a boot disk."),

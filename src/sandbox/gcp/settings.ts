@@ -11,7 +11,7 @@ export interface GcpDelays {
   releaseSeconds: number;
   /** From the start of a preempted VM's shutdown to the power cut. */
   preemptionSeconds: number;
-  /** The extra notice of a VM that asked for `preemptionNoticeDuration`. */
+  /** The least notice of a VM that asked for 120 s. As in the real cloud, it also lasts two boots, up to 120 s. */
   longNoticeSeconds: number;
   /** How late the `compute.instances.preempted` operation appears. */
   preemptionRecordSeconds: number;
@@ -28,6 +28,15 @@ export interface StockOut {
   zone?: string;
   provisioningModel?: "SPOT" | "STANDARD";
   machineType?: string;
+  /** Which of Compute Engine's codes reports it. */
+  code?: "ZONE_RESOURCE_POOL_EXHAUSTED_WITH_DETAILS" | "RESOURCE_POOL_EXHAUSTED" | "INSUFFICIENT_CAPACITY";
+}
+
+/** A fault in one zone. Without an `action`, it strikes every call there. */
+export interface ZoneFault {
+  zone: string;
+  kind: "serverError" | "failedOperation" | "neverJoins";
+  action?: string;
 }
 
 /** Read at every use, so a change takes effect at once. */
@@ -35,6 +44,15 @@ export interface GcpSettings extends GcpDelays {
   stockOuts: StockOut[];
   /** Regional limits. Spot VMs count against `CPUS` unless `PREEMPTIBLE_CPUS` is set. */
   quotas: { CPUS?: number; PREEMPTIBLE_CPUS?: number };
+  /** Rate quotas, by permission. Each is refilled when a minute begins. */
+  callsPerMinute: Record<string, number>;
+  /** How many VMs the region's subnet holds. */
+  subnetAddresses?: number;
+  /** The zones that do not offer a machine type, by the start of its name. */
+  zonesLacking: Record<string, string[]>;
+  /** `preemptionNoticeDuration` is a preview. An insert that sets it may be refused, fail later, or lose the field. */
+  longNotice: "honoured" | "refused" | "fails" | "ignored";
+  zoneFaults: ZoneFault[];
   /** What each caller may do. A caller that is not named may do everything. */
   permissions: Record<string, readonly string[]>;
   faults: Fault[];
@@ -80,6 +98,10 @@ export function defaultSettings(): GcpSettings {
     operationWaitSeconds: 5,
     stockOuts: [],
     quotas: {},
+    callsPerMinute: {},
+    zonesLacking: { "t2a-": ["us-central1-c"] },
+    longNotice: "honoured",
+    zoneFaults: [],
     permissions: {},
     faults: [],
     listLagSeconds: 0,
