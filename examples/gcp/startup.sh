@@ -24,6 +24,14 @@ project=$(metadata project/project-id)
 zone=$(metadata instance/zone)
 name=$(metadata instance/name)
 
+# A preempted VM has at most 30 s to shut down. The kubelet uses them to stop its pods, the critical ones last.
+patches=$kubernetes_dir/patches
+mkdir -p "$patches"
+cat >"$patches/kubeletconfiguration-shutdown+merge.yaml" <<EOF
+shutdownGracePeriod: 25s
+shutdownGracePeriodCriticalPods: 10s
+EOF
+
 # A file keeps the token off the command line. nodetide finds a VM's Node by its providerID.
 config=$(mktemp)
 trap 'rm -f "$config"' EXIT
@@ -40,5 +48,7 @@ nodeRegistration:
   kubeletExtraArgs:
     - name: provider-id
       value: "gce://$project/${zone##*/}/$name"
+patches:
+  directory: "$patches"
 EOF
 kubeadm join --config "$config"
