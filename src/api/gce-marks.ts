@@ -9,8 +9,6 @@ export const GCE_LABELS = {
   group: "nodetide-group",
   /** The name of the instance template, which Compute Engine itself does not keep. */
   template: "nodetide-template",
-  /** A template can be made again under its name. */
-  templateId: "nodetide-template-id",
 } as const;
 
 export const GCE_METADATA = { joinToken: "nodetide-join-token" } as const;

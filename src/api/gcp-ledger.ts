@@ -16,6 +16,8 @@ export interface GcpCall {
 export interface GcpLaunch extends GcpCall {
   /** The public half of the VM's join token. */
   tokenId?: string;
+  /** The last error that left its outcome unknown. */
+  trouble?: string;
 }
 
 export interface GcpLedger {
@@ -24,5 +26,9 @@ export interface GcpLedger {
   /** Each is dropped once its VM is gone. */
   deletions?: GcpCall[];
   /** Zones that have no VM for us, and until when they are passed over. */
-  zones?: Record<string, { failures: number; until: number }>;
+  zones?: Record<string, { failures: number; until: number; why?: string }>;
+  /** Of the instance template, as last read. */
+  templateId?: string;
+  /** When an insert last failed because it asked for the longer preemption notice. */
+  noticeRefusedAt?: number;
 }

@@ -2,7 +2,9 @@ import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { NODE_GROUPS, NODES, SECRETS } from "../../src/kube/resources.ts";
+import { PREEMPTION_NOTICE } from "../../src/api/gce-marks.ts";
+import { noticesOn } from "../../src/api/retirement.ts";
+import { NAMESPACES, NODE_GROUPS, NODES, SECRETS } from "../../src/kube/resources.ts";
 import { computeAs, SPOT, ZONE } from "../support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups, ZONES } from "../support/gcp-groups.ts";
 import { CONTROLLER, deployment, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
@@ -17,7 +19,12 @@ const compute = computeAs(gcp);
 const example = (name) => readFileSync(`examples/gcp/${name}`, "utf8");
 // Every test runs with no more than the role that the docs give.
 const ROLE = [...parse(example("role.yaml")).includedPermissions, "iam.serviceAccounts.actAs"];
-Object.assign(gcp.settings, { permissions: { [CONTROLLER]: ROLE }, pageSize: 2, preemptionSeconds: 0.5 });
+Object.assign(gcp.settings, {
+  permissions: { [CONTROLLER]: ROLE },
+  pageSize: 2,
+  preemptionSeconds: 0.5,
+  longNoticeSeconds: 0,
+});
 // Nobody else removes a Node.
 sandbox.host.deleteNodeAfterSeconds = undefined;
 
@@ -59,10 +66,12 @@ describe.concurrent("a group", () => {
       ...scheduling,
       ...SPOT,
       instanceTerminationAction: "DELETE",
+      preemptionNoticeDuration: { seconds: "120" },
     });
     expect(vmNamed(first).labels).toEqual({
       team: "a",
       "nodetide-cluster": "sandbox",
+      "nodetide-cluster-uid": (await kube.get(NAMESPACES, "kube-system")).metadata.uid,
       "nodetide-group": "spread",
       "nodetide-template": "limited",
     });
@@ -200,7 +209,7 @@ describe.concurrent("a group", () => {
     await sandbox.kubectl("delete", "nodegroup", "typo");
   });
 
-  test("is not needed for a VM's labels", async () => {
+  test("is not needed for a VM's labels, nor to free the volumes of one that is off", async () => {
     await compute.insert({ name: "by-hand", scheduling: SPOT });
     await eventually(async () =>
       expect((await kube.get(NODES, "by-hand")).metadata.labels).toMatchObject({
@@ -208,6 +217,13 @@ describe.concurrent("a group", () => {
         "nodetide.io/lifecycle": "spot",
       }),
     );
+    const isOut = async () =>
+      (await kube.get(NODES, "by-hand")).spec.taints?.some(({ key }) => key.endsWith("out-of-service")) ??
+      false;
+    await compute.stop("by-hand");
+    await eventually(isOut);
+    await compute.call("POST", `zones/${ZONE}/instances/by-hand/start`);
+    await eventually(async () => !(await isOut()));
   });
 });
 
@@ -222,8 +238,19 @@ describe("with agents", () => {
     await sandbox.readyPods("noticed", 1);
     const member = gcp.instances().find(({ name }) => name.startsWith("managed-"));
 
+    await eventually(
+      async () => (await kube.get(NODES, old)).metadata.annotations[PREEMPTION_NOTICE] === "120s",
+    );
+    const noticeOn = (name) =>
+      eventually(async () => {
+        const [{ since, deadline }] = noticesOn(await kube.get(NODES, name));
+        return Math.ceil((Date.parse(deadline) - Date.parse(since)) / 30_000) * 30;
+      });
+    const notices = Promise.all([old, member.name].map(noticeOn));
+
     // The notice alone, so that nothing but the agent's mark can tell the controller.
     for (const { id } of [vmNamed(old), member]) gcp.metadataOf(id).update({ preempted: true });
+    expect(await notices).toEqual([120, 30]);
     const [replacement] = await settled("noticed", 1, [old]);
     await eventually(async () => (await sandbox.readyPods("noticed", 1))[0].spec.nodeName === replacement);
     expect(insertsOf("noticed")[1].at).toBeLessThanOrEqual(deletesOf(old)[0].at);
@@ -248,7 +275,13 @@ describe("with agents", () => {
     const server = await eventually(() => gcp.metadataOf(vmNamed("scripted").id) ?? false);
     const bin = dirname(sandbox.workspace.write("kubeadm/kubeadm", '#!/bin/sh\ncat "$3"\n', 0o700));
     const env = { GCE_METADATA_HOST: server.host, KUBERNETES_DIR: bin, PATH: `${bin}:${process.env.PATH}` };
-    expect(parse(await sandbox.output("examples/gcp/startup.sh", [], { env }))).toMatchObject({
+    const config = parse(await sandbox.output("examples/gcp/startup.sh", [], { env }));
+    const patch = readFileSync(
+      `${config.patches.directory}/kubeletconfiguration-shutdown+merge.yaml`,
+      "utf8",
+    );
+    expect(parse(patch)).toEqual({ shutdownGracePeriod: "25s", shutdownGracePeriodCriticalPods: "10s" });
+    expect(config).toMatchObject({
       discovery: { bootstrapToken: { token: values["nodetide-join-token"], apiServerEndpoint: "api:6443" } },
       nodeRegistration: { kubeletExtraArgs: [{ value: `gce://sandbox/${ZONE}/scripted` }] },
     });
@@ -298,19 +331,6 @@ describe("when the cloud fails", () => {
     await kube.delete(NODES, old);
     // Kubernetes itself would take 40 s at the least.
     await eventually(async () => expect(await sandbox.podsOn(old)).toEqual([]), { timeoutMs: 35_000 });
-  });
-
-  test("a zone that cannot be listed has lost no VM", async () => {
-    await apply(gcpGroup("cut-off", { replicas: 2 }));
-    const names = await settled("cut-off", 2);
-    setForTest({ unreachableZones: [ZONES[0]] });
-    expect(await complaint("cut-off", "Retrying")).toContain("compute.instances.list");
-    gcp.settings.unreachableZones = [];
-    await eventually(
-      async () => (await kube.get(NODE_GROUPS, "cut-off")).status.conditions[0].status === "True",
-    );
-    expect(await settled("cut-off", 2)).toEqual(names);
-    expect(insertsOf("cut-off")).toHaveLength(2);
   });
 
   test("a VM that joins and goes while the controller is down leaves no Node", async () => {

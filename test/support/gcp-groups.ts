@@ -18,6 +18,21 @@ export function watchGcpGroups(sandbox: Awaited<ReturnType<typeof startSandbox>>
   const vmsOf = (group: string) => gcp.instances().filter(({ name }) => isOf(group, name));
   const names = (objects: { name: string }[]) => objects.map(({ name }) => name).sort();
 
+  /** Rejects unless VMs, disks, Nodes and status all agree on `size` machines, none of them `former`. */
+  async function isSettled(group: string, size: number, former: string[] = []) {
+    const nodes = (await kube.list(NODES)).filter(({ metadata }) => isOf(group, metadata.name));
+    const { status } = await kube.get(NODE_GROUPS, group);
+    const vms = vmsOf(group);
+    expect(vms.map((vm) => vm.status)).toEqual(Array(size).fill("RUNNING"));
+    expect(names(vms).filter((name) => former.includes(name))).toEqual([]);
+    expect(names(nodes.map(({ metadata }) => metadata))).toEqual(names(vms));
+    expect(names(gcp.disks().filter(({ name }) => isOf(group, name)))).toEqual(names(vms));
+    expect(nodes.every((node) => isReady(node) && !node.spec.unschedulable)).toBe(true);
+    expect(status).toMatchObject({ replicas: size, ready: size, ledger: { target: size, removals: [] } });
+    expect(status.ledger.gcp).toMatchObject({ launches: [], deletions: [] });
+    return names(vms);
+  }
+
   return {
     vmsOf,
 
@@ -27,21 +42,8 @@ export function watchGcpGroups(sandbox: Awaited<ReturnType<typeof startSandbox>>
           action === "compute.instances.create" && caller === CONTROLLER && isOf(group, params.body.name),
       ),
 
-    /** Waits until VMs, disks, Nodes and status all agree on `size` machines, none of them `former`. */
-    settled: (group: string, size: number, former: string[] = []) =>
-      eventually(async () => {
-        const nodes = (await kube.list(NODES)).filter(({ metadata }) => isOf(group, metadata.name));
-        const { status } = await kube.get(NODE_GROUPS, group);
-        const vms = vmsOf(group);
-        expect(vms.map((vm) => vm.status)).toEqual(Array(size).fill("RUNNING"));
-        expect(names(vms).filter((name) => former.includes(name))).toEqual([]);
-        expect(names(nodes.map(({ metadata }) => metadata))).toEqual(names(vms));
-        expect(names(gcp.disks().filter(({ name }) => isOf(group, name)))).toEqual(names(vms));
-        expect(nodes.every((node) => isReady(node) && !node.spec.unschedulable)).toBe(true);
-        expect(status).toMatchObject({ replicas: size, ready: size, ledger: { target: size, removals: [] } });
-        expect(status.ledger.gcp).toMatchObject({ launches: [], deletions: [] });
-        return names(vms);
-      }),
+    isSettled,
+    settled: (...expected: Parameters<typeof isSettled>) => eventually(() => isSettled(...expected)),
   };
 }
 

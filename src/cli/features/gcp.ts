@@ -1,6 +1,7 @@
 import { Compute } from "../../cloud/gcp/compute.ts";
 import { gcpDriver } from "../../controller/gcp/driver.ts";
 import { lifecycleLookup } from "../../controller/gcp/lifecycles.ts";
+import { StoppedVms } from "../../controller/gcp/stopped-vms.ts";
 import { defineFeature } from "../feature.ts";
 import { type Setting, text } from "../settings.ts";
 
@@ -20,5 +21,6 @@ export const gcp = defineFeature({
     const compute = new Compute(wiring.access, values.gcpEndpoint);
     wiring.drivers.gcp = (term) => gcpDriver(term, compute);
     wiring.machineLookups.gcp = lifecycleLookup(compute);
+    wiring.lead((term) => new StoppedVms(term, compute).start());
   },
 });

@@ -40,8 +40,8 @@ test("a listing follows every page, with the token of the default credentials", 
   await Promise.all(["a", "b", "c", "d", "e"].map((name) => insert(`paged-${name}`, { set: "paged" })));
   await insert("other");
   expect(await compute.listVms(place, "labels.set = paged")).toHaveLength(5);
-  expect(await compute.zonesWith("sandbox", "labels.set = none")).toEqual([]);
-  expect(await compute.zonesWith("sandbox", "labels.set = paged")).toContain(place.zone);
+  expect(await compute.findVms("sandbox", "labels.set = none")).toEqual([]);
+  expect(await compute.findVms("sandbox", "labels.set = paged")).toHaveLength(5);
   expect(new Set(gcp.calls.map(({ caller }) => caller))).toEqual(new Set(["controller"]));
 });
 
@@ -61,7 +61,7 @@ test("only Compute Engine's word on that very VM means absence", async () => {
   await expect((await serverThatSays(200, "{}")).listVms(place, "")).rejects.toThrow("incomplete");
 });
 
-test.each(["rateLimit", "serverError", "expiredCredentials", "lostReply"])(
+test.each(["serverError", "expiredCredentials", "lostReply"])(
   "after %s a read is repeated, and a write is not",
   async (kind) => {
     gcp.settings.faults = [{ kind, count: 1 }];
@@ -71,6 +71,19 @@ test.each(["rateLimit", "serverError", "expiredCredentials", "lostReply"])(
     expect(gcp.calls.filter(({ action }) => action === "compute.instances.create")).toHaveLength(1);
   },
 );
+
+test("a throttled kind of call is not sent again until the next minute", async () => {
+  let now = 15_000;
+  const limited = client({ clock: { now: () => now } });
+  gcp.settings.faults = [{ kind: "rateLimit", count: 1 }];
+  await expect(limited.listVms(place, "labels.set = none")).rejects.toMatchObject({ reason: "Throttled" });
+  now = 59_000;
+  await expect(limited.listVms(place, "labels.set = none")).rejects.toMatchObject({ reason: "Throttled" });
+  expect(gcp.calls).toHaveLength(1);
+  expect(await limited.getVm({ ...place, name: "nobody" })).toBeUndefined();
+  now = 61_000;
+  expect(await limited.listVms(place, "labels.set = none")).toEqual([]);
+});
 
 test("a refusal names the permission that is missing, and is observed", async () => {
   gcp.settings.permissions = { controller: ["compute.instances.create"] };
@@ -86,6 +99,8 @@ test("a refusal names the permission that is missing, and is observed", async ()
 test("a failed operation tells a stock-out from a quota", async () => {
   gcp.settings.stockOuts = [{}];
   expect(errorOfOperation(await outcome(await insert("no-stock")))?.reason).toBe("OutOfStock");
+  gcp.settings.stockOuts = [{ code: "INSUFFICIENT_CAPACITY" }];
+  expect(errorOfOperation(await outcome(await insert("no-capacity")))?.reason).toBe("OutOfStock");
   gcp.settings.quotas = { CPUS: 0 };
   expect(errorOfOperation(await outcome(await insert("no-quota")))?.reason).toBe("QuotaExceeded");
 });

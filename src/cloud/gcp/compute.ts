@@ -1,14 +1,6 @@
 import type { CloudAccess } from "../access.ts";
 import { GcpError, hasProblem } from "./errors.ts";
-import {
-  type InstanceTemplate,
-  lastSegment,
-  type MachineType,
-  type Operation,
-  type Place,
-  type Vm,
-  type VmRef,
-} from "./resources.ts";
+import type { InstanceTemplate, MachineType, Operation, Place, Vm, VmRef } from "./resources.ts";
 import { type Call, Rest } from "./rest.ts";
 
 export interface Insert extends Place {
@@ -71,16 +63,15 @@ export class Compute {
     });
   }
 
-  /** The zones that have a matching VM. One that is out of reach is left out, so this proves no absence. */
-  async zonesWith(project: string, filter: string, signal?: AbortSignal): Promise<string[]> {
+  /** Matching VMs in any zone. One that is out of reach is left out, so this proves no absence. */
+  async findVms(project: string, filter: string, signal?: AbortSignal): Promise<Vm[]> {
     const query = { filter, returnPartialSuccess: "true" };
     const pages = await this.#listPages<AggregatedPage>({
       path: [project, "aggregated", "instances"],
       query,
       signal,
     });
-    const scopes = pages.flatMap(({ items = {} }) => Object.entries(items));
-    return scopes.filter(([, { instances }]) => instances?.length).map(([scope]) => lastSegment(scope));
+    return pages.flatMap(({ items = {} }) => Object.values(items)).flatMap(({ instances = [] }) => instances);
   }
 
   getTemplate(project: string, template: string, signal?: AbortSignal): Promise<InstanceTemplate> {
@@ -88,9 +79,12 @@ export class Compute {
     return this.#rest.read({ permission: "compute.instanceTemplates.get", path, signal });
   }
 
-  getMachineType(place: Place, name: string, signal?: AbortSignal): Promise<MachineType> {
+  /** Undefined when the zone does not offer it. */
+  getMachineType(place: Place, name: string, signal?: AbortSignal): Promise<MachineType | undefined> {
     const path = zonal(place, "machineTypes", name);
-    return this.#rest.read({ permission: "compute.machineTypes.get", path, signal });
+    return this.#rest
+      .read<MachineType>({ permission: "compute.machineTypes.get", path, signal })
+      .catch(absentIfNotFound(path));
   }
 
   /** Undefined in a dry run. */
@@ -120,6 +114,16 @@ export class Compute {
         signal,
       })
       .catch(absentIfNotFound(path));
+  }
+
+  /** Replaces all of them. Refused if they have changed since `labelFingerprint` was read. */
+  async setLabels(
+    vm: VmRef,
+    body: Pick<Vm, "labels" | "labelFingerprint">,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const path = zonal(vm, "instances", vm.name, "setLabels");
+    await this.#rest.write({ permission: "compute.instances.setLabels", method: "POST", path, body, signal });
   }
 
   /** Undefined once it has expired. */

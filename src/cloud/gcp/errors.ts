@@ -10,6 +10,7 @@ export type GcpProblem =
   | "Unauthenticated"
   | "QuotaExceeded"
   | "OutOfStock"
+  | "SubnetFull"
   | "Throttled"
   /** The request itself is wrong, or an operation failed for another reason. */
   | "Refused"
@@ -72,8 +73,9 @@ export function errorOfReply(permission: string, status: number, body: string): 
 }
 
 const OPERATION_PROBLEMS: [code: RegExp, problem: GcpProblem][] = [
-  [/RESOURCE_POOL_EXHAUSTED/, "OutOfStock"],
-  [/^(QUOTA_EXCEEDED|IP_SPACE_EXHAUSTED)/, "QuotaExceeded"],
+  [/RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY/, "OutOfStock"],
+  [/IP_SPACE_EXHAUSTED/, "SubnetFull"],
+  [/QUOTA/, "QuotaExceeded"],
   [/^(PERMISSIONS_ERROR|SERVICE_ACCOUNT_ACCESS_DENIED)/, "PermissionDenied"],
   [/^(RATE_LIMIT_EXCEEDED|RESOURCE_OPERATION_RATE_EXCEEDED)/, "Throttled"],
 ];
@@ -82,8 +84,9 @@ const OPERATION_PROBLEMS: [code: RegExp, problem: GcpProblem][] = [
 export function errorOfOperation({ status, error }: Operation): GcpError | undefined {
   if (status !== "DONE" || !error) return undefined;
   const { code = "UNKNOWN", message = "" } = error.errors?.[0] ?? {};
-  // A zone that takes a Spot VM back before it has started has none to spare.
-  if (/due to preemption/.test(message)) return new GcpError("OutOfStock", message);
+  // A zone that takes a Spot VM back before it has started has none to spare, and nor has a full reservation.
+  if (/due to preemption|not have available resources|No available resources/.test(message))
+    return new GcpError("OutOfStock", message);
   const [, problem = "Refused"] = OPERATION_PROBLEMS.find(([pattern]) => pattern.test(code)) ?? [];
   return new GcpError(problem, `${code}: ${message}`);
 }

@@ -9,15 +9,19 @@ export interface VmRef extends Place {
   name: string;
 }
 
+export interface Duration {
+  seconds?: string;
+}
+
 export interface Scheduling {
   provisioningModel?: string;
   preemptible?: boolean;
   automaticRestart?: boolean;
   onHostMaintenance?: string;
   instanceTerminationAction?: string;
-  maxRunDuration?: object;
+  maxRunDuration?: Duration;
   terminationTime?: string;
-  preemptionNoticeDuration?: object;
+  preemptionNoticeDuration?: Duration;
 }
 
 export interface MetadataItem {
@@ -38,16 +42,24 @@ export interface Vm {
   lastStopTimestamp?: string;
   scheduling?: Scheduling;
   labels?: Record<string, string>;
+  labelFingerprint?: string;
+  networkInterfaces?: { networkIP?: string }[];
   metadata?: { items?: MetadataItem[] };
 }
 
 export interface InstanceTemplate {
+  id: string;
+  creationTimestamp: string;
   properties: {
     machineType: string;
     scheduling?: Scheduling;
     labels?: Record<string, string>;
     metadata?: { items?: MetadataItem[] };
-    disks?: { boot?: boolean; autoDelete?: boolean; initializeParams?: { diskSizeGb?: string } }[];
+    disks?: {
+      boot?: boolean;
+      autoDelete?: boolean;
+      initializeParams?: { diskSizeGb?: string; sourceImage?: string };
+    }[];
     guestAccelerators?: { acceleratorCount: number }[];
   };
 }
@@ -80,7 +92,7 @@ export const isPreemptible = (scheduling: Scheduling = {}): boolean =>
   scheduling.provisioningModel === "SPOT" || scheduling.preemptible === true;
 
 /** The value of the lifecycle label. */
-export function lifecycleOf({ scheduling = {} }: Vm): string {
+export function lifecycleOf({ scheduling = {} }: Pick<Vm, "scheduling">): string {
   const { provisioningModel = "STANDARD", preemptible } = scheduling;
   if (provisioningModel !== "STANDARD") return provisioningModel.toLowerCase().replaceAll("_", "-");
   return preemptible ? "preemptible" : "on-demand";

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage, type RequestOptions } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text } from "node:stream/consumers";
+import { regionOfZone } from "../../api/gce-marks.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { childController } from "../../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../../runtime/time.ts";
@@ -8,7 +9,8 @@ import { VERSION } from "../../runtime/version.ts";
 import type { CloudAccess } from "../access.ts";
 import { egressAgent } from "../egress.ts";
 import { Credentials } from "./credentials.ts";
-import { errorOfReply, GcpError, isPassing } from "./errors.ts";
+import { errorOfReply, GcpError, hasProblem } from "./errors.ts";
+import { Throttle } from "./throttle.ts";
 
 export interface Call {
   /** The IAM permission that names the call, in errors and metrics. */
@@ -27,25 +29,34 @@ export interface Write extends Call {
 const TIMEOUT_MS = 20 * SECOND;
 const READ_RETRIES = 2;
 
+/** Rate quotas are counted by project, region and kind of call. */
+const quotaOf = ({ permission, path: [project, scope, place = ""] }: Call): string =>
+  `${project} ${scope === "zones" ? regionOfZone(place) : scope} ${permission}`;
+
 /** HTTP to Compute Engine. */
 export class Rest {
   readonly #access: CloudAccess;
   readonly #base: string;
   readonly #agent = egressAgent();
   readonly #credentials = new Credentials();
+  readonly #throttle: Throttle;
 
   constructor(access: CloudAccess, endpoint?: string) {
     this.#access = access;
+    this.#throttle = new Throttle(access.clock);
     this.#base = `${(endpoint || "https://compute.googleapis.com").replace(/\/+$/, "")}/compute/v1/projects/`;
   }
 
-  /** Safe to repeat, so a passing failure is tried again. */
+  /** Safe to repeat, so a failure that came quickly and may pass at once is tried again. */
   async read<T>(call: Call): Promise<T> {
+    const { clock } = this.#access;
+    const giveUpAt = clock.now() + TIMEOUT_MS / 2;
     for (let attempt = 0; ; attempt++) {
       try {
         return await this.#send<T>(call);
       } catch (error) {
-        if (attempt >= READ_RETRIES || !isPassing(error)) throw error;
+        const brief = hasProblem(error, "Unavailable", "Unauthenticated") && clock.now() < giveUpAt;
+        if (attempt >= READ_RETRIES || !brief) throw error;
         await sleep(backoffMs(attempt, 200, SECOND), call.signal);
       }
     }
@@ -60,6 +71,8 @@ export class Rest {
   }
 
   async #send<T>(call: Call | Write): Promise<T> {
+    const quota = quotaOf(call);
+    this.#throttle.check(quota);
     const headers = await this.#credentials.headers();
     call.signal?.throwIfAborted();
     // Last of all: fetching a token can outlast the lease.
@@ -70,10 +83,12 @@ export class Rest {
     try {
       const result = await this.#exchange<T>(call, headers);
       report();
+      this.#throttle.accepted(quota);
       return result;
     } catch (cause) {
       const error = cause instanceof GcpError ? cause : unanswered(call, cause);
       if (error.reason === "Unauthenticated") this.#credentials.forget();
+      if (error.reason === "Throttled") this.#throttle.refused(quota, error, "method" in call);
       report(error.reason);
       throw error;
     }

@@ -1,54 +1,106 @@
-import { LABELS } from "../../api/marks.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
-import type { MachineShape } from "../../cloud/provider.ts";
-import { type Clock, MINUTE } from "../../runtime/time.ts";
-import { type Blueprint, countGpus, type GcpSpec } from "./overrides.ts";
+import { GcpError, isPassing } from "../../cloud/gcp/errors.ts";
+import type { InstanceTemplate, MachineType } from "../../cloud/gcp/resources.ts";
+import { TerminalError } from "../../runtime/errors.ts";
+import { type Clock, MINUTE, SECOND } from "../../runtime/time.ts";
+import { type Blueprint, type GcpSpec, ownModelOf } from "./overrides.ts";
+import { SharedReads } from "./shared-reads.ts";
 
 /** A template never changes, but it can be deleted and made again under its name. */
-const FRESH_MS = MINUTE;
+const TEMPLATE_MS = 30 * SECOND;
+const BEFORE_LAUNCH_MS = SECOND;
+const MACHINE_TYPE_MS = 10 * MINUTE;
 
-/** Keeps the templates in use at hand, so that a replacement does not wait for one. */
-export class Blueprints {
-  readonly #compute: Compute;
-  readonly #clock: Clock;
-  readonly #known = new Map<string, { blueprint: Blueprint; at: number }>();
-
-  constructor(compute: Compute, clock: Clock) {
-    this.#clock = clock;
-    this.#compute = compute;
-  }
-
-  async get(spec: GcpSpec, signal: AbortSignal): Promise<Blueprint> {
-    const { project, instanceTemplate, zones } = spec;
-    for (const [old, { at }] of this.#known) if (this.#clock.now() - at > FRESH_MS) this.#known.delete(old);
-    const key = `${project}/${instanceTemplate}`;
-    const known = this.#known.get(key);
-    if (known) return known.blueprint;
-
-    const { properties } = await this.#compute.getTemplate(project, instanceTemplate, signal);
-    const machineType = await this.#compute.getMachineType(
-      { project, zone: zones[0] ?? "" },
-      properties.machineType,
-      signal,
-    );
-    const blueprint = { properties, machineType };
-    this.#known.set(key, { blueprint, at: this.#clock.now() });
-    return blueprint;
-  }
+export interface TemplateReading {
+  /** The last that could be read. */
+  blueprint?: Blueprint;
+  /** Why no VM can be made from it. A `TerminalError`, unless it may pass. */
+  error?: Error;
+  /** The zones that do not offer its machine type. */
+  lackingZones: string[];
 }
 
-export function shapeOf(spec: GcpSpec, blueprint: Blueprint): MachineShape {
-  const { properties, machineType } = blueprint;
-  const diskGiB = properties.disks?.find(({ boot }) => boot)?.initializeParams?.diskSizeGb;
-  const gpus = countGpus(blueprint);
-  return {
-    instanceType: machineType.name,
-    architecture: machineType.architecture === "ARM64" ? "arm64" : "amd64",
-    cpus: machineType.guestCpus,
-    memoryMiB: machineType.memoryMb,
-    diskGiB: diskGiB === undefined ? undefined : Number(diskGiB),
-    labels: { [LABELS.lifecycle]: spec.provisioningModel === "Spot" ? "spot" : "on-demand" },
-    taints: [],
-    resources: gpus > 0 ? { "nvidia.com/gpu": String(gpus) } : {},
-  };
+function explained(error: GcpError): Error {
+  if (isPassing(error)) return error;
+  return error.reason === "NotFound"
+    ? new TerminalError("NoTemplate", `${error.message} Check spec.gcp.instanceTemplate.`)
+    : new TerminalError(error.reason, error.message);
+}
+
+function conflictOf(spec: GcpSpec, blueprint: Blueprint): Error | undefined {
+  const model = ownModelOf(blueprint);
+  if (!model || spec.provisioningModel !== "Spot") return undefined;
+  return new TerminalError(
+    "ModelConflict",
+    `The template asks for ${model} VMs, and the group for Spot. Remove spec.gcp.provisioningModel, or use another template.`,
+  );
+}
+
+const keyOf = ({ project, instanceTemplate }: GcpSpec): string => `${project}/${instanceTemplate}`;
+
+/** Reads templates and their machine types, for all groups together. */
+export class Blueprints {
+  readonly #compute: Compute;
+  readonly #templates: SharedReads<InstanceTemplate>;
+  readonly #types: SharedReads<MachineType | undefined>;
+  readonly #last = new Map<string, Blueprint>();
+
+  constructor(compute: Compute, clock: Clock) {
+    this.#compute = compute;
+    this.#templates = new SharedReads(clock);
+    this.#types = new SharedReads(clock);
+  }
+
+  /** What is wrong with a template stops launches and nothing else, so it is returned and not thrown. */
+  async read(spec: GcpSpec, zones: string[], signal: AbortSignal): Promise<TemplateReading> {
+    try {
+      return await this.#read(spec, zones, signal);
+    } catch (error) {
+      if (!(error instanceof GcpError)) throw error;
+      const blueprint = this.#last.get(keyOf(spec));
+      const fault = blueprint && isPassing(error) ? conflictOf(spec, blueprint) : explained(error);
+      return { blueprint, error: fault, lackingZones: [] };
+    }
+  }
+
+  /** An insert repeats the template's labels and metadata, which must not be those of an earlier namesake. */
+  isCurrent(spec: GcpSpec, { id }: Blueprint, signal: AbortSignal): Promise<boolean> {
+    return this.#template(spec, BEFORE_LAUNCH_MS, signal).then((template) => template.id === id, isPassing);
+  }
+
+  forget(spec: GcpSpec): void {
+    this.#last.delete(keyOf(spec));
+  }
+
+  #template(spec: GcpSpec, maxAgeMs: number, signal: AbortSignal): Promise<InstanceTemplate> {
+    const read = (): Promise<InstanceTemplate> =>
+      this.#compute.getTemplate(spec.project, spec.instanceTemplate, signal);
+    return this.#templates.get(keyOf(spec), maxAgeMs, read);
+  }
+
+  async #read(spec: GcpSpec, zones: string[], signal: AbortSignal): Promise<TemplateReading> {
+    const { project } = spec;
+    const template = await this.#template(spec, TEMPLATE_MS, signal);
+    const name = template.properties.machineType;
+    const typeIn = (zone: string): Promise<MachineType | undefined> =>
+      this.#types.get(`${project}/${zone}/${name}`, MACHINE_TYPE_MS, () =>
+        this.#compute.getMachineType({ project, zone }, name, signal),
+      );
+    const answers = await Promise.allSettled(zones.map(typeIn));
+    const lackingZones = zones.filter(
+      (_, index) => answers[index]?.status === "fulfilled" && !answers[index].value,
+    );
+    const [machineType] = answers.flatMap((answer) => (answer.status === "fulfilled" && answer.value) || []);
+    if (machineType) {
+      const blueprint = { ...template, machineType };
+      this.#last.set(keyOf(spec), blueprint);
+      return { blueprint, error: conflictOf(spec, blueprint), lackingZones };
+    }
+    if (lackingZones.length < spec.zones.length) {
+      const failed = answers.find((answer) => answer.status === "rejected");
+      throw failed?.reason ?? new GcpError("Unavailable", `No zone that could offer ${name} answers.`);
+    }
+    const message = `No zone in spec.gcp.zones offers ${name}. Change them, or spec.gcp.instanceTemplate.`;
+    return { error: new TerminalError("NoMachineType", message), lackingZones };
+  }
 }

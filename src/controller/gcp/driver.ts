@@ -9,13 +9,24 @@ import { SECOND } from "../../runtime/time.ts";
 import type { Term } from "../context.ts";
 import type { GroupDriver } from "../groups/driver.ts";
 import { settle } from "./accounting.ts";
-import { Blueprints, shapeOf } from "./blueprints.ts";
+import { adoptVms } from "./adoption.ts";
+import { Blueprints } from "./blueprints.ts";
+import { clusterOf } from "./cluster.ts";
 import { JoinTokens } from "./join-tokens.ts";
 import { launch } from "./launcher.ts";
 import { VmReader } from "./reader.ts";
 import type { GcpGroup } from "./reading.ts";
 import { remove } from "./remover.ts";
-import { checkTemplate, reportDeletions, requireSize, revokeTokens } from "./steps.ts";
+import { shapeOf } from "./shape.ts";
+import {
+  announceNotices,
+  checkTemplate,
+  reportDeletions,
+  reportZones,
+  requireSize,
+  requireZone,
+  revokeTokens,
+} from "./steps.ts";
 
 const FOLLOW_MS = SECOND;
 
@@ -29,38 +40,54 @@ async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: A
 }
 
 /** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
-export function gcpDriver(
-  { clusterName, cache, kube, log, clock }: Term,
-  compute: Compute,
-): GroupDriver<GcpGroup> {
-  const reader = new VmReader({ compute, clusterName, cache, log, clock });
+export function gcpDriver(term: Term, compute: Compute): GroupDriver<GcpGroup> {
+  const { cache, kube, log, clock } = term;
   const blueprints = new Blueprints(compute, clock);
+  const reader = new VmReader({ compute, blueprints, cluster: clusterOf(term), cache, log, clock });
   const tokens = new JoinTokens(kube, clock);
   return {
     read: (group, signal) => reader.read(group, signal).catch(rethrowExplained),
-    shape: async ({ spec }, signal) =>
-      shapeOf(spec, await blueprints.get(spec, signal).catch(rethrowExplained)),
-    account: async ({ cloud, now }, ledger) => settle(cloud, ledger, now),
+    async shape({ spec, template: { blueprint, error } }) {
+      if (!blueprint) throw error;
+      return shapeOf(spec, blueprint);
+    },
+    account: async (pass, ledger) => settle(pass, ledger),
 
     async resize(pass) {
       // Launches go first, as a replacement is the more urgent. Neither's failure holds up the other.
       const parts = [() => launch(pass, { compute, blueprints, tokens }), () => remove(pass, compute)];
       await eachOf(parts, 1, (part) => part()).catch(rethrowExplained);
       const { launches = [], deletions = [] } = pass.ledger.gcp ?? {};
-      if (launches.length > 0 || deletions.some(({ failure }) => !failure)) pass.againIn(FOLLOW_MS);
+      const underWay = [...launches, ...deletions.filter(({ failure }) => !failure)];
+      if (underWay.some(({ zone }) => !pass.cloud.unreadZones.includes(zone))) pass.againIn(FOLLOW_MS);
     },
 
-    steps: [requireSize, checkTemplate(blueprints), revokeTokens(tokens), reportDeletions],
+    steps: [
+      requireZone,
+      requireSize,
+      checkTemplate,
+      reportZones,
+      announceNotices,
+      adoptVms(compute),
+      revokeTokens(tokens),
+      reportDeletions,
+    ],
 
     async power(machines, signal) {
       const powers = new Map<string, Power>();
       await eachOf(machines, 10, async (machine) =>
         powers.set(machine.id, await powerOf(compute, machine, signal)),
-      ).catch(rethrowExplained);
+      ).catch((error) => {
+        // A machine that is left out is left alone, so one zone's silence holds up no other's Nodes.
+        if (powers.size === 0) rethrowExplained(error);
+      });
       return powers;
     },
 
     // Under `Delete` the group has been sized to nothing by now. Under `Retain` the labels stay, for adoption.
-    release: async ({ group }) => reader.forget(group),
+    async release({ group, cloud }) {
+      reader.forget(group);
+      blueprints.forget(cloud.spec);
+    },
   };
 }

@@ -4,6 +4,7 @@ import type { Ledger } from "../../api/ledger.ts";
 import { launchesHeld } from "../../capacity/backoff.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
 import { hasProblem } from "../../cloud/gcp/errors.ts";
+import type { Operation } from "../../cloud/gcp/resources.ts";
 import { isMember, isStaying, type Machine } from "../../inventory/inventory.ts";
 import { isForbidden } from "../../kube/errors.ts";
 import { messageOf } from "../../runtime/errors.ts";
@@ -11,7 +12,7 @@ import type { Pass } from "../groups/pass.ts";
 import type { Blueprints } from "./blueprints.ts";
 import { isUnanswered } from "./calls.ts";
 import { idOfToken, type JoinTokens } from "./join-tokens.ts";
-import { overridesFor } from "./overrides.ts";
+import { asksForNotice, type Blueprint, overridesFor } from "./overrides.ts";
 import { newVmName } from "./ownership.ts";
 import type { GcpGroup } from "./reading.ts";
 import { answerOf, sendAll } from "./sending.ts";
@@ -33,15 +34,17 @@ export function shortfall({ target }: Ledger, machines: readonly Machine[]): num
   return target - machines.filter(isMember).filter(holdsPlace).length;
 }
 
-async function recordLaunches(pass: Pass<GcpGroup>): Promise<void> {
-  const { ledger, machines, cloud, group } = pass;
-  const { launches = [], zones: records } = ledger.gcp ?? {};
-  const { now } = pass;
-  const count = Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - launches.length);
-  if (count <= 0 || launchesHeld(ledger, now)) return;
+function launchesDue({ ledger, machines, cloud, now }: Pass<GcpGroup>): number {
+  if (cloud.cannotGrow || launchesHeld(ledger, now)) return 0;
+  const inFlight = ledger.gcp?.launches?.filter(({ zone }) => !cloud.unreadZones.includes(zone)) ?? [];
+  return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
+}
 
+async function recordLaunches(pass: Pass<GcpGroup>, count: number): Promise<void> {
+  const { ledger, machines, cloud, group, now } = pass;
+  const { launches = [], zones: records } = ledger.gcp ?? {};
   const zones = chooseZones(count, {
-    open: openZones(cloud.spec.zones, records, now),
+    open: openZones(cloud.usableZones, records, now),
     taken: machines.filter(isStaying).map(({ zone }) => zone),
     planned: ledger.plannedZones,
   });
@@ -56,23 +59,42 @@ async function recordLaunches(pass: Pass<GcpGroup>): Promise<void> {
   pass.tell("Launching", `Asking for ${added.map(({ name, zone }) => `${name} in ${zone}`).join(", ")}.`);
 }
 
+async function insertVm(
+  pass: Pass<GcpGroup>,
+  launch: GcpLaunch,
+  { compute, blueprint, joinToken }: { compute: Compute; blueprint: Blueprint; joinToken?: string },
+): Promise<Operation | undefined> {
+  const { spec, ownership } = pass.cloud;
+  const { name, zone, requestId } = launch;
+  const send = (longNotice: boolean): Promise<Operation | undefined> => {
+    const overrides = overridesFor(spec, blueprint, {
+      name,
+      labels: ownership.labels,
+      joinToken,
+      longNotice,
+    });
+    const { project, instanceTemplate: template } = spec;
+    return compute.insertVm({ project, zone, template, requestId, overrides }, pass.term.signal);
+  };
+  const longNotice = spec.provisioningModel === "Spot" && asksForNotice(launch, pass.ledger.gcp);
+  return send(longNotice).catch((error) => {
+    // Google does not say how it refuses the preview. A refused insert has made nothing, so this is safe.
+    if (longNotice && hasProblem(error, "Refused", "PermissionDenied")) return send(false);
+    throw error;
+  });
+}
+
 async function insert(
   pass: Pass<GcpGroup>,
   launch: GcpLaunch,
-  deps: LauncherDeps,
+  { compute, tokens, blueprint }: LauncherDeps & { blueprint: Blueprint },
 ): Promise<Partial<GcpLaunch>> {
-  const { compute, blueprints, tokens } = deps;
-  const { spec, ownership } = pass.cloud;
   const { signal } = pass.term;
-  const { name, zone, requestId } = launch;
   let joinToken: string | undefined;
   try {
-    const blueprint = await blueprints.get(spec, signal);
     // A repeat gets a token of its own, as we cannot read the first. The one that goes unused expires.
-    if (spec.join === "BootstrapToken") joinToken = await tokens.mint(name, signal);
-    const overrides = overridesFor(spec, blueprint, { name, labels: ownership.labels, joinToken });
-    const { project, instanceTemplate: template } = spec;
-    const operation = await compute.insertVm({ project, zone, template, requestId, overrides }, signal);
+    if (pass.cloud.spec.join === "BootstrapToken") joinToken = await tokens.mint(launch.name, signal);
+    const operation = await insertVm(pass, launch, { compute, blueprint, joinToken });
     return { operation: operation?.name, tokenId: idOfToken(joinToken) };
   } catch (error) {
     if (isForbidden(error)) {
@@ -81,6 +103,7 @@ async function insert(
     }
     // An earlier try made it, and the next reading will show it.
     if (hasProblem(error, "AlreadyExists")) return {};
+    if (hasProblem(error, "Unavailable") && !signal.aborted) return { trouble: messageOf(error) };
     if (hasProblem(error, "Throttled")) await tokens.revoke(idOfToken(joinToken), signal);
     return { ...answerOf(error), tokenId: idOfToken(joinToken) };
   }
@@ -88,9 +111,16 @@ async function insert(
 
 /** Records the VMs that the group lacks, and only then asks for them. */
 export async function launch(pass: Pass<GcpGroup>, deps: LauncherDeps): Promise<void> {
-  await recordLaunches(pass);
+  const { spec, template, vms, usableZones } = pass.cloud;
+  const { blueprint } = template;
+  if (!blueprint || template.error) return;
+  const count = launchesDue(pass);
+  if (count > 0) {
+    if (!(await deps.blueprints.isCurrent(spec, blueprint, pass.term.signal))) return pass.againIn(0);
+    await recordLaunches(pass, count);
+  }
   const unanswered = pass.ledger.gcp?.launches?.filter(
-    (one) => isUnanswered(one) && !pass.cloud.vms.has(one.name),
+    (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
   );
-  await sendAll(pass, "launches", unanswered ?? [], (one) => insert(pass, one, deps));
+  await sendAll(pass, "launches", unanswered ?? [], (one) => insert(pass, one, { ...deps, blueprint }));
 }

@@ -1,126 +1,100 @@
-import type { GcpCall, GcpLedger } from "../../api/gcp-ledger.ts";
 import type { CloudMachine, NodeGroup } from "../../api/node-group.ts";
+import type { Node } from "../../api/objects.ts";
 import type { ClusterCache } from "../../capacity/cluster-cache.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
-import { errorOfOperation } from "../../cloud/gcp/errors.ts";
-import { isGoingOff, isOff, isStarting, lastSegment, type Vm } from "../../cloud/gcp/resources.ts";
+import { GcpError, isPassing } from "../../cloud/gcp/errors.ts";
+import { lastSegment, type Vm } from "../../cloud/gcp/resources.ts";
 import { isMember, unlisted } from "../../inventory/inventory.ts";
 import { eachOf } from "../../runtime/collections.ts";
-import { TerminalError } from "../../runtime/errors.ts";
 import type { Log } from "../../runtime/log.ts";
 import type { Clock } from "../../runtime/time.ts";
-import { fateOf, settleDeletions } from "./calls.ts";
+import type { Blueprints } from "./blueprints.ts";
 import type { GcpSpec } from "./overrides.ts";
-import { Ownership } from "./ownership.ts";
-import { type GcpGroup, machineOfLaunch, machineOfVm, type Outcome } from "./reading.ts";
+import { type Cluster, Ownership } from "./ownership.ts";
+import { type GcpGroup, groupOf, providerIdOf } from "./reading.ts";
 import { straysOf } from "./strays.ts";
-import { openZones } from "./zones.ts";
+import { ZoneReader, type ZoneReading } from "./zone-reader.ts";
 
 interface ReaderDeps {
   compute: Compute;
-  clusterName: string;
+  blueprints: Blueprints;
+  cluster(): Promise<Cluster>;
   cache: ClusterCache;
   log: Log;
   clock: Clock;
 }
 
 interface Scope {
+  group: NodeGroup;
   spec: GcpSpec;
   ownership: Ownership;
   signal: AbortSignal;
 }
 
-const AT_ONCE = 10;
-
-/** The VMs that are listed as on, and that we do not know of or last saw on their way out. Each with its zone. */
-function surprises(
-  { status }: NodeGroup,
-  known: Map<string, string>,
-  vms: Map<string, Vm>,
-): [string, string][] {
-  const left = new Set(status?.machines?.filter((one) => !isMember(one)).map(({ id }) => id));
-  return [...vms.values()]
-    .filter((vm) => !isOff(vm) && !isGoingOff(vm) && (!known.has(vm.name) || left.has(vm.name)))
-    .map(({ name, zone }) => [name, lastSegment(zone)]);
-}
-
-/** Reads a group's VMs. A listing can lag, so where it lacks a VM or shows one too many, that VM is asked for by name. */
+/** Reads a group's VMs zone by zone, so that a zone which does not answer holds up no other. */
 export class VmReader {
   readonly #deps: ReaderDeps;
+  readonly #zones: ZoneReader;
   /** Where each group's VMs were when we first read it: retained ones can be outside its present zones. */
   readonly #foundIn = new Map<string, string[]>();
 
   constructor(deps: ReaderDeps) {
     this.#deps = deps;
+    this.#zones = new ZoneReader(deps.compute, deps.log, deps.clock);
   }
 
   async read(group: NodeGroup, signal: AbortSignal): Promise<GcpGroup> {
-    const scope = this.#scopeOf(group, signal);
+    const { blueprints, cache, clock } = this.#deps;
+    const scope = await this.#scopeOf(group, signal);
     const { spec, ownership } = scope;
-    const ledger = group.status?.ledger?.gcp ?? {};
-    const { launches = [], deletions = [] } = ledger;
-    const known = this.#knownVms(group, [...launches, ...deletions]);
-    const vms = await this.#list(scope, [
-      ...spec.zones,
-      ...known.values(),
-      ...(await this.#firstZones(group, scope)),
-    ]);
+    const known = this.#knownVms(group);
+    const strays = straysOf(group.metadata.name, spec.project, cache.nodes.list());
+    const occupied = new Set([...known.values(), ...(await this.#firstZones(scope))]);
 
-    const outcomes = await this.#outcomes(scope, ledger, vms);
-    const ended = [...launches, ...deletions].filter(({ requestId }) => outcomes.has(requestId));
-    const doubtful = new Map([
-      ...[...known].filter(([name]) => !vms.has(name) || ended.some((call) => call.name === name)),
-      ...surprises(group, known, vms),
-    ]);
-    await eachOf([...doubtful], AT_ONCE, async ([name, zone]) => {
-      const vm = await this.#deps.compute.getVm({ project: spec.project, zone, name }, signal);
-      if (vm && ownership.covers(vm)) vms.set(name, vm);
-      else vms.delete(name);
+    const readings = new Map<string, ZoneReading>();
+    const failures = new Map<string, GcpError>();
+    const zones = [...new Set([...spec.zones, ...occupied, ...strays.map(({ zone }) => zone)])].sort();
+    await eachOf(zones, zones.length, async (zone) => {
+      try {
+        readings.set(zone, await this.#readZone(scope, zone, known));
+      } catch (error) {
+        if (!(error instanceof GcpError) || signal.aborted) throw error;
+        failures.set(zone, error);
+      }
     });
+    const lasting = [...failures.values()].find((error) => !isPassing(error));
+    if (readings.size === 0 && lasting) throw lasting;
 
-    const now = this.#deps.clock.now();
-    const deleting = new Set(
-      settleDeletions(deletions, { vms, outcomes })
-        .filter(({ operation, failure }) => operation && !failure)
-        .map(({ name }) => name),
+    const readable = spec.zones.filter((zone) => readings.has(zone));
+    const template = await blueprints.read(spec, readable, signal);
+    // A zone that refuses us for good, and where we have had nothing, hides no VM.
+    const unreadZones = zones.filter(
+      (zone) => failures.has(zone) && (occupied.has(zone) || isPassing(failures.get(zone))),
     );
-    const unborn = launches.filter(({ name }) => !vms.has(name));
-    const awaited = unborn.filter((launch) => fateOf(launch, { vms, outcomes }, now).kind === "pending");
-    const machines = [
-      ...[...vms.values()].map((vm) => machineOfVm(spec, vm, deleting.has(vm.name))),
-      ...awaited.map((launch) => machineOfLaunch(spec, launch)),
-    ];
-    return {
-      name: `gce://${spec.project}/${group.metadata.name}`,
-      machines: [...machines, ...(await this.#goneStrays(group, scope, machines))],
-      // The planner counts on no node in a zone that is out of stock.
-      zones: openZones(spec.zones, ledger.zones, now),
-      shapeKey: `${spec.instanceTemplate} ${spec.provisioningModel}`,
-      rebalancesZones: false,
-      spec,
-      ownership,
-      vms,
-      outcomes,
-      spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
-    };
+    const parts = { spec, ownership, readings: [...readings.values()], failures, unreadZones, template };
+    const cloud = groupOf(group, parts, clock.now());
+    const unexplained = strays.filter(
+      ({ id, zone }) => readings.has(zone) && !cloud.machines.some((machine) => machine.id === id),
+    );
+    return { ...cloud, machines: [...cloud.machines, ...(await this.#gone(scope, unexplained))] };
   }
 
   forget({ metadata }: NodeGroup): void {
     this.#foundIn.delete(metadata.uid);
   }
 
-  #scopeOf({ metadata, spec }: NodeGroup, signal: AbortSignal): Scope {
-    const { clusterName } = this.#deps;
-    if (!spec.gcp) throw new Error(`NodeGroup ${metadata.name} has no spec.gcp`);
-    if (clusterName) return { spec: spec.gcp, ownership: new Ownership(clusterName, metadata.name), signal };
-    throw new TerminalError(
-      "NoClusterName",
-      "A GCP group labels its VMs with the cluster's name. Start the controller with --cluster-name.",
-    );
+  async #scopeOf(group: NodeGroup, signal: AbortSignal): Promise<Scope> {
+    const { name } = group.metadata;
+    const spec = group.spec.gcp;
+    if (!spec) throw new Error(`NodeGroup ${name} has no spec.gcp`);
+    const nodesOf = (vm: Vm): Node[] =>
+      this.#deps.cache.nodesOfMachine(providerIdOf(spec.project, lastSegment(vm.zone), vm.name));
+    return { group, spec, ownership: new Ownership(await this.#deps.cluster(), name, nodesOf), signal };
   }
 
   /** Each name with its zone. */
-  #knownVms({ metadata, status }: NodeGroup, calls: GcpCall[]): Map<string, string> {
+  #knownVms({ metadata, status }: NodeGroup): Map<string, string> {
+    const { launches = [], deletions = [] } = status?.ledger?.gcp ?? {};
     const machines = [
       ...(status?.machines ?? []),
       ...unlisted(metadata.name, [], this.#deps.cache, "running"),
@@ -129,64 +103,44 @@ export class VmReader {
       ...machines
         .filter(({ providerId }) => providerId.startsWith("gce:"))
         .map(({ id, zone }) => [id, zone] as const),
-      ...calls.map(({ name, zone }) => [name, zone] as const),
+      ...[...launches, ...deletions].map(({ name, zone }) => [name, zone] as const),
     ]);
   }
 
-  async #goneStrays(
-    { metadata }: NodeGroup,
-    { spec: { project }, signal }: Scope,
-    listed: CloudMachine[],
-  ): Promise<CloudMachine[]> {
-    const { compute, cache } = this.#deps;
-    const ids = new Set(listed.map(({ id }) => id));
-    const strays = straysOf(metadata.name, project, cache.nodes.list()).filter(({ id }) => !ids.has(id));
-    const gone: CloudMachine[] = [];
-    await eachOf(strays, AT_ONCE, async (stray) => {
-      if (!(await compute.getVm({ project, zone: stray.zone, name: stray.id }, signal))) gone.push(stray);
+  #readZone(scope: Scope, zone: string, known: Map<string, string>): Promise<ZoneReading> {
+    const { group, spec, ownership, signal } = scope;
+    const { launches = [], deletions = [] } = group.status?.ledger?.gcp ?? {};
+    const isHere = (call: { zone: string }): boolean => call.zone === zone;
+    return this.#zones.read({
+      project: spec.project,
+      zone,
+      ownership,
+      known: new Set([...known.keys()].filter((name) => known.get(name) === zone)),
+      left: new Set(group.status?.machines?.filter((one) => !isMember(one)).map(({ id }) => id)),
+      calls: { launches: launches.filter(isHere), deletions: deletions.filter(isHere) },
+      signal,
     });
+  }
+
+  async #gone({ spec: { project }, signal }: Scope, strays: CloudMachine[]): Promise<CloudMachine[]> {
+    const { compute, log } = this.#deps;
+    const gone: CloudMachine[] = [];
+    await eachOf(strays, 10, async (stray) => {
+      if (!(await compute.getVm({ project, zone: stray.zone, name: stray.id }, signal))) gone.push(stray);
+    }).catch((error) => log.debug({ error }, "Could not read the VM of a Node that is in no group"));
     return gone;
   }
 
-  async #firstZones({ metadata }: NodeGroup, { spec, ownership, signal }: Scope): Promise<string[]> {
-    const zones =
-      this.#foundIn.get(metadata.uid) ??
-      (await this.#deps.compute.zonesWith(spec.project, ownership.filter, signal));
-    this.#foundIn.set(metadata.uid, zones);
-    return zones;
-  }
-
-  async #list({ spec: { project }, ownership, signal }: Scope, zones: string[]): Promise<Map<string, Vm>> {
-    const listings = [...new Set(zones)].map((zone) =>
-      this.#deps.compute.listVms({ project, zone }, ownership.filter, signal),
-    );
-    const vms = (await Promise.all(listings)).flat().filter((vm) => ownership.covers(vm));
-    return new Map(vms.map((vm) => [vm.name, vm]));
-  }
-
-  /** Asks only after the operations whose progress the listing does not show. */
-  async #outcomes(
-    { spec: { project }, signal }: Scope,
-    { launches = [], deletions = [] }: GcpLedger,
-    vms: Map<string, Vm>,
-  ): Promise<Map<string, Outcome>> {
-    const { compute, log } = this.#deps;
-    const shows = ({ name }: GcpCall, test: (vm: Vm) => boolean): boolean => {
-      const vm = vms.get(name);
-      return vm !== undefined && test(vm);
-    };
-    const unclear = [
-      ...launches.filter((call) => !shows(call, (vm) => isStarting(vm) || vm.status === "RUNNING")),
-      ...deletions.filter((call) => shows(call, (vm) => !isGoingOff(vm))),
-    ];
-    const outcomes = new Map<string, Outcome>();
-    await eachOf(unclear, AT_ONCE, async ({ zone, operation: name, requestId, failure }) => {
-      if (!name || failure) return;
-      const operation = await compute.getOperation({ project, zone }, name, signal);
-      if (!operation || operation.status === "DONE")
-        outcomes.set(requestId, { error: operation && errorOfOperation(operation) });
-      // A failed poll says nothing of the outcome, and must not hold up the rest of the group.
-    }).catch((error) => log.debug({ error }, "Could not read an operation"));
-    return outcomes;
+  async #firstZones({ group: { metadata }, spec, ownership, signal }: Scope): Promise<string[]> {
+    if (!this.#foundIn.has(metadata.uid)) {
+      try {
+        const vms = await this.#deps.compute.findVms(spec.project, ownership.filter, signal);
+        const zones = vms.filter((vm) => ownership.covers(vm)).map(({ zone }) => lastSegment(zone));
+        this.#foundIn.set(metadata.uid, [...new Set(zones)]);
+      } catch (error) {
+        if (!isPassing(error)) throw error;
+      }
+    }
+    return this.#foundIn.get(metadata.uid) ?? [];
   }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { GcpCall } from "../../api/gcp-ledger.ts";
 import { changeRemovals } from "../../capacity/ledger.ts";
 import type { Compute } from "../../cloud/gcp/compute.ts";
+import { isOff } from "../../cloud/gcp/resources.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { Pass } from "../groups/pass.ts";
 import { isUnanswered } from "./calls.ts";
@@ -33,13 +34,17 @@ async function deleteIfOurs(
   call: GcpCall,
   compute: Compute,
 ): Promise<Partial<GcpCall>> {
-  const { spec, ownership } = pass.cloud;
+  const { spec, ownership, vms } = pass.cloud;
   const { signal } = pass.term;
   const ref = { project: spec.project, zone: call.zone, name: call.name };
   try {
     // A delete goes by name alone, so the labels are read once more, past any lag in the listing.
     const vm = await compute.getVm(ref, signal);
     if (!vm || !ownership.covers(vm)) return {};
+    // A stopped VM needs no drain, and someone may have started it since it was listed.
+    const listed = vms.get(call.name);
+    if (listed && isOff(listed) && !isOff(vm))
+      return { failure: { reason: "Refused", why: "It has been started again." } };
     return { operation: (await compute.deleteVm(ref, call.requestId, signal))?.name };
   } catch (error) {
     return answerOf(error);
@@ -49,6 +54,7 @@ async function deleteIfOurs(
 /** Records the VMs that are clear to go, and only then deletes them. */
 export async function remove(pass: Pass<GcpGroup>, compute: Compute): Promise<void> {
   await recordDeletions(pass);
-  const unanswered = pass.ledger.gcp?.deletions?.filter(isUnanswered) ?? [];
+  const unanswered =
+    pass.ledger.gcp?.deletions?.filter((call) => isUnanswered(call) && pass.cloud.vms.has(call.name)) ?? [];
   await sendAll(pass, "deletions", unanswered, (call) => deleteIfOurs(pass, call, compute));
 }

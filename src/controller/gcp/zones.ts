@@ -5,7 +5,7 @@ export type ZoneRecords = NonNullable<GcpLedger["zones"]>;
 
 /** Long enough for every other zone to be tried meanwhile. */
 const FIRST_WAIT_MS = MINUTE;
-const LONGEST_WAIT_MS = 10 * MINUTE;
+export const LONGEST_WAIT_MS = 10 * MINUTE;
 
 /** The zones that are not being passed over; all of them if that leaves none. */
 export function openZones(zones: readonly string[], records: ZoneRecords = {}, now: number): string[] {
@@ -17,11 +17,15 @@ export const isClosed = (records: ZoneRecords, zone: string, now: number): boole
   (records[zone]?.until ?? 0) > now;
 
 /** Launches that fail together count as one failure. */
-export function close(records: ZoneRecords, zone: string, now: number): ZoneRecords {
+export function close(
+  records: ZoneRecords,
+  zone: string,
+  { now, why, waitMs = FIRST_WAIT_MS }: { now: number; why: string; waitMs?: number },
+): ZoneRecords {
   if (isClosed(records, zone, now)) return records;
   const failures = records[zone]?.failures ?? 0;
-  const until = now + Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_WAIT_MS);
-  return { ...records, [zone]: { failures: failures + 1, until } };
+  const until = now + Math.min(waitMs * 2 ** failures, LONGEST_WAIT_MS);
+  return { ...records, [zone]: { failures: failures + 1, until, why } };
 }
 
 export function reopen(records: ZoneRecords, zone: string): ZoneRecords {
