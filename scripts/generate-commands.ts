@@ -7,7 +7,17 @@ const INTRODUCTION = `# Commands
 Every flag has an environment variable. The flag wins, and an empty variable counts as unset. Where two variables
 are listed, the first wins. A switch takes a value only after \`=\`, as in \`--leader-elect=false\`.
 
-Exit codes: 0 done, 1 failed, 2 wrong usage or configuration.`;
+Exit codes: 0 done, 1 failed, 2 wrong usage or configuration.
+
+A file past its limit is refused at once. A kubeconfig or user data may be a pipe that ends within 5 s; standard input
+may take any time. No other file may be a pipe.
+
+| File | Limit |
+|---|---|
+| Kubeconfig | 8 MiB |
+| Tokens, certificates, keys, the clouds' credential and configuration files, \`--uptime-from-file\` | 1 MiB |
+| User data | 256 KiB |
+| Webhook template | 64 KiB |`;
 
 function sections(spec: CommandSpec, prefix: string): string[] {
   const name = `${prefix} ${spec.usage}`;

@@ -12,7 +12,7 @@ import { type Line, render } from "../report/terminal/lines.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { silentLog } from "../runtime/log.ts";
 import { sleep } from "../runtime/time.ts";
-import { text, type Values } from "./settings.ts";
+import { text, toggle, type Values } from "./settings.ts";
 import { clusterSettings, outputSetting } from "./shared-settings.ts";
 
 export const inspectionSettings = {
@@ -24,6 +24,8 @@ export const inspectionSettings = {
     "nodetide-controller",
   ),
 };
+
+export const allSetting = toggle("Leave out no row of a long list, and no word of a long message");
 
 type InspectionValues = Values<typeof inspectionSettings>;
 

@@ -2,11 +2,14 @@ import type { Pod } from "../api/objects.ts";
 import type { EventRecorder, EventReport } from "../kube/events.ts";
 import { PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
+import { remember } from "../planner/memo.ts";
 import type { PodVerdict } from "../planner/types.ts";
+import { byReason, shortened } from "../report/words.ts";
 import { MINUTE } from "../runtime/time.ts";
 
 /** A burst of pods must not become a burst of writes just when the API server is busiest. */
 const PER_PLAN = 50;
+const REASONS = 3;
 /** The API server keeps an Event for an hour. */
 const REPEAT_MS = 30 * MINUTE;
 
@@ -19,7 +22,9 @@ function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "
     };
   }
   if (verdict.kind !== "unplaceable") return undefined;
-  const reasons = verdict.groups.map(({ group, why }) => `${group}: ${why}`).join("; ");
+  const all = byReason(verdict.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
+  const more = all.length > REASONS ? ['"nodetide explain pod" has the rest'] : [];
+  const reasons = [...all.slice(0, REASONS), ...more].join("; ");
   return {
     reason: "NotTriggerScaleUp",
     message: `No node group can hold this pod. ${reasons}`,
@@ -40,10 +45,11 @@ export class PodNews {
   tell(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
     const told = new Map<string, { message: string; at: number }>();
     const now = performance.now();
+    const worded = new Map<PodVerdict, ReturnType<typeof newsOf>>();
     let allowance = PER_PLAN;
     for (const [key, verdict] of verdicts) {
       const { metadata } = pods.get(key) ?? {};
-      const news = newsOf(verdict);
+      const news = remember(worded, verdict, () => newsOf(verdict));
       if (!metadata || !news) continue;
       const before = this.#told.get(metadata.uid);
       if (before?.message === news.message && now - before.at < REPEAT_MS) told.set(metadata.uid, before);

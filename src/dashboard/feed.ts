@@ -55,8 +55,8 @@ export class Feed {
   }
 
   #survey(): Survey {
-    const { cache, kube, log, signal } = this.#replica;
-    this.#sources ??= { cache, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
+    const { cache, kube, log, signal, dryRun } = this.#replica;
+    this.#sources ??= { cache, dryRun, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
     return takeSurvey(this.#sources, Date.now());
   }
 }

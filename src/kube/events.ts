@@ -19,6 +19,7 @@ const REPEAT_AFTER_MS = 10 * MINUTE;
 const REMEMBERED = 5000;
 const MAX_BACKLOG = 5000;
 const SENDERS = 4;
+const MAX_MESSAGE = 1024;
 
 const identityOf = ({ kind, object, reason, message }: EventReport): string =>
   [kind.kind, object.namespace, object.name, object.uid, reason, message].join("\n");
@@ -93,7 +94,7 @@ export class EventRecorder {
       involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid },
       type: warning ? "Warning" : "Normal",
       reason,
-      message: message.slice(0, 2000),
+      message: message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE - 1)}…` : message,
       source: { component: component ?? this.#component },
       firstTimestamp: now,
       lastTimestamp: now,

@@ -1,6 +1,7 @@
 import { keyOf, type Pod } from "../api/objects.ts";
-import { isWorkload } from "../api/pods.ts";
+import { workloadsToMove } from "../api/pods.ts";
 import { replacementOf } from "../api/replacement.ts";
+import type { RecordedNotice } from "../api/retirement.ts";
 import { drainNotices, type Machine } from "../inventory/inventory.ts";
 import { allowedBy, Budgets } from "../planner/budgets.ts";
 import { compareText } from "../planner/order.ts";
@@ -33,6 +34,11 @@ function stepOf({ node }: Machine, pods: DrainPod[] | undefined, now: number): D
   return promised && !pods?.some(({ state }) => state === "terminating") ? "awaitingReplacement" : "evicting";
 }
 
+function reasonOf({ removal }: Machine, notice: RecordedNotice | undefined): string {
+  if (removal?.reason === "Expired" && !notice?.deadline) return removal.reason;
+  return notice?.reason ?? (removal ? "ScaleDown" : "StateChange");
+}
+
 const earliest = (times: (string | number | undefined)[]): string | undefined =>
   times.flatMap((time) => timestamp(time) ?? []).sort()[0];
 
@@ -42,16 +48,16 @@ export function reportDrain(
   budgets = new Budgets(survey.budgets),
 ): Drain {
   const notices = drainNotices(machine.node);
-  const pods = podsOf(survey, machine)
-    ?.filter(isWorkload)
-    .map((pod) => reportPod(pod, budgets))
+  const present = podsOf(survey, machine);
+  const pods = (present && workloadsToMove(present, machine.node))
+    ?.map((pod) => reportPod(pod, budgets))
     .sort(comparePods);
   const notice = notices.find(({ deadline }) => deadline) ?? notices[0];
   return {
     id: machine.id,
     node: machine.node?.metadata.name,
     group: group?.metadata.name,
-    reason: notice?.reason ?? (machine.removal ? "ScaleDown" : "StateChange"),
+    reason: reasonOf(machine, notice),
     why: machine.why ?? "it is returning to the warm pool",
     step: stepOf(machine, pods, survey.now),
     since: earliest([...notices.map(({ since }) => since), machine.removal?.since ?? machine.since]),

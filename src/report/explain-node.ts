@@ -1,5 +1,7 @@
+import { isSized } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
+import type { Machine } from "../inventory/inventory.ts";
 import type { NodeVerdict } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
 import { reportDrain } from "./drains.ts";
@@ -7,48 +9,63 @@ import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { everyMachine, type Placed, podsOf, type Survey } from "./survey.ts";
-import { closed, describeStep, sentence, timestamp } from "./words.ts";
+import { everyMachine, isUnread, type Placed, podsOf, type Survey } from "./survey.ts";
+import { closed, describeStep, sentence, someOf, timestamp } from "./words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
-function fromVerdict(verdict: NodeVerdict, now: number): Answer {
+function fromVerdict(verdict: NodeVerdict, { now, acting }: Survey): Answer {
   if (verdict.kind === "keep") return stays(verdict.why);
-  if (verdict.kind === "remove")
-    return { verdict: "remove", summary: `It is due to go now: ${verdict.why}.` };
+  const due = acting ? "is due to go" : "would go";
+  if (verdict.kind === "remove") return { verdict: "remove", summary: `It ${due} now: ${verdict.why}.` };
+  const left = verdict.until - now;
   const when =
-    verdict.until > now
-      ? `goes in ${formatDuration(verdict.until - now)} if nothing changes`
-      : "is due to go";
+    left > 0 ? `${acting ? "goes" : "would go"} in ${formatDuration(left)} if nothing changes` : due;
   return { verdict: "waiting", summary: `It ${when}: ${verdict.why}.`, removeAt: timestamp(verdict.until) };
 }
 
-function explainReady({ plans, gaps, now }: Survey, { machine, group }: Placed): Answer {
-  const unknown: Answer = {
-    verdict: "unknown",
-    summary: "Whether it could go cannot be worked out from here.",
-  };
-  if (!group) {
-    const hidden = gaps.some(({ source, state }) => source.includes("nodegroups") && state !== "absent");
-    return hidden ? unknown : stays("it is in no NodeGroup, so nodetide never scales it down");
-  }
+const unknown = (because = ""): Answer => ({
+  verdict: "unknown",
+  summary: `Whether it could go cannot be worked out from here${because}.`,
+});
+
+function explainUngrouped({ gaps, groups }: Survey, { why, cordoned }: Machine): Answer {
+  if (gaps.some(({ source, state }) => source.includes("nodegroups") && state !== "absent")) return unknown();
+  const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
+  if (unread.length > 0)
+    return unknown(`: it may be in ${someOf(unread)}, whose status no controller has written`);
+  return stays((!cordoned && why) || "it is in no NodeGroup, so nodetide does not scale it down");
+}
+
+function explainReady(survey: Survey, { machine, group }: Placed): Answer {
+  if (!group) return explainUngrouped(survey, machine);
+  if (machine.removal) return { verdict: "waiting", summary: closed(`It is to be replaced: ${machine.why}`) };
+  if (isSized(group) && isUnread(group)) return unknown(": no controller has written its group's status");
   if (!group.status?.ledger) return stays(`its group is ${group.metadata.name}, and ${whyNotSized(group)}`);
-  if (!plans) return unknown;
-  const verdict = plans.down().nodes.get(machine.node?.metadata.name ?? "");
-  return verdict ? fromVerdict(verdict, now) : stays(machine.why ?? "it is not in service");
+  if (!survey.plans) return unknown();
+  const verdict = survey.plans.down().nodes.get(machine.node?.metadata.name ?? "");
+  return verdict ? fromVerdict(verdict, survey) : stays(machine.why ?? "it is not in service");
+}
+
+function explainFailed({ failure, removal, why }: Machine): Answer {
+  if (failure === "unmatched") return { verdict: "failed", summary: closed(`It is left alone: ${why}`) };
+  return {
+    verdict: "failed",
+    summary: closed(`It has failed${removal ? " and is being removed" : ""}: ${why}`),
+  };
 }
 
 function explainStarting({ now }: Survey, { machine: { fromPool, node, joinBy = now } }: Placed): Answer {
   const origin = fromPool ? " from the warm pool" : "";
   const step = node ? "its Node is not yet usable" : "its Node has not yet registered";
-  const summary = `It is starting${origin}, and ${step}. It counts as failed in ${formatDuration(joinBy - now)}.`;
-  return { verdict: "starting", summary };
+  const limit = joinBy > now ? ` It counts as failed in ${formatDuration(joinBy - now)}.` : "";
+  return { verdict: "starting", summary: `It is starting${origin}, and ${step}.${limit}` };
 }
 
 function answerFor(survey: Survey, placed: Placed): Answer {
-  const { phase, why, removal, cloudState } = placed.machine;
+  const { phase, why, cloudState } = placed.machine;
   switch (phase) {
     case "Warming":
       return { verdict: "pooled", summary: `It is on its way into the warm pool (${cloudState}).` };
@@ -66,10 +83,7 @@ function answerFor(survey: Survey, placed: Placed): Answer {
       return { verdict: "draining", summary, drain, removeAt: drain.deadline };
     }
     case "Failed":
-      return {
-        verdict: "failed",
-        summary: closed(`It has failed${removal ? " and is being removed" : ""}: ${why}`),
-      };
+      return explainFailed(placed.machine);
     case "Gone":
       return { verdict: "failed", summary: `Only its Node is left: ${why}.` };
     case "Ready":

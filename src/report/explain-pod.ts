@@ -35,7 +35,8 @@ function explainUpcoming(survey: Survey, { group, machine: id }: PodVerdict & { 
     (one) => one.group?.metadata.name === group && one.machine.id === id,
   );
   const answer = { verdict: "upcoming", group } as const;
-  if (!placed) return { ...answer, summary: `${group} has asked the cloud for a machine that will hold it.` };
+  const asks = survey.dryRun ? "would ask" : "has asked";
+  if (!placed) return { ...answer, summary: `${group} ${asks} the cloud for a machine that will hold it.` };
   const machine = reportMachine(survey, placed);
   const start = machine.fromPool ? "from the warm pool" : "from a cold start";
   const age = machine.since ? `, ${formatDuration(survey.now - Date.parse(machine.since))} so far` : "";

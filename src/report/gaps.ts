@@ -24,6 +24,8 @@ export function watchGaps(states: readonly (readonly [string, InformerState])[])
   });
 }
 
+const DRY_RUN = "A dry run writes nothing: only its log and its dashboard show what it would do.";
+
 /** Allows for a hand-over, and for a clock that differs from the controller's. */
 const SLACK_MS = 15 * SECOND;
 
@@ -37,9 +39,9 @@ export function controllerGaps(leases: readonly Lease[], now: number): Gap[] {
   if (silences.some(({ alive }) => alive)) return [];
   const silentMs = Math.min(...silences.map(({ ms }) => ms).filter(Number.isFinite));
   if (silentMs === Number.POSITIVE_INFINITY) {
-    const message = "No Lease shows whether a controller is running. If none is, this may be old.";
+    const message = `No Lease shows whether a controller is running. If none is, this may be old. ${DRY_RUN}`;
     return [{ source, state: "unknown", message }];
   }
-  const message = `The controller is not running: it was last seen ${formatDuration(silentMs)} ago. Unless one runs with no Lease, no group is being sized, and this may be old.`;
+  const message = `The controller is not running: it was last seen ${formatDuration(silentMs)} ago. Unless one runs with no Lease, no group is being sized, and this may be old. ${DRY_RUN}`;
   return [{ source, state: "stopped", message }];
 }

@@ -35,6 +35,21 @@ export function ungroupedMachine(node: Node, now: number): Machine[] {
   return takeInventory([], [machine], { nodesOfMachine: () => [node], nodesOfGroup: () => [] }, now);
 }
 
+/** Says so of a Node that names no machine, and has the address of a group's. */
+export function withLikenesses(ungrouped: Machine[], groups: Survey["groups"]): Machine[] {
+  const likenesses = new Map<string | undefined, string>();
+  for (const { group, machines } of groups) {
+    for (const { id, possibleNode } of machines) {
+      const why = `it has no providerID, and may be ${id} of ${group.metadata.name}`;
+      if (possibleNode) likenesses.set(possibleNode.name, why);
+    }
+  }
+  return ungrouped.map((machine) => ({
+    ...machine,
+    why: machine.why ?? likenesses.get(machine.node?.metadata.name),
+  }));
+}
+
 /** Trimmed pods share their `containers` only when all their requests are equal. */
 const knownRequests = new WeakMap<object, Request[]>();
 
@@ -60,8 +75,8 @@ function loadOf(node: Node, pods: Pod[]): Pick<MachineReport, "pods" | "cpuPerce
   };
 }
 
-function whyCordoned({ node, phase }: Machine): string | undefined {
-  if (!node?.spec?.unschedulable || phase !== "Ready") return undefined;
+function whyCordoned({ node, cordoned, removal }: Machine): string | undefined {
+  if (!node || !cordoned || removal) return undefined;
   const [notice] = noticesOn(node);
   return notice ? `cordoned: ${describeNotice(notice)}` : "cordoned";
 }
@@ -83,7 +98,8 @@ export function reportMachine(survey: Survey, placed: Placed): MachineReport {
   return {
     id: machine.id,
     phase: machine.phase,
-    why: machine.why ?? whyCordoned(machine),
+    why: whyCordoned(machine) ?? machine.why,
+    cordoned: machine.cordoned,
     node: node?.metadata.name,
     zone: machine.zone || undefined,
     instanceType: machine.instanceType,

@@ -9,6 +9,8 @@ export interface MachineReport {
   id: string;
   phase: Phase;
   why?: string;
+  /** It is Ready, and closed to new pods. */
+  cordoned?: boolean;
   node?: string;
   zone?: string;
   instanceType?: string;

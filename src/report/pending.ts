@@ -4,44 +4,57 @@ import { controllerOf } from "../api/pods.ts";
 import { remember } from "../planner/memo.ts";
 import { compareText } from "../planner/order.ts";
 import type { PodVerdict } from "../planner/types.ts";
+import { groupBy } from "../runtime/collections.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
-import type { Survey } from "./survey.ts";
-import { timestamp } from "./words.ts";
+import { isUnread, type Survey } from "./survey.ts";
+import { someOf, timestamp } from "./words.ts";
 
 export type Outlook = Pick<Pending, "verdict" | "why" | "groups">;
 
-export const whyNotSized = (group: NodeGroup): string =>
-  isSized(group)
-    ? "the controller has not yet taken it up"
-    : "nodetide does not size it: its spec has neither autoscaling nor replicas";
+/** More entries than this that are alike, in one namespace, become one. */
+const MAX_ALIKE = 20;
+
+export function whyNotSized(group: NodeGroup): string {
+  if (!isSized(group)) return "nodetide does not size it: its spec has neither autoscaling nor replicas";
+  const fault = group.status?.conditions?.find(({ status }) => status === "False");
+  return fault?.message ?? "no controller has written its status";
+}
 
 /** The planner speaks only for the groups that it is given. */
 function refusalsOf({ groups }: Survey, planned: Refusal[]): Refusal[] {
+  const byGroup = new Map(planned.map((refusal) => [refusal.group, refusal]));
   return groups.map(({ group }) => {
     const { name } = group.metadata;
-    return planned.find((refusal) => refusal.group === name) ?? { group: name, why: whyNotSized(group) };
+    return byGroup.get(name) ?? { group: name, why: whyNotSized(group) };
   });
 }
 
+function outlookWithNoRoom(survey: Survey, planned: Refusal[]): Outlook {
+  const groups = refusalsOf(survey, planned);
+  const unread = survey.groups.flatMap(({ group }) =>
+    isSized(group) && isUnread(group) ? group.metadata.name : [],
+  );
+  if (unread.length > 0) {
+    const why = `no node has room, and whether ${someOf(unread)} would grow for it cannot be worked out from here`;
+    return { verdict: "unknown", why, groups };
+  }
+  const lack = groups.length > 0 ? "no group can help" : "there is no NodeGroup that could grow";
+  return { verdict: "unplaceable", why: `no node has room, and ${lack}`, groups };
+}
+
 export function outlookOf(survey: Survey, verdict: PodVerdict | undefined): Outlook {
-  const say = (why: string, groups: Refusal[] = []): Outlook => ({
-    verdict: verdict?.kind ?? "unknown",
-    why,
-    groups,
-  });
+  const say = (why: string): Outlook => ({ verdict: verdict?.kind ?? "unknown", why, groups: [] });
   switch (verdict?.kind) {
     case "fits":
       return say("it fits a node that is there, and waits for the scheduler");
     case "upcoming":
-      return say(`a machine is on its way in ${verdict.group}`);
+      return say(`a machine ${survey.dryRun ? "would come" : "is on its way"} in ${verdict.group}`);
     case "grow":
-      return say(`${verdict.group} is about to grow for it`);
+      return say(`${verdict.group} ${survey.acting ? "is about to" : "would"} grow for it`);
     case "ignored":
       return say(`no group grows for it: it ${verdict.why}`);
     case "unplaceable":
-      return survey.groups.length > 0
-        ? say("no node has room, and no group can help", refusalsOf(survey, verdict.groups))
-        : say("no node has room, and there is no NodeGroup that could grow");
+      return outlookWithNoRoom(survey, verdict.groups);
     default:
       return say("the scheduler found no node, and what a group could do cannot be worked out from here");
   }
@@ -55,7 +68,39 @@ function workloadOf(pod: Pod): string {
   return keyOf({ metadata: { name: name ?? pod.metadata.name, namespace: pod.metadata.namespace } });
 }
 
-/** Those that nothing will help come first. */
+/** An entry's namespace and reasons, less the names and amounts that differ from pod to pod. */
+function gistOf({ pods: [pod = ""], why, groups }: Pending): string {
+  const [namespace, name = ""] = pod.split("/");
+  const reasons = [why, ...new Set(groups.map((refusal) => refusal.why))].join("\n");
+  const words = reasons.split(/[ \n]/).filter((word) => !/\d/.test(word) && !word.includes(`-${name}`));
+  return `${namespace} ${words.join(" ")}`;
+}
+
+function sharedStart(a: string, b: string): string {
+  let length = 0;
+  while (length < a.length && a[length] === b[length]) length++;
+  return a.slice(0, length);
+}
+
+/** Thousands of bare pods, of Jobs, or of replicas with a volume each, are one piece of news. */
+function folded(entries: Pending[]): Pending[] {
+  const [first] = entries;
+  if (!first || entries.length <= MAX_ALIKE) return entries;
+  const workloads = [...new Set(entries.map(({ workload }) => workload))];
+  const differs = ({ why, groups }: Pending): boolean =>
+    why !== first.why || groups.some((refusal, index) => refusal.why !== first.groups[index]?.why);
+  return [
+    {
+      ...first,
+      workload: workloads.length > 1 ? `${workloads.reduce(sharedStart)}*` : first.workload,
+      pods: entries.flatMap(({ pods }) => pods),
+      since: entries.flatMap(({ since }) => since ?? []).sort()[0],
+      why: entries.some(differs) ? `${first.why} (as for ${first.pods[0]}; the others are alike)` : first.why,
+    },
+  ];
+}
+
+/** Those that nothing will help come first, then the largest. */
 export function reportPending(survey: Survey): Pending[] {
   const pods = survey.pods?.unschedulable ?? [];
   const verdicts = pods.length > 0 ? survey.plans?.up().pods : undefined;
@@ -74,5 +119,9 @@ export function reportPending(survey: Survey): Pending[] {
     if (created && (!entry.since || created < entry.since)) entry.since = created;
   }
   const rank = ({ verdict }: Pending): number => POD_VERDICTS.indexOf(verdict);
-  return [...entries.values()].sort((a, b) => rank(a) - rank(b) || compareText(a.workload, b.workload));
+  return [...groupBy([...entries.values()], gistOf).values()]
+    .flatMap(folded)
+    .sort(
+      (a, b) => rank(a) - rank(b) || b.pods.length - a.pods.length || compareText(a.workload, b.workload),
+    );
 }

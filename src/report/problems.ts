@@ -4,7 +4,7 @@ import { keyOf } from "../api/objects.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
-import { remember } from "../planner/memo.ts";
+import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
 import type { Survey } from "./survey.ts";
@@ -18,13 +18,17 @@ const URGENT_MS = MINUTE;
 /** The reasons of conditions that the controller is mending by itself. */
 const PASSING = new Set([RETRYING, "Updating"]);
 
-function groupProblems(group: NodeGroup, now: number): Problem[] {
+function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
   const subject = `group ${group.metadata.name}`;
   const { conditions } = group.status ?? {};
   if (!conditions) {
-    const message = "No controller has taken it up. Check that one runs, and read its log.";
-    const late = now - createdAt(group) > TAKE_UP_MS;
-    return late ? [{ severity: "error", reason: "NotTakenUp", subject, message }] : [];
+    if (now - createdAt(group) <= TAKE_UP_MS) return [];
+    // A dry run holds no Lease.
+    const mayBeDryRun = gaps.some(({ source }) => source === "controller");
+    const [severity, message] = mayBeDryRun
+      ? (["warning", "No controller has written its status: none runs, or only a dry run."] as const)
+      : (["error", "The controller has not taken it up. Read its log."] as const);
+    return [{ severity, reason: "NotTakenUp", subject, message }];
   }
   const failing = conditions.filter(({ status }) => status === "False");
   // `Ready` repeats the words of another condition, and one cause can fail several.
@@ -38,16 +42,20 @@ function groupProblems(group: NodeGroup, now: number): Problem[] {
 }
 
 function machineProblems(subject: string, machines: Machine[]): Problem[] {
-  const byWhy = new Map<string, string[]>();
-  for (const { phase, why = "it failed", node, id } of machines) {
-    if (phase === "Failed") remember(byWhy, why, () => []).push(node?.metadata.name ?? id);
-  }
-  return [...byWhy].map(([why, names]) => ({
-    severity: "error",
-    reason: "MachineFailed",
-    subject,
-    message: sentence(`${count(names.length, "machine")} failed (${someOf(names)}): ${why}`),
-  }));
+  const failed = machines.filter(({ phase }) => phase === "Failed");
+  return [...groupBy(failed, ({ why = "it failed" }) => why)].map(([why, same]) => {
+    const names = same.map(({ node, id }) => node?.metadata.name ?? id);
+    // For all that is known, it is at work.
+    const unmatched = same[0].failure === "unmatched";
+    return {
+      severity: unmatched ? "warning" : "error",
+      reason: unmatched ? "MachineUnmatched" : "MachineFailed",
+      subject,
+      message: sentence(
+        `${count(names.length, "machine")} ${unmatched ? "left alone" : "failed"} (${someOf(names)}): ${why}`,
+      ),
+    };
+  });
 }
 
 function drainProblems({ now, budgets }: Survey, drain: Drain): Problem[] {
@@ -82,7 +90,7 @@ function pendingProblems(pending: Pending[]): Problem[] {
 export function findProblems(survey: Survey, drains: Drain[], pending: Pending[]): Problem[] {
   return [
     ...survey.groups.flatMap(({ group, machines }) => [
-      ...groupProblems(group, survey.now),
+      ...groupProblems(group, survey),
       ...machineProblems(`group ${group.metadata.name}`, machines),
     ]),
     ...machineProblems("nodes in no group", survey.ungrouped),

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS } from "../api/marks.ts";
+import { PodNews } from "../controller/pod-news.ts";
 import { storedInventory } from "../inventory/inventory.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { ago, budget, meta, NOW, node, nodeFrom, pod, pods, template } from "../planner/testing/objects.ts";
@@ -9,12 +10,16 @@ import { controllerGaps } from "./gaps.ts";
 import { ungroupedMachine } from "./machines.ts";
 import { buildReport } from "./report.ts";
 import { suggest } from "./suggest.ts";
+import { Excerpt } from "./terminal/excerpt.ts";
+import { explanationBlocks } from "./terminal/explanation.ts";
 import { render, table, toned } from "./terminal/lines.ts";
+import { statusBlocks } from "./terminal/status.ts";
 
 const noNodes = { nodesOfMachine: () => [], nodesOfGroup: () => [] };
 
 const survey = ({ nodes = [], pods = [], groups = [], verdicts = undefined, ...more } = {}) => ({
   now: NOW,
+  acting: true,
   groups: groups.map((group) => ({ group, machines: storedInventory(group, noNodes, NOW) })),
   ungrouped: nodes.flatMap((each) => ungroupedMachine(each, NOW)),
   pods: {
@@ -175,6 +180,147 @@ describe("pods", () => {
       verdict,
       summary: expect.stringContaining(says),
     });
+  });
+});
+
+const textOf = (seen, all = false) => render(statusBlocks(buildReport(seen), new Excerpt(all)), false);
+const times = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+describe("a group whose status no controller has written, as in a dry run", () => {
+  const seen = survey({
+    groups: [group(undefined)],
+    nodes: [node("n")],
+    pods: [pod("web")],
+    verdicts: { "default/web": { kind: "unplaceable", groups: [] } },
+    gaps: controllerGaps([], NOW),
+  });
+
+  test("is not said to be empty, or of no help", () => {
+    expect(buildReport(seen).problems).toMatchObject([{ severity: "warning", reason: "NotTakenUp" }]);
+    expect(textOf(seen)).toMatch(/machines not known.*Nodes in no known group.*A dry run writes nothing/s);
+    expect(explainPod(seen, pod("web"))).toMatchObject({
+      verdict: "unknown",
+      summary: expect.stringContaining("whether g would grow"),
+    });
+    expect(explainNode(seen, "n")).toMatchObject({
+      verdict: "unknown",
+      summary: expect.stringContaining("may be in g"),
+    });
+  });
+
+  test("differs from one that the controller could not find", () => {
+    const conditions = [{ type: "Ready", status: "False", message: "No such group." }];
+    expect(
+      explainPod({ ...seen, groups: [{ group: group({ conditions }), machines: [] }] }, pod("web")),
+    ).toMatchObject({
+      verdict: "unplaceable",
+      groups: [{ why: "No such group." }],
+    });
+  });
+});
+
+describe("a machine that is not simply at work", () => {
+  const withMachine = (machine, nodes = []) =>
+    survey({
+      groups: [group({ ledger: { removals: [] }, machines: [{ id: "i-1", state: "running", ...machine }] })],
+      nodes,
+    });
+
+  test("is counted as cordoned", () => {
+    const cordoned = { ...node("n"), spec: { unschedulable: true } };
+    const seen = survey({ groups: [group({})] });
+    seen.groups[0].machines = ungroupedMachine(cordoned, NOW);
+    expect(buildReport(seen).groups[0].machines).toMatchObject([
+      { phase: "Ready", cordoned: true, why: "cordoned" },
+    ]);
+    expect(textOf(seen)).toContain("1 Ready (1 cordoned)");
+  });
+
+  test.for([
+    {
+      machine: { doubt: "it was there before us" },
+      reason: "MachineUnmatched",
+      says: /^It is left alone: it has no Node/,
+    },
+    {
+      machine: { startupTaint: "efs/not-ready" },
+      reason: "MachineFailed",
+      says: /start-up taint efs\/not-ready/,
+    },
+    { machine: { nodeDeleted: true }, reason: "MachineFailed", says: /its Node was deleted/ },
+  ])("is explained as $says", ({ machine, reason, says }) => {
+    const seen = withMachine({ joinBy: NOW - 1, ...machine });
+    expect(buildReport(seen).problems.map((problem) => problem.reason)).toContain(reason);
+    expect(explainNode(seen, "i-1").summary).toMatch(says);
+  });
+});
+
+describe("a large cluster", () => {
+  const failing = (index) => [{ type: "Ready", status: "False", message: `${index} ${"long ".repeat(400)}` }];
+  const groups = times(100, (index) => ({
+    ...group({
+      conditions: failing(index),
+      machines: times(50, (at) => ({ id: `i-${index}-${at}`, state: "running" })),
+    }),
+    metadata: meta(`group-${index}`),
+  }));
+  const refusing = (why) => ({
+    kind: "unplaceable",
+    groups: groups.map(({ metadata }) => ({ group: metadata.name, why })),
+  });
+  const tooLarge = refusing("needs 64 CPU");
+  const owned = (name, owner, namespace = "default") => {
+    const made = pod(name);
+    const ownerReferences = owner && [{ kind: "Job", name: owner, controller: true }];
+    return { ...made, metadata: { ...made.metadata, namespace, ownerReferences } };
+  };
+  function waiting(make, verdictOf = () => tooLarge) {
+    const pods = times(5000, make);
+    const verdicts = Object.fromEntries(
+      pods.map(({ metadata }) => [`${metadata.namespace}/${metadata.name}`, verdictOf(metadata.name)]),
+    );
+    return survey({ groups, pods, verdicts, nodes: times(200, (index) => draining(`n-${index}`)) });
+  }
+
+  test.for([
+    { of: "one workload", make: (index) => owned(`web-${index}`, "web"), workload: "default/web" },
+    { of: "no owner", make: (index) => owned(`web-${index}`), workload: "default/web-*" },
+    { of: "a Job each", make: (index) => owned(`run-${index}-x`, `run-${index}`), workload: "default/run-*" },
+    {
+      of: "a volume each",
+      make: (index) => owned(`db-${index}`, "db"),
+      verdictOf: (name) => ({ kind: "ignored", why: `waits for its volume claim data-${name} to be bound` }),
+      workload: "default/db",
+    },
+  ])("with 5,000 pending pods of $of has one entry for them", ({ make, verdictOf, workload }) => {
+    const { pending } = buildReport(waiting(make, verdictOf));
+    expect(pending.map((entry) => [entry.workload, entry.pods.length])).toEqual([[workload, 5000]]);
+  });
+
+  test("fits two screens, and --all has the rest", () => {
+    const seen = waiting((index) => owned(`web-${index}`, "web", `team-${index % 50}`));
+    const text = textOf(seen);
+    expect(text.split("\n").length).toBeLessThan(80);
+    expect(text.length).toBeLessThan(10_000);
+    expect(text).toMatch(/group-0, group-1, group-2 and 97 more +needs 64 CPU/);
+    expect(text).toContain("and 45 more workloads");
+    expect(textOf(seen, true)).toContain("i-99-49");
+  });
+
+  test("gets a short explanation and a short Event for a pod, though each group has its own reason", () => {
+    const verdict = {
+      kind: "unplaceable",
+      groups: groups.map(({ metadata, status }) => ({
+        group: metadata.name,
+        why: status.conditions[0].message,
+      })),
+    };
+    const explanation = explainPod(survey({ groups, verdicts: { "default/web": verdict } }), pod("web"));
+    expect(explanation.groups).toHaveLength(100);
+    expect(render(explanationBlocks(explanation, new Excerpt(false)), false).length).toBeLessThan(10_000);
+    const events = [];
+    new PodNews({ emit: (event) => events.push(event) }).tell(new Map([["web", verdict]]), { get: pod });
+    expect(events[0].message).toMatch(/^No node group can hold this pod\. group-0: .{1,900} has the rest$/);
   });
 });
 

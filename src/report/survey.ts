@@ -7,6 +7,10 @@ import type { Gap } from "./model.ts";
 /** The cluster at one moment. Every report and explanation is a pure function of it. */
 export interface Survey {
   now: number;
+  /** It is a dry run's own view, in which its NodeGroups have the status that it would write. */
+  dryRun?: boolean;
+  /** As far as can be seen, a controller carries the plans out. */
+  acting: boolean;
   groups: { group: NodeGroup; machines: Machine[] }[];
   ungrouped: Machine[];
   /** Absent where pods cannot be read. */
@@ -17,6 +21,9 @@ export interface Survey {
   events: KubeEvent[];
   gaps: Gap[];
 }
+
+/** No controller runs, or only a dry run, so nothing in the cluster says which machines the group has. */
+export const isUnread = ({ status }: NodeGroup): boolean => !status?.conditions && !status?.ledger;
 
 export interface Placed {
   machine: Machine;

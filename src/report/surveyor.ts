@@ -13,7 +13,8 @@ import { planScaleDown } from "../planner/scale-down.ts";
 import { planScaleUp } from "../planner/scale-up.ts";
 import type { Log } from "../runtime/log.ts";
 import { controllerGaps, watchGaps } from "./gaps.ts";
-import { ungroupedMachine } from "./machines.ts";
+import { ungroupedMachine, withLikenesses } from "./machines.ts";
+import type { Gap } from "./model.ts";
 import type { Survey } from "./survey.ts";
 
 export interface Sources {
@@ -22,6 +23,7 @@ export interface Sources {
   workloads?: Workloads;
   events?: Informer<KubeEvent>[];
   leases?: Informer<Lease>;
+  dryRun?: boolean;
 }
 
 const WORKLOAD_KINDS: Record<keyof Workloads, kinds.Resource> = {
@@ -83,24 +85,34 @@ function podsOf({ cache, workloads }: Sources): Survey["pods"] {
   return known ? { unschedulable: all.filter(isUnschedulable), on: (node) => cache.podsOn(node) } : undefined;
 }
 
+function leaseGaps({ cache, leases }: Sources, now: number): Gap[] {
+  if (!leases || cache.groups.state === "absent" || cache.groups.state === "forbidden") return [];
+  // With no NodeGroup there is nothing to be out of date, but a dry run may have discovered some.
+  const hasGroups = cache.groups.list().length > 0;
+  return controllerGaps(leases.list(), now).filter(({ state }) => hasGroups || state === "unknown");
+}
+
 export function takeSurvey(sources: Sources, now: number): Survey {
-  const { cache, workloads, events = [], leases } = sources;
+  const { cache, workloads, events = [], dryRun } = sources;
   const groups = cache.groups
     .list()
     .sort((a, b) => compareText(a.metadata.name, b.metadata.name))
     .map((group) => ({ group, machines: storedInventory(group, cache, now) }));
   const grouped = new Set(groups.flatMap(({ machines }) => machines.map(({ node }) => node)));
+  const ungrouped = cache.nodes
+    .list()
+    .flatMap((node) => (grouped.has(node) ? [] : ungroupedMachine(node, now)));
+  const gaps = [...leaseGaps(sources, now), ...watchGaps(watchStates(sources))];
   return {
     now,
+    dryRun,
+    acting: !dryRun && !gaps.some(({ state }) => state === "stopped"),
     groups,
-    ungrouped: cache.nodes.list().flatMap((node) => (grouped.has(node) ? [] : ungroupedMachine(node, now))),
+    ungrouped: withLikenesses(ungrouped, groups),
     pods: podsOf(sources),
     budgets: workloads?.budgets.list() ?? [],
     plans: plansOf(sources, now),
     events: events.flatMap((informer) => informer.list()),
-    gaps: [
-      ...(leases && groups.length > 0 ? controllerGaps(leases.list(), now) : []),
-      ...watchGaps(watchStates(sources)),
-    ],
+    gaps,
   };
 }

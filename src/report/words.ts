@@ -1,4 +1,6 @@
-import type { Drain, DrainPod, GroupReport } from "./model.ts";
+import { CONDITIONS } from "../api/conditions.ts";
+import { groupBy } from "../runtime/collections.ts";
+import type { Drain, DrainPod, GroupReport, Refusal } from "./model.ts";
 
 export const figure = new Intl.NumberFormat("en-US").format;
 
@@ -10,6 +12,20 @@ export function someOf(names: readonly string[], shown = 3): string {
   const rest = names.length - shown;
   return names.slice(0, shown).join(", ") + (rest > 0 ? ` and ${figure(rest)} more` : "");
 }
+
+export const shortened = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most - 1)}…` : text;
+
+/** One entry for each reason, with the groups that give it named in short. The rarest reason, which says most, is first. */
+export function byReason(refusals: readonly Refusal[]): Refusal[] {
+  return [...groupBy(refusals, ({ why }) => why)]
+    .sort(([, a], [, b]) => a.length - b.length)
+    .map(([why, same]) => ({ group: someOf(same.map(({ group }) => group)), why }));
+}
+
+/** No controller has read its cloud group. */
+export const isUnknown = ({ conditions }: GroupReport): boolean =>
+  !conditions.some(({ type, ok }) => type === CONDITIONS.found && ok);
 
 /** Ends a clause with one full stop. */
 export const closed = (clause: string): string => (/[.!?]$/.test(clause) ? clause : `${clause}.`);

@@ -5,11 +5,12 @@ import { explainPod } from "../../report/explain-pod.ts";
 import type { NodeExplanation, PodExplanation } from "../../report/model.ts";
 import { suggest } from "../../report/suggest.ts";
 import { everyMachine } from "../../report/survey.ts";
+import { Excerpt } from "../../report/terminal/excerpt.ts";
 import { explanationBlocks } from "../../report/terminal/explanation.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
-import { type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
+import { allSetting, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
 import { text } from "../settings.ts";
 
 const KINDS = new Map(
@@ -73,6 +74,7 @@ export const command = defineCommand({
   description: COMMANDS.explain ?? "",
   settings: {
     namespace: { ...text("The pod's namespace; unset: the context's", "NAME"), short: "n" },
+    all: allSetting,
     ...inspectionSettings,
   },
   async run(values, args) {
@@ -80,7 +82,7 @@ export const command = defineCommand({
     const inspection = await inspect(values);
     const explanation =
       kind === "pod" ? await aboutPod(inspection, name, values.namespace) : aboutNode(inspection, name);
-    print(explanation, explanationBlocks, values.output);
+    print(explanation, (value) => explanationBlocks(value, new Excerpt(values.all)), values.output);
     return 0;
   },
 });

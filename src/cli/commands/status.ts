@@ -1,12 +1,14 @@
 import type { Report } from "../../report/model.ts";
 import { paced } from "../../report/paced.ts";
 import { buildReport } from "../../report/report.ts";
+import { Excerpt } from "../../report/terminal/excerpt.ts";
+import type { Line } from "../../report/terminal/lines.ts";
 import { statusBlocks } from "../../report/terminal/status.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
-import { asText, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
+import { allSetting, asText, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
 import { toggle } from "../settings.ts";
 
 const HOME = "\x1b[H";
@@ -16,8 +18,8 @@ const WRAP_OFF = "\x1b[?7l";
 const WRAP_ON = "\x1b[?7h";
 
 /** Draws over the last screenful, so that nothing flickers or scrolls. */
-function redraw(report: Report): void {
-  const lines = asText(statusBlocks(report)).trimEnd().split("\n");
+function redraw(text: string): void {
+  const lines = text.trimEnd().split("\n");
   const room = Math.max((process.stdout.rows || 24) - 1, 2);
   const more = `(${lines.length - room + 1} more lines; run without --watch for all)`;
   const shown = lines.length > room ? [...lines.slice(0, room - 1), more] : lines;
@@ -39,10 +41,14 @@ function appendChanges(format: (report: Report) => string): (report: Report) => 
   };
 }
 
-function watcherFor(output: "text" | "json"): (report: Report) => void {
+function watcherFor(
+  output: "text" | "json",
+  blocksOf: (report: Report) => Line[][],
+): (report: Report) => void {
   if (output === "json") return appendChanges((report) => JSON.stringify(report));
-  if (process.stdout.isTTY && process.env.TERM !== "dumb") return redraw;
-  return appendChanges((report) => `--- ${report.at}\n${asText(statusBlocks(report))}`);
+  if (process.stdout.isTTY && process.env.TERM !== "dumb")
+    return (report) => redraw(asText(blocksOf(report)));
+  return appendChanges((report) => `--- ${report.at}\n${asText(blocksOf(report))}`);
 }
 
 async function watch({ survey }: Inspection, show: (report: Report) => void): Promise<void> {
@@ -63,6 +69,7 @@ export const command = defineCommand({
   description: COMMANDS.status ?? "",
   settings: {
     watch: { ...toggle("Keep showing changes, until interrupted"), short: "w" },
+    all: allSetting,
     ...inspectionSettings,
   },
   async run(values) {
@@ -70,8 +77,9 @@ export const command = defineCommand({
     if (inspection.cache.nodes.state === "forbidden") {
       throw new Error("May not list nodes. Use a context whose user may list and watch them.");
     }
-    if (values.watch) await watch(inspection, watcherFor(values.output));
-    else print(buildReport(inspection.survey()), statusBlocks, values.output);
+    const blocksOf = (report: Report): Line[][] => statusBlocks(report, new Excerpt(values.all));
+    if (values.watch) await watch(inspection, watcherFor(values.output, blocksOf));
+    else print(buildReport(inspection.survey()), blocksOf, values.output);
     return 0;
   },
 });

@@ -24,13 +24,13 @@ function labelOf(machine: MachineReport): string {
   return [nameOf(machine), phase, load, why, removeAt && "unneeded"].filter(Boolean).join(", ");
 }
 
-function captionOf({ phase, pods, since, removeAt, fromPool, why }: MachineReport): ComponentChildren {
+function captionOf({ phase, pods, since, removeAt, fromPool, cordoned }: MachineReport): ComponentChildren {
   if (removeAt) return ["may go in ", <Until key="time" time={removeAt} />];
   if (ARRIVING.includes(phase)) {
     return [fromPool ? "warm start, " : "cold start, ", since && <Age key="time" of={since} />];
   }
   if (pods === undefined || (phase !== "Ready" && phase !== "Draining")) return phase.toLowerCase();
-  return count(pods, "pod") + (why?.startsWith("cordoned") ? ", cordoned" : "");
+  return count(pods, "pod") + (cordoned ? ", cordoned" : "");
 }
 
 export function Tile({ machine, tabIndex }: Props): VNode {

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Pending } from "../../report/model.ts";
-import { count, sentence, someOf } from "../../report/words.ts";
+import { byReason, count, sentence, someOf } from "../../report/words.ts";
 import { Age } from "./clock.tsx";
 import { Panel, ShortList } from "./panel.tsx";
 
@@ -19,7 +19,7 @@ export function PendingPods({ pending }: { pending: Pending[] }): VNode {
               {since && <Age of={since} />}
             </div>
             <p class={verdict === "unplaceable" ? "blocked" : undefined}>{sentence(why)}</p>
-            <ShortList items={groups} first={4} class="reasons">
+            <ShortList items={groups.length > 4 ? byReason(groups) : groups} first={4} class="reasons">
               {({ group, why }) => (
                 <li key={group}>
                   <b>{group}</b>

@@ -1,32 +1,44 @@
 import type { NodeExplanation, PodExplanation } from "../model.ts";
+import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, toned } from "./lines.ts";
 import { deadlineOf, drainPodTable, gapLines, machineTable, refusalTable } from "./parts.ts";
 
-const podBlocks = ({ groups, scheduler }: PodExplanation): Line[][] => [
-  section("Why each group cannot help", refusalTable(groups)),
+const SHOWN = 15;
+
+const podBlocks = ({ verdict, groups, scheduler }: PodExplanation, excerpt: Excerpt): Line[][] => [
+  section(
+    verdict === "unknown" ? "Groups" : "Why each group cannot help",
+    refusalTable(groups, SHOWN, excerpt),
+  ),
   section("The scheduler says", scheduler ? [[scheduler]] : []),
 ];
 
-function nodeBlocks({ drain, pods = [] }: NodeExplanation, now: number): Line[][] {
-  if (drain) return [section("Drain", [[deadlineOf(drain, now)], ...drainPodTable(drain.pods)])];
+function nodeBlocks({ drain, pods = [] }: NodeExplanation, now: number, excerpt: Excerpt): Line[][] {
+  if (!drain)
+    return [
+      section(
+        "Pods",
+        excerpt.first(pods, SHOWN, "pod", (shown) => shown.map((name) => [name])),
+      ),
+    ];
   return [
-    section(
-      "Pods",
-      pods.map((name) => [name]),
-    ),
+    section("Drain", [
+      [deadlineOf(drain, now)],
+      ...excerpt.first(drain.pods ?? [], SHOWN, "pod", drainPodTable),
+    ]),
   ];
 }
 
-export function explanationBlocks(explanation: PodExplanation | NodeExplanation): Line[][] {
+export function explanationBlocks(explanation: PodExplanation | NodeExplanation, excerpt: Excerpt): Line[][] {
   const { kind, name, group, summary, machine } = explanation;
   const now = Date.parse(explanation.at);
   const { warnings, notes } = gapLines(explanation.gaps);
   const title = kind === "pod" ? `Pod ${name}` : `Node ${name}${group ? `, in ${group}` : ""}`;
-  return [
+  return excerpt.clip([
     warnings,
     [[toned("bold", title)], ...indented([[summary]])],
     indented(machineTable(machine ? [machine] : [], now)),
-    ...(explanation.kind === "pod" ? podBlocks(explanation) : nodeBlocks(explanation, now)),
+    ...(explanation.kind === "pod" ? podBlocks(explanation, excerpt) : nodeBlocks(explanation, now, excerpt)),
     notes,
-  ];
+  ]);
 }

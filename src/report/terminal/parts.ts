@@ -3,7 +3,8 @@
 import type { Phase } from "../../api/node-group.ts";
 import { formatDuration } from "../../runtime/time.ts";
 import type { Drain, Gap, MachineReport, Refusal } from "../model.ts";
-import { describeDrainPod } from "../words.ts";
+import { byReason, describeDrainPod } from "../words.ts";
+import type { Excerpt } from "./excerpt.ts";
 import { type Line, type Span, type Tone, table, toned } from "./lines.ts";
 
 const PHASE_TONES: Record<Phase, Tone> = {
@@ -67,5 +68,9 @@ export const drainPodTable = (pods: Drain["pods"] = []): Line[] =>
     pods.map((pod) => [pod.name, toned(pod.state === "blocked" ? "yellow" : "dim", describeDrainPod(pod))]),
   );
 
-export const refusalTable = (refusals: Refusal[]): Line[] =>
-  table(refusals.map(({ group, why }) => [group, why]));
+export function refusalTable(refusals: Refusal[], most: number, excerpt: Excerpt): Line[] {
+  const rows = (refusals.length > most && !excerpt.all ? byReason(refusals) : refusals).map(
+    ({ group, why }) => [group, why],
+  );
+  return excerpt.first(rows, most, "reason", table);
+}
