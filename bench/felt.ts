@@ -1,5 +1,5 @@
 // What users feel. The machines' times are the simulation's settings, so only the differences are nodetide's.
-import { addBootGate } from "../src/bootgate/user-data.ts";
+import { addBootGate } from "../src/providers/aws/bootgate/user-data.ts";
 import { Informer } from "../src/kube/informer.ts";
 import { PODS } from "../src/kube/resources.ts";
 import { MINUTE, SECOND } from "../src/runtime/time.ts";

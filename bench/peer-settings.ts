@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
-import { type Setting, text, type Values } from "../src/cli/settings.ts";
+import { type Setting, text, type Values } from "../src/runtime/settings.ts";
 import { withServiceAccount } from "./service-account.ts";
 
 function executableAt(typed: string): string {

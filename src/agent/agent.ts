@@ -5,7 +5,7 @@ import { childController } from "../runtime/signals.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { LabelOptions } from "./own-node.ts";
 import { Responder, type ResponderParts } from "./responder.ts";
-import type { Identity, Machine, Source } from "./source.ts";
+import type { Identity, Machine, Source } from "../providers/metadata-source.ts";
 
 export interface AgentParts extends ResponderParts {
   machine: Machine;

@@ -2,7 +2,7 @@ import { parseProviderId } from "../api/provider-id.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { OwnNode } from "./own-node.ts";
-import type { Machine } from "./source.ts";
+import type { Machine } from "../providers/metadata-source.ts";
 
 export type Cloud = "aws" | "gcp";
 

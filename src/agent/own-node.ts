@@ -9,7 +9,7 @@ import { NODES } from "../kube/resources.ts";
 import { liftMarks } from "../retirement/marks.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
-import type { Identity } from "./source.ts";
+import type { Identity } from "../providers/metadata-source.ts";
 
 export interface LabelOptions {
   eksctl: boolean;

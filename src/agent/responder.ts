@@ -7,7 +7,7 @@ import { type Log, Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
 import { MINUTE, SECOND, sleep } from "../runtime/time.ts";
 import type { OwnNode } from "./own-node.ts";
-import type { Reading } from "./source.ts";
+import type { Reading } from "../providers/metadata-source.ts";
 
 export interface ResponderParts {
   own: OwnNode;

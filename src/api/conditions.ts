@@ -1,4 +1,4 @@
-import type { Condition, NodeGroup } from "./node-group.ts";
+import type { StatusCondition, NodeGroup } from "./node-group.ts";
 
 export const CONDITIONS = {
   /** The cloud group exists, can be read, and belongs to no other NodeGroup. */
@@ -43,6 +43,6 @@ export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
 /** The reason of a failure that may well pass by itself. */
 export const RETRYING = "Retrying";
 
-export function failing({ status }: NodeGroup, type: string): Condition | undefined {
+export function failing({ status }: NodeGroup, type: string): StatusCondition | undefined {
   return status?.conditions?.find((one) => one.type === type && one.status === "False");
 }

@@ -90,7 +90,7 @@ export interface Join {
   warm: boolean;
 }
 
-export interface Condition {
+export interface StatusCondition {
   type: string;
   status: "True" | "False" | "Unknown";
   reason: string;
@@ -122,7 +122,7 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   /** Our bounds, within the cloud group's own. */
   minSize?: number;
   maxSize?: number;
-  conditions?: Condition[];
+  conditions?: StatusCondition[];
   /** The cloud group that this object, and no other, holds: on AWS, the Auto Scaling group's name. */
   cloudGroup?: string;
   /** Present once a machine of the group has had a Node here, with the cluster names that it carried then. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ordersOn } from "../controller/queue/notices.ts";
+import { ordersOn } from "../providers/aws/queue/notices.ts";
 import { ANNOTATIONS } from "./marks.ts";
 import { replacementOf } from "./replacement.ts";
 import { noticesOn } from "./retirement.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { defineCommand, runCommand } from "./command.ts";
-import { text, toggle } from "./settings.ts";
+import { text, toggle } from "../runtime/settings.ts";
 
 async function valuesOf(line, env = {}) {
   let seen = {};

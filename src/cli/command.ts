@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { messageOf, UsageError } from "../runtime/errors.ts";
-import type { Setting, Settings, Values } from "./settings.ts";
+import type { Setting, Settings, Values } from "../runtime/settings.ts";
 
 export interface CommandSpec<S extends Settings = Settings> {
   /** With its arguments, in commander's notation: `interrupt <node>`. */

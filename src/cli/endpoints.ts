@@ -2,7 +2,7 @@
 
 import type { Registry } from "prom-client";
 import { type Route, routes, serve } from "../runtime/serve.ts";
-import { integer, text, toggle, type Values } from "./settings.ts";
+import { integer, text, toggle, type Values } from "../runtime/settings.ts";
 
 const PORT = { min: 1, max: 65_535 };
 

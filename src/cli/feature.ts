@@ -1,16 +1,16 @@
-import type { AwsGroup } from "../cloud/aws/group.ts";
-import type { Replica, Term } from "../controller/context.ts";
-import type { GroupDriver, Step } from "../controller/groups/driver.ts";
-import type { MachineLookups } from "../controller/labels/lookup.ts";
-import type { Settings, Values } from "./settings.ts";
+import type { AwsGroup } from "../providers/aws/client/group.ts";
+import type { ReplicaContext, LeaderContext } from "../providers/context.ts";
+import type { Provider, Step } from "../providers/provider.ts";
+import type { MachineLookups } from "../controller/nodes/labels/lookup.ts";
+import type { Settings, Values } from "../runtime/settings.ts";
 
 /** What a feature can join. Every feature is set up before any work starts. */
-export interface Wiring extends Replica {
+export interface Wiring extends ReplicaContext {
   /** Runs `start` whenever this replica becomes the leader. Its work must end when `term.signal` aborts. */
-  lead(start: (term: Term) => void | Promise<void>): void;
-  drivers: Partial<Record<"aws" | "gcp", (term: Term) => GroupDriver>>;
+  lead(start: (term: LeaderContext) => void | Promise<void>): void;
+  drivers: Partial<Record<"aws" | "gcp", (term: LeaderContext) => Provider>>;
   /** Further upkeep for each Auto Scaling group. */
-  awsSteps: ((term: Term) => Step<AwsGroup>)[];
+  awsSteps: ((term: LeaderContext) => Step<AwsGroup>)[];
   /** How the labeller learns a machine's lifecycle, on each cloud. */
   machineLookups: MachineLookups;
 }

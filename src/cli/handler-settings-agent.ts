@@ -2,8 +2,8 @@
 
 import { endpointSettings } from "./endpoints.ts";
 import { drainSettings, optionalSeconds } from "./handler-settings.ts";
-import { MAX_HEARTBEAT_SECONDS } from "./handler-settings-queue.ts";
-import { choice, duration, integer, type Setting, text, toggle } from "./settings.ts";
+import { MAX_HEARTBEAT_SECONDS } from "../providers/aws/queue/settings.ts";
+import { choice, duration, integer, type Setting, text, toggle } from "../runtime/settings.ts";
 import { clusterSettings, logSettings } from "./shared-settings.ts";
 
 function address(help: string, placeholder: "URL" | "HOST", env: string, fallback: string): Setting<string> {

@@ -2,7 +2,7 @@
 
 import type { Log } from "../runtime/log.ts";
 import { flagOf } from "./command.ts";
-import { duration, integer, type Setting, type Settings, text, toggle, type Values } from "./settings.ts";
+import { duration, integer, type Setting, type Settings, text, toggle, type Values } from "../runtime/settings.ts";
 
 export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 

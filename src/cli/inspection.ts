@@ -1,6 +1,6 @@
 // How the commands that people run read the cluster and print what they found.
 
-import { ClusterCache } from "../capacity/cluster-cache.ts";
+import { ClusterCache } from "../cluster/cluster-cache.ts";
 import { type ClientOptions, KubeClient } from "../kube/client.ts";
 import { connect } from "../kube/connection.ts";
 import { KubeError } from "../kube/errors.ts";
@@ -12,7 +12,7 @@ import { type Line, render } from "../report/terminal/lines.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { silentLog } from "../runtime/log.ts";
 import { sleep } from "../runtime/time.ts";
-import { text, toggle, type Values } from "./settings.ts";
+import { text, toggle, type Values } from "../runtime/settings.ts";
 import { clusterSettings, outputSetting } from "./shared-settings.ts";
 
 export const inspectionSettings = {

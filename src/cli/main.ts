@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
-import { checkCredentialFiles } from "../cloud/credential-files.ts";
+import { checkCredentialFiles } from "../providers/credential-files.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runCommand } from "./command.ts";

@@ -1,4 +1,4 @@
-import { choice, text, toggle } from "./settings.ts";
+import { choice, text, toggle } from "../runtime/settings.ts";
 
 export const clusterSettings = {
   kubeconfig: text("Kubeconfig file; otherwise KUBECONFIG, or the pod's service account", "FILE"),

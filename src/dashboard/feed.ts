@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { constants, gzip } from "node:zlib";
-import type { ClusterCache } from "../capacity/cluster-cache.ts";
+import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { explainNode } from "../report/explain-node.ts";
 import type { NodeExplanation, Report } from "../report/model.ts";
@@ -12,7 +12,7 @@ import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { View } from "./protocol.ts";
 
-interface Replica {
+interface ReplicaContext {
   clusterName: string;
   dryRun: boolean;
   cache: ClusterCache;
@@ -30,11 +30,11 @@ export interface Frame {
 /** What the page shows, made on request and shared by all who look. No watch starts before the first request. */
 export class Feed {
   readonly frame: () => Frame;
-  readonly #replica: Replica;
+  readonly #replica: ReplicaContext;
   readonly #planned: () => Survey;
   #sources: Sources | undefined;
 
-  constructor(replica: Replica, sandbox: boolean) {
+  constructor(replica: ReplicaContext, sandbox: boolean) {
     this.#replica = replica;
     this.frame = paced((previous: Frame | undefined) => {
       const report = buildReport(this.#survey(), previous?.report);

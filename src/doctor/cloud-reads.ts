@@ -1,4 +1,4 @@
-import { GcpError } from "../cloud/gcp/errors.ts";
+import { GcpError } from "../providers/gcp/client/errors.ts";
 import { messageOf, TerminalError } from "../runtime/errors.ts";
 import { about, type Finding } from "./finding.ts";
 

@@ -2,7 +2,7 @@ import { nodeGroupCrd } from "../api/crd.ts";
 import type { KubeObject } from "../api/objects.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { resource } from "../kube/resources.ts";
-import { someOf } from "../report/words.ts";
+import { someOf } from "../runtime/words.ts";
 import { VERSION } from "../runtime/version.ts";
 import { about, type Finding } from "./finding.ts";
 

@@ -1,12 +1,12 @@
-import type { ClusterCache } from "../capacity/cluster-cache.ts";
-import type { Aws } from "../cloud/aws/clients.ts";
-import type { Compute } from "../cloud/gcp/compute.ts";
+import type { ClusterCache } from "../cluster/cluster-cache.ts";
+import type { Aws } from "../providers/aws/client/clients.ts";
+import type { Compute } from "../providers/gcp/client/compute.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Gap, Problem, Report } from "../report/model.ts";
-import { checkAws } from "./aws.ts";
+import { checkAws } from "../providers/aws/doctor/checks.ts";
 import { checkCrd } from "./crd.ts";
 import { about, type Check, type Finding, type Severity } from "./finding.ts";
-import { checkGcp } from "./gcp.ts";
+import { checkGcp } from "../providers/gcp/doctor.ts";
 import {
   checkInstallation,
   checkMarkOnly,

@@ -1,7 +1,7 @@
 // Other programs that do what nodetide does.
 
 import { isSized, type NodeGroup } from "../api/node-group.ts";
-import { someOf } from "../report/words.ts";
+import { someOf } from "../runtime/words.ts";
 import { about, type Finding } from "./finding.ts";
 import { handlesInterruptions, type Installation, type Program, settingOf } from "./installation.ts";
 

@@ -1,5 +1,5 @@
 import { type Line, type Tone, table, toned } from "../report/terminal/lines.ts";
-import { count } from "../report/words.ts";
+import { count } from "../runtime/words.ts";
 import type { Diagnosis } from "./diagnosis.ts";
 import type { Finding, Severity } from "./finding.ts";
 

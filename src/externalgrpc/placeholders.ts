@@ -2,7 +2,7 @@
 // an error, which it then deletes.
 
 import type { Ledger } from "../api/ledger.ts";
-import { launchesHeld } from "../capacity/backoff.ts";
+import { launchesHeld } from "../ledger/launch-backoff.ts";
 import type { Instance } from "./messages.ts";
 import { emptyPlaces, type ServedGroup } from "./served-group.ts";
 

@@ -1,9 +1,9 @@
 import type { Ledger } from "../api/ledger.ts";
 import type { Node } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
-import type { ClusterCache } from "../capacity/cluster-cache.ts";
-import { patchHandOver } from "../capacity/hand-over.ts";
-import type { GroupRecords } from "../capacity/records.ts";
+import type { ClusterCache } from "../cluster/cluster-cache.ts";
+import { patchHandOver } from "../cluster/hand-over.ts";
+import type { GroupRecords } from "../cluster/records.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
 import { NODE_GROUPS, NODES } from "../kube/resources.ts";

@@ -10,7 +10,7 @@ import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, isUnread, type Placed, podsOf, type Survey } from "./survey.ts";
-import { closed, describeStep, sentence, someOf, timestamp } from "./words.ts";
+import { closed, describeStep, sentence, someOf, timestamp } from "../runtime/words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 

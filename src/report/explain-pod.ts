@@ -8,7 +8,7 @@ import type { PodExplanation } from "./model.ts";
 import { outlookOf } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, type Survey } from "./survey.ts";
-import { sentence } from "./words.ts";
+import { sentence } from "../runtime/words.ts";
 
 type Answer = Pick<PodExplanation, "verdict" | "summary"> & Partial<PodExplanation>;
 

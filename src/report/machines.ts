@@ -12,7 +12,7 @@ import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resour
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
 import { type Placed, podsOf, type Survey } from "./survey.ts";
-import { timestamp } from "./words.ts";
+import { timestamp } from "../runtime/words.ts";
 
 /** How long a new Node in no group may be unready before that is a failure. */
 const JOIN_MS = 5 * MINUTE;

@@ -7,7 +7,7 @@ import type { PodVerdict } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
 import { isUnread, type Survey } from "./survey.ts";
-import { someOf, timestamp } from "./words.ts";
+import { someOf, timestamp } from "../runtime/words.ts";
 
 export type Outlook = Pick<Pending, "verdict" | "why" | "groups">;
 

@@ -8,7 +8,7 @@ import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
 import type { Survey } from "./survey.ts";
-import { count, sentence, someOf } from "./words.ts";
+import { count, sentence, someOf } from "../runtime/words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
 const TAKE_UP_MS = 15 * SECOND;

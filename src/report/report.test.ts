@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS } from "../api/marks.ts";
-import { PodNews } from "../controller/pod-news.ts";
+import { PodEvents } from "../controller/autoscaler/pod-events.ts";
 import { storedInventory } from "../inventory/inventory.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { ago, budget, meta, NOW, node, nodeFrom, pod, pods, template } from "../planner/testing/objects.ts";
@@ -319,7 +319,7 @@ describe("a large cluster", () => {
     expect(explanation.groups).toHaveLength(100);
     expect(render(explanationBlocks(explanation, new Excerpt(false)), false).length).toBeLessThan(10_000);
     const events = [];
-    new PodNews({ emit: (event) => events.push(event) }).tell(new Map([["web", verdict]]), { get: pod });
+    new PodEvents({ emit: (event) => events.push(event) }).tell(new Map([["web", verdict]]), { get: pod });
     expect(events[0].message).toMatch(/^No node group can hold this pod\. group-0: .{1,900} has the rest$/);
   });
 });

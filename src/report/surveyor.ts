@@ -1,8 +1,8 @@
 // The one part of the report that touches the cluster.
 
 import type { KubeEvent, Lease } from "../api/objects.ts";
-import type { ClusterCache, Workloads } from "../capacity/cluster-cache.ts";
-import { viewCluster } from "../capacity/snapshot.ts";
+import type { ClusterCache, Workloads } from "../cluster/cluster-cache.ts";
+import { viewCluster } from "../cluster/snapshot.ts";
 import { storedInventory } from "../inventory/inventory.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerState } from "../kube/informer.ts";

@@ -2,7 +2,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test, vi } from "vitest";
-import { checkCredentialFiles } from "../cloud/credential-files.ts";
+import { checkCredentialFiles } from "../providers/credential-files.ts";
 import { Workspace } from "../sandbox/workspace.ts";
 import { KIB, readLimited } from "./files.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { directAccess } from "../../src/cloud/access.ts";
-import { Aws } from "../../src/cloud/aws/clients.ts";
-import { GroupReader } from "../../src/cloud/aws/group.ts";
+import { directAccess } from "../../src/providers/access.ts";
+import { Aws } from "../../src/providers/aws/client/clients.ts";
+import { GroupReader } from "../../src/providers/aws/client/group.ts";
 import { group } from "../../src/inventory/testing/machines.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { startBareAws } from "../support/simulated-aws.ts";

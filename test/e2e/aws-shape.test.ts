@@ -1,11 +1,11 @@
 import { expect, test, vi } from "vitest";
-import { templateFromShape } from "../../src/capacity/templates.ts";
-import { directAccess } from "../../src/cloud/access.ts";
-import { Aws } from "../../src/cloud/aws/clients.ts";
-import { GroupReader } from "../../src/cloud/aws/group.ts";
-import { LaunchSettingsCache } from "../../src/cloud/aws/launch-settings.ts";
-import { showsTagsInMetadata } from "../../src/cloud/aws/metadata-tags.ts";
-import { shapeOf } from "../../src/cloud/aws/shape.ts";
+import { templateFromShape } from "../../src/cluster/templates.ts";
+import { directAccess } from "../../src/providers/access.ts";
+import { Aws } from "../../src/providers/aws/client/clients.ts";
+import { GroupReader } from "../../src/providers/aws/client/group.ts";
+import { LaunchSettingsCache } from "../../src/providers/aws/client/launch-settings.ts";
+import { showsTagsInMetadata } from "../../src/providers/aws/client/metadata-tags.ts";
+import { shapeOf } from "../../src/providers/aws/client/shape.ts";
 import { group } from "../../src/inventory/testing/machines.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { soon, startBareAws } from "../support/simulated-aws.ts";

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { HOOKS } from "../../src/api/marks.ts";
-import { Machine } from "../../src/bootgate/testing/machine.ts";
+import { Machine } from "../../src/providers/aws/bootgate/testing/machine.ts";
 import { startAws } from "../../src/sandbox/aws/cloud.ts";
 import { awsClients } from "../support/aws.ts";
 import { PROGRAM } from "../support/cluster.ts";

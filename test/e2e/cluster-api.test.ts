@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Management } from "../../src/controller/cluster-api/management.ts";
-import { freeVolumes } from "../../src/controller/cluster-api/volumes.ts";
+import { Management } from "../../src/providers/gcp/cluster-api/management.ts";
+import { freeVolumes } from "../../src/providers/gcp/cluster-api/volumes.ts";
 import { NODES } from "../../src/kube/resources.ts";
 import { useScene } from "../support/cluster-api/scene.ts";
 import { ClusterApiStandIn } from "../support/cluster-api/stand-in.ts";

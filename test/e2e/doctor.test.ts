@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { nodeGroupCrd } from "../../src/api/crd.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { DAEMON_SETS } from "../../src/kube/resources.ts";
 import { grantHandlerRights, HANDLER } from "../../src/sandbox/termination-handler.ts";
 import { CLUSTER_TAG, exampleValues, iamPolicy, installChart, NAMESPACE } from "../support/chart.ts";

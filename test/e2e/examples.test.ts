@@ -4,7 +4,7 @@ import { cpSync, readdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { inspectUserData } from "../../src/bootgate/detect.ts";
+import { inspectUserData } from "../../src/providers/aws/bootgate/detect.ts";
 import {
   CHART,
   example,

@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 import protobuf from "protobufjs";
 import { beforeEach, describe, expect, test } from "vitest";
 import { LABELS, TAINTS } from "../../src/api/marks.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { autoscalerAt, freeAddress, referenceTo } from "../support/externalgrpc.ts";
 import { BRISK, groupIn, isOpen } from "../support/groups.ts";

@@ -3,7 +3,7 @@
 
 import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { createEventQueue, MANAGED } from "../../src/sandbox/termination-handler.ts";

@@ -1,7 +1,7 @@
 // Groups as people have them, all in one cluster, judged from the cloud's side.
 
 import { expect, test } from "vitest";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
 import { AGENT, CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { ANNOTATIONS, FINALIZER, HOOKS, LABELS } from "../../src/api/marks.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { CLUSTER_TAG, helm, iamPolicy, installChart, installedController } from "../support/chart.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";

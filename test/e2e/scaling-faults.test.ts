@@ -1,5 +1,5 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { LEASES, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { BRISK, groupIn } from "../support/groups.ts";

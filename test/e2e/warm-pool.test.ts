@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
 import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Discoverer } from "../../src/controller/discovery/discoverer.ts";
-import { parseSelectors } from "../../src/controller/discovery/selector.ts";
+import { Discoverer } from "../../src/providers/aws/discovery/discoverer.ts";
+import { parseSelectors } from "../../src/providers/aws/discovery/selector.ts";
 import { NODE_GROUPS } from "../../src/kube/resources.ts";
 import { explainNode } from "../../src/report/explain-node.ts";
 import { buildReport } from "../../src/report/report.ts";

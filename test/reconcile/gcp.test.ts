@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { PREEMPTION_NOTICE } from "../../src/api/gce-marks.ts";
-import { Compute } from "../../src/cloud/gcp/compute.ts";
-import { StoppedVms } from "../../src/controller/gcp/stopped-vms.ts";
+import { Compute } from "../../src/providers/gcp/client/compute.ts";
+import { StoppedVms } from "../../src/providers/gcp/vms/stopped-vms.ts";
 import { NAMESPACES, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { computeAs, SPOT } from "../support/compute.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/retirement.ts";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
-import { HELD_TAG } from "../../src/cloud/aws/held-tags.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
+import { HELD_TAG } from "../../src/providers/aws/client/held-tags.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { CONTROLLER } from "../support/sandbox.ts";

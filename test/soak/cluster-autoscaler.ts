@@ -1,6 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import type { Node } from "../../src/api/objects.ts";
-import { isHandedOver } from "../../src/capacity/hand-over.ts";
+import { isHandedOver } from "../../src/cluster/hand-over.ts";
 import { NODE_GROUPS, NODES, objectPath, PODS } from "../../src/kube/resources.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { SECOND, sleep } from "../../src/runtime/time.ts";

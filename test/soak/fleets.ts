@@ -1,7 +1,7 @@
 // One history's machines, as their cloud truly has them.
 
 import assert from "node:assert/strict";
-import { addBootGate } from "../../src/bootgate/user-data.ts";
+import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { MANAGED } from "../../src/sandbox/termination-handler.ts";
 import { computeAs } from "../support/compute.ts";
 import { ZONES } from "../support/gcp-groups.ts";

@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import "../support/scrub-environment.ts";
 import { defineCommand, runCommand } from "../../src/cli/command.ts";
-import { choice, integer } from "../../src/cli/settings.ts";
+import { choice, integer } from "../../src/runtime/settings.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { buildWithout, SAFEGUARDS } from "./safeguards.ts";
 import { batches, describeDifference, differences } from "./scheduler/compare.ts";

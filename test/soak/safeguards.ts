@@ -13,8 +13,8 @@ type Edit = [file: string, find: string, replacement: string];
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "drain-first": {
     edits: [
-      ["src/capacity/ledger.ts", '{ step: "draining", ...removal }', '{ ...removal, step: "drained" }'],
-      ["src/controller/groups/clearance.ts", "(await isClear(term, machine))", "true"],
+      ["src/ledger/ledger.ts", '{ step: "draining", ...removal }', '{ ...removal, step: "drained" }'],
+      ["src/cluster/clearance.ts", "(await isClear(term, machine))", "true"],
     ],
   },
   eviction: {

@@ -1,11 +1,11 @@
 import { uptime } from "node:os";
 import { Agent, type AgentParts } from "../../agent/agent.ts";
-import { awsMachine } from "../../agent/aws/machine.ts";
+import { awsMachine } from "../../providers/aws/agent/machine.ts";
 import { type Cloud, detectCloud } from "../../agent/detect-cloud.ts";
-import { gcpMachine } from "../../agent/gcp/machine.ts";
-import { hookSteps } from "../../agent/hook-steps.ts";
+import { gcpMachine } from "../../providers/gcp/agent/machine.ts";
+import { hookSteps } from "../../providers/aws/agent/hook-steps.ts";
 import { OwnNode } from "../../agent/own-node.ts";
-import type { Machine } from "../../agent/source.ts";
+import type { Machine } from "../../providers/metadata-source.ts";
 import { SPOT_NOTICE_MS } from "../../api/retirement.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { connect } from "../../kube/connection.ts";
@@ -21,8 +21,8 @@ import { clientOptionsOf, prepareRetirer } from "../drain-setup.ts";
 import { serveEndpoints } from "../endpoints.ts";
 import { warnUnused } from "../handler-settings.ts";
 import { agentSettings, hookSettings, queueOnlySettings } from "../handler-settings-agent.ts";
-import { MAX_HEARTBEAT_SECONDS } from "../handler-settings-queue.ts";
-import type { Values } from "../settings.ts";
+import { MAX_HEARTBEAT_SECONDS } from "../../providers/aws/queue/settings.ts";
+import type { Values } from "../../runtime/settings.ts";
 
 type AgentValues = Values<typeof agentSettings>;
 

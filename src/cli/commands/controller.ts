@@ -1,12 +1,12 @@
 import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import { ClusterCache } from "../../capacity/cluster-cache.ts";
-import { GroupRecords } from "../../capacity/records.ts";
-import { type CloudAccess, NotLeaderError } from "../../cloud/access.ts";
-import { Aws } from "../../cloud/aws/clients.ts";
-import { regionOfQueue } from "../../cloud/aws/queue.ts";
-import { cloudCallMetrics } from "../../controller/cloud-metrics.ts";
-import type { Replica, Term } from "../../controller/context.ts";
-import { drainCaches } from "../../controller/drain-caches.ts";
+import { ClusterCache } from "../../cluster/cluster-cache.ts";
+import { GroupRecords } from "../../cluster/records.ts";
+import { type CloudAccess, NotLeaderError } from "../../providers/access.ts";
+import { Aws } from "../../providers/aws/client/clients.ts";
+import { regionOfQueue } from "../../providers/aws/client/queue.ts";
+import { cloudCallMetrics } from "../../providers/cloud-metrics.ts";
+import type { ReplicaContext, LeaderContext } from "../../providers/context.ts";
+import { drainCaches } from "../../controller/nodes/drain-caches.ts";
 import { alone, elected, electedIfAllowed, type Leadership } from "../../controller/leadership.ts";
 import { KubeClient } from "../../kube/client.ts";
 import { type Connection, connect } from "../../kube/connection.ts";
@@ -23,8 +23,8 @@ import { endpointSettings, serveEndpoints } from "../endpoints.ts";
 import type { Wiring } from "../feature.ts";
 import { FEATURES } from "../features.ts";
 import { drainSettings } from "../handler-settings.ts";
-import { queueSettings } from "../handler-settings-queue.ts";
-import { duration, positive, text, toggle, type Values } from "../settings.ts";
+import { queueSettings } from "../../providers/aws/queue/settings.ts";
+import { duration, positive, text, toggle, type Values } from "../../runtime/settings.ts";
 import { clusterSettings, logSettings } from "../shared-settings.ts";
 
 const frameSettings = {
@@ -80,7 +80,7 @@ function createReplica(
   connection: Connection,
   leadership: Leadership,
   log: Log,
-): Replica {
+): ReplicaContext {
   const { clusterName, dryRun, labelNodes } = values;
   const signal = shutdownSignal();
   const kube = new KubeClient(connection, clientOptionsOf(values));
@@ -139,7 +139,7 @@ async function run(values: FrameValues, _: string[], given: ReadonlySet<string>)
       clock,
       caches: drainCaches(replica, termSignal),
     });
-    const term: Term = {
+    const term: LeaderContext = {
       ...replica,
       ...own,
       records: new GroupRecords(kube, cache.groups),

@@ -1,15 +1,15 @@
-import { directAccess } from "../../cloud/access.ts";
-import { Aws } from "../../cloud/aws/clients.ts";
-import { Compute } from "../../cloud/gcp/compute.ts";
+import { directAccess } from "../../providers/access.ts";
+import { Aws } from "../../providers/aws/client/clients.ts";
+import { Compute } from "../../providers/gcp/client/compute.ts";
 import { diagnose } from "../../doctor/diagnosis.ts";
 import { diagnosisBlocks } from "../../doctor/terminal.ts";
 import { buildReport } from "../../report/report.ts";
 import { silentLog } from "../../runtime/log.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
-import { gcpEndpoint } from "../features/gcp.ts";
+import { gcpEndpoint } from "../../providers/gcp/feature.ts";
 import { inspect, inspectionSettings, print } from "../inspection.ts";
-import { text } from "../settings.ts";
+import { text } from "../../runtime/settings.ts";
 import { awsSettings } from "../shared-settings.ts";
 
 export const command = defineCommand({

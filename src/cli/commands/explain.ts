@@ -11,7 +11,7 @@ import { UsageError } from "../../runtime/errors.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { allSetting, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
-import { text } from "../settings.ts";
+import { text } from "../../runtime/settings.ts";
 
 const KINDS = new Map(
   Object.entries({ pod: "pod", pods: "pod", po: "pod", node: "node", nodes: "node", no: "node" }),

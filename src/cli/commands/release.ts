@@ -1,19 +1,19 @@
 import type { NodeGroup } from "../../api/node-group.ts";
 import { keyOf, type Lease } from "../../api/objects.ts";
-import { directAccess } from "../../cloud/access.ts";
-import { Aws } from "../../cloud/aws/clients.ts";
-import { renewedLease } from "../../controller/release/live-controller.ts";
-import { nodesOf, type Release, releaseGroup, releaseNodes } from "../../controller/release/release.ts";
+import { directAccess } from "../../providers/access.ts";
+import { Aws } from "../../providers/aws/client/clients.ts";
+import { renewedLease } from "../../controller/nodegroup/live-controller.ts";
+import { nodesOf, type Release, releaseGroup, releaseNodes } from "../../controller/nodegroup/release.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { NODE_GROUPS, NODES } from "../../kube/resources.ts";
 import { toned } from "../../report/terminal/lines.ts";
-import { someOf } from "../../report/words.ts";
+import { someOf } from "../../runtime/words.ts";
 import { silentLog } from "../../runtime/log.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { asText, inspectionSettings, reach } from "../inspection.ts";
-import { duration, toggle } from "../settings.ts";
+import { duration, toggle } from "../../runtime/settings.ts";
 import { awsSettings, clusterSettings } from "../shared-settings.ts";
 
 const AFTERWARDS =

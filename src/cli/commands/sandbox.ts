@@ -2,7 +2,7 @@ import { realpathSync } from "node:fs";
 import { INTERRUPTION_KINDS } from "../../sandbox/control.ts";
 import { interruptRemotely } from "../../sandbox/remote.ts";
 import { defineCommand } from "../command.ts";
-import { choice, integer, list, type Setting, text, toggle } from "../settings.ts";
+import { choice, integer, list, type Setting, text, toggle } from "../../runtime/settings.ts";
 
 const program = (): string => realpathSync(process.argv[1] ?? "");
 

@@ -9,7 +9,7 @@ import { SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { allSetting, asText, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
-import { toggle } from "../settings.ts";
+import { toggle } from "../../runtime/settings.ts";
 
 const HOME = "\x1b[H";
 const CLEAR_LINE = "\x1b[K";

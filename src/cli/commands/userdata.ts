@@ -1,10 +1,10 @@
-import { decodeUserData, encodeUserData, MAX_INPUT_BYTES } from "../../bootgate/encoding.ts";
-import { losesImagesOnStop } from "../../bootgate/local-disks.ts";
-import { addBootGate, caveatOf, SYSTEMS } from "../../bootgate/user-data.ts";
+import { decodeUserData, encodeUserData, MAX_INPUT_BYTES } from "../../providers/aws/bootgate/encoding.ts";
+import { losesImagesOnStop } from "../../providers/aws/bootgate/local-disks.ts";
+import { addBootGate, caveatOf, SYSTEMS } from "../../providers/aws/bootgate/user-data.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { readLimited, readStandardInput } from "../../runtime/files.ts";
 import { defineCommand } from "../command.ts";
-import { choice, list, toggle } from "../settings.ts";
+import { choice, list, toggle } from "../../runtime/settings.ts";
 
 function readInput(file: string): Buffer {
   try {

@@ -1,5 +1,5 @@
 import { defineFeature } from "../feature.ts";
-import { toggle } from "../settings.ts";
+import { toggle } from "../../runtime/settings.ts";
 
 export const adoption = defineFeature({
   settings: {

@@ -3,7 +3,7 @@ import { dashboardListener } from "../../dashboard/server.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { type Address, isLoopback, parseAddress, serve } from "../../runtime/serve.ts";
 import { defineFeature } from "../feature.ts";
-import { list, type Setting, text } from "../settings.ts";
+import { list, type Setting, text } from "../../runtime/settings.ts";
 
 const DEFAULT_ADDRESS = "127.0.0.1:8090";
 

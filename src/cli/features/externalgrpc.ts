@@ -2,7 +2,7 @@ import type { TlsFiles } from "../../externalgrpc/tls.ts";
 import { UsageError } from "../../runtime/errors.ts";
 import { type Address, isLoopback, parseAddress } from "../../runtime/serve.ts";
 import { defineFeature } from "../feature.ts";
-import { type Setting, text, toggle, type Values } from "../settings.ts";
+import { type Setting, text, toggle, type Values } from "../../runtime/settings.ts";
 
 const externalgrpcAddress: Setting<Address | undefined> = {
   help: "Serve cluster-autoscaler's externalgrpc provider here",

@@ -1,10 +1,10 @@
 import { Histogram } from "prom-client";
-import { Autoscaler } from "../../controller/autoscaler.ts";
-import { awsDriver } from "../../controller/aws/driver.ts";
-import { GroupReconciler } from "../../controller/groups/reconciler.ts";
+import { Autoscaler } from "../../controller/autoscaler/autoscaler.ts";
+import { awsProvider } from "../../providers/aws/provider.ts";
+import { GroupReconciler } from "../../controller/nodegroup/controller.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { defineFeature } from "../feature.ts";
-import { duration, positive } from "../settings.ts";
+import { duration, positive } from "../../runtime/settings.ts";
 
 export const groups = defineFeature({
   settings: {
@@ -35,7 +35,7 @@ export const groups = defineFeature({
       registers: [wiring.registry],
     });
     wiring.drivers.aws = (term) =>
-      awsDriver(
+      awsProvider(
         term,
         wiring.awsSteps.map((stepFor) => stepFor(term)),
       );

@@ -1,7 +1,7 @@
-import { lifecyclesOf } from "../../cloud/aws/describe-instances.ts";
-import { Labeller } from "../../controller/labels/labeller.ts";
+import { lifecyclesOf } from "../../providers/aws/client/describe-instances.ts";
+import { Labeller } from "../../controller/nodes/labels/labeller.ts";
 import { defineFeature } from "../feature.ts";
-import { toggle } from "../settings.ts";
+import { toggle } from "../../runtime/settings.ts";
 
 export const labels = defineFeature({
   settings: {

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { ARRIVING, type Phase } from "../../api/node-group.ts";
 import type { MachineReport } from "../../report/model.ts";
-import { figure } from "../../report/words.ts";
+import { figure } from "../../runtime/words.ts";
 import { moveFocus } from "./arrow-keys.ts";
 import { useGlide } from "./glide.ts";
 import { Cell, nameOf, Tile } from "./machine.tsx";

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import { memo } from "preact/compat";
 import { ARRIVING } from "../../api/node-group.ts";
 import type { MachineReport } from "../../report/model.ts";
-import { count } from "../../report/words.ts";
+import { count } from "../../runtime/words.ts";
 import { Age, Until } from "./clock.tsx";
 
 interface Props {

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { figure } from "../../report/words.ts";
+import { figure } from "../../runtime/words.ts";
 
 interface PanelProps {
   title: string;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Pending } from "../../report/model.ts";
-import { byReason, count, sentence, someOf } from "../../report/words.ts";
+import { byReason, count, sentence, someOf } from "../../runtime/words.ts";
 import { Age } from "./clock.tsx";
 import { Panel, ShortList } from "./panel.tsx";
 

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { GroupReport } from "../../report/model.ts";
-import { count } from "../../report/words.ts";
+import { count } from "../../runtime/words.ts";
 import { formatDuration, SECOND } from "../../runtime/time.ts";
 import { Panel } from "./panel.tsx";
 

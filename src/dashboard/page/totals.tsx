@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { ARRIVING, type Phase } from "../../api/node-group.ts";
 import type { Report } from "../../report/model.ts";
-import { figure } from "../../report/words.ts";
+import { figure } from "../../runtime/words.ts";
 
 const TOTALS: { label: string; phases: readonly Phase[] }[] = [
   { label: "In warm pools", phases: ["Warm", "Warming"] },

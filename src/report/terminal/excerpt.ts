@@ -1,4 +1,4 @@
-import { count, shortened } from "../words.ts";
+import { count, shortened } from "../../runtime/words.ts";
 import { type Line, type Span, toned } from "./lines.ts";
 
 const MAX_MESSAGE = 500;

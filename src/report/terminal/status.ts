@@ -1,7 +1,7 @@
 import { PHASES } from "../../api/node-group.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
-import { count, describeSize, describeStep, isUnknown, someOf } from "../words.ts";
+import { count, describeSize, describeStep, isUnknown, someOf } from "../../runtime/words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
 import { ago, deadlineOf, drainPodTable, gapLines, machineTable, refusalTable } from "./parts.ts";

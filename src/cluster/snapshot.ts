@@ -1,0 +1,194 @@
+// The planner's view of the cluster. It is made from Kubernetes alone, so any replica and the CLI see the same.
+
+import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
+import type { Ledger } from "../api/ledger.ts";
+import { isArriving, type NodeGroup } from "../api/node-group.ts";
+import type { Node } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
+import { zoneOf } from "../api/well-known-labels.ts";
+import {
+  drainNotices,
+  isMember,
+  isParked,
+  isStaying,
+  type Machine,
+  readyCondition,
+  storedInventory,
+} from "../inventory/inventory.ts";
+import type { PlanGroup, Snapshot } from "../planner/types.ts";
+import { MINUTE, parseDuration } from "../runtime/time.ts";
+import { isParking } from "../providers/aws/asg/moves.ts";
+import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import type { ClusterCache } from "./cluster-cache.ts";
+import { sparing } from "../ledger/removal-backoff.ts";
+import { drainSlots, whyMachineIsKept } from "../disruption/methods/surplus.ts";
+import { labelsToCome } from "./templates-samples.ts";
+
+export interface ClusterView {
+  snapshot: Snapshot;
+  /** Every NodeGroup's machines, by its name. */
+  inventories: Map<string, Machine[]>;
+}
+
+const BLOCKING = /^(PermissionDenied|NoCredentials|NewerLedger|UnknownCapacityUnits)$/;
+
+/** Why no change to the group's size would take effect. */
+function outOfOrder(group: NodeGroup): string | undefined {
+  if (group.metadata.deletionTimestamp) return "it is being deleted";
+  if (group.spec.paused) return "it is paused";
+  const found = failing(group, CONDITIONS.found);
+  if (found && found.reason !== RETRYING) return found.message;
+  const sized = failing(group, CONDITIONS.sized);
+  return sized && BLOCKING.test(sized.reason) ? sized.message : undefined;
+}
+
+const isBeingReclaimed = ({ node }: Machine): boolean =>
+  drainNotices(node).some(({ reason }) => reason === "SpotInterruption" || reason === "Preemption");
+
+/** Of a staying machine: its removal was cancelled, and its marks are about to go. */
+const isReopening = ({ phase, node }: Machine): boolean =>
+  phase === "Draining" && drainNotices(node).every(({ reason }) => reason === "ScaleDown");
+
+function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boolean): PlanGroup["upcoming"] {
+  // A machine that the cloud is taking back will be replaced, by us or by the cloud.
+  const staying = machines.filter((machine) => isStaying(machine) && !isBeingReclaimed(machine));
+  const booting = staying
+    .filter((machine) => isArriving(machine) || isReopening(machine))
+    .map(({ id, zone, node }) => ({ id, zone, nodeName: node?.metadata.name }));
+  const asked = Array.from({ length: launching ? ledger.target - staying.length : 0 }, (_, index) => ({
+    id: `requested-${index + 1}`,
+    zone: ledger.plannedZones?.[index],
+  }));
+  return [...booting, ...asked];
+}
+
+function whyNotPlanned({ spec }: NodeGroup): string | undefined {
+  if (!spec.autoscaling) return "it has a fixed size";
+  return spec.autoscaling.engine === "Builtin" ? undefined : "cluster-autoscaler sizes it";
+}
+
+function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view: Context): PlanGroup {
+  const { spec, status = {} } = group;
+  const held = launchesHeld(ledger, view.now);
+  const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
+  const staying = machines.filter(isStaying);
+  const resizing = staying.length === ledger.target ? undefined : "it has not yet reached its target size";
+  const isBusy = ({ node }: Machine): boolean =>
+    view.cache.podsOn(node?.metadata.name ?? "").some(isWorkload);
+  return {
+    name: group.metadata.name,
+    size: ledger.target,
+    minSize: status.minSize ?? ledger.target,
+    maxSize: status.maxSize ?? ledger.target,
+    priority: spec.autoscaling?.priority ?? 0,
+    warm: Math.max(
+      0,
+      machines.filter(({ phase }) => phase === "Warm").length - (ledger.target - staying.length),
+    ),
+    spareNodes: spec.autoscaling?.spareNodes ?? 0,
+    templates: status.templates ?? [],
+    choosesZone: spec.gcp !== undefined,
+    rebalancesZones: status.limits?.rebalancesZones,
+    nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),
+    upcoming: upcomingOf(ledger, machines, !broken),
+    cannotGrow:
+      whyNotPlanned(group) ?? broken ?? (isParking(machines) ? "it is parking a machine" : undefined),
+    cannotShrink:
+      whyNotPlanned(group) ??
+      outOfOrder(group) ??
+      failing(group, CONDITIONS.stable)?.message ??
+      status.limits?.cannotShrink ??
+      resizing,
+    lastFailedAt: view.fallingOver ? ledger.backoff?.at : undefined,
+    scaleDownAfterMs: parseDuration(spec.autoscaling?.scaleDownAfter ?? "") ?? Number.POSITIVE_INFINITY,
+    scaleDownUtilizationPercent: spec.autoscaling?.scaleDownUtilizationPercent ?? 0,
+    drainSlots: drainSlots(group, machines, isBusy),
+  };
+}
+
+interface Context {
+  cache: ClusterCache;
+  now: number;
+  /** Some group is backing off. Otherwise past failures count for nothing, and priority decides again. */
+  fallingOver: boolean;
+}
+
+function exemptions(
+  machines: readonly Machine[],
+  whySpared: ReturnType<typeof sparing>,
+  cache: ClusterCache,
+): [string, string][] {
+  return machines.flatMap((machine): [string, string][] => {
+    const name = machine.node?.metadata.name;
+    const why = name && (whyMachineIsKept(machine) ?? whySpared(machine.id, () => cache.podsOn(name)));
+    return name && why ? [[name, why]] : [];
+  });
+}
+
+const LATE_LABELS_MS = 2 * MINUTE;
+
+/** Some labels come a while after a node is Ready. Without them it would seem useless, and cause another launch. */
+function withLateLabels({ status }: NodeGroup, { node, zone }: Machine, now: number): Node | undefined {
+  const template = status?.templates?.find(({ labels }) => zoneOf(labels) === zone);
+  const readyFor = now - Date.parse(readyCondition(node).lastTransitionTime ?? "");
+  if (!node || !template || !(readyFor < LATE_LABELS_MS)) return undefined;
+  return {
+    ...node,
+    metadata: {
+      ...node.metadata,
+      labels: { ...labelsToCome(node, template, status?.samples), ...node.metadata.labels },
+    },
+  };
+}
+
+/** Call `cache.currentWorkloads()` first. */
+export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[], now: number): ClusterView {
+  const inventories = new Map(nodeGroups.map((one) => [one.metadata.name, storedInventory(one, cache, now)]));
+  const fallingOver = nodeGroups.some(({ status }) => now < (status?.ledger?.backoff?.until ?? 0));
+  const groups: PlanGroup[] = [];
+  const exempt = new Map<string, string>();
+  const whySpared = sparing(nodeGroups, now);
+  const young = new Map<string, Node>();
+  for (const group of nodeGroups) {
+    const { ledger } = group.status ?? {};
+    const machines = inventories.get(group.metadata.name) ?? [];
+    if (!ledger) continue;
+    groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
+    for (const [node, why] of exemptions(machines, whySpared, cache)) exempt.set(node, why);
+    for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
+      young.set(node.metadata.name, node);
+    }
+  }
+
+  const all = [...inventories.values()].flat();
+  const namesOf = (machines: Machine[]): Set<string> =>
+    new Set(machines.flatMap(({ node }) => node?.metadata.name ?? []));
+  // Pods on a machine that the cloud chose to remove get room once they are pending, so a scale-in stands.
+  const leaving = namesOf(all.filter((one) => isMember(one) && one.removal && one.phase === "Draining"));
+  const off = namesOf(all.filter((one) => !isMember(one) && one.state !== "aside"));
+  const joining = namesOf(all.filter(({ phase }) => phase === "Joining"));
+  const counts = (node: Node): boolean => {
+    const { name } = node.metadata;
+    return !off.has(name) && (joining.has(name) || !isParked(node));
+  };
+  const { workloads } = cache;
+  const snapshot: Snapshot = {
+    now,
+    groups,
+    leaving,
+    exempt,
+    nodes: cache.nodes
+      .list()
+      .filter(counts)
+      .map((node) => young.get(node.metadata.name) ?? node),
+    pods: workloads.pods.list(),
+    daemonSets: workloads.daemonSets.list(),
+    budgets: workloads.budgets.list(),
+    namespaces: workloads.namespaces.list(),
+    volumeClaims: workloads.volumeClaims.list(),
+    volumes: workloads.volumes.list(),
+    storageClasses: workloads.storageClasses.list(),
+    csiNodes: workloads.csiNodes.list(),
+  };
+  return { snapshot, inventories };
+}

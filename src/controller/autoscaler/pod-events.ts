@@ -1,0 +1,64 @@
+import type { Pod } from "../../api/objects.ts";
+import type { EventRecorder, EventReport } from "../../kube/events.ts";
+import { PODS } from "../../kube/resources.ts";
+import type { Store } from "../../kube/store.ts";
+import { remember } from "../../planner/memo.ts";
+import type { PodVerdict } from "../../planner/types.ts";
+import { byReason, shortened } from "../../runtime/words.ts";
+import { MINUTE } from "../../runtime/time.ts";
+
+/** A burst of pods must not become a burst of writes just when the API server is busiest. */
+const PER_PLAN = 50;
+const REASONS = 3;
+/** The API server keeps an Event for an hour. */
+const REPEAT_MS = 30 * MINUTE;
+
+/** The reasons are the stock autoscaler's, which people and alerts already look for. */
+function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
+  if (verdict.kind === "grow") {
+    return {
+      reason: "TriggeredScaleUp",
+      message: `NodeGroup ${verdict.group} is adding a machine for this pod.`,
+    };
+  }
+  if (verdict.kind !== "unplaceable") return undefined;
+  const all = byReason(verdict.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
+  const more = all.length > REASONS ? ['"nodetide explain pod" has the rest'] : [];
+  const reasons = [...all.slice(0, REASONS), ...more].join("; ");
+  return {
+    reason: "NotTriggerScaleUp",
+    message: `No node group can hold this pod. ${reasons}`,
+    warning: true,
+  };
+}
+
+/** Tells each pending pod, once, what the plan means for it. */
+export class PodEvents {
+  readonly #events: EventRecorder;
+  #told = new Map<string, { message: string; at: number }>();
+
+  constructor(events: EventRecorder) {
+    this.#events = events;
+  }
+
+  /** False if some pods are left for the next plan. */
+  tell(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
+    const told = new Map<string, { message: string; at: number }>();
+    const now = performance.now();
+    const worded = new Map<PodVerdict, ReturnType<typeof newsOf>>();
+    let allowance = PER_PLAN;
+    for (const [key, verdict] of verdicts) {
+      const { metadata } = pods.get(key) ?? {};
+      const news = remember(worded, verdict, () => newsOf(verdict));
+      if (!metadata || !news) continue;
+      const before = this.#told.get(metadata.uid);
+      if (before?.message === news.message && now - before.at < REPEAT_MS) told.set(metadata.uid, before);
+      else if (allowance-- > 0) {
+        this.#events.emit({ kind: PODS, object: metadata, ...news });
+        told.set(metadata.uid, { message: news.message, at: now });
+      }
+    }
+    this.#told = told;
+    return allowance >= 0;
+  }
+}

@@ -1,0 +1,169 @@
+import { isDeepStrictEqual } from "node:util";
+import { LABELS } from "../../api/marks.ts";
+import { isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
+import type { Node } from "../../api/objects.ts";
+import { machineKey, machineKeyOf } from "../../api/provider-id.ts";
+import { isNodeReady, isStaying } from "../../inventory/inventory.ts";
+import { isConflict, isNotFound } from "../../kube/errors.ts";
+import { type Result, WorkQueue } from "../../kube/work-queue.ts";
+import { clamp } from "../../runtime/collections.ts";
+import { Outage } from "../../runtime/log.ts";
+import { SECOND } from "../../runtime/time.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import { Drains } from "../nodes/drains.ts";
+import type { Provider } from "../../providers/provider.ts";
+import { freeOrphans } from "../nodes/node-sweep.ts";
+import type { GroupTimings, Pass } from "./pass.ts";
+import { Round } from "./reconcile.ts";
+
+export interface ReconcilerOptions {
+  drivers: Record<"aws" | "gcp", Provider | undefined>;
+  timings: GroupTimings;
+  onJoin(group: string, join: Join): void;
+}
+
+const MIN_PAUSE_MS = 300;
+const IN_FLUX_MS = 5 * SECOND;
+
+/** A kubelet's regular report changes none of these. */
+const essenceOf = (node: Node | undefined): unknown =>
+  node && [
+    isNodeReady(node),
+    node.spec,
+    node.metadata.labels,
+    node.metadata.annotations,
+    node.status?.allocatable,
+  ];
+
+function isInFlux({ group, machines, status: { ledger } }: Pass): boolean {
+  if (!isManaged(group)) return false;
+  if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
+  return machines.some(
+    ({ phase, state, failure }) =>
+      phase !== "Ready" && phase !== "Warm" && state !== "aside" && failure !== "unmatched",
+  );
+}
+
+/** Decides when each NodeGroup gets a pass: on any news, often just after a change, and seldom at rest. */
+export class GroupReconciler {
+  readonly #term: LeaderContext;
+  readonly #options: ReconcilerOptions;
+  readonly #queue: WorkQueue;
+  readonly #drains = new Drains();
+  readonly #changedAt = new Map<string, number>();
+  readonly #outages = new Map<string, Outage>();
+
+  constructor(term: LeaderContext, options: ReconcilerOptions) {
+    this.#term = term;
+    this.#options = options;
+    const { log, signal } = term;
+    const work = (name: string): Promise<Result> => this.reconcile(name);
+    this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
+  }
+
+  start(): void {
+    const { cache, signal } = this.#term;
+    cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
+    cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
+    cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
+    for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
+  }
+
+  #groupChanged(current: NodeGroup | undefined, previous: NodeGroup | undefined): void {
+    if (!current) {
+      this.#changedAt.delete(previous?.metadata.name ?? "");
+      this.#outages.delete(previous?.metadata.name ?? "");
+      // One that was refused its cloud group may now have it.
+      for (const { metadata, status } of this.#term.cache.groups.list()) {
+        if (!status?.cloudGroup) this.#queue.addAfresh(metadata.name);
+      }
+      return;
+    }
+    const { name, generation, uid } = current.metadata;
+    this.#changedAt.set(name, performance.now());
+    if (generation !== previous?.metadata.generation || uid !== previous?.metadata.uid)
+      this.#queue.addAfresh(name);
+    else if (!isDeepStrictEqual(current.status?.ledger, previous.status?.ledger)) this.#queue.add(name);
+  }
+
+  #nodeChanged(current: Node | undefined, previous: Node | undefined): void {
+    const node = current ?? previous;
+    const key = node && machineKeyOf(node);
+    if (!key || isDeepStrictEqual(essenceOf(current), essenceOf(previous))) return;
+    const { groups } = this.#term.cache;
+    const lists = ({ status }: NodeGroup): boolean =>
+      status?.machines?.some(({ id, providerId }) => id === key || machineKey(providerId) === key) ?? false;
+    const owner = groups.get(node?.metadata.labels?.[LABELS.nodeGroup] ?? "") ?? groups.list().find(lists);
+    if (owner) this.#queue.add(owner.metadata.name, isManaged(owner) ? 10 : SECOND);
+    // It may be a pool member that should get no pods, in any group.
+    else if (!previous || machineKeyOf(previous) !== key) this.#addAll();
+  }
+
+  #addAll(): void {
+    for (const group of this.#term.cache.groups.list()) {
+      this.#queue.add(group.metadata.name, isManaged(group) ? 100 : SECOND);
+    }
+  }
+
+  #nodeDeleted(node: Node): void {
+    const { cache, log, signal } = this.#term;
+    const group = cache.groups.get(node.metadata.labels?.[LABELS.nodeGroup] ?? "");
+    const driver = this.#driverOf(group);
+    if (!group || !driver || !isManaged(group) || group.spec.paused) return;
+    // Not retried: Kubernetes removes them in the end.
+    void freeOrphans(this.#term, node, driver).catch(
+      (error) =>
+        signal.aborted || log.warn({ error }, `Could not free the pods of Node ${node.metadata.name}`),
+    );
+  }
+
+  #driverOf(group: NodeGroup | undefined): Provider | undefined {
+    return this.#options.drivers[group?.spec.aws ? "aws" : "gcp"];
+  }
+
+  async reconcile(name: string): Promise<Result> {
+    const term = this.#term;
+    const { timings, onJoin } = this.#options;
+    const group = term.records.get(name);
+    const driver = this.#driverOf(group);
+    if (!group || !driver) return undefined;
+    if (term.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
+
+    const round = new Round({
+      term,
+      driver,
+      timings,
+      drains: this.#drains,
+      onJoin: (join) => onJoin(name, join),
+    });
+    try {
+      const pass = await round.run(group);
+      if (!pass && round.error) throw round.error;
+      this.#report(name, round.error);
+      return { requeueAfterMs: Math.min(this.#pauseAfter(name, pass), pass?.againMs ?? 0) };
+    } catch (error) {
+      if (!isConflict(error) && !isNotFound(error)) throw error;
+      return (await term.records.refresh(name)) && { requeueAfterMs: 10 };
+    }
+  }
+
+  /** One part that keeps failing must not slow the others down, so it is logged and gets no back-off. */
+  #report(name: string, error: unknown): void {
+    const outage = this.#outages.get(name) ?? new Outage(this.#term.log, `Part of NodeGroup ${name}`);
+    this.#outages.set(name, outage);
+    if (error) outage.failed(error);
+    else outage.succeeded();
+  }
+
+  #pauseAfter(name: string, pass: Pass | undefined): number {
+    const { resyncMs } = this.#options.timings;
+    const quietFor = performance.now() - (this.#changedAt.get(name) ?? 0);
+    const pause = clamp(
+      quietFor / 3,
+      MIN_PAUSE_MS,
+      pass && isInFlux(pass) ? Math.min(IN_FLUX_MS, resyncMs) : resyncMs,
+    );
+    // Groups at rest wake together, and so share their calls.
+    return pause < resyncMs ? pause : resyncMs - (Date.now() % resyncMs);
+  }
+}

@@ -1,0 +1,110 @@
+// Lets go of groups and Nodes for a person, with no controller running. Safe to repeat.
+
+import { FINALIZER, LABELS } from "../../api/marks.ts";
+import { type CloudMachine, isManaged, type NodeGroup } from "../../api/node-group.ts";
+import type { Node } from "../../api/objects.ts";
+import { isWorkload } from "../../api/pods.ts";
+import { machineKey } from "../../api/provider-id.ts";
+import { patchHandBack } from "../../cluster/hand-over.ts";
+import type { Aws } from "../../providers/aws/client/clients.ts";
+import { isParked } from "../../inventory/inventory.ts";
+import type { KubeClient, Patch } from "../../kube/client.ts";
+import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
+import { count, someOf } from "../../runtime/words.ts";
+import { liftMarks } from "../../retirement/marks.ts";
+import { eachOf } from "../../runtime/collections.ts";
+import { messageOf, TerminalError } from "../../runtime/errors.ts";
+import { describeOpenPool, patchGroupMarks } from "../nodes/node-marks.ts";
+import { releaseUnattended } from "../../providers/aws/asg/release-command.ts";
+
+export interface Release {
+  kube: KubeClient;
+  aws: Aws;
+  /** Epoch milliseconds. */
+  giveUpAt: number;
+  say(subject: string, line: string): void;
+}
+
+const groupOf = (node: Node): string | undefined => node.metadata.labels?.[LABELS.nodeGroup];
+
+/** The group's label stays, because pods may select on it. */
+const LIFTS: ((node: Node) => Patch | undefined)[] = [
+  (node) => liftMarks(node),
+  patchHandBack,
+  (node) => patchGroupMarks(node, { group: groupOf(node) }),
+];
+
+export function nodesOf({ metadata, status }: NodeGroup, nodes: readonly Node[]): Node[] {
+  const listed = new Set(status?.machines?.map(({ providerId }) => machineKey(providerId)));
+  return nodes.filter(
+    (node) => groupOf(node) === metadata.name || listed.has(machineKey(node.spec?.providerID)),
+  );
+}
+
+export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[]): Promise<void> {
+  const marked = nodes.filter((node) => LIFTS.some((lift) => lift(node)));
+  await eachOf(marked, 10, async ({ metadata }) => {
+    for (const lift of LIFTS) await kube.update(NODES, metadata.name, lift);
+  });
+  if (marked.length > 0) {
+    const names = someOf(marked.map(({ metadata }) => metadata.name));
+    say("nodes", `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${names}.`);
+  }
+  const parked = marked.filter(isParked);
+  if (parked.length > 0) say("nodes", describeOpenPool(parked));
+}
+
+/** False where the cloud has no such group. */
+async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonly Node[]): Promise<boolean> {
+  // A group that is only tagged takes no credentials.
+  if (!group.spec.aws || !(isManaged(group) || group.status?.held)) return true;
+  const { kube, aws, giveUpAt } = release;
+  const say = (line: string): void => release.say(group.metadata.name, line);
+  const nodeOf = ({ id }: CloudMachine): Node | undefined =>
+    nodes.find(({ spec }) => machineKey(spec?.providerID) === id);
+  const hasWorkloads = async (machine: CloudMachine): Promise<boolean> => {
+    const name = nodeOf(machine)?.metadata.name;
+    return (
+      name !== undefined &&
+      (await kube.list(PODS, { fieldSelector: `spec.nodeName=${name}` })).some(isWorkload)
+    );
+  };
+  const hasNode = (machine: CloudMachine): boolean => nodeOf(machine) !== undefined;
+  try {
+    await releaseUnattended({ aws, giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say }, group);
+    return true;
+  } catch (error) {
+    if (!(error instanceof TerminalError && error.reason === "NotFound")) throw error;
+    say("AWS has no such group in this account and region. If it is in another, run this again there.");
+    return false;
+  }
+}
+
+/** False where it failed. The record of what is held, and the finalizer, then stay for another try. */
+export async function releaseGroup(
+  release: Release,
+  group: NodeGroup,
+  nodes: readonly Node[],
+): Promise<boolean> {
+  const { kube, say } = release;
+  const { name } = group.metadata;
+  const withoutFinalizer = ({ metadata: { finalizers = [] } }: NodeGroup): Patch | undefined =>
+    finalizers.includes(FINALIZER)
+      ? { metadata: { finalizers: finalizers.filter((one) => one !== FINALIZER) } }
+      : undefined;
+  try {
+    if (await releaseInCloud(release, group, nodes)) {
+      // Without the ledger, a controller that returns does not resume the removals that were under way.
+      const status = { held: null, ledger: null };
+      await kube.update(NODE_GROUPS, name, (latest) => latest.status && { status }, {
+        subresource: "status",
+      });
+    }
+    await kube.update(NODE_GROUPS, name, withoutFinalizer);
+    say(name, "Released. Its machines keep running.");
+    return true;
+  } catch (error) {
+    say(name, `Not released: ${messageOf(error)}`);
+    return false;
+  }
+}

@@ -1,0 +1,100 @@
+import { isDeepStrictEqual } from "node:util";
+import { LABELS } from "../../../api/marks.ts";
+import { labelChanges } from "../../../api/node-labels.ts";
+import type { Node } from "../../../api/objects.ts";
+import { type ProviderId, parseProviderId } from "../../../api/provider-id.ts";
+import type { Patch } from "../../../kube/client.ts";
+import { NODES } from "../../../kube/resources.ts";
+import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import type { ReplicaContext } from "../../../providers/context.ts";
+import { Lifecycles } from "./lifecycles.ts";
+import type { MachineLookup, MachineLookups } from "./lookup.ts";
+
+/** How long the instance id waits for the lifecycle, so that one write can carry both. */
+const PATIENCE_MS = 5 * SECOND;
+
+export interface LabellerOptions {
+  lookups: MachineLookups;
+  eksctl: boolean;
+}
+
+type Context = Pick<ReplicaContext, "cache" | "kube" | "log" | "signal" | "dryRun">;
+
+const isSameMachine = (one: Node, other: Node): boolean =>
+  one.metadata.uid === other.metadata.uid && one.spec?.providerID === other.spec?.providerID;
+
+/** Keeps the instance-id and lifecycle labels on every Node that is an EC2 or Compute Engine machine. */
+export class Labeller {
+  readonly #context: Context;
+  readonly #eksctl: boolean;
+  readonly #queue: WorkQueue;
+  readonly #lifecycles = new Map<string, Lifecycles<ProviderId>>();
+
+  constructor(context: Context, { lookups, eksctl }: LabellerOptions) {
+    const { log, signal } = context;
+    this.#context = context;
+    this.#eksctl = eksctl;
+    const work = (name: string): Promise<Result> => this.#label(name);
+    this.#queue = new WorkQueue({ name: "Labelling", log, signal, concurrency: 16, work });
+    const onNews = (name: string): void => this.#queue.add(name);
+    for (const [cloud, ofCloud] of Object.entries(lookups)) {
+      // Each is only ever given machines of its own cloud.
+      const lookup = ofCloud as MachineLookup<ProviderId>;
+      this.#lifecycles.set(
+        cloud,
+        new Lifecycles({ cloud: cloud.toUpperCase(), lookup, onNews, log, signal }),
+      );
+    }
+  }
+
+  /** Runs until the signal aborts. */
+  start(): void {
+    const { cache, signal } = this.#context;
+    cache.nodes.onChange((current, previous) => this.#changed(current, previous), signal);
+    for (const node of cache.nodes.list()) this.#changed(node, undefined);
+  }
+
+  #changed(current: Node | undefined, previous: Node | undefined): void {
+    const same = current && previous && isSameMachine(current, previous);
+    if (same && isDeepStrictEqual(current.metadata.labels, previous.metadata.labels)) return;
+    if (previous && !same) this.#lifecyclesFor(previous)?.forget(previous.metadata.name);
+    const machine = parseProviderId(current?.spec?.providerID);
+    if (!current || !machine) return;
+
+    const { name, labels } = current.metadata;
+    const lifecycles = this.#lifecycles.get(machine.cloud);
+    const claimed = labels?.[LABELS.lifecycle];
+    // A VM can be made anew under its old name, so whoever changed the label may know better.
+    if (claimed && claimed !== previous?.metadata.labels?.[LABELS.lifecycle])
+      lifecycles?.doubt(name, claimed);
+    // Asked here, so that the question does not wait in line behind other Nodes' writes.
+    lifecycles?.of(name, machine);
+    this.#queue.add(name);
+  }
+
+  #lifecyclesFor(node: Node): Lifecycles<ProviderId> | undefined {
+    return this.#lifecycles.get(parseProviderId(node.spec?.providerID)?.cloud ?? "");
+  }
+
+  async #label(name: string): Promise<Result> {
+    const { cache, kube, log, signal, dryRun } = this.#context;
+    const node = cache.nodes.get(name);
+    const machine = parseProviderId(node?.spec?.providerID);
+    if (!node || !machine) return undefined;
+
+    const { lifecycle, awaitedSince = -Infinity } = this.#lifecyclesFor(node)?.of(name, machine) ?? {};
+    const patienceMs = awaitedSince + PATIENCE_MS - performance.now();
+    if (patienceMs > 0) return { requeueAfterMs: patienceMs };
+
+    const change = (current: Node): Patch | undefined => {
+      const labels = labelChanges(current, { ...machine, lifecycle }, { eksctl: this.#eksctl });
+      if (!isSameMachine(current, node) || Object.keys(labels).length === 0) return undefined;
+      if (dryRun) log.info({ node: name, labels }, "Dry run: would label the Node");
+      else log.debug({ node: name, labels }, "Labelling the Node");
+      return { metadata: { labels } };
+    };
+    cache.nodes.observe(await kube.update(NODES, name, change, { known: node, signal }));
+    return undefined;
+  }
+}

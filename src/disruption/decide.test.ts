@@ -1,0 +1,233 @@
+import { describe, expect, test } from "vitest";
+import { takeInventory } from "../inventory/inventory.ts";
+import { group, idOf, ledger, lookup, machine, NOW, node, removal } from "../inventory/testing/machines.ts";
+import { whyDrainCannotFinish } from "../planner/blockers.ts";
+import { MINUTE } from "../runtime/time.ts";
+import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { brakeOn } from "./group-health.ts";
+import { decide } from "./decide.ts";
+import { wantedSize } from "../ledger/ledger.ts";
+
+const AUTO = { autoscaling: { maxSize: 5 } };
+const STOCK_OUT = { reason: "StockOut", why: "None left.", outOfResources: true };
+const serials = (count) => Array.from({ length: count }, (_, index) => index + 1);
+const pod = (metadata = {}) => ({ metadata: { name: "web", namespace: "default", ...metadata } });
+
+function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, ...more } = {}) {
+  const { read = serials(count).map((one) => machine(one)), nodes = serials(count).map((one) => node(one)) } =
+    more;
+  const machines = takeInventory(before.removals, read, lookup(nodes), now);
+  const size = { desired: wantedSize(before), min: 0, max: 10 };
+  return decide(before, {
+    group: group(spec),
+    cloud: { machines: read, zones: ["a"], shapeKey: "v1", size, trimsItself: true, ...cloud },
+    machines,
+    podsOn: ({ id }) => pods[id] ?? [],
+    whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
+    workloadsOn() {},
+    joinMs: 15 * MINUTE,
+    brake: brakeOn(machines),
+    joined: false,
+    backoffMs: MINUTE,
+    now,
+    ...more,
+  });
+}
+
+test("a group at its size needs nothing", () => {
+  expect(decided(ledger(3))).toEqual({ ledger: ledger(3), news: [] });
+});
+
+test("our bounds apply within the cloud group's own", () => {
+  const cloud = { size: { desired: 3, min: 0, max: 4 } };
+  expect(decided(ledger(3), { spec: { replicas: 9 }, cloud }).ledger.target).toBe(4);
+});
+
+describe("replacing ahead", () => {
+  const interrupted = (notice, more) =>
+    decided(ledger(3), { nodes: [node(1, { notice }), node(2), node(3)], ...more });
+
+  test.each([
+    ["a Spot notice", "SpotInterruption", {}, 4],
+    ["maintenance, even under Capacity Rebalancing", "Maintenance", { cloud: { replacesSpot: true } }, 4],
+    ["a lifecycle state, or scale-in would undo itself", "Lifecycle", {}, 3],
+    ["Spot under Capacity Rebalancing", "SpotInterruption", { cloud: { replacesSpot: true } }, 3],
+    ["a group at its maximum", "SpotInterruption", { spec: { autoscaling: { maxSize: 3 } } }, 3],
+    ["a paused group", "SpotInterruption", { spec: { ...AUTO, paused: true } }, 3],
+  ])("%s", (_, notice, more, size) => {
+    const after = interrupted(notice, more).ledger;
+    expect([after.target, wantedSize(after)]).toEqual([3, size]);
+  });
+
+  test("gives up its extra place when growth takes the group to its maximum", () => {
+    const before = ledger(5, { removals: [removal(1, { reason: "Interrupted" })] });
+    const nodes = [node(1, { notice: "Rebalance" }), node(2), node(3)];
+    const cloud = { size: { desired: 4, min: 0, max: 10 } };
+    expect(wantedSize(decided(before, { nodes, cloud }).ledger)).toBe(5);
+  });
+
+  test("is called off with its notice", () => {
+    expect(
+      decided(ledger(2, { removals: [removal(3, { reason: "Interrupted" })] }), {
+        cloud: { trimsItself: false },
+      }).news[0].reason,
+    ).toBe("RemovalCancelled");
+  });
+
+  test("lets the machine go only once it is drained and empty", () => {
+    const before = ledger(2, { removals: [removal(1, { reason: "Interrupted" })] });
+    const stepWith = (drained, pods) =>
+      decided(before, { nodes: [node(1, { notice: "Rebalance", drained }), node(2), node(3)], pods }).ledger
+        .removals[0].step;
+    expect([stepWith(false), stepWith(true, { [idOf(1)]: [pod()] }), stepWith(true)]).toEqual([
+      "draining",
+      "draining",
+      "drained",
+    ]);
+  });
+});
+
+describe("surplus", () => {
+  const victims = (before, more) => decided(before, more).ledger.removals.map(({ id }) => id);
+
+  test("empty nodes go together, and busy ones one at a time", () => {
+    const pods = { [idOf(1)]: [pod()], [idOf(2)]: [pod(), pod()] };
+    expect(victims(ledger(4), { spec: { replicas: 0 }, count: 4, pods })).toEqual([
+      idOf(3),
+      idOf(4),
+      idOf(1),
+    ]);
+  });
+
+  test("a machine that AWS launched to rebalance its zones is none", () => {
+    expect(victims(ledger(2))).toEqual([]);
+  });
+
+  test("under protection the extra machine is ours to remove, and has no place to give up", () => {
+    expect(decided(ledger(2), { cloud: { trimsItself: false } }).ledger.removals).toMatchObject([
+      { extra: false },
+    ]);
+  });
+
+  test("waits for a machine that is still joining, rather than drain a busy one", () => {
+    const read = [machine(1), machine(2, { joinBy: NOW + 1 })];
+    expect(victims(ledger(2), { spec: { replicas: 1 }, read, nodes: [node(1)] })).toEqual([]);
+  });
+
+  test("outdated machines go before empty new ones", () => {
+    const read = serials(4).map((one) => machine(one, { outdated: one <= 2 }));
+    const pods = { [idOf(1)]: [pod()], [idOf(2)]: [pod()] };
+    expect(victims(ledger(4), { spec: { replicas: 2 }, count: 4, read, pods })).toEqual([idOf(1)]);
+  });
+
+  test("a busy node goes in place of an empty one, where AWS would otherwise replace one to even out its zones", () => {
+    const read = serials(4).map((one) => machine(one, { zone: one <= 2 ? "a" : "b" }));
+    const more = { spec: { replicas: 2 }, count: 4, read, pods: { [idOf(1)]: [pod()], [idOf(2)]: [pod()] } };
+    const under = (rebalancesZones) =>
+      victims(ledger(4), { ...more, cloud: { zones: ["a", "b"], rebalancesZones } });
+    expect([under(true), under(false)]).toEqual([
+      [idOf(3), idOf(1)],
+      [idOf(3), idOf(4)],
+    ]);
+  });
+
+  test("no working node goes in place of one that has failed", () => {
+    const nodes = [node(1, { ready: false }), node(2), node(3)];
+    expect(victims(ledger(3), { spec: { replicas: 2 }, nodes })).toEqual([]);
+  });
+
+  test("a pod that must not be evicted keeps its node, and the reason is given", () => {
+    const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" };
+    const pods = { [idOf(1)]: [pod({ annotations })] };
+    const { ledger: after, stuck } = decided(ledger(1), { spec: { replicas: 0 }, count: 1, pods });
+    expect([after.removals, stuck]).toEqual([[], expect.stringContaining("default/web")]);
+  });
+});
+
+test("growth takes back a removal until the cloud may have been told of it", () => {
+  const left = (fields) => decided(ledger(3, { removals: [removal(3, fields)] })).ledger.removals.length;
+  expect([
+    left({ step: "drained" }),
+    left({ step: "sent" }),
+    left({ step: "drained", unsure: true }),
+  ]).toEqual([0, 1, 1]);
+});
+
+test("a drained node is drained again if a pod comes or its cordon goes, but not for a pod that only a finalizer keeps", () => {
+  const cordoned = { ...node(3), spec: { ...node(3).spec, unschedulable: true } };
+  const stepWith = (third, pods) =>
+    decided(ledger(2, { removals: [removal(3, { step: "drained" })] }), {
+      nodes: [node(1), node(2), third],
+      pods: { [idOf(3)]: pods },
+    }).ledger.removals[0].step;
+  const spent = pod({ deletionTimestamp: "2026-01-01T11:50:00Z" });
+  expect([stepWith(cordoned, [pod()]), stepWith(node(3), []), stepWith(cordoned, [spent])]).toEqual([
+    "draining",
+    "draining",
+    "drained",
+  ]);
+});
+
+describe("failures", () => {
+  test("an autoscaled group gives up the machines that cannot launch; a fixed one does not", () => {
+    expect(decided(ledger(5), { failure: STOCK_OUT }).ledger.target).toBe(3);
+    expect(decided(ledger(5), { failure: STOCK_OUT, spec: { replicas: 5 } }).ledger.target).toBe(5);
+  });
+
+  test("the back-off doubles each round, and a new template ends it", () => {
+    const first = decided(ledger(5), { failure: STOCK_OUT }).ledger;
+    expect(decided(first, { failure: STOCK_OUT }).ledger.backoff).toEqual(first.backoff);
+    const { backoff } = decided(first, { failure: STOCK_OUT, now: NOW + MINUTE }).ledger;
+    expect(backoff.until - backoff.at).toBe(2 * MINUTE);
+    expect(decided(first, { cloud: { shapeKey: "v2" } }).ledger.backoff).toBeUndefined();
+  });
+
+  test("three rounds of machines that never join stop the launches for good", () => {
+    let current = ledger(1);
+    const heldAfterADay = [1, 2, 3].map((round) => {
+      const now = NOW + round * 20 * MINUTE;
+      const read = [machine(round, { joinBy: now })];
+      current = decided(current, { spec: { replicas: 1 }, read, nodes: [], now }).ledger;
+      return launchesHeld(current, now + 1440 * MINUTE) !== undefined;
+    });
+    expect(heldAfterADay).toEqual([false, false, true]);
+  });
+
+  test("a node that turns Ready after its time-out is kept, and the target is restored", () => {
+    const late = [machine(1), machine(2), machine(3, { joinBy: NOW })];
+    const givenUp = decided(ledger(3), { read: late, nodes: [node(1), node(2)] }).ledger;
+    expect([givenUp.target, givenUp.removals.length]).toEqual([2, 1]);
+    expect(decided(givenUp).ledger).toMatchObject({ target: 3, removals: [] });
+  });
+
+  test("a machine that AWS launched ahead, and that never joins, costs no place", () => {
+    const read = [machine(1), machine(2), machine(3, { joinBy: NOW })];
+    expect(decided(ledger(2), { read, nodes: [node(1), node(2)] }).ledger).toMatchObject({
+      target: 2,
+      removals: [{ extra: false }],
+    });
+  });
+
+  test("a removal on record is cancelled where the evidence for it is in doubt", () => {
+    const before = ledger(1, { removals: [removal(1, { reason: "Failed", step: "drained", extra: false })] });
+    const read = [machine(1, { joinBy: NOW, doubt: "it may serve another cluster" })];
+    expect(decided(before, { read, nodes: [] }).ledger.removals).toEqual([]);
+  });
+
+  test("a lost machine goes only when it has been silent long, and Kubernetes has given up its pods", () => {
+    const removed = (forMs, pods) =>
+      decided(ledger(3), {
+        nodes: [node(1, { ready: false, forMs }), node(2), node(3)],
+        pods: { [idOf(1)]: pods },
+      }).ledger.removals.length;
+    const evicted = pod({ deletionTimestamp: "2026-01-01T11:50:00Z" });
+    expect([removed(MINUTE, []), removed(30 * MINUTE, [pod()]), removed(30 * MINUTE, [evicted])]).toEqual([
+      0, 0, 1,
+    ]);
+  });
+
+  test("none goes when most are silent at once", () => {
+    const nodes = serials(5).map((one) => node(one, { ready: one === 1, forMs: 30 * MINUTE }));
+    expect(decided(ledger(5), { count: 5, nodes }).ledger.removals).toEqual([]);
+  });
+});

@@ -1,0 +1,29 @@
+import type { OwnHookOptions } from "../client/own-hook.ts";
+import type { Notice, Steps } from "../../../retirement/notice.ts";
+import { LONGEST_STOP_MS } from "../../../retirement/timing.ts";
+import { childController } from "../../../runtime/signals.ts";
+import { sleep } from "../../../runtime/time.ts";
+
+export type HookOptions = Omit<OwnHookOptions, "instanceId"> & { delayMs: number };
+
+/** Keeps the termination hook alive during a lifecycle drain, and completes it afterwards. */
+export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSignal): Steps {
+  if (notice.reason !== "Lifecycle") return {};
+  const region = options.region || notice.details?.Region;
+  // The SDK is larger than the rest of the agent, so it is loaded only now, and after the cordon has gone out.
+  const loading = sleep(250, signal).then(async () => {
+    const { OwnHook } = await import("../client/own-hook.ts");
+    return new OwnHook({ ...options, region, instanceId: notice.instanceId });
+  });
+  const heartbeats = childController(signal);
+  // A failure to load shows in `finish`.
+  loading.then((hook) => hook.keepAlive(heartbeats.signal)).catch(() => {});
+  return {
+    // With no word that the pods have left, the hook is never completed: it is left to time out.
+    tainted: () => void sleep(LONGEST_STOP_MS, heartbeats.signal).then(() => heartbeats.abort()),
+    async finish() {
+      await sleep(options.delayMs, signal);
+      await (await loading).complete(signal);
+    },
+  };
+}

@@ -1,0 +1,113 @@
+// Which call brings an Auto Scaling group closer to its ledger.
+
+import { isVoluntary, type Ledger, type SizeCall } from "../../../api/ledger.ts";
+import type { CloudSize } from "../../../inventory/cloud-group.ts";
+import { isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
+import { clamp } from "../../../runtime/collections.ts";
+import { MINUTE } from "../../../runtime/time.ts";
+import { awsLedgerOf } from "./settle.ts";
+import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { wantedSize } from "../../../ledger/ledger.ts";
+import { failedToJoin } from "../../../disruption/removal-steps.ts";
+import { leastWeight, unitsOf, weightOf } from "../../../ledger/units.ts";
+
+export type Move = Omit<SizeCall, "at">;
+
+export interface AwsState {
+  ledger: Ledger;
+  machines: readonly Machine[];
+  size: CloudSize;
+  /** An instance refresh or an EKS update, which launches and removes machines by its own rules. */
+  rollingOut?: boolean;
+  now: number;
+}
+
+export interface PoolLimits {
+  minSize: number;
+  /** The most machines in service and in the pool together. */
+  prepared: number;
+}
+
+const PENDING_PATIENCE_MS = 3 * MINUTE;
+
+/** Machines that count toward the desired capacity, and that we have not let go. */
+export const countedIn = (machines: readonly Machine[]): Machine[] =>
+  machines.filter((machine) => isMember(machine) && machine.removal?.step !== "sent");
+
+/** Until AWS has taken a parking's machines, a raise would cancel it and a removal would change who goes. */
+export const isParking = (machines: readonly Machine[]): boolean =>
+  machines.some((machine) => isMember(machine) && machine.removal?.parking);
+
+/** The desired capacity that holds `count` machines: those that have a place, and the smallest for the rest. */
+function unitsFor(count: number, machines: readonly Machine[], size: CloudSize): number {
+  const placed = countedIn(machines)
+    .filter(({ removal }) => !removal || removal.extra)
+    .sort((a, b) => weightOf(a) - weightOf(b))
+    .slice(0, count);
+  return unitsOf(placed) + (count - placed.length) * leastWeight(size);
+}
+
+export const wantedUnits = ({ ledger, machines, size }: AwsState): number =>
+  unitsFor(wantedSize(ledger), machines, size);
+
+export function raise(state: AwsState): Move | undefined {
+  const { ledger, machines, size, now } = state;
+  const { desired, call } = awsLedgerOf(ledger);
+  if (isParking(machines) || (call && call.to <= call.from)) return undefined;
+  // During a back-off it rises only to cover the weight of machines that are there, which launches none.
+  const limit = launchesHeld(ledger, now) ? unitsOf(countedIn(machines)) : size.max;
+  // An absolute raise can be repeated, though never to a lower number: the first may have taken effect.
+  const to = Math.min(Math.max(Math.min(wantedUnits(state), limit), call?.to ?? 0), size.max);
+  return to > desired ? { from: desired, to, ids: [], byId: false } : undefined;
+}
+
+/** AWS would launch the next machine at once, whatever our back-off says. */
+const awaitsBackoff = ({ ledger, now, rollingOut }: AwsState, machine: Machine): boolean =>
+  failedToJoin(machine) && !rollingOut && launchesHeld(ledger, now) !== undefined;
+
+/** Whether the desired capacity still holds a place that this removal frees. */
+function frees(state: AwsState, machine: Machine): boolean {
+  const { ledger, machines, size } = state;
+  const { desired } = awsLedgerOf(ledger);
+  const { unsure, extra } = machine.removal ?? {};
+  if (unsure || desired - weightOf(machine) < size.min) return false;
+  if (awaitsBackoff(state, machine) && unitsOf(countedIn(machines)) <= desired) return true;
+  const others = machines.filter(({ id }) => id !== machine.id);
+  return desired > unitsFor(wantedSize(ledger) - (extra ? 1 : 0), others, size);
+}
+
+/** Undefined where that would only start another launch like the one that failed, or its launch hook will decide. */
+export function terminate(state: AwsState, machine: Machine): Move | undefined {
+  const { desired } = awsLedgerOf(state.ledger);
+  const freed = frees(state, machine) ? weightOf(machine) : 0;
+  const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
+  if (!freed && (inHook || awaitsBackoff(state, machine))) return undefined;
+  return { from: desired, to: desired - freed, ids: [machine.id], byId: true };
+}
+
+const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
+  state === "running" && isNodeReady(node) && !outdated && removal?.extra === true && isVoluntary(removal);
+
+/** Those of the drained machines that the pool has room for once the size has fallen. A pooled group has no weights. */
+export function parkable(state: AwsState, drained: readonly Machine[], pool: PoolLimits): Machine[] {
+  const { ledger, machines, size, now } = state;
+  const { desired } = awsLedgerOf(ledger);
+  const stuck = ({ state, since = now }: Machine): boolean =>
+    state === "starting" && now - since > PENDING_PATIENCE_MS;
+  if (desired < wantedSize(ledger) || countedIn(machines).length > desired || machines.some(stuck)) return [];
+  // With a place that no machine fills, the lowered size would take nothing out of service.
+  if (countedIn(machines).length < desired && now - (ledger.grewAt ?? 0) > PENDING_PATIENCE_MS) return [];
+
+  const pooled = machines.filter(({ cloudState }) => /^Warmed:(?!Terminat)/.test(cloudState)).length;
+  const candidates = drained.filter((machine) => isWorthKeeping(machine) && frees(state, machine));
+  // Those that find no room are terminated first, and lower the size too.
+  const going = Math.min(candidates.length, desired - size.min);
+  const room = Math.max(pool.minSize, pool.prepared - (desired - going)) - pooled;
+  return candidates.slice(0, clamp(room, 0, going));
+}
+
+/** The size to fall to when the group holds places for machines that we no longer want and that never came. */
+export function withoutEmptyPlaces(state: AwsState): number | undefined {
+  const to = Math.max(wantedUnits(state), unitsOf(countedIn(state.machines)), state.size.min);
+  return to < awsLedgerOf(state.ledger).desired ? to : undefined;
+}

@@ -1,0 +1,221 @@
+import { createHash } from "node:crypto";
+import {
+  type AutoScalingGroup,
+  DescribeInstanceRefreshesCommand,
+  type Instance,
+  paginateDescribeAutoScalingGroups,
+  paginateDescribeWarmPool,
+} from "@aws-sdk/client-auto-scaling";
+import type { Nodegroup } from "@aws-sdk/client-eks";
+import type { Held } from "../../../api/held.ts";
+import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from "../../../api/node-group.ts";
+import { batched } from "../../../runtime/batch.ts";
+import { TerminalError } from "../../../runtime/errors.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import type { CloudGroup } from "../../../inventory/cloud-group.ts";
+import type { Aws } from "./clients.ts";
+import { clustersOf } from "./clusters.ts";
+import { EksNodeGroups } from "./eks-node-group.ts";
+import { isDenied } from "./errors.ts";
+import { heldOn, protectionOf } from "./held-tags.ts";
+import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
+import { declaredFor } from "./shape.ts";
+import { weightOf, weightsOf } from "./weights.ts";
+
+export interface AwsGroup extends CloudGroup {
+  size: NonNullable<CloudGroup["size"]>;
+  asg: AutoScalingGroup;
+  eks?: Nodegroup;
+  /** Read only for a group that we size or that has a pool. */
+  launch?: LaunchSettings;
+}
+
+function stateOf(lifecycleState: string): MachineState {
+  if (lifecycleState.endsWith(":Retained")) return "aside";
+  if (lifecycleState === "InService") return "running";
+  if (lifecycleState.startsWith("Pending")) return "starting";
+  if (lifecycleState.startsWith("Terminat")) return "leaving";
+  if (lifecycleState.startsWith("Warmed:Pending") || lifecycleState.startsWith("Warmed:Terminat")) {
+    return "warming";
+  }
+  return lifecycleState.startsWith("Warmed:") ? "warm" : "aside";
+}
+
+function isOutdated(instance: Instance, asg: AutoScalingGroup, launch: LaunchSettings | undefined): boolean {
+  if (!launch) return false;
+  if (!launchTemplateOf(asg)) return instance.LaunchConfigurationName !== asg.LaunchConfigurationName;
+  const { LaunchTemplateId: id, Version: version = "" } = instance.LaunchTemplate ?? {};
+  // An override may name a template of its own, and only a numbered version can be compared.
+  if (asg.MixedInstancesPolicy?.LaunchTemplate?.Overrides?.some((one) => one.LaunchTemplateSpecification)) {
+    return false;
+  }
+  return id !== launch.templateId || (/^\d+$/.test(version) && version !== launch.version);
+}
+
+/** Where the group protects every new instance anyway, protection singles out none of them. */
+function isPinned(instance: Instance, asg: AutoScalingGroup, ours: Held["protection"]): boolean {
+  if (!instance.ProtectedFromScaleIn) return false;
+  if (!ours) return !asg.NewInstancesProtectedFromScaleIn;
+  return !ours.newInstances && ours.others.includes(instance.InstanceId ?? "");
+}
+
+export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
+  asg.SuspendedProcesses?.some(({ ProcessName }) => ProcessName === process) ?? false;
+
+export const replacesUnhealthy = (asg: AutoScalingGroup): boolean =>
+  !["HealthCheck", "ReplaceUnhealthy", "Terminate"].some((process) => isSuspended(asg, process));
+
+/** AWS may launch its replacement first, and protection does not hold it. */
+const isCondemned = ({ LifecycleState, HealthStatus = "" }: Instance, asg: AutoScalingGroup): boolean =>
+  LifecycleState === "InService" && HealthStatus.toLowerCase() === "unhealthy" && replacesUnhealthy(asg);
+
+function rolloutOf({ asg, eks, refreshing }: Omit<Reading, "pool">): string | undefined {
+  if (eks?.status === "DELETING") return "EKS is deleting the node group";
+  if (asg.Status) return "AWS is deleting the Auto Scaling group";
+  if (refreshing) return "an instance refresh is under way";
+  return eks?.status === "UPDATING" ? "EKS is updating the node group" : undefined;
+}
+
+function suspension(asg: AutoScalingGroup, process: string): string | undefined {
+  return isSuspended(asg, process) ? `its ${process} process is suspended` : undefined;
+}
+
+type Reading = Pick<AwsGroup, "name" | "asg" | "eks" | "launch"> & { pool: Instance[]; refreshing: boolean };
+
+function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protection"]): AwsGroup {
+  const { asg, eks, launch } = reading;
+  const weights = weightsOf(asg, launch);
+  // The two lists are read one after the other. Where they disagree, in service is the safe reading.
+  const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
+  const machineOf = (instance: Instance): CloudMachine => {
+    const { InstanceId: id = "", AvailabilityZone: zone = "", LifecycleState: cloudState = "" } = instance;
+    return {
+      id,
+      providerId: `aws:///${zone}/${id}`,
+      zone,
+      ...(isCondemned(instance, asg)
+        ? { state: "leaving", cloudState: "Unhealthy" }
+        : { state: stateOf(cloudState), cloudState }),
+      weight: weights && weightOf(instance, asg),
+      instanceType: instance.InstanceType,
+      outdated: isOutdated(instance, asg, launch) || undefined,
+      pinned: isPinned(instance, asg, ours) || undefined,
+    };
+  };
+  const rollout = rolloutOf({ ...reading, refreshing });
+  const deleting = eks?.status === "DELETING" || Boolean(asg.Status);
+  return {
+    ...reading,
+    rollout,
+    deleting,
+    clusters: clustersOf(asg, eks, launch?.userData),
+    onDemandBase: asg.MixedInstancesPolicy?.InstancesDistribution?.OnDemandBaseCapacity,
+    machines: [...instances.values()].map(machineOf),
+    zones: [...(asg.AvailabilityZones ?? [])].sort(),
+    shapeKey: createHash("sha256")
+      .update(JSON.stringify([launch?.key, declaredFor(reading)]))
+      .digest("hex")
+      .slice(0, 16),
+    size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0, weights },
+    trimsItself: !ours && !asg.NewInstancesProtectedFromScaleIn,
+    replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
+    rebalancesZones: !isSuspended(asg, "AZRebalance"),
+    cannotGrow: deleting ? rollout : suspension(asg, "Launch"),
+    cannotShrink: suspension(asg, "Terminate") ?? rollout,
+  };
+}
+
+const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/;
+
+const REFRESH_FRESH_MS = 40 * SECOND;
+
+/** Reads the Auto Scaling group behind a NodeGroup. Groups that are read together share one call. */
+export class GroupReader {
+  readonly #aws: Aws;
+  readonly #launchSettings: LaunchSettingsCache;
+  readonly #nodeGroups: EksNodeGroups;
+  readonly #describe: (name: string) => Promise<AutoScalingGroup | undefined>;
+
+  constructor(aws: Aws) {
+    this.#aws = aws;
+    this.#launchSettings = new LaunchSettingsCache(aws);
+    this.#nodeGroups = new EksNodeGroups(aws);
+    this.#describe = batched({ waitMs: 10, maxKeys: 100, fetch: (names) => this.#describeAll(names) });
+  }
+
+  async read(group: NodeGroup): Promise<AwsGroup> {
+    const { autoScalingGroup, eksNodeGroup } = group.spec.aws ?? {};
+    const named = eksNodeGroup && (await this.#nodeGroups.of(eksNodeGroup));
+    const name = autoScalingGroup ?? groupBehind(named);
+    const asg = await this.#describe(name);
+    if (!asg) {
+      const fix = "Create it, or check its name and the controller's AWS region and account.";
+      throw new TerminalError("NotFound", `There is no Auto Scaling group "${name}". ${fix}`);
+    }
+    const eks = eksNodeGroup && (await this.#nodeGroups.of(eksNodeGroup, asg));
+    // A group that is only tagged needs no more permissions than that takes.
+    const managed = isManaged(group);
+    const pooled = asg.WarmPoolConfiguration !== undefined;
+    const [pool, launch, refreshing] = await Promise.all([
+      pooled ? this.#poolMembers(name) : [],
+      managed ? this.#launchSettings.of(asg) : undefined,
+      managed || group.status?.held ? this.#isRefreshing(group, asg) : this.#isRefreshingIfTagged(group, asg),
+    ]);
+    // A member that was drawn into service between the two reads is in neither.
+    const latest = pool.length < (asg.WarmPoolSize ?? 0) ? await this.#describe(name) : undefined;
+    const reading = { name, asg: latest ?? asg, eks, launch, pool, refreshing };
+    return interpret(reading, protectionOf(reading.asg, group));
+  }
+
+  async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {
+    const found = new Map<string, AutoScalingGroup>();
+    const paging = { client: this.#aws.autoScaling, pageSize: 100 };
+    for await (const page of paginateDescribeAutoScalingGroups(paging, { AutoScalingGroupNames: names })) {
+      for (const asg of page.AutoScalingGroups ?? []) found.set(asg.AutoScalingGroupName ?? "", asg);
+    }
+    return found;
+  }
+
+  async #poolMembers(AutoScalingGroupName: string): Promise<Instance[]> {
+    const members: Instance[] = [];
+    const paging = { client: this.#aws.autoScaling, pageSize: 50 };
+    for await (const page of paginateDescribeWarmPool(paging, { AutoScalingGroupName })) {
+      members.push(...(page.Instances ?? []));
+    }
+    return members;
+  }
+
+  /** We may be about to let go of what the tags say we hold. A role that may not ask could not do that either. */
+  async #isRefreshingIfTagged(group: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
+    if (!heldOn(asg)) return false;
+    return this.#isRefreshing(group, asg).catch((error) => !isDenied(error) && Promise.reject(error));
+  }
+
+  /** Where a refresh could change nothing that we do, the answer may be a little old, or missing. */
+  async #isRefreshing({ metadata, status }: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
+    const { AutoScalingGroupName, Instances = [], DesiredCapacity, WarmPoolConfiguration } = asg;
+    const read = async (): Promise<boolean> => {
+      const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
+      const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
+      return InstanceRefreshes.some(({ Status = "" }) => !REFRESH_ENDED.test(Status));
+    };
+    if (WarmPoolConfiguration || asg.NewInstancesProtectedFromScaleIn || status?.held) return read();
+    const seen = [metadata.generation, DesiredCapacity, Instances.map((one) => one.InstanceId).sort()];
+    const key = `autoscaling:DescribeInstanceRefreshes ${AutoScalingGroupName} ${seen}`;
+    return this.#aws.cache.get(key, REFRESH_FRESH_MS, () => read().catch(() => false));
+  }
+}
+
+function groupBehind(eks: Nodegroup | undefined): string {
+  const names = eks?.resources?.autoScalingGroups?.flatMap(({ name }) => name ?? []) ?? [];
+  const subject = `EKS node group "${eks?.nodegroupName}" (${eks?.status})`;
+  if (names.length > 1) {
+    const fix = "Give each a NodeGroup of its own, with spec.aws.autoScalingGroup.";
+    throw new TerminalError(
+      "SeveralGroups",
+      `${subject} has the Auto Scaling groups ${names.join(", ")}. ${fix}`,
+    );
+  }
+  if (names[0]) return names[0];
+  throw new TerminalError("NotFound", `${subject} has no Auto Scaling group yet. Wait for EKS to create it.`);
+}

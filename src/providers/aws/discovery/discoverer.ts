@@ -1,0 +1,164 @@
+import { LABELS } from "../../../api/marks.ts";
+import type { NodeGroup } from "../../../api/node-group.ts";
+import { confirmedEks, type FoundGroup, findGroups, type TagSelector } from "../client/discovery.ts";
+import type { Patch } from "../../../kube/client.ts";
+import { NODE_GROUPS } from "../../../kube/resources.ts";
+import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
+import { eachOf } from "../../../runtime/collections.ts";
+import { asDryRun } from "../../../runtime/dry-run.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import type { ReplicaContext } from "../../context.ts";
+import { isLabelled, namesFor } from "./identity.ts";
+import { type Action, planDiscovery } from "./plan.ts";
+import type { DiscoveredEngine, Sizing } from "./sizing.ts";
+
+const LIST_EVERY_MS = 20 * SECOND;
+/** A listing can lag, so a group is given up only when one made this much later lacks it too. */
+const CONFIRM_MS = 5 * SECOND;
+const GATHER_MS = 200;
+const ROUND = "groups";
+
+/** A dry run made it, and only this process knows of it. */
+const isImagined = ({ metadata }: NodeGroup): boolean => !metadata.resourceVersion;
+
+export interface DiscoveryOptions {
+  selectors: TagSelector[];
+  engine: DiscoveredEngine;
+}
+
+/** Keeps a NodeGroup for each Auto Scaling group that has the tags. With no selector, it only clears up. */
+export class Discoverer {
+  readonly #context: ReplicaContext;
+  readonly #options: DiscoveryOptions;
+  readonly #queue: WorkQueue;
+  /** By UID: when a listing first lacked the group. */
+  #missingSince = new Map<string, number>();
+  /** What the last round said, so that a lasting state is logged once. */
+  #said = new Set<string>();
+  #saying = new Set<string>();
+
+  constructor(context: ReplicaContext, options: DiscoveryOptions) {
+    const { log, signal } = context;
+    this.#context = context;
+    this.#options = options;
+    this.#queue = new WorkQueue({
+      name: "Discovering",
+      log,
+      signal,
+      concurrency: 1,
+      work: () => this.#round(),
+    });
+  }
+
+  /** Runs until the signal aborts. */
+  start(): void {
+    const { cache, signal } = this.#context;
+    cache.groups.onChange((current, previous) => {
+      const claimOf = (group?: NodeGroup): string | undefined =>
+        group && `${group.metadata.uid} ${group.metadata.generation} ${isLabelled(group)}`;
+      if (claimOf(current) !== claimOf(previous)) this.#queue.add(ROUND, GATHER_MS);
+    }, signal);
+    this.#queue.add(ROUND);
+  }
+
+  async #round(): Promise<Result> {
+    const { aws, cache, kube, signal } = this.#context;
+    const { selectors, engine } = this.#options;
+    if (selectors.length === 0 && !cache.groups.list().some(isLabelled)) return undefined;
+    if (cache.groups.state === "absent") {
+      throw new Error("The NodeGroup CRD is not installed. Apply it from charts/nodetide/crds/.");
+    }
+    const listing = await findGroups(aws, selectors, signal);
+    // Read past the cache, which does not keep who wrote which field.
+    const stored = await kube.list(NODE_GROUPS, { signal });
+    const groups = [...stored, ...cache.groups.list().filter(isImagined)];
+    const actions = this.#withoutHastyLosses(planDiscovery(listing, groups, engine));
+    const taken = new Set(groups.map(({ metadata }) => metadata.name));
+    [this.#said, this.#saying] = [this.#saying, new Set()];
+    await eachOf(actions, 4, (action) => this.#carryOut(action, taken));
+    return { requeueAfterMs: this.#missingSince.size > 0 ? CONFIRM_MS : LIST_EVERY_MS };
+  }
+
+  #withoutHastyLosses(actions: Action[]): Action[] {
+    const now = performance.now();
+    const lost = actions.flatMap((action) => (action.kind === "lose" ? action.group.metadata.uid : []));
+    this.#missingSince = new Map(lost.map((uid) => [uid, this.#missingSince.get(uid) ?? now]));
+    const isConfirmed = ({ metadata }: NodeGroup): boolean =>
+      now - (this.#missingSince.get(metadata.uid) ?? now) >= CONFIRM_MS;
+    return actions.filter((action) => action.kind !== "lose" || isConfirmed(action.group));
+  }
+
+  async #carryOut(action: Action, taken: Set<string>): Promise<void> {
+    if (action.kind === "create") return this.#create(action.found, action.sizing, taken);
+    const { group } = action;
+    switch (action.kind) {
+      case "update":
+        await this.#patch(group, { spec: { autoscaling: action.sizing ?? null } });
+        return this.#tell(group, "DiscoveryUpdated", describe(action.sizing));
+      case "disown":
+        await this.#patch(group, { metadata: { labels: { [LABELS.discovered]: null } } });
+        return this.#tell(group, "TakenOver", "A user applied this NodeGroup, so discovery leaves it alone.");
+      case "lose":
+        return this.#remove(group, "its Auto Scaling group is no longer discovered");
+      case "yield":
+        return this.#remove(group, `NodeGroup ${action.to} claims the same Auto Scaling group`);
+      case "warn":
+        return this.#tell(group, "OptionIgnored", action.message, true);
+    }
+  }
+
+  async #create(found: FoundGroup, sizing: Sizing | undefined, taken: Set<string>): Promise<void> {
+    const { aws, cache, kube, signal } = this.#context;
+    const eksNodeGroup = await confirmedEks(aws, found);
+    const target = eksNodeGroup ? { eksNodeGroup } : { autoScalingGroup: found.name };
+    const names = namesFor(target);
+    const name = names.find((one) => !taken.has(one));
+    if (!name) {
+      throw new Error(
+        `NodeGroup ${names.at(-1)} is in the way of "${found.name}". Write a NodeGroup for it.`,
+      );
+    }
+    taken.add(name);
+    const metadata = { name, labels: { [LABELS.discovered]: "true" } };
+    const spec = { aws: target, autoscaling: sizing };
+    const group = await kube.create(NODE_GROUPS, { metadata, spec }, { signal });
+    if (kube.dryRun) cache.groups.imagine(group);
+    this.#tell(group, "Discovered", `Discovered Auto Scaling group "${found.name}". ${describe(sizing)}`);
+  }
+
+  /** Refused if the object has changed since it was judged to be ours. */
+  async #patch(group: NodeGroup, patch: Patch): Promise<void> {
+    const { cache, kube, signal } = this.#context;
+    // The next round makes it anew.
+    if (isImagined(group)) return cache.groups.forget(group);
+    const { metadata } = group;
+    const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion: metadata.resourceVersion } };
+    const patched = await kube.patch(NODE_GROUPS, metadata.name, guarded, { signal });
+    const known = kube.dryRun && cache.groups.get(metadata.name);
+    if (known) cache.groups.imagine({ ...patched, status: known.status });
+  }
+
+  async #remove(group: NodeGroup, why: string): Promise<void> {
+    const { cache, kube, signal } = this.#context;
+    const { name, uid, resourceVersion } = group.metadata;
+    if (kube.dryRun) cache.groups.forget(group);
+    else await kube.delete(NODE_GROUPS, name, { preconditions: { uid, resourceVersion }, signal });
+    this.#tell(group, "DiscoveryEnded", `Removed this NodeGroup: ${why}. Its machines stay.`);
+  }
+
+  #tell({ metadata }: NodeGroup, reason: string, message: string, warning = false): void {
+    const { log, events, dryRun } = this.#context;
+    const line = `${metadata.name} ${message}`;
+    this.#saying.add(line);
+    if (!this.#said.has(line)) {
+      log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? asDryRun(message) : message);
+    }
+    events.emit({ kind: NODE_GROUPS, object: metadata, reason, message, warning });
+  }
+}
+
+function describe(sizing: Sizing | undefined): string {
+  if (!sizing) return "nodetide leaves its size alone.";
+  const { engine, minSize, maxSize, scaleDownAfter, scaleDownUtilizationPercent } = sizing;
+  return `The ${engine} engine keeps it at ${minSize} to ${maxSize} machines, and removes one after ${scaleDownAfter} below ${scaleDownUtilizationPercent}%.`;
+}

@@ -1,0 +1,168 @@
+// Reads the Auto Scaling groups behind the cluster's Nodes and NodeGroups, as the controller would.
+
+import { type AutoScalingGroup, paginateDescribeAutoScalingGroups } from "@aws-sdk/client-auto-scaling";
+import { isSized, type NodeGroup } from "../../../api/node-group.ts";
+import type { Pod } from "../../../api/objects.ts";
+import { isWorkload } from "../../../api/pods.ts";
+import { parseProviderId } from "../../../api/provider-id.ts";
+import type { ClusterCache } from "../../../cluster/cluster-cache.ts";
+import type { Aws } from "../client/clients.ts";
+import { describeInstances } from "../client/describe-instances.ts";
+import { GroupReader } from "../client/group.ts";
+import { describeHooks } from "../client/hooks.ts";
+import { latestLaunchFailure } from "../client/launch-failures.ts";
+import { LaunchSettingsCache } from "../client/launch-settings.ts";
+import { showsTagsInMetadata } from "../client/metadata-tags.ts";
+import { shapeOf } from "../client/shape.ts";
+import { eachOf } from "../../../runtime/collections.ts";
+import {
+  checkBootGate,
+  checkClusterTag,
+  checkHooks,
+  clusterTagOf,
+  type DrainNeeds,
+  isEksManaged,
+  subjectOf,
+} from "./auto-scaling-group.ts";
+import { CloudReads } from "../../../doctor/cloud-reads.ts";
+import { about, type Finding } from "../../../doctor/finding.ts";
+import {
+  handlesInterruptions,
+  type Installation,
+  isFound,
+  type Program,
+  readsQueue,
+  settingOf,
+} from "../../../doctor/installation.ts";
+
+export interface AwsPatient {
+  aws: Aws;
+  cache: ClusterCache;
+  installation: Installation;
+  clusterName: string | undefined;
+}
+
+const DEFAULT_DRAIN_SECONDS = 120;
+const AT_ONCE = 4;
+
+const firstSetting = (programs: Program[], flag: string): string | undefined =>
+  programs.map((program) => settingOf(program, flag)).find(Boolean);
+
+function drainNeeds({ agents, controllers }: Installation, pods: Pod[]): DrainNeeds {
+  const setting = (flag: string): number => Number(firstSetting([...agents, ...controllers], flag));
+  const graceOf = (pod: Pod): number => pod.spec?.terminationGracePeriodSeconds ?? 0;
+  const allowed = setting("node-termination-grace-period") || DEFAULT_DRAIN_SECONDS;
+  const ownGraces = !(setting("pod-termination-grace-period") >= 0);
+  const [slowest] = pods
+    .filter((pod) => ownGraces && graceOf(pod) > allowed)
+    .sort((a, b) => graceOf(b) - graceOf(a));
+  return {
+    seconds: slowest ? graceOf(slowest) : allowed,
+    because: slowest
+      ? `the grace period of pod ${slowest.metadata.namespace}/${slowest.metadata.name}`
+      : "--node-termination-grace-period",
+    agentHook: firstSetting(agents, "complete-lifecycle-hook"),
+    queue: controllers.some(readsQueue),
+    heartbeats: Number(firstSetting(controllers.filter(readsQueue), "heartbeat-interval")) > 0,
+  };
+}
+
+async function groupsWithNodes({ aws, cache }: AwsPatient): Promise<AutoScalingGroup[]> {
+  const found: AutoScalingGroup[] = [];
+  for await (const page of paginateDescribeAutoScalingGroups(
+    { client: aws.autoScaling, pageSize: 100 },
+    {},
+  )) {
+    found.push(...(page.AutoScalingGroups ?? []));
+  }
+  return found.filter(({ Instances = [] }) =>
+    Instances.some(({ InstanceId = "" }) => cache.nodesOfMachine(InstanceId).length > 0),
+  );
+}
+
+/** Makes the read calls that this NodeGroup leads to. */
+async function readNodeGroup(
+  aws: Aws,
+  reads: CloudReads,
+  group: NodeGroup,
+): Promise<AutoScalingGroup | undefined> {
+  const subject = `group ${group.metadata.name}`;
+  const cloud = await reads.attempt(subject, () => new GroupReader(aws).read(group));
+  if (cloud && isSized(group))
+    await reads.attempt(subject, () => latestLaunchFailure(aws, cloud.name, Date.now()));
+  if (cloud && group.spec.autoscaling) await reads.attempt(subject, () => shapeOf(aws, cloud));
+  return cloud?.asg;
+}
+
+async function checkGroup(
+  patient: AwsPatient,
+  reads: CloudReads,
+  asg: AutoScalingGroup,
+  group?: NodeGroup,
+): Promise<Finding[]> {
+  const { aws, cache, installation, clusterName } = patient;
+  const launchSettings = new LaunchSettingsCache(aws);
+  // A group that is only drained needs no right to read its launch template.
+  const tagsInMetadata = await showsTagsInMetadata(aws, launchSettings, asg).catch(() => undefined);
+  const findings = [checkClusterTag(asg, clusterTagOf(asg, clusterName), tagsInMetadata)];
+  if (isEksManaged(asg)) return findings;
+  if (handlesInterruptions(installation)) {
+    const hooks = await reads.attempt(subjectOf(asg), () =>
+      describeHooks(aws, asg.AutoScalingGroupName ?? ""),
+    );
+    const pods = (asg.Instances ?? [])
+      .flatMap(({ InstanceId = "" }) => cache.nodesOfMachine(InstanceId))
+      .flatMap(({ metadata }) => cache.podsOn(metadata.name).filter(isWorkload));
+    if (hooks) findings.push(checkHooks(asg, hooks, drainNeeds(installation, pods)));
+  }
+  if (asg.WarmPoolConfiguration || group?.spec.aws?.warmPool) {
+    const launch = await reads.attempt(subjectOf(asg), () => launchSettings.of(asg));
+    if (launch) findings.push(checkBootGate(asg, launch.userData));
+  }
+  return findings;
+}
+
+const WITHOUT: Record<string, string> = {
+  "ec2:DescribeAvailabilityZones": "a zone's id is known only once a Node there has it",
+  "ec2:DescribeImages": "a new node's system and disk are guessed from its launch template",
+  "ec2:GetInstanceTypesFromInstanceRequirements": "a new node is taken to have only the group's minimums",
+  "ec2:GetInstanceMetadataDefaults": "only a group's instances tell whether their metadata shows tags",
+};
+
+const optionalReads = ({ cache }: Aws): Finding[] =>
+  [...cache.denied].map((action) =>
+    about("permissions", "AWS").warning(
+      `AWS denied ${action}. Without it, ${WITHOUT[action] ?? "nodetide knows less"}.`,
+      `Allow ${action}, as the policies in examples/iam do.`,
+    ),
+  );
+
+export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
+  const { aws, cache, installation } = patient;
+  const groups = cache.groups.list().filter(({ spec }) => spec.aws);
+  const machine = cache.nodes
+    .list()
+    .map(({ spec }) => parseProviderId(spec?.providerID))
+    .find((id) => id?.cloud === "aws");
+  if (!machine && groups.length === 0 && !installation.controllers.some(readsQueue)) return [];
+
+  const reads = new CloudReads("AWS");
+  const withNodes = (await reads.attempt("AWS", () => groupsWithNodes(patient))) ?? [];
+  const byName = new Map<string | undefined, [AutoScalingGroup, NodeGroup?]>(
+    withNodes.map((asg) => [asg.AutoScalingGroupName, [asg]]),
+  );
+  const agentsAlone = isFound(installation) && installation.controllers.length === 0;
+  if (machine && !agentsAlone) await reads.attempt("AWS", () => describeInstances(aws, [machine.id]));
+  await eachOf(groups, AT_ONCE, async (group) => {
+    const asg = await readNodeGroup(aws, reads, group);
+    if (asg) byName.set(asg.AutoScalingGroupName, [asg, group]);
+  });
+  const findings: Finding[] = [];
+  await eachOf([...byName.values()], AT_ONCE, async ([asg, group]) =>
+    findings.push(...(await checkGroup(patient, reads, asg, group))),
+  );
+  // The agent needs no credentials, so a lack of them only hides the groups from this command.
+  const softened = (finding: Finding): Finding =>
+    agentsAlone && finding.severity === "error" ? { ...finding, severity: "skipped" } : finding;
+  return [...reads.findings().map(softened), ...optionalReads(aws), ...findings];
+}

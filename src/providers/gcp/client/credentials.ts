@@ -1,0 +1,32 @@
+import type { AuthClient } from "google-auth-library";
+import { messageOf } from "../../../runtime/errors.ts";
+import { GcpError } from "./errors.ts";
+
+/** Application Default Credentials. */
+export class Credentials {
+  #client: Promise<AuthClient> | undefined;
+
+  async headers(): Promise<Record<string, string>> {
+    try {
+      // Loaded at the first call, so that a controller with no use for GCP never pays for the library.
+      this.#client ??= import("./default-client.ts").then((loaded) => loaded.findDefaultClient());
+      const headers: Record<string, string> = {};
+      (await (await this.#client).getRequestHeaders()).forEach((value, name) => {
+        headers[name] = value;
+      });
+      return headers;
+    } catch (error) {
+      this.forget();
+      throw new GcpError(
+        "NoCredentials",
+        "No Google Cloud credentials. Use Workload Identity, run on a VM with a service account, " +
+          `or set GOOGLE_APPLICATION_CREDENTIALS. ${messageOf(error)}`,
+        { cause: error },
+      );
+    }
+  }
+
+  forget(): void {
+    this.#client = undefined;
+  }
+}

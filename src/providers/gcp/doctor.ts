@@ -1,0 +1,44 @@
+import { GCE_LABELS } from "../../api/gce-marks.ts";
+import type { NodeGroup } from "../../api/node-group.ts";
+import type { Compute } from "./client/compute.ts";
+import { eachOf } from "../../runtime/collections.ts";
+import { messageOf } from "../../runtime/errors.ts";
+import { CloudReads } from "../../doctor/cloud-reads.ts";
+import { about, type Finding } from "../../doctor/finding.ts";
+
+/** A group works while one of its zones does, so this rejects only if none answers. */
+async function checkZones(
+  compute: Compute,
+  name: string,
+  spec: NonNullable<NodeGroup["spec"]["gcp"]>,
+): Promise<Finding[]> {
+  const { project, zones, instanceTemplate } = spec;
+  const filter = `(labels.${GCE_LABELS.group} = "${name}")`;
+  const listings = zones.map((zone) => compute.listVms({ project, zone }, filter));
+  await Promise.any(listings).catch(({ errors }) => Promise.reject(errors[0]));
+  const { machineType } = (await compute.getTemplate(project, instanceTemplate)).properties;
+  const answers = await Promise.allSettled(
+    zones.map(async (zone, index) => {
+      await listings[index];
+      return compute.getMachineType({ project, zone }, machineType);
+    }),
+  );
+  if (answers.every((answer) => answer.status === "rejected")) throw answers[0]?.reason;
+  const troubles = answers.flatMap((answer, index) => {
+    if (answer.status === "rejected") return `${zones[index]} cannot be read: ${messageOf(answer.reason)}`;
+    return answer.value ? [] : `${zones[index]} does not offer ${machineType}.`;
+  });
+  const verdict = about("groups", `group ${name}`)[troubles.length < zones.length ? "warning" : "error"];
+  return troubles.map((message) => verdict(message, "It gets no new VM. Check spec.gcp.zones."));
+}
+
+/** Makes the read calls that each GCP NodeGroup leads to. */
+export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
+  const reads = new CloudReads("GCP");
+  const findings: Finding[] = [];
+  await eachOf(groups, 4, async ({ metadata: { name }, spec: { gcp } }) => {
+    const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
+    findings.push(...(found ?? []));
+  });
+  return [...reads.findings(), ...findings];
+}

@@ -1,0 +1,106 @@
+import type { Compute } from "../client/compute.ts";
+import { GcpError, isPassing } from "../client/errors.ts";
+import type { InstanceTemplate, MachineType } from "../client/resources.ts";
+import { TerminalError } from "../../../runtime/errors.ts";
+import { type Clock, MINUTE, SECOND } from "../../../runtime/time.ts";
+import { type Blueprint, type GcpSpec, ownModelOf } from "./overrides.ts";
+import { SharedReads } from "./shared-reads.ts";
+
+/** A template never changes, but it can be deleted and made again under its name. */
+const TEMPLATE_MS = 30 * SECOND;
+const BEFORE_LAUNCH_MS = SECOND;
+const MACHINE_TYPE_MS = 10 * MINUTE;
+
+export interface TemplateReading {
+  /** The last that could be read. */
+  blueprint?: Blueprint;
+  /** Why no VM can be made from it. A `TerminalError`, unless it may pass. */
+  error?: Error;
+  /** The zones that do not offer its machine type. */
+  lackingZones: string[];
+}
+
+function explained(error: GcpError): Error {
+  if (isPassing(error)) return error;
+  return error.reason === "NotFound"
+    ? new TerminalError("NoTemplate", `${error.message} Check spec.gcp.instanceTemplate.`)
+    : new TerminalError(error.reason, error.message);
+}
+
+function conflictOf(spec: GcpSpec, blueprint: Blueprint): Error | undefined {
+  const model = ownModelOf(blueprint);
+  if (!model || spec.provisioningModel !== "Spot") return undefined;
+  return new TerminalError(
+    "ModelConflict",
+    `The template asks for ${model} VMs, and the group for Spot. Remove spec.gcp.provisioningModel, or use another template.`,
+  );
+}
+
+const keyOf = ({ project, instanceTemplate }: GcpSpec): string => `${project}/${instanceTemplate}`;
+
+/** Reads templates and their machine types, for all groups together. */
+export class Blueprints {
+  readonly #compute: Compute;
+  readonly #templates: SharedReads<InstanceTemplate>;
+  readonly #types: SharedReads<MachineType | undefined>;
+  readonly #last = new Map<string, Blueprint>();
+
+  constructor(compute: Compute, clock: Clock) {
+    this.#compute = compute;
+    this.#templates = new SharedReads(clock);
+    this.#types = new SharedReads(clock);
+  }
+
+  /** What is wrong with a template stops launches and nothing else, so it is returned and not thrown. */
+  async read(spec: GcpSpec, zones: string[], signal: AbortSignal): Promise<TemplateReading> {
+    try {
+      return await this.#read(spec, zones, signal);
+    } catch (error) {
+      if (!(error instanceof GcpError)) throw error;
+      const blueprint = this.#last.get(keyOf(spec));
+      const fault = blueprint && isPassing(error) ? conflictOf(spec, blueprint) : explained(error);
+      return { blueprint, error: fault, lackingZones: [] };
+    }
+  }
+
+  /** An insert repeats the template's labels and metadata, which must not be those of an earlier namesake. */
+  isCurrent(spec: GcpSpec, { id }: Blueprint, signal: AbortSignal): Promise<boolean> {
+    return this.#template(spec, BEFORE_LAUNCH_MS, signal).then((template) => template.id === id, isPassing);
+  }
+
+  forget(spec: GcpSpec): void {
+    this.#last.delete(keyOf(spec));
+  }
+
+  #template(spec: GcpSpec, maxAgeMs: number, signal: AbortSignal): Promise<InstanceTemplate> {
+    const read = (): Promise<InstanceTemplate> =>
+      this.#compute.getTemplate(spec.project, spec.instanceTemplate, signal);
+    return this.#templates.get(keyOf(spec), maxAgeMs, read);
+  }
+
+  async #read(spec: GcpSpec, zones: string[], signal: AbortSignal): Promise<TemplateReading> {
+    const { project } = spec;
+    const template = await this.#template(spec, TEMPLATE_MS, signal);
+    const name = template.properties.machineType;
+    const typeIn = (zone: string): Promise<MachineType | undefined> =>
+      this.#types.get(`${project}/${zone}/${name}`, MACHINE_TYPE_MS, () =>
+        this.#compute.getMachineType({ project, zone }, name, signal),
+      );
+    const answers = await Promise.allSettled(zones.map(typeIn));
+    const lackingZones = zones.filter(
+      (_, index) => answers[index]?.status === "fulfilled" && !answers[index].value,
+    );
+    const [machineType] = answers.flatMap((answer) => (answer.status === "fulfilled" && answer.value) || []);
+    if (machineType) {
+      const blueprint = { ...template, machineType };
+      this.#last.set(keyOf(spec), blueprint);
+      return { blueprint, error: conflictOf(spec, blueprint), lackingZones };
+    }
+    if (lackingZones.length < spec.zones.length) {
+      const failed = answers.find((answer) => answer.status === "rejected");
+      throw failed?.reason ?? new GcpError("Unavailable", `No zone that could offer ${name} answers.`);
+    }
+    const message = `No zone in spec.gcp.zones offers ${name}. Change them, or spec.gcp.instanceTemplate.`;
+    return { error: new TerminalError("NoMachineType", message), lackingZones };
+  }
+}

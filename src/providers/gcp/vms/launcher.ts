@@ -1,0 +1,126 @@
+import { randomUUID } from "node:crypto";
+import type { GcpLaunch } from "../../../api/gcp-ledger.ts";
+import type { Ledger } from "../../../api/ledger.ts";
+import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import type { Compute } from "../client/compute.ts";
+import { hasProblem } from "../client/errors.ts";
+import type { Operation } from "../client/resources.ts";
+import { isMember, isStaying, type Machine } from "../../../inventory/inventory.ts";
+import { isForbidden } from "../../../kube/errors.ts";
+import { messageOf } from "../../../runtime/errors.ts";
+import type { Pass } from "../../../controller/nodegroup/pass.ts";
+import type { Blueprints } from "./blueprints.ts";
+import { isUnanswered } from "./calls.ts";
+import { idOfToken, type JoinTokens } from "./join-tokens.ts";
+import { asksForNotice, type Blueprint, overridesFor } from "./overrides.ts";
+import { newVmName } from "./ownership.ts";
+import type { GcpGroup } from "./reading.ts";
+import { answerOf, sendAll } from "./sending.ts";
+import { chooseZones, openZones } from "./zones.ts";
+
+export interface LauncherDeps {
+  compute: Compute;
+  blueprints: Blueprints;
+  tokens: JoinTokens;
+}
+
+/** Bounds the ledger, and what a broken template can waste. */
+const MAX_IN_FLIGHT = 100;
+
+/** A machine on its way out keeps its place, unless it was given one on top of the target or has been let go. */
+export function shortfall({ target }: Ledger, machines: readonly Machine[]): number {
+  const holdsPlace = ({ removal }: Machine): boolean =>
+    !removal || (!removal.extra && removal.step !== "sent");
+  return target - machines.filter(isMember).filter(holdsPlace).length;
+}
+
+function launchesDue({ ledger, machines, cloud, now }: Pass<GcpGroup>): number {
+  if (cloud.cannotGrow || launchesHeld(ledger, now)) return 0;
+  const inFlight = ledger.gcp?.launches?.filter(({ zone }) => !cloud.unreadZones.includes(zone)) ?? [];
+  return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
+}
+
+async function recordLaunches(pass: Pass<GcpGroup>, count: number): Promise<void> {
+  const { ledger, machines, cloud, group, now } = pass;
+  const { launches = [], zones: records } = ledger.gcp ?? {};
+  const zones = chooseZones(count, {
+    open: openZones(cloud.usableZones, records, now),
+    taken: machines.filter(isStaying).map(({ zone }) => zone),
+    planned: ledger.plannedZones,
+  });
+  const added = zones.map((zone) => ({
+    name: newVmName(group.metadata.name),
+    zone,
+    requestId: randomUUID(),
+    at: now,
+  }));
+  const gcp = { ...ledger.gcp, launches: [...launches, ...added] };
+  await pass.save({ ledger: { ...ledger, gcp, plannedZones: ledger.plannedZones?.slice(count) } });
+  pass.tell("Launching", `Asking for ${added.map(({ name, zone }) => `${name} in ${zone}`).join(", ")}.`);
+}
+
+async function insertVm(
+  pass: Pass<GcpGroup>,
+  launch: GcpLaunch,
+  { compute, blueprint, joinToken }: { compute: Compute; blueprint: Blueprint; joinToken?: string },
+): Promise<Operation | undefined> {
+  const { spec, ownership } = pass.cloud;
+  const { name, zone, requestId } = launch;
+  const send = (longNotice: boolean): Promise<Operation | undefined> => {
+    const overrides = overridesFor(spec, blueprint, {
+      name,
+      labels: ownership.labels,
+      joinToken,
+      longNotice,
+    });
+    const { project, instanceTemplate: template } = spec;
+    return compute.insertVm({ project, zone, template, requestId, overrides }, pass.term.signal);
+  };
+  const longNotice = spec.provisioningModel === "Spot" && asksForNotice(launch, pass.ledger.gcp);
+  return send(longNotice).catch((error) => {
+    // Google does not say how it refuses the preview. A refused insert has made nothing, so this is safe.
+    if (longNotice && hasProblem(error, "Refused", "PermissionDenied")) return send(false);
+    throw error;
+  });
+}
+
+async function insert(
+  pass: Pass<GcpGroup>,
+  launch: GcpLaunch,
+  { compute, tokens, blueprint }: LauncherDeps & { blueprint: Blueprint },
+): Promise<Partial<GcpLaunch>> {
+  const { signal } = pass.term;
+  let joinToken: string | undefined;
+  try {
+    // A repeat gets a token of its own, as we cannot read the first. The one that goes unused expires.
+    if (pass.cloud.spec.join === "BootstrapToken") joinToken = await tokens.mint(launch.name, signal);
+    const operation = await insertVm(pass, launch, { compute, blueprint, joinToken });
+    return { operation: operation?.name, tokenId: idOfToken(joinToken) };
+  } catch (error) {
+    if (isForbidden(error)) {
+      const why = `join: BootstrapToken needs the rights to create and delete Secrets in kube-system. ${messageOf(error)}`;
+      return { failure: { reason: "PermissionDenied", why } };
+    }
+    // An earlier try made it, and the next reading will show it.
+    if (hasProblem(error, "AlreadyExists")) return {};
+    if (hasProblem(error, "Unavailable") && !signal.aborted) return { trouble: messageOf(error) };
+    if (hasProblem(error, "Throttled")) await tokens.revoke(idOfToken(joinToken), signal);
+    return { ...answerOf(error), tokenId: idOfToken(joinToken) };
+  }
+}
+
+/** Records the VMs that the group lacks, and only then asks for them. */
+export async function launch(pass: Pass<GcpGroup>, deps: LauncherDeps): Promise<void> {
+  const { spec, template, vms, usableZones } = pass.cloud;
+  const { blueprint } = template;
+  if (!blueprint || template.error) return;
+  const count = launchesDue(pass);
+  if (count > 0) {
+    if (!(await deps.blueprints.isCurrent(spec, blueprint, pass.term.signal))) return pass.againIn(0);
+    await recordLaunches(pass, count);
+  }
+  const unanswered = pass.ledger.gcp?.launches?.filter(
+    (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
+  );
+  await sendAll(pass, "launches", unanswered ?? [], (one) => insert(pass, one, { ...deps, blueprint }));
+}

@@ -1,0 +1,83 @@
+import { afterAll, expect, test } from "vitest";
+import { TestClock } from "../../../../test/support/clock.ts";
+import { computeAs, ZONE } from "../../../../test/support/compute.ts";
+import { eventually } from "../../../../test/support/eventually.ts";
+import { directAccess } from "../../access.ts";
+import { Compute } from "../client/compute.ts";
+import { silentLog as log } from "../../../runtime/log.ts";
+import { startGcp } from "../../../sandbox/gcp/cloud.ts";
+import { Blueprints } from "./blueprints.ts";
+import { newVmName, Ownership } from "./ownership.ts";
+import { VmReader } from "./reader.ts";
+
+const gcp = await startGcp({ host: { powerOn() {}, powerOff() {} }, bootSeconds: 0, resumeSeconds: 0 });
+afterAll(() => gcp.close());
+Object.assign(process.env, gcp.envFor("controller"));
+const compute = new Compute(directAccess(log), process.env.NODETIDE_GCP_ENDPOINT);
+const cache = { nodes: { list: () => [] }, nodesOfGroup: () => [], nodesOfMachine: () => [] };
+const cluster = { name: "sandbox", uid: "here" };
+const clock = new TestClock();
+const reader = new VmReader({
+  compute,
+  blueprints: new Blueprints(compute, clock),
+  cluster: async () => cluster,
+  cache,
+  log,
+  clock,
+});
+const user = computeAs(gcp);
+
+async function read(name, machines, zones = [ZONE]) {
+  await clock.advance(2000);
+  const spec = { gcp: { project: "sandbox", zones, instanceTemplate: "workers" } };
+  const group = { metadata: { name, uid: name }, spec, status: { machines } };
+  return (await reader.read(group, new AbortController().signal)).machines;
+}
+
+async function runningVm(name) {
+  gcp.settings.listLagSeconds = 0;
+  await user.insert({ name: newVmName(name), labels: new Ownership(cluster, name, () => []).labels });
+  return eventually(async () => (await read(name)).find(({ state }) => state === "running") ?? false);
+}
+
+test("a listing that lags does not bring a deleted VM back", async () => {
+  const vm = await runningVm("deleted");
+  // A later change makes the simulation forget how this VM came to be, so the lag begins here.
+  await user.insert({ name: "later" });
+  gcp.settings.listLagSeconds = 3600;
+  await user.delete(vm.id);
+  await eventually(async () => !(await user.get(vm.id)));
+  expect(
+    await compute.listVms({ project: "sandbox", zone: ZONE }, "labels.nodetide-group = deleted"),
+  ).toMatchObject([{ status: "RUNNING" }]);
+
+  expect(await read("deleted")).toEqual([]);
+  expect(await read("deleted", [{ ...vm, state: "gone" }])).toEqual([]);
+});
+
+test("a member that the listing shows is not asked for by name", async () => {
+  const vm = await runningVm("member");
+  gcp.calls.length = 0;
+  expect(await read("member", [vm])).toEqual([vm]);
+  expect(gcp.calls.filter(({ action }) => action.includes(".instances."))).toMatchObject([
+    { action: "compute.instances.list" },
+  ]);
+});
+
+test("a zone that hangs after it has failed holds up no reading", async () => {
+  const vm = await runningVm("patient");
+  const zones = [ZONE, "us-central1-b"];
+  gcp.settings.unreachableZones = [zones[1]];
+  expect(await read("patient", [vm], zones)).toEqual([vm]);
+  gcp.settings.beforeCall = ({ params }) =>
+    params.path.includes(zones[1]) ? new Promise(() => {}) : undefined;
+  gcp.settings.unreachableZones = [];
+  const group = {
+    metadata: { name: "patient", uid: "patient" },
+    spec: { gcp: { project: "sandbox", zones, instanceTemplate: "workers" } },
+  };
+  await clock.advance(2000);
+  const reads = new AbortController();
+  expect(await reader.read(group, reads.signal)).toMatchObject({ unreadZones: [zones[1]], zones: [ZONE] });
+  reads.abort();
+});

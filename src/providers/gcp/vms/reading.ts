@@ -1,0 +1,152 @@
+import { GCE_LABELS } from "../../../api/gce-marks.ts";
+import type { GcpCall } from "../../../api/gcp-ledger.ts";
+import type { CloudMachine, MachineState, NodeGroup } from "../../../api/node-group.ts";
+import type { GcpError } from "../client/errors.ts";
+import {
+  isGoingOff,
+  isOff,
+  isPreemptible,
+  isStarting,
+  lastSegment,
+  lifecycleOf,
+  type Vm,
+} from "../client/resources.ts";
+import type { CloudGroup } from "../../../inventory/cloud-group.ts";
+import type { TemplateReading } from "./blueprints.ts";
+import { fateOf, settleDeletions } from "./calls.ts";
+import type { GcpSpec } from "./overrides.ts";
+import type { Ownership } from "./ownership.ts";
+import { endingsOf, lastLaunchAt } from "./run-limits.ts";
+import type { ZoneReading } from "./zone-reader.ts";
+import { openZones } from "./zones.ts";
+
+/** How an operation has ended. One that is still running, or could not be read, has no outcome. */
+export interface Outcome {
+  error?: GcpError;
+}
+
+interface Parts {
+  spec: GcpSpec;
+  ownership: Ownership;
+  template: TemplateReading;
+  /** By zone, for those that could not be read. */
+  failures: ReadonlyMap<string, GcpError>;
+  unreadZones: string[];
+}
+
+/** One reading of a group's VMs, complete for every zone but the unread. */
+export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts {
+  /** The zones of the spec that answer, and offer the machine type. */
+  usableZones: string[];
+  /** As last read, so that `shapeKey` stands while the template cannot be. */
+  templateId?: string;
+  /** The names of the VMs that may be the group's, and are left alone. */
+  doubted: string[];
+  /** By name. */
+  vms: ReadonlyMap<string, Vm>;
+  /** By request id. Each was read before the VM that it concerns. */
+  outcomes: ReadonlyMap<string, Outcome>;
+  /** The join tokens of the launches that this reading shows to have come to nothing. */
+  spentTokenIds: string[];
+}
+
+export const providerIdOf = (project: string, zone: string, name: string): string =>
+  `gce://${project}/${zone}/${name}`;
+
+function stateOf(vm: Vm): MachineState {
+  if (isOff(vm)) return "stopped";
+  if (isGoingOff(vm)) return "leaving";
+  return isStarting(vm) ? "starting" : "running";
+}
+
+const isOutdated = ({ spec, template }: Parts, vm: Vm): boolean =>
+  vm.labels?.[GCE_LABELS.template] !== lastSegment(spec.instanceTemplate) ||
+  // The template has been made again under its name.
+  Date.parse(vm.creationTimestamp) < Date.parse(template.blueprint?.creationTimestamp ?? "") ||
+  isPreemptible(vm.scheduling) !== (spec.provisioningModel === "Spot") ||
+  !spec.zones.includes(lastSegment(vm.zone));
+
+function machineOfVm(parts: Parts, vm: Vm, beingDeleted: boolean): CloudMachine {
+  const zone = lastSegment(vm.zone);
+  return {
+    id: vm.name,
+    providerId: providerIdOf(parts.spec.project, zone, vm.name),
+    zone,
+    // A stopped VM keeps its status for as long as its deletion takes.
+    state: beingDeleted ? "leaving" : stateOf(vm),
+    cloudState: vm.status,
+    instanceType: lastSegment(vm.machineType),
+    lifecycle: lifecycleOf(vm),
+    addresses: vm.networkInterfaces?.flatMap(({ networkIP }) => networkIP ?? []),
+    outdated: isOutdated(parts, vm) || undefined,
+  };
+}
+
+/** A VM counts from the moment that it is on record, or a second would be asked for in its place. */
+function machineOfLaunch(spec: GcpSpec, { name, zone }: GcpCall): CloudMachine {
+  return {
+    id: name,
+    providerId: providerIdOf(spec.project, zone, name),
+    zone,
+    state: "starting",
+    cloudState: "REQUESTED",
+  };
+}
+
+/** As a clause, without its full stop. */
+function whyNoLaunch({ template, failures }: Parts, usableZones: string[], now: number): string | undefined {
+  const { blueprint, error } = template;
+  const [failure] = failures.values();
+  if (usableZones.length === 0 && failure)
+    return `no zone can be used: ${failure.message.replace(/\.$/, "")}`;
+  if (error) return `its template cannot be used: ${error.message.replace(/\.$/, "")}`;
+  if (now < lastLaunchAt(blueprint)) return undefined;
+  return `its template ends every VM at ${blueprint?.properties.scheduling?.terminationTime}; use one with a later terminationTime`;
+}
+
+export function groupOf(
+  { metadata, status }: NodeGroup,
+  { readings, ...parts }: Parts & { readings: ZoneReading[] },
+  now: number,
+): GcpGroup {
+  const { spec, template, failures } = parts;
+  const { launches = [], deletions = [], zones: records } = status?.ledger?.gcp ?? {};
+  const evidence = {
+    vms: new Map(readings.flatMap(({ vms }) => [...vms])),
+    outcomes: new Map(readings.flatMap(({ outcomes }) => [...outcomes])),
+  };
+  const deleting = new Set(
+    settleDeletions(deletions, evidence, now)
+      .filter(({ operation, failure }) => operation && !failure)
+      .map(({ name }) => name),
+  );
+  const unborn = launches.filter(({ name, zone }) => !evidence.vms.has(name) && !failures.has(zone));
+  const awaited = unborn.filter((launch) => fateOf(launch, evidence, now).kind === "pending");
+  const templateId = template.blueprint?.id ?? status?.ledger?.gcp?.templateId;
+  const endings = endingsOf(evidence.vms.values(), template.blueprint);
+  const usableZones = spec.zones.filter(
+    (zone) => !failures.has(zone) && !template.lackingZones.includes(zone),
+  );
+  return {
+    ...parts,
+    ...evidence,
+    name: `gce://${spec.project}/${metadata.name}`,
+    machines: [
+      ...[...evidence.vms.values()].map((vm) => ({
+        ...machineOfVm(parts, vm, deleting.has(vm.name)),
+        ...endings.get(vm.name),
+      })),
+      ...awaited.map((launch) => machineOfLaunch(spec, launch)),
+    ],
+    ownsMachines: true,
+    // The planner counts on no node in a zone that is passed over.
+    zones: usableZones.length > 0 ? openZones(usableZones, records, now) : spec.zones,
+    usableZones,
+    templateId,
+    cannotGrow: whyNoLaunch(parts, usableZones, now),
+    shapeKey: `${spec.instanceTemplate} ${templateId} ${spec.provisioningModel}`,
+    rebalancesZones: false,
+    doubted: readings.flatMap(({ doubted }) => doubted).sort(),
+    spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
+  };
+}

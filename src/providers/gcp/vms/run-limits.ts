@@ -1,0 +1,56 @@
+// Compute Engine ends a VM at its run limit with no notice, so each is replaced beforehand.
+
+import type { InstanceTemplate, Vm } from "../client/resources.ts";
+import { MINUTE, SECOND } from "../../../runtime/time.ts";
+
+export interface Ending {
+  replaceAt: number;
+  endsAt: number;
+}
+
+/** For a launch and a drain. */
+const LEAD_MS = 10 * MINUTE;
+/** VMs are replaced one at a time, so those that would end together start this far apart. */
+const TURN_MS = 5 * MINUTE;
+
+const halfway = (from: number, to: number): number => Math.round((from + to) / 2);
+
+/** A `terminationTime` is the same for every VM. From this time on, a new one would gain nothing. */
+export function lastLaunchAt(template: InstanceTemplate | undefined): number {
+  const endsAt = Date.parse(template?.properties.scheduling?.terminationTime ?? "");
+  if (!template || !endsAt) return Infinity;
+  return Math.max(
+    endsAt - LEAD_MS,
+    Math.min(halfway(Date.parse(template.creationTimestamp), endsAt), endsAt),
+  );
+}
+
+function lifeOf(vm: Vm): { startedAt: number; endsAt: number } {
+  const { terminationTime = "", maxRunDuration } = vm.scheduling ?? {};
+  const startedAt = Date.parse(vm.lastStartTimestamp ?? vm.creationTimestamp);
+  return {
+    startedAt,
+    endsAt: Date.parse(terminationTime) || startedAt + Number(maxRunDuration?.seconds) * SECOND,
+  };
+}
+
+/** By name, for the VMs that have a limit. Each serves at least half its time, so that replacement is no loop. */
+export function endingsOf(vms: Iterable<Vm>, template: InstanceTemplate | undefined): Map<string, Ending> {
+  const lastFirst = [...vms]
+    .filter(({ status }) => status === "RUNNING")
+    .map((vm) => ({ name: vm.name, ...lifeOf(vm) }))
+    .filter(({ endsAt }) => Number.isFinite(endsAt))
+    .sort((a, b) => b.endsAt - a.endsAt || a.name.localeCompare(b.name));
+  const successorsEndAt = Date.parse(template?.properties.scheduling?.terminationTime ?? "");
+  const endings = new Map<string, Ending>();
+  let turn = Infinity;
+  for (const { name, startedAt, endsAt } of lastFirst) {
+    turn = Math.min(endsAt - LEAD_MS, turn - TURN_MS);
+    const replaceAt =
+      successorsEndAt <= endsAt
+        ? Math.max(lastLaunchAt(template), endsAt - LEAD_MS)
+        : Math.max(turn, halfway(startedAt, endsAt));
+    endings.set(name, { replaceAt, endsAt });
+  }
+  return endings;
+}

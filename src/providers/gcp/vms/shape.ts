@@ -1,0 +1,34 @@
+import { LABELS } from "../../../api/marks.ts";
+import { lifecycleOf, metadataValue } from "../client/resources.ts";
+import { kubeletSettingsIn } from "../../kubelet-settings.ts";
+import type { MachineShape } from "../../../inventory/machine-shape.ts";
+import { type Blueprint, countGpus, type GcpSpec, ownModelOf } from "./overrides.ts";
+
+export function shapeOf(spec: GcpSpec, blueprint: Blueprint): MachineShape {
+  const { properties, machineType } = blueprint;
+  const { diskSizeGb, sourceImage = "" } = properties.disks?.find(({ boot }) => boot)?.initializeParams ?? {};
+  const gpus = countGpus(blueprint);
+  const provisioningModel = spec.provisioningModel === "Spot" ? "SPOT" : ownModelOf(blueprint);
+  const kubelet = kubeletSettingsIn(metadataValue(properties, "startup-script") ?? "");
+  const isWindows =
+    /windows-(cloud|\d{4})/.test(sourceImage) ||
+    properties.metadata?.items?.some(({ key }) => /^(windows-startup|sysprep-specialize)-script/.test(key));
+  return {
+    instanceType: machineType.name,
+    architecture: machineType.architecture === "ARM64" ? "arm64" : "amd64",
+    cpus: machineType.guestCpus,
+    memoryMiB: machineType.memoryMb,
+    diskGiB: diskSizeGb === undefined ? undefined : Number(diskSizeGb),
+    labels: {
+      ...kubelet.labels,
+      ...(isWindows && { "kubernetes.io/os": "windows" }),
+      [LABELS.lifecycle]: lifecycleOf({ scheduling: { provisioningModel } }),
+    },
+    taints: [],
+    bootTaints: kubelet.taints,
+    resources: {
+      ...(gpus > 0 && { "nvidia.com/gpu": String(gpus) }),
+      ...(kubelet.maxPods && { pods: String(kubelet.maxPods) }),
+    },
+  };
+}
