@@ -1,4 +1,5 @@
-import type { StatusCondition, NodeGroup } from "./node-group.ts";
+import { messageOf, TerminalError } from "../runtime/errors.ts";
+import type { NodeGroup, StatusCondition } from "./node-group.ts";
 
 export const CONDITIONS = {
   /** The cloud group exists, can be read, and belongs to no other NodeGroup. */
@@ -30,6 +31,8 @@ export const CONDITIONS = {
   matched: "NodesMatched",
   /** No removal is backing off or overdue. */
   removals: "CanRemove",
+  /** Present only while a deletion waits. */
+  released: "Released",
 } as const;
 
 /** These warn, and leave `Ready` as it is. */
@@ -46,3 +49,20 @@ export const RETRYING = "Retrying";
 export function failing({ status }: NodeGroup, type: string): StatusCondition | undefined {
   return status?.conditions?.find((one) => one.type === type && one.status === "False");
 }
+
+/** A condition without its type and times. The message of a false one names the cause and the fix. */
+export interface Condition {
+  ok: boolean;
+  reason: string;
+  message: string;
+}
+
+export const conditionTrue = (reason: string, message: string): Condition => ({ ok: true, reason, message });
+export const conditionFalse = (reason: string, message: string): Condition => ({
+  ok: false,
+  reason,
+  message,
+});
+
+export const conditionOf = (error: unknown): Condition =>
+  conditionFalse(error instanceof TerminalError ? error.reason : RETRYING, messageOf(error).slice(0, 2000));

@@ -3,57 +3,47 @@
 
 import type { GcpLedger } from "./gcp-ledger.ts";
 
-export const LEDGER_VERSION = 1;
+export const LEDGER_VERSION = 2;
 
-export type RemovalReason =
-  /** The planner found it unneeded. */
-  | "Unneeded"
-  /** cluster-autoscaler drained it and handed it over. */
-  | "Autoscaler"
-  /** The group has more machines than its target. */
-  | "Surplus"
-  /** The cloud is about to take it. */
-  | "Interrupted"
-  /** It has reached the lifetime that the cloud allows it. */
-  | "Expired"
-  /** Its Node is Ready, and has kept a start-up taint. */
-  | "Unusable"
-  /** It never joined, it stopped, or its Node was deleted. */
-  | "Failed";
+/** Each has a file in disruption/methods/. */
+export type RemovalReason = string;
+
+/** A removal can be cancelled up to `Drained`. It is then dropped, and its Node is uncordoned. */
+export type RemovalState =
+  /** It waits for its replacement. */
+  | "Launching"
+  | "Draining"
+  /** It waits for a last, fresh check, and returns to `Draining` if pods arrive. */
+  | "Drained"
+  /** The call is on record, and the cloud may have been told. */
+  | "Terminating"
+  /** The same, for a machine that is to return to the warm pool. */
+  | "Parking"
+  /** A call may have lowered the size, and the machine is still there. The next call must not lower it again. */
+  | "Unconfirmed"
+  /** The cloud has shown it out of service. */
+  | "Gone";
 
 export interface Removal {
   /** The instance id, or the VM's name. */
   id: string;
   reason: RemovalReason;
   why: string;
+  state: RemovalState;
+  /** When it was entered, or when its drain began, if that was later. */
   since: number;
-  /** `draining`, then `drained` once its Node is empty, then `sent` once the cloud may have been told. */
-  step: "draining" | "drained" | "sent";
-  /** Until it is sent, the group keeps a place for it on top of the target. */
-  extra: boolean;
-  /** Its drain waits until its replacement is Ready. */
-  launchFirst?: boolean;
+  /** Until the cloud is told, the machine counts on top of the target. */
+  surge: boolean;
+  /** Entering it lowered the target, so cancelling it raises the target again. */
+  lowersTarget?: boolean;
+  /** Nothing is wrong with the machine, so it may be parked, or taken back. */
+  reusable?: boolean;
+  /** When the cloud ends the machine, whatever we do. */
+  deadline?: number;
   /** The workloads that its drain moves, and how many pods each had in all. */
   workloads?: Record<string, number>;
   sentAt?: number;
-  /** It was sent by lowering the size, for the cloud to return it to the warm pool. */
-  parking?: boolean;
-  /** The cloud has shown it out of service. */
-  left?: boolean;
-  /** A call to terminate it had an unknown outcome, so no later one may subtract. */
-  unsure?: boolean;
 }
-
-/** nodetide picked the machine, and may change its mind. */
-export const isOurChoice = ({ reason }: Removal): boolean => reason === "Unneeded" || reason === "Surplus";
-
-/** The machine is sound, and could have stayed. */
-export const isVoluntary = (removal: Removal): boolean =>
-  isOurChoice(removal) || removal.reason === "Autoscaler";
-
-/** No notice stands behind it, so the drain is the controller's to start. */
-export const needsOurDrain = ({ reason }: Removal): boolean =>
-  reason !== "Interrupted" && reason !== "Failed";
 
 /** Something that was undone, and is not tried again before `until`. Each time in a row doubles the wait. */
 export interface RemovalBackoff {
@@ -92,6 +82,8 @@ export interface SizeCall {
   /** The machines that it removes. */
   ids: string[];
   byId: boolean;
+  /** Its machine was `Unconfirmed`, and is so again if the call is refused. */
+  retry?: boolean;
   /** In a weighted group, how many machines `to` stands for. */
   places?: number;
 }

@@ -47,6 +47,10 @@ export interface CloudMachine {
   state: MachineState;
   /** The cloud's own word: `Warmed:Stopped`, `STAGING`. */
   cloudState: string;
+  /** It is `starting`, has booted, and only a lifecycle hook keeps it from service. */
+  inLaunchHook?: boolean;
+  /** It is `warm` and has shut down, so its kubelet will register anew. */
+  shutDown?: boolean;
   instanceType?: string;
   lifecycle?: string;
   /** When it entered this state, as far as is known. Epoch milliseconds. */
@@ -138,7 +142,7 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   /** The cloud's launch settings that `templates` describe. */
   shapeKey?: string;
   /** What the cloud group allows at present. */
-  limits?: { cannotGrow?: string; cannotShrink?: string; rebalancesZones?: boolean };
+  limits?: { cannotGrow?: string; cannotShrink?: string; rebalancesZones?: boolean; choosesZone?: boolean };
   /** The latest few, oldest first. */
   joins?: Join[];
   /** Nodes that could go, and since when. Epoch milliseconds. */
@@ -159,6 +163,15 @@ export interface NodeGroup {
   status?: NodeGroupStatus;
 }
 
+export const CLOUDS = ["aws", "gcp"] as const;
+export type CloudName = (typeof CLOUDS)[number];
+
+/** The spec has one field for each cloud, and exactly one is set. */
+export const cloudOf = ({ spec }: NodeGroup): CloudName => CLOUDS.find((name) => spec[name]) ?? CLOUDS[0];
+
+/** The cloud group's name, where the spec alone tells it. */
+export const declaredCloudGroup = ({ spec }: NodeGroup): string | undefined => spec.aws?.autoScalingGroup;
+
 /** The object is being deleted, and asks for its VMs to go with it. */
 export const isWindingDown = ({ metadata, spec }: NodeGroup): boolean =>
   metadata.deletionTimestamp !== undefined && spec.gcp?.deletionPolicy === "Delete";
@@ -170,3 +183,10 @@ export const isSized = (group: NodeGroup): boolean =>
 /** Whether nodetide does more for the group than tag and label it. */
 export const isManaged = (group: NodeGroup): boolean =>
   isSized(group) || group.spec.gcp !== undefined || group.spec.aws?.warmPool !== undefined;
+
+/** Logged, and posted as a Kubernetes Event on the NodeGroup. */
+export interface Event {
+  reason: string;
+  message: string;
+  warning?: boolean;
+}

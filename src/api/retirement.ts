@@ -91,3 +91,6 @@ export function noticesOn(node: Node): RecordedNotice[] {
 /** The UIDs of the controllers whose pods a finished drain has evicted once, and now leaves on the node. */
 export const returningTo = (node: Node): string[] =>
   noticesOn(node).flatMap(({ returning = [] }) => returning);
+
+/** The event id of the controller's drain of a machine that its cloud is taking out of service. */
+export const OUT_OF_SERVICE_EVENT = "group-lifecycle";

@@ -1,3 +1,4 @@
+import { withCurrentLedger } from "../api/ledger-v1.ts";
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type * as objects from "../api/objects.ts";
@@ -41,6 +42,7 @@ export class ClusterCache {
     this.#signal = signal;
     this.nodes = this.#follow(kinds.NODES, { trim: trimNode });
     this.groups = this.#follow(kinds.NODE_GROUPS, {
+      trim: withCurrentLedger,
       ifForbidden: "Leaving NodeGroups alone. With permission to list and watch nodegroups, they are managed",
     });
     this.nodesOfMachine = this.nodes.index(machineKeyOf);

@@ -7,6 +7,8 @@ import { hasLiveWorkload, isStranded, isWorkload } from "../api/pods.ts";
 import { isMember, isNodeReady, isParked } from "../inventory/inventory.ts";
 
 export interface Evidence {
+  /** A machine of the group has, or had, a Node here. */
+  proven?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
   watching?: boolean;
   /** The machines carry this cluster's own mark. */

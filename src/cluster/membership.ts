@@ -34,12 +34,6 @@ function isThisCluster(cluster: ThisCluster, name: string): boolean {
   return cluster.groups.some(({ status }) => status?.inCluster?.names.includes(name));
 }
 
-/** Until a group is known to be ours, only we can vouch for a launch. */
-function isSizedByUsAlone({ ledger }: NodeGroupStatus, { size }: CloudGroup): boolean {
-  const { desired = -1, call, outsideEdit } = ledger?.aws ?? {};
-  return !outsideEdit && (size?.desired ?? 0) <= Math.max(desired, call?.to ?? 0);
-}
-
 export function membershipOf(
   { status = {} }: NodeGroup,
   cloud: CloudGroup,
@@ -52,7 +46,8 @@ export function membershipOf(
   const { tagged = [] } = cloud.clusters ?? {};
   return {
     proven,
-    watching: status.cloudGroup === cloud.name && (proven || isSizedByUsAlone(status, cloud)),
+    // Until a group is known to be ours, only we can vouch for a launch.
+    watching: status.cloudGroup === cloud.name && (proven || !cloud.resizedByOthers),
     otherCluster: namesOf(cloud).find(isOther),
     taggedForOthers: cluster.name !== "" && tagged.length > 0 && tagged.every(isOther),
   };
@@ -85,9 +80,9 @@ export function whyNotInCluster(
   const result = "so nodetide changes nothing in it";
   // Tags alone cost no machine, and may be kept on a group that is still empty or booting.
   if (taggedForOthers && (isManaged(group) || strangers.length > 0)) {
-    return `${start}, and it belongs to the cluster "${clusters?.tagged[0]}", ${result}. Check spec.aws. If that is this cluster, set --cluster-name to it.`;
+    return `${start}, and it belongs to the cluster "${clusters?.tagged[0]}", ${result}. Check the spec. If that is this cluster, set --cluster-name to it.`;
   }
   if (!isManaged(group) || strangers.length === 0 || machines.some(({ possibleNode }) => possibleNode))
     return undefined;
-  return `${start}, ${result} until one joins. If they are not just booting, check that spec.aws names this cluster's group, and their start-up script.`;
+  return `${start}, ${result} until one joins. If they are not just booting, check that the spec names this cluster's group, and their start-up script.`;
 }

@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LEDGER_VERSION } from "../api/ledger.ts";
+import { withCurrentLedger } from "../api/ledger-v1.ts";
+import { FINALIZER } from "../api/marks.ts";
 import type { NodeGroup, NodeGroupStatus } from "../api/node-group.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { isConflict } from "../kube/errors.ts";
@@ -70,7 +72,19 @@ export class GroupRecords {
     if (this.#kube.dryRun) return this.get(name);
     const group = await this.#kube.get(NODE_GROUPS, name);
     this.#groups.observe(group);
-    return group;
+    return group && withCurrentLedger(group);
+  }
+
+  async setFinalizer(group: NodeGroup, wanted: boolean): Promise<NodeGroup> {
+    const { name, finalizers = [], resourceVersion, deletionTimestamp } = group.metadata;
+    if (wanted === finalizers.includes(FINALIZER) || this.#kube.dryRun || (wanted && deletionTimestamp))
+      return group;
+    const next = wanted ? [...finalizers, FINALIZER] : finalizers.filter((one) => one !== FINALIZER);
+    const patched = await this.#kube.patch(NODE_GROUPS, name, {
+      metadata: { resourceVersion, finalizers: next },
+    });
+    this.#groups.observe(patched);
+    return withCurrentLedger(patched);
   }
 
   /** A dry run stores nothing, yet its planner and its dashboard need what it has read of the cloud. */

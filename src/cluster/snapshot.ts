@@ -6,6 +6,8 @@ import { isArriving, type NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
+import { budgetOf } from "../disruption/decide.ts";
+import { whyMachineIsKept } from "../disruption/method.ts";
 import {
   drainNotices,
   isMember,
@@ -15,13 +17,12 @@ import {
   readyCondition,
   storedInventory,
 } from "../inventory/inventory.ts";
+import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { isParking } from "../ledger/ledger.ts";
+import { sparing } from "../ledger/removal-backoff.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
-import { isParking } from "../providers/aws/asg/moves.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
-import { sparing } from "../ledger/removal-backoff.ts";
-import { drainSlots, whyMachineIsKept } from "../disruption/methods/surplus.ts";
 import { labelsToCome } from "./templates-samples.ts";
 
 export interface ClusterView {
@@ -73,8 +74,8 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
   const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
   const staying = machines.filter(isStaying);
   const resizing = staying.length === ledger.target ? undefined : "it has not yet reached its target size";
-  const isBusy = ({ node }: Machine): boolean =>
-    view.cache.podsOn(node?.metadata.name ?? "").some(isWorkload);
+  const isBusy = (id: string): boolean =>
+    view.cache.podsOn(machines.find((one) => one.id === id)?.node?.metadata.name ?? "").some(isWorkload);
   return {
     name: group.metadata.name,
     size: ledger.target,
@@ -87,7 +88,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     ),
     spareNodes: spec.autoscaling?.spareNodes ?? 0,
     templates: status.templates ?? [],
-    choosesZone: spec.gcp !== undefined,
+    choosesZone: status.limits?.choosesZone === true,
     rebalancesZones: status.limits?.rebalancesZones,
     nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),
     upcoming: upcomingOf(ledger, machines, !broken),
@@ -102,7 +103,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     lastFailedAt: view.fallingOver ? ledger.backoff?.at : undefined,
     scaleDownAfterMs: parseDuration(spec.autoscaling?.scaleDownAfter ?? "") ?? Number.POSITIVE_INFINITY,
     scaleDownUtilizationPercent: spec.autoscaling?.scaleDownUtilizationPercent ?? 0,
-    drainSlots: drainSlots(group, machines, isBusy),
+    drainSlots: budgetOf(group, ledger, isBusy).drains,
   };
 }
 

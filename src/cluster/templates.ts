@@ -14,9 +14,14 @@ import {
   ZONE,
   ZONE_ID,
 } from "../api/well-known-labels.ts";
-import { MAX_PODS } from "../providers/kubelet-settings.ts";
-import { DEFAULT_DISK_GIB, type MachineShape, USABLE_DISK, USABLE_MEMORY } from "../inventory/machine-shape.ts";
+import {
+  DEFAULT_DISK_GIB,
+  type MachineShape,
+  USABLE_DISK,
+  USABLE_MEMORY,
+} from "../inventory/machine-shape.ts";
 import { parseQuantity } from "../planner/quantity.ts";
+import { MAX_PODS } from "../providers/kubelet-settings.ts";
 
 /** Stands for a label's value until the zone is known. No label can have it. */
 export const ITS_ZONE = "(zone)";

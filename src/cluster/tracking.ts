@@ -94,11 +94,11 @@ class Tracker {
   }
 
   #beginJoin(machine: CloudMachine, before: CloudMachine | undefined, node: Node | undefined): CloudMachine {
-    const { now, joinMs, watching } = this.#options;
+    const { now, joinMs, watching, proven } = this.#options;
     // Our label shows that it joined in the past, so a Node that is not Ready is lost, not late.
     const known = before ? isMember(before) : belongsTo(node, this.#group);
     if ((known && node) || (!before && isUsable(node, this.#group, false))) return machine;
-    const seenLaunching = (watching && !known) || undefined;
+    const seenLaunching = (!known && (watching || (proven && machine.state === "starting"))) || undefined;
     const since = seenLaunching ? now : Math.min(machine.since ?? now, now);
     const fromPool = (before && isPooled(before)) || undefined;
     return { ...machine, since, joinBy: since + joinMs, fromPool, seenLaunching };

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { takeInventory } from "../inventory/inventory.ts";
 import { group, idOf, ledger, lookup, machine, NOW, node, removal } from "../inventory/testing/machines.ts";
+import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { wantedSize } from "../ledger/ledger.ts";
 import { whyDrainCannotFinish } from "../planner/blockers.ts";
 import { MINUTE } from "../runtime/time.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
-import { brakeOn } from "./group-health.ts";
 import { decide } from "./decide.ts";
-import { wantedSize } from "../ledger/ledger.ts";
+import { massFailureOf } from "./group-health.ts";
 
 const AUTO = { autoscaling: { maxSize: 5 } };
 const STOCK_OUT = { reason: "StockOut", why: "None left.", outOfResources: true };
@@ -26,7 +26,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
     whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
     workloadsOn() {},
     joinMs: 15 * MINUTE,
-    brake: brakeOn(machines),
+    massFailure: massFailureOf(machines),
     joined: false,
     backoffMs: MINUTE,
     now,
@@ -35,7 +35,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
 }
 
 test("a group at its size needs nothing", () => {
-  expect(decided(ledger(3))).toEqual({ ledger: ledger(3), news: [] });
+  expect(decided(ledger(3))).toEqual({ ledger: ledger(3), events: [], blocked: {} });
 });
 
 test("our bounds apply within the cloud group's own", () => {
@@ -70,7 +70,7 @@ describe("replacing ahead", () => {
     expect(
       decided(ledger(2, { removals: [removal(3, { reason: "Interrupted" })] }), {
         cloud: { trimsItself: false },
-      }).news[0].reason,
+      }).events[0].reason,
     ).toBe("RemovalCancelled");
   });
 
@@ -78,11 +78,11 @@ describe("replacing ahead", () => {
     const before = ledger(2, { removals: [removal(1, { reason: "Interrupted" })] });
     const stepWith = (drained, pods) =>
       decided(before, { nodes: [node(1, { notice: "Rebalance", drained }), node(2), node(3)], pods }).ledger
-        .removals[0].step;
+        .removals[0].state;
     expect([stepWith(false), stepWith(true, { [idOf(1)]: [pod()] }), stepWith(true)]).toEqual([
-      "draining",
-      "draining",
-      "drained",
+      "Draining",
+      "Draining",
+      "Drained",
     ]);
   });
 });
@@ -105,7 +105,7 @@ describe("surplus", () => {
 
   test("under protection the extra machine is ours to remove, and has no place to give up", () => {
     expect(decided(ledger(2), { cloud: { trimsItself: false } }).ledger.removals).toMatchObject([
-      { extra: false },
+      { surge: false },
     ]);
   });
 
@@ -139,32 +139,32 @@ describe("surplus", () => {
   test("a pod that must not be evicted keeps its node, and the reason is given", () => {
     const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" };
     const pods = { [idOf(1)]: [pod({ annotations })] };
-    const { ledger: after, stuck } = decided(ledger(1), { spec: { replicas: 0 }, count: 1, pods });
-    expect([after.removals, stuck]).toEqual([[], expect.stringContaining("default/web")]);
+    const { ledger: after, blocked } = decided(ledger(1), { spec: { replicas: 0 }, count: 1, pods });
+    expect([after.removals, blocked.Surplus]).toEqual([[], expect.stringContaining("default/web")]);
   });
 });
 
 test("growth takes back a removal until the cloud may have been told of it", () => {
   const left = (fields) => decided(ledger(3, { removals: [removal(3, fields)] })).ledger.removals.length;
   expect([
-    left({ step: "drained" }),
-    left({ step: "sent" }),
-    left({ step: "drained", unsure: true }),
+    left({ state: "Drained" }),
+    left({ state: "Terminating" }),
+    left({ state: "Unconfirmed" }),
   ]).toEqual([0, 1, 1]);
 });
 
 test("a drained node is drained again if a pod comes or its cordon goes, but not for a pod that only a finalizer keeps", () => {
   const cordoned = { ...node(3), spec: { ...node(3).spec, unschedulable: true } };
   const stepWith = (third, pods) =>
-    decided(ledger(2, { removals: [removal(3, { step: "drained" })] }), {
+    decided(ledger(2, { removals: [removal(3, { state: "Drained" })] }), {
       nodes: [node(1), node(2), third],
       pods: { [idOf(3)]: pods },
-    }).ledger.removals[0].step;
+    }).ledger.removals[0].state;
   const spent = pod({ deletionTimestamp: "2026-01-01T11:50:00Z" });
   expect([stepWith(cordoned, [pod()]), stepWith(node(3), []), stepWith(cordoned, [spent])]).toEqual([
-    "draining",
-    "draining",
-    "drained",
+    "Draining",
+    "Draining",
+    "Drained",
   ]);
 });
 
@@ -204,12 +204,14 @@ describe("failures", () => {
     const read = [machine(1), machine(2), machine(3, { joinBy: NOW })];
     expect(decided(ledger(2), { read, nodes: [node(1), node(2)] }).ledger).toMatchObject({
       target: 2,
-      removals: [{ extra: false }],
+      removals: [{ surge: false }],
     });
   });
 
   test("a removal on record is cancelled where the evidence for it is in doubt", () => {
-    const before = ledger(1, { removals: [removal(1, { reason: "Failed", step: "drained", extra: false })] });
+    const before = ledger(1, {
+      removals: [removal(1, { reason: "Failed", state: "Drained", surge: false })],
+    });
     const read = [machine(1, { joinBy: NOW, doubt: "it may serve another cluster" })];
     expect(decided(before, { read, nodes: [] }).ledger.removals).toEqual([]);
   });

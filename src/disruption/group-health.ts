@@ -5,7 +5,7 @@ import { drainNotices, isNodeReady, isPooled, type Machine } from "../inventory/
  * `vanished`: the cloud says that they are off while their Nodes say Ready. One of the two is wrong.
  * `silent`: the cloud says that they run while their Nodes do not report, as in a network partition.
  */
-export interface Brake {
+export interface MassFailure {
   kind: "vanished" | "silent";
   why: string;
 }
@@ -20,7 +20,7 @@ function allSilent(machines: readonly Machine[]): string | undefined {
 }
 
 /** A large share of machines failing at once says more about our view of them than about the machines. */
-export function brakeOn(machines: readonly Machine[]): Brake | undefined {
+export function massFailureOf(machines: readonly Machine[]): MassFailure | undefined {
   const inService = machines.filter((machine) => machine.node && !isPooled(machine));
   const unexplained = inService.filter(({ node, removal }) => !removal && drainNotices(node).length === 0);
   const share = (matches: (machine: Machine) => boolean): string | undefined => {

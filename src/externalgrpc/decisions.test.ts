@@ -114,7 +114,7 @@ describe("placeholders", () => {
 });
 
 describe("writes", () => {
-  const leaving = { ledger: { target: 1, removals: [{ id: idOf(1), step: "draining", extra: true }] } };
+  const leaving = { ledger: { target: 1, removals: [{ id: idOf(1), state: "Draining", surge: true }] } };
   const pinned = { machines: [listed(1, "running", { pinned: true })] };
 
   test.each([

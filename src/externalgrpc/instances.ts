@@ -16,10 +16,7 @@ import { placeholdersOf } from "./placeholders.ts";
 import type { ServedGroup } from "./served-group.ts";
 
 function isShown(machine: CloudMachine): boolean {
-  const { state, cloudState } = machine;
-  return (
-    !cloudState.startsWith("Warmed:") && (isMember(machine) || state === "leaving" || state === "stopped")
-  );
+  return isMember(machine) || machine.state === "leaving" || machine.state === "stopped";
 }
 
 function stateOf(machine: Machine): InstanceState {

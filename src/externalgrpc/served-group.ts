@@ -3,8 +3,8 @@
 
 import type { Ledger } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
 import { isMember } from "../inventory/inventory.ts";
+import { launchesHeld } from "../ledger/launch-backoff.ts";
 import { clamp } from "../runtime/collections.ts";
 import type { Group } from "./messages.ts";
 

@@ -4,10 +4,12 @@ import type { Ledger } from "../api/ledger.ts";
 import { LABELS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
 import { machineKey } from "../api/provider-id.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
 import { isHandedOver } from "../cluster/hand-over.ts";
-import { addRemoval, grow } from "../ledger/ledger.ts";
+import { enter } from "../disruption/executor.ts";
+import { handedOver } from "../disruption/methods/handed-over.ts";
 import { isStaying, type Machine, type NodeLookup, storedInventory } from "../inventory/inventory.ts";
+import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { grow } from "../ledger/ledger.ts";
 import type { NodeReference } from "./messages.ts";
 import { deletePlaceholders } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
@@ -74,13 +76,13 @@ function isMachineOf(providerIds: readonly (string | undefined)[]): (machine: Ma
 export function remove(group: ServedGroup, doomed: Doomed, now: number): Ledger {
   const { min, cannotShrink } = group;
   let ledger = deletePlaceholders(group, doomed.providerIds, now);
-  for (const { id, pinned, doubt } of stillStaying(group, doomed, now)) {
+  for (const command of handedOver.compute(stillStaying(group, doomed, now)).commands) {
+    const { id, pinned, doubt } = command.machine;
     if (cannotShrink) throw cannot(group, "shrink", cannotShrink);
     if (pinned) throw cannot(group, `remove ${id}`, "someone has protected it from removal");
     if (doubt) throw cannot(group, `remove ${id}`, `it has no Node, and ${doubt}`);
     if (ledger.target <= min) throw cannot(group, `shrink to ${ledger.target - 1}`, `its minimum is ${min}`);
-    const why = "cluster-autoscaler no longer needs it";
-    ledger = addRemoval(ledger, { id, reason: "Autoscaler", why, since: now, extra: true });
+    ledger = enter(ledger, [command], { reason: handedOver.reason, now });
   }
   return ledger;
 }

@@ -34,6 +34,12 @@ export interface CloudGroup {
   /** The cloud itself replaces a Spot machine ahead of its end. */
   replacesSpot?: boolean;
   rebalancesZones?: boolean;
+  /** We say in which zone each machine launches. */
+  choosesZone?: boolean;
+  /** Someone else has set its desired size, so a launch need not be ours. */
+  resizedByOthers?: boolean;
+  /** It may have machines that this reading does not show. */
+  incomplete?: boolean;
   /** Why the group cannot grow, or shrink, at present. */
   cannotGrow?: string;
   cannotShrink?: string;

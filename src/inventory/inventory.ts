@@ -38,8 +38,13 @@ export const isParked = (node: Node): boolean => taintOf(node, TAINTS.parked) !=
 export const isMember = ({ state }: CloudMachine): boolean => state === "starting" || state === "running";
 
 /** In service, or held back from it by a launch hook alone. */
-export const isUp = ({ state, cloudState }: CloudMachine): boolean =>
-  state === "running" || /^Pending:(Wait|Proceed)$/.test(cloudState);
+export const isUp = ({ state, inLaunchHook }: CloudMachine): boolean =>
+  state === "running" || inLaunchHook === true;
+
+export const nameOf = ({ id, node }: Machine): string => node?.metadata.name ?? id;
+
+export const failedToJoin = ({ failure }: Machine): boolean =>
+  failure === "neverJoined" || failure === "unusable";
 
 export const isPooled = ({ state }: CloudMachine): boolean => state === "warming" || state === "warm";
 
@@ -92,7 +97,8 @@ function judgeHealth(machine: CloudMachine, node: Node | undefined, now: number)
 function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
   const { node, removal } = machine;
   const health = judgeHealth(machine, node, now);
-  if (removal?.launchFirst) return { ...health, why: `${removal.why}; it waits for its replacement` };
+  if (removal?.state === "Launching")
+    return { ...health, why: `${removal.why}; it waits for its replacement` };
   if (removal?.reason === "Failed" || removal?.reason === "Unusable") {
     return { phase: "Failed", failure: health.failure, why: removal.why };
   }

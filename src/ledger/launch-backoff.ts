@@ -1,4 +1,6 @@
 import type { Backoff, LaunchFailure, Ledger } from "../api/ledger.ts";
+import type { NodeGroup } from "../api/node-group.ts";
+import type { CloudGroup } from "../inventory/cloud-group.ts";
 import { HOUR } from "../runtime/time.ts";
 
 export const NEVER_JOINED = "NeverJoined";
@@ -8,6 +10,10 @@ const MAX_JOIN_FAILURES = 3;
 const MAX_FACTOR = 30;
 const FORGOTTEN_MS = 3 * HOUR;
 
+/** Only our own planner gives machines up. A fixed size stands, and cluster-autoscaler does it itself. */
+export const givesUpLaunches = ({ spec }: NodeGroup, { rollout }: CloudGroup): boolean =>
+  spec.autoscaling?.engine === "Builtin" && !rollout;
+
 const isHalted = (backoff: Backoff): boolean => backoff.joinFailures >= MAX_JOIN_FAILURES;
 
 /** The back-off that forbids new launches now, if one does. */
@@ -15,7 +21,7 @@ export function launchesHeld({ backoff }: Ledger, now: number): Backoff | undefi
   return backoff && (now < backoff.until || isHalted(backoff)) ? backoff : undefined;
 }
 
-interface Round {
+export interface Round {
   now: number;
   basis: string;
   firstMs: number;

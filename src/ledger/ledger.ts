@@ -1,15 +1,30 @@
 // The ledger's own arithmetic. Each function returns a new ledger.
 
-import type { Ledger, Removal, RemovalReason } from "../api/ledger.ts";
+import type { Ledger, Removal } from "../api/ledger.ts";
+import { isMember, type Machine } from "../inventory/inventory.ts";
 
-/** These lower the target when they are entered, so undoing one raises it again. */
-const SHRINKING: ReadonlySet<RemovalReason> = new Set(["Unneeded", "Autoscaler"]);
+/** Until the cloud may have been told, the machine can still be kept. */
+export const canUndo = ({ state }: Removal): boolean =>
+  state === "Launching" || state === "Draining" || state === "Drained";
 
-export const isUnsent = ({ step }: Removal): boolean => step !== "sent";
+/** It waits for a call to the cloud, or for what comes before that. */
+export const isUnsent = (removal: Removal): boolean => canUndo(removal) || removal.state === "Unconfirmed";
+
+export const isDrained = ({ state }: Removal): boolean => state === "Drained" || state === "Unconfirmed";
+
+/** Until the cloud has taken a parking's machines, a raise would cancel it and a removal would change who goes. */
+export const isParking = (machines: readonly Machine[]): boolean =>
+  machines.some((machine) => isMember(machine) && machine.removal?.state === "Parking");
 
 /** The size that the cloud group should have now: the target, and a place for each machine not yet let go. */
 export const wantedSize = ({ target, removals }: Ledger): number =>
-  target + removals.filter((removal) => removal.extra && isUnsent(removal)).length;
+  target + removals.filter((removal) => removal.surge && isUnsent(removal)).length;
+
+/** The members that no removal in this ledger names. */
+export function stayingUnder({ removals }: Ledger, machines: readonly Machine[]): Machine[] {
+  const removed = new Set(removals.map(({ id }) => id));
+  return machines.filter((machine) => isMember(machine) && !removed.has(machine.id));
+}
 
 /** `zones` are those that the plan assumed for the new machines. */
 export function grow(ledger: Ledger, count: number, now: number, zones: readonly string[] = []): Ledger {
@@ -23,13 +38,10 @@ export function grow(ledger: Ledger, count: number, now: number, zones: readonly
 }
 
 /** Entering the same machine twice changes nothing. */
-export function addRemoval(ledger: Ledger, removal: Omit<Removal, "step"> & Partial<Removal>): Ledger {
+export function addRemoval(ledger: Ledger, removal: Removal): Ledger {
   if (ledger.removals.some(({ id }) => id === removal.id)) return ledger;
-  return {
-    ...ledger,
-    target: ledger.target - (SHRINKING.has(removal.reason) ? 1 : 0),
-    removals: [...ledger.removals, { step: "draining", ...removal }],
-  };
+  const target = ledger.target - (removal.lowersTarget ? 1 : 0);
+  return { ...ledger, target, removals: [...ledger.removals, removal] };
 }
 
 export function changeRemovals(ledger: Ledger, ids: readonly string[], fields: Partial<Removal>): Ledger {
@@ -42,10 +54,7 @@ export const dropRemoval = (ledger: Ledger, id: string): Ledger => ({
   removals: ledger.removals.filter((removal) => removal.id !== id),
 });
 
-/** Once the cloud may have been told, the machine cannot be promised to anyone again. */
-export const canUndo = (removal: Removal): boolean => isUnsent(removal) && !removal.unsure;
-
 /** Keeps the machine after all. */
-export function cancelRemoval(ledger: Ledger, { id, reason }: Removal): Ledger {
-  return { ...dropRemoval(ledger, id), target: ledger.target + (SHRINKING.has(reason) ? 1 : 0) };
+export function cancelRemoval(ledger: Ledger, { id, lowersTarget }: Removal): Ledger {
+  return { ...dropRemoval(ledger, id), target: ledger.target + (lowersTarget ? 1 : 0) };
 }

@@ -1,11 +1,10 @@
 // Whatever undoes a removal would undo the next one too. So each wait is twice as long as the last.
 
-import type { Ledger, Removal, RemovalBackoff } from "../api/ledger.ts";
+import type { Ledger, RemovalBackoff } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Pod } from "../api/objects.ts";
 import { controllerOf, isWorkload } from "../api/pods.ts";
 import { HOUR, kubeTime, MINUTE } from "../runtime/time.ts";
-import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import { cancelRemoval, canUndo } from "./ledger.ts";
 
 const FIRST_MS = 5 * MINUTE;
@@ -35,17 +34,6 @@ export function podsByWorkload(pods: readonly Pod[]): Map<string, number> {
     if (key) counts.set(key, (counts.get(key) ?? 0) + 1);
   }
   return counts;
-}
-
-/** Gives a node's workloads, each with the number of its pods on all nodes. It counts once, when first asked. */
-export function workloadCounter(cache: ClusterCache): (node: string) => Removal["workloads"] {
-  let counts: Map<string, number> | undefined;
-  return (node) => {
-    const keys = [...podsByWorkload(cache.podsOn(node)).keys()];
-    if (keys.length === 0) return undefined;
-    counts ??= podsByWorkload(cache.workloads.pods.list());
-    return Object.fromEntries(keys.map((key) => [key, counts?.get(key) ?? 0]));
-  };
 }
 
 function latest<T extends { until: number }>(entries: [string, T][]): Record<string, T> | undefined {
@@ -93,8 +81,8 @@ export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number
     );
   const sparedWorkloads = remembered(ledger.sparedWorkloads);
   const moved = new Map(Object.entries(ledger.moved ?? {}).filter(([, { until }]) => until > now));
-  for (const { reason, workloads = {} } of ledger.removals) {
-    for (const [key, pods] of reason === "Unneeded" ? Object.entries(workloads) : []) {
+  for (const { lowersTarget, workloads = {} } of ledger.removals) {
+    for (const [key, pods] of lowersTarget ? Object.entries(workloads) : []) {
       // Renewed only now and then, as each change is a write.
       const isFresh = (moved.get(key)?.until ?? 0) > now + MOVED_MS - MINUTE;
       if (!isFresh && !((sparedWorkloads?.[key]?.until ?? 0) > now))

@@ -1,39 +1,97 @@
-import type { LaunchFailure, Ledger } from "../api/ledger.ts";
-import type { CloudMachine, NodeGroup } from "../api/node-group.ts";
-import type { CloudGroup, MachineShape, Power } from "../inventory/cloud-group.ts";
-import type { Condition } from "../controller/nodegroup/conditions.ts";
-import type { Pass } from "../controller/nodegroup/pass.ts";
+// What a cloud gives the NodeGroup reconciler. A provider reads, and says what to do. It never writes a status.
 
-/** One part of a group's upkeep, with a condition of its own. Its failure holds up no other. */
-export interface Step<Cloud extends CloudGroup> {
-  condition: string;
-  /** Undefined where the condition does not apply to this group. A `TerminalError` becomes the condition. */
-  run(pass: Pass<Cloud>): Promise<Condition | undefined>;
+import type { Condition } from "../api/conditions.ts";
+import type { LaunchFailure, Ledger } from "../api/ledger.ts";
+import type { CloudMachine, Event, NodeGroup, NodeGroupStatus } from "../api/node-group.ts";
+import type { StatusChange } from "../cluster/records.ts";
+import type { CloudGroup, MachineShape, Power } from "../inventory/cloud-group.ts";
+import type { Machine } from "../inventory/inventory.ts";
+
+export interface Timings {
+  /** How long a machine may take from launch to a Ready Node. */
+  joinMs: number;
+  /** How long a voluntary drain may take before it is rolled back. */
+  drainMs: number;
+  /** How long a cloud read may lag behind a write. */
+  settleMs: number;
+  /** The first back-off after a failed launch. */
+  backoffMs: number;
+  /** How often a group at rest is read. */
+  resyncMs: number;
 }
 
-export interface Accounting {
+/** One reading of the cloud, with the NodeGroup as it was last saved. Data only. */
+export interface ReconcileState<G extends CloudGroup = CloudGroup> {
+  group: NodeGroup;
+  status: NodeGroupStatus;
+  cloud: G;
+  machines: Machine[];
+  /** When the reading began. */
+  readAt: number;
+  now: number;
+  timings: Timings;
+}
+
+/** What to do next. The reconciler carries out the fields in this order. */
+export interface Plan<G extends CloudGroup = CloudGroup> {
+  /** Intent. If the NodeGroup has changed since it was read, nothing is sent, and the reconcile starts again. */
+  status?: NodeGroupStatus;
+  /** A fact, such as a call's outcome. It is applied to whatever the NodeGroup has become. */
+  record?: StatusChange;
+  events?: Event[];
+  /** Machines that the cloud is taking out of service, to be drained. */
+  drains?: { machine: Machine; deadline?: number }[];
+  /** A later one, from a call, replaces it. */
+  condition?: Condition;
+  requeueAfterMs?: number;
+  /** Thrown once the rest is saved. */
+  error?: unknown;
+  /** Sent one after the other. A failure ends the plan, and becomes its condition. */
+  calls?: Call<G>[];
+}
+
+/** It is given the state with all earlier outcomes in it, and resolves to what follows from its own. */
+// biome-ignore lint/suspicious/noConfusingVoidType: many calls have no outcome
+export type Call<G extends CloudGroup = CloudGroup> = (state: ReconcileState<G>) => Promise<Plan<G> | void>;
+
+/** One concern of a group, with a condition of its own. Its failure holds up no other. */
+export interface SubReconciler<G extends CloudGroup = CloudGroup> {
+  condition: string;
+  /** May read, and changes nothing. A plan with no condition leaves the group without this one. */
+  plan(state: ReconcileState<G>): Plan<G> | Promise<Plan<G>>;
+}
+
+export interface Settlement {
   ledger: Ledger;
   /** Machines that we asked for will not come. The group backs off, and an autoscaled one gives them up. */
   failure?: LaunchFailure;
+  requeueAfterMs?: number;
 }
 
-/** What differs between the clouds. The reconciler does all else: inventory, ledger, drains and Nodes. */
-export interface Provider<Cloud extends CloudGroup = CloudGroup> {
+export interface Provider<G extends CloudGroup = CloudGroup> {
   /** Rejects unless the reading is complete. The reason `NotFound` says that the cloud has no such group. */
-  read(group: NodeGroup, signal: AbortSignal): Promise<Cloud>;
-  /** Asked only when the group is autoscaled and no Node shows what a new one will look like. */
-  shape(cloud: Cloud, signal: AbortSignal): Promise<MachineShape>;
-  /** Settles the ledger's calls against the reading, and changes nothing. Undefined: the reading is stale. */
-  account(pass: Pass<Cloud>, ledger: Ledger): Promise<Accounting | undefined>;
-  /**
-   * Makes the cloud follow `pass.ledger`: launches up to the target unless `launchesHeld`, and removes the
-   * machines that `pass.clearToGo()` gives. Intent goes through `pass.save` before each call.
-   * Not called for a paused group, or in a dry run.
-   */
-  resize(pass: Pass<Cloud>): Promise<void>;
-  steps: Step<Cloud>[];
-  /** A fresh read, by machine id. Rejects rather than guess. */
-  power(machines: CloudMachine[], signal: AbortSignal): Promise<Map<string, Power>>;
-  /** Undoes what we hold in the cloud, for a NodeGroup that is being deleted. */
-  release(pass: Pass<Cloud>): Promise<void>;
+  read(group: NodeGroup): Promise<G>;
+  /** What the next machine will be like. */
+  shape(cloud: G): Promise<MachineShape>;
+  /** Holds the ledger's calls against the reading, and changes nothing. */
+  settle(state: ReconcileState<G>, ledger: Ledger): Promise<Settlement | "stale">;
+  /** Launches up to the ledger's size unless `launchesHeld`, and removes the machines that `clearToGo` gives. */
+  resize(state: ReconcileState<G>): Promise<Plan<G>>;
+  /** Whatever else the cloud needs: hooks, pools, tags. */
+  subReconcilers: SubReconciler<G>[];
+  /** Undoes what we hold in the cloud, for a NodeGroup that is being deleted. A false condition means not yet. */
+  release(state: ReconcileState<G>): Promise<Plan<G>>;
+  /** A fresh read, by machine id, before a Node is deleted. A machine that it leaves out is unknown. */
+  power(machines: CloudMachine[]): Promise<Map<string, Power>>;
 }
+
+/** Only for a group that we size. */
+export function ledgerOf({ group, status }: ReconcileState): Ledger {
+  if (!status.ledger) throw new Error(`NodeGroup ${group.metadata.name} has no ledger`);
+  return status.ledger;
+}
+
+export const changeLedger =
+  (change: (ledger: Ledger) => Ledger): StatusChange =>
+  ({ status }) =>
+    status?.ledger && { ledger: change(status.ledger) };

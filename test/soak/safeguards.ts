@@ -13,8 +13,9 @@ type Edit = [file: string, find: string, replacement: string];
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "drain-first": {
     edits: [
-      ["src/ledger/ledger.ts", '{ step: "draining", ...removal }', '{ ...removal, step: "drained" }'],
-      ["src/cluster/clearance.ts", "(await isClear(term, machine))", "true"],
+      ["src/disruption/executor.ts", 'state = "Draining", ...command }) => {', 'state = "Drained", ...command }) => {'],
+      ["src/disruption/executor.ts", 'isOpenAgain(machine, view) ? "Draining" : state', "state"],
+      ["src/cluster/clearance.ts", "(await isClear(cluster, machine))", "true"],
     ],
   },
   eviction: {

@@ -148,7 +148,7 @@ export async function useWorld() {
   const isDraining = () =>
     controller?.term.records
       .list()
-      .some(({ status }) => status?.ledger?.removals.some(({ step }) => step === "draining"));
+      .some(({ status }) => status?.ledger?.removals.some(({ state }) => state === "Draining"));
 
   /** Steps, moving the clock by `every` each time, until `check` holds as for `eventually`. Returns its value. */
   const until = <T>(check: () => T | Promise<T>, { every = 2 * SECOND, timeoutMs = 40_000 } = {}) =>

@@ -1,4 +1,4 @@
-import type { NodeGroup } from "../../api/node-group.ts";
+import { cloudOf, declaredCloudGroup, type NodeGroup } from "../../api/node-group.ts";
 
 const olderFirst = ({ metadata: a }: NodeGroup, { metadata: b }: NodeGroup): number =>
   (a.creationTimestamp ?? "").localeCompare(b.creationTimestamp ?? "") || a.name.localeCompare(b.name);
@@ -10,11 +10,11 @@ export function rivalFor(
   all: readonly NodeGroup[],
 ): NodeGroup | undefined {
   const others = all.filter(
-    ({ metadata, spec }) => metadata.uid !== group.metadata.uid && !spec.aws === !group.spec.aws,
+    (other) => other.metadata.uid !== group.metadata.uid && cloudOf(other) === cloudOf(group),
   );
   const holders = [group, ...others].filter(({ status }) => status?.cloudGroup === cloudGroup);
   const seekers = others.filter(
-    ({ spec, metadata }) => spec.aws?.autoScalingGroup === cloudGroup && !metadata.deletionTimestamp,
+    (other) => declaredCloudGroup(other) === cloudGroup && !other.metadata.deletionTimestamp,
   );
   const [first] = (holders.length > 0 ? holders : [group, ...seekers]).sort(olderFirst);
   return first === group ? undefined : first;

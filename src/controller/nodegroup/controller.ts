@@ -1,24 +1,23 @@
 import { isDeepStrictEqual } from "node:util";
 import { LABELS } from "../../api/marks.ts";
-import { isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
+import { type CloudName, cloudOf, isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { machineKey, machineKeyOf } from "../../api/provider-id.ts";
 import { isNodeReady, isStaying } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import type { Provider, ReconcileState, Timings } from "../../providers/provider.ts";
 import { clamp } from "../../runtime/collections.ts";
 import { Outage } from "../../runtime/log.ts";
 import { SECOND } from "../../runtime/time.ts";
-import type { LeaderContext } from "../../providers/context.ts";
 import { Drains } from "../nodes/drains.ts";
-import type { Provider } from "../../providers/provider.ts";
 import { freeOrphans } from "../nodes/node-sweep.ts";
-import type { GroupTimings, Pass } from "./pass.ts";
-import { Round } from "./reconcile.ts";
+import { reconcile } from "./reconcile.ts";
 
-export interface ReconcilerOptions {
-  drivers: Record<"aws" | "gcp", Provider | undefined>;
-  timings: GroupTimings;
+export interface ControllerOptions {
+  providers: Record<CloudName, Provider>;
+  timings: Timings;
   onJoin(group: string, join: Join): void;
 }
 
@@ -35,7 +34,7 @@ const essenceOf = (node: Node | undefined): unknown =>
     node.status?.allocatable,
   ];
 
-function isInFlux({ group, machines, status: { ledger } }: Pass): boolean {
+function isInFlux({ group, machines, status: { ledger } }: ReconcileState): boolean {
   if (!isManaged(group)) return false;
   if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
   return machines.some(
@@ -44,25 +43,26 @@ function isInFlux({ group, machines, status: { ledger } }: Pass): boolean {
   );
 }
 
-/** Decides when each NodeGroup gets a pass: on any news, often just after a change, and seldom at rest. */
-export class GroupReconciler {
-  readonly #term: LeaderContext;
-  readonly #options: ReconcilerOptions;
+/** Decides when each NodeGroup gets a state: on any news, often just after a change, and seldom at rest. */
+export class NodeGroupController {
+  readonly #context: LeaderContext;
+  readonly #options: ControllerOptions;
   readonly #queue: WorkQueue;
-  readonly #drains = new Drains();
+  readonly #drains: Drains;
   readonly #changedAt = new Map<string, number>();
   readonly #outages = new Map<string, Outage>();
 
-  constructor(term: LeaderContext, options: ReconcilerOptions) {
-    this.#term = term;
+  constructor(context: LeaderContext, options: ControllerOptions) {
+    this.#context = context;
     this.#options = options;
-    const { log, signal } = term;
+    const { log, signal } = context;
     const work = (name: string): Promise<Result> => this.reconcile(name);
     this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
+    this.#drains = new Drains(context, (group) => this.#queue.add(group));
   }
 
   start(): void {
-    const { cache, signal } = this.#term;
+    const { cache, signal } = this.#context;
     cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
@@ -74,7 +74,7 @@ export class GroupReconciler {
       this.#changedAt.delete(previous?.metadata.name ?? "");
       this.#outages.delete(previous?.metadata.name ?? "");
       // One that was refused its cloud group may now have it.
-      for (const { metadata, status } of this.#term.cache.groups.list()) {
+      for (const { metadata, status } of this.#context.cache.groups.list()) {
         if (!status?.cloudGroup) this.#queue.addAfresh(metadata.name);
       }
       return;
@@ -90,7 +90,7 @@ export class GroupReconciler {
     const node = current ?? previous;
     const key = node && machineKeyOf(node);
     if (!key || isDeepStrictEqual(essenceOf(current), essenceOf(previous))) return;
-    const { groups } = this.#term.cache;
+    const { groups } = this.#context.cache;
     const lists = ({ status }: NodeGroup): boolean =>
       status?.machines?.some(({ id, providerId }) => id === key || machineKey(providerId) === key) ?? false;
     const owner = groups.get(node?.metadata.labels?.[LABELS.nodeGroup] ?? "") ?? groups.list().find(lists);
@@ -100,70 +100,69 @@ export class GroupReconciler {
   }
 
   #addAll(): void {
-    for (const group of this.#term.cache.groups.list()) {
+    for (const group of this.#context.cache.groups.list()) {
       this.#queue.add(group.metadata.name, isManaged(group) ? 100 : SECOND);
     }
   }
 
   #nodeDeleted(node: Node): void {
-    const { cache, log, signal } = this.#term;
+    const { cache, log, signal } = this.#context;
     const group = cache.groups.get(node.metadata.labels?.[LABELS.nodeGroup] ?? "");
-    const driver = this.#driverOf(group);
-    if (!group || !driver || !isManaged(group) || group.spec.paused) return;
+    const provider = this.#providerOf(group);
+    if (!group || !provider || !isManaged(group) || group.spec.paused) return;
     // Not retried: Kubernetes removes them in the end.
-    void freeOrphans(this.#term, node, driver).catch(
+    void freeOrphans(this.#context, node, provider).catch(
       (error) =>
         signal.aborted || log.warn({ error }, `Could not free the pods of Node ${node.metadata.name}`),
     );
   }
 
-  #driverOf(group: NodeGroup | undefined): Provider | undefined {
-    return this.#options.drivers[group?.spec.aws ? "aws" : "gcp"];
+  #providerOf(group: NodeGroup | undefined): Provider | undefined {
+    return group && this.#options.providers[cloudOf(group)];
   }
 
   async reconcile(name: string): Promise<Result> {
-    const term = this.#term;
+    const context = this.#context;
     const { timings, onJoin } = this.#options;
-    const group = term.records.get(name);
-    const driver = this.#driverOf(group);
-    if (!group || !driver) return undefined;
-    if (term.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
+    const group = context.records.get(name);
+    const provider = this.#providerOf(group);
+    if (!group || !provider) return undefined;
+    if (context.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
 
-    const round = new Round({
-      term,
-      driver,
-      timings,
-      drains: this.#drains,
-      onJoin: (join) => onJoin(name, join),
-    });
     try {
-      const pass = await round.run(group);
-      if (!pass && round.error) throw round.error;
-      this.#report(name, round.error);
-      return { requeueAfterMs: Math.min(this.#pauseAfter(name, pass), pass?.againMs ?? 0) };
+      const options = {
+        context,
+        provider,
+        timings,
+        drains: this.#drains,
+        onJoin: (join: Join) => onJoin(name, join),
+      };
+      const { state, requeueAfterMs, error } = await reconcile(group, options);
+      this.#report(name, error);
+      return { requeueAfterMs: Math.min(this.#pauseAfter(name, state), requeueAfterMs) };
     } catch (error) {
       if (!isConflict(error) && !isNotFound(error)) throw error;
-      return (await term.records.refresh(name)) && { requeueAfterMs: 10 };
+      return (await context.records.refresh(name)) && { requeueAfterMs: 10 };
     }
   }
 
   /** One part that keeps failing must not slow the others down, so it is logged and gets no back-off. */
   #report(name: string, error: unknown): void {
-    const outage = this.#outages.get(name) ?? new Outage(this.#term.log, `Part of NodeGroup ${name}`);
+    const outage = this.#outages.get(name) ?? new Outage(this.#context.log, `Part of NodeGroup ${name}`);
     this.#outages.set(name, outage);
     if (error) outage.failed(error);
     else outage.succeeded();
   }
 
-  #pauseAfter(name: string, pass: Pass | undefined): number {
+  #pauseAfter(name: string, state: ReconcileState | undefined): number {
     const { resyncMs } = this.#options.timings;
     const quietFor = performance.now() - (this.#changedAt.get(name) ?? 0);
     const pause = clamp(
       quietFor / 3,
       MIN_PAUSE_MS,
-      pass && isInFlux(pass) ? Math.min(IN_FLUX_MS, resyncMs) : resyncMs,
+      state && isInFlux(state) ? Math.min(IN_FLUX_MS, resyncMs) : resyncMs,
     );
     // Groups at rest wake together, and so share their calls.
-    return pause < resyncMs ? pause : resyncMs - (Date.now() % resyncMs);
+    return pause < resyncMs ? pause : resyncMs - (this.#context.clock.now() % resyncMs);
   }
 }

@@ -1,20 +1,18 @@
 // The conditions that say whether a group's machines serve the cluster.
 
-import { isArriving } from "../../api/node-group.ts";
+import { CONDITIONS, type Condition, conditionFalse, conditionTrue } from "../../api/conditions.ts";
+import { isArriving, isManaged, type NodeGroup } from "../../api/node-group.ts";
 import type { Taint } from "../../api/objects.ts";
-import type { Brake } from "../../disruption/group-health.ts";
-import { describeRemovalBackoff, inForce } from "../../ledger/removal-backoff.ts";
-import { nameOf } from "../../disruption/methods/surplus.ts";
+import type { MassFailure } from "../../disruption/group-health.ts";
+import { isMember, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { sizeInMachines } from "../../ledger/units.ts";
-import { isMember, type Machine } from "../../inventory/inventory.ts";
 import { isStartupTaint } from "../../planner/template.ts";
+import type { ReconcileState, SubReconciler } from "../../providers/provider.ts";
 import { count } from "../../runtime/words.ts";
-import { type Condition, conditionTrue, conditionFalse } from "./conditions.ts";
-import type { Pass } from "./pass.ts";
 
-export const stability = (brake: Brake | undefined): Condition =>
-  brake
-    ? conditionFalse("MassFailure", brake.why)
+const stability = (massFailure: MassFailure | undefined): Condition =>
+  massFailure
+    ? conditionFalse("MassFailure", massFailure.why)
     : conditionTrue("Stable", "No large share of the machines has failed at once.");
 
 /** Kubernetes sets the second kind itself, on a node that is short of disk, memory or network. */
@@ -34,7 +32,7 @@ function describeSome(machines: readonly Machine[], whyOf: (machine: Machine) =>
   return [...shown, ...(machines.length > 2 ? [`and ${machines.length - 2} more`] : [])].join("; ");
 }
 
-export function usability({ machines, cloud, status }: Pass): Condition {
+function usable({ machines, cloud, status }: ReconcileState): Condition {
   const wanted = status.ledger?.target ?? sizeInMachines(cloud).desired;
   const present = machines.filter((one) => isMember(one) || one.state === "aside" || one.state === "leaving");
   if (wanted === 0) return conditionTrue("Empty", "The group should have no machine.");
@@ -50,7 +48,7 @@ export function usability({ machines, cloud, status }: Pass): Condition {
   return conditionFalse("NoUsableNode", `${start}. ${describeSome(stalled, whyUnusable)}.${fix}`);
 }
 
-export function matching({ machines }: Pass): Condition {
+function matching({ machines }: ReconcileState): Condition {
   const unmatched = machines.filter(({ failure, possibleNode }) => failure === "unmatched" || possibleNode);
   if (unmatched.length === 0) return conditionTrue("Matched", "No machine is in doubt.");
   const start = `${count(unmatched.length, "machine")} cannot be matched to a Node, and will be neither drained nor removed`;
@@ -63,13 +61,16 @@ export function matching({ machines }: Pass): Condition {
     : conditionFalse("NoNode", `${start}. ${causes}. Terminate one yourself if it does no work.`);
 }
 
-export function removability({ ledger, now }: Pass, overdue: string | undefined): Condition {
-  const [first, ...others] = [...inForce(ledger.spared, now), ...inForce(ledger.sparedWorkloads, now)];
-  if (first) {
-    const more = others.length > 0 ? ` and ${others.length} more` : "";
-    return conditionFalse("BackingOff", `Leaving ${first[0]}${more} alone: ${describeRemovalBackoff(first[1])}.`);
-  }
-  return overdue
-    ? conditionFalse("Overdue", `${overdue}.`)
-    : conditionTrue("CanRemove", "No removal is backing off or overdue.");
+export function healthOf(group: NodeGroup, massFailure: MassFailure | undefined): SubReconciler[] {
+  if (!isManaged(group)) return [];
+  return [
+    { condition: CONDITIONS.stable, plan: () => ({ condition: stability(massFailure) }) },
+    { condition: CONDITIONS.matched, plan: (state) => ({ condition: matching(state) }) },
+  ];
 }
+
+/** It comes last, so that `Ready` names a cause before it names this effect. */
+export const usability: SubReconciler = {
+  condition: CONDITIONS.usable,
+  plan: (state) => ({ condition: isManaged(state.group) ? usable(state) : undefined }),
+};

@@ -6,16 +6,16 @@ import type { Node } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { machineKey } from "../../api/provider-id.ts";
 import { patchHandBack } from "../../cluster/hand-over.ts";
-import type { Aws } from "../../providers/aws/client/clients.ts";
 import { isParked } from "../../inventory/inventory.ts";
 import type { KubeClient, Patch } from "../../kube/client.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
-import { count, someOf } from "../../runtime/words.ts";
+import { releaseUnattended } from "../../providers/aws/asg/release-command.ts";
+import type { Aws } from "../../providers/aws/client/clients.ts";
 import { liftMarks } from "../../retirement/marks.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { messageOf, TerminalError } from "../../runtime/errors.ts";
+import { count, someOf } from "../../runtime/words.ts";
 import { describeOpenPool, patchGroupMarks } from "../nodes/node-marks.ts";
-import { releaseUnattended } from "../../providers/aws/asg/release-command.ts";
 
 export interface Release {
   kube: KubeClient;

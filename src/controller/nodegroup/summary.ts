@@ -1,14 +1,17 @@
-import { COUNTED_PHASES, isManaged, isSized, type Join, type NodeGroupStatus } from "../../api/node-group.ts";
-import { boundsOf } from "../../ledger/bounds.ts";
+import type { Ledger } from "../../api/ledger.ts";
+import { COUNTED_PHASES, isManaged, isSized, type NodeGroupStatus } from "../../api/node-group.ts";
 import { inClusterAfter } from "../../cluster/membership.ts";
 import { joinedIdsOf, toStore } from "../../cluster/tracking.ts";
-import { isMember, type Machine } from "../../inventory/inventory.ts";
-import type { Pass } from "./pass.ts";
+import { isMember } from "../../inventory/inventory.ts";
+import { boundsOf } from "../../ledger/bounds.ts";
+import { sizeInMachines } from "../../ledger/units.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import { inventoryUnder, type Reading } from "./read.ts";
 
 const KEPT_JOINS = 20;
 
 /** Clears what the last reading said of the machines. */
-export const NO_READING: NodeGroupStatus = Object.fromEntries(
+const NO_READING: NodeGroupStatus = Object.fromEntries(
   [
     ...COUNTED_PHASES.map((phase) => phase.toLowerCase()),
     "replicas",
@@ -19,17 +22,34 @@ export const NO_READING: NodeGroupStatus = Object.fromEntries(
   ].map((field) => [field, undefined]),
 );
 
+export const NOT_SIZED = {
+  ledger: undefined,
+  templates: undefined,
+  samples: undefined,
+  shapeKey: undefined,
+  unneeded: undefined,
+};
+
+/** What no longer holds, by the reason that the cloud group could not be read. */
+export function statusWithout(reason: string): NodeGroupStatus {
+  if (reason === "NotFound") return NO_READING;
+  return reason === "Conflict" ? { cloudGroup: undefined, ledger: undefined } : {};
+}
+
 export function summarise(
-  { group, cloud, status }: Pass,
-  machines: readonly Machine[],
-  joins: Join[] = [],
+  reading: Reading,
+  ledger: Ledger | undefined,
+  context: LeaderContext,
 ): NodeGroupStatus {
+  const { group, cloud, joins } = reading;
+  const { status = {} } = group;
+  const machines = inventoryUnder(reading, ledger, context);
   const counts = COUNTED_PHASES.map((phase) => [
     phase.toLowerCase(),
     machines.filter((machine) => machine.phase === phase).length,
   ]);
   const bounds = isSized(group) ? boundsOf(group, cloud) : undefined;
-  const { cannotGrow, cannotShrink, rebalancesZones } = cloud;
+  const { cannotGrow, cannotShrink, rebalancesZones, choosesZone } = cloud;
   return {
     ...Object.fromEntries(counts),
     cordoned: machines.filter(({ cordoned }) => cordoned).length || undefined,
@@ -38,9 +58,10 @@ export function summarise(
     inCluster: inClusterAfter(status, cloud, machines, joins.length > 0),
     joinedIds: isManaged(group) ? joinedIdsOf(machines) : undefined,
     replicas: machines.filter(isMember).length,
+    targetSize: ledger?.target ?? (cloud.size && sizeInMachines(cloud).desired),
     minSize: bounds?.min,
     maxSize: bounds?.max,
-    limits: bounds && { cannotGrow, cannotShrink, rebalancesZones },
+    limits: bounds && { cannotGrow, cannotShrink, rebalancesZones, choosesZone },
     machines: toStore(group, machines),
     joins: joins.length > 0 ? [...(status.joins ?? []), ...joins].slice(-KEPT_JOINS) : status.joins,
   };

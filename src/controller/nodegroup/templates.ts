@@ -7,50 +7,63 @@ import { correctTemplate } from "../../cluster/templates-evidence.ts";
 import { sampleFromTemplate, updateSamples } from "../../cluster/templates-samples.ts";
 import type { MachineShape } from "../../inventory/machine-shape.ts";
 import { NODES } from "../../kube/resources.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import type { Provider, ReconcileState } from "../../providers/provider.ts";
 import { TerminalError } from "../../runtime/errors.ts";
-import type { Provider } from "../../providers/provider.ts";
-import type { Pass } from "./pass.ts";
+
+type Context = Pick<LeaderContext, "kube" | "cache" | "log">;
 
 const BLANK: NodeTemplate = { labels: {}, taints: [], allocatable: {} };
 
-async function samplesOf({ machines, status, term, now }: Pass, shapeKey: string): Promise<NodeSample[]> {
+async function samplesOf(
+  { machines, status, now }: ReconcileState,
+  { kube }: Context,
+  shapeKey: string,
+): Promise<NodeSample[]> {
   const known = status.shapeKey === shapeKey ? status.samples : undefined;
   const ready = machines.filter(({ phase, outdated }) => phase === "Ready" && !outdated);
   const nodes = ready.flatMap(({ node }) => node ?? []);
   const [stored] = status.templates ?? [];
   if (stored && !status.samples && nodes.length === 0) return [sampleFromTemplate(stored, now)];
   const sighting = { nodes, now, isNew: () => known !== undefined };
-  return await updateSamples(known ?? [], sighting, ({ metadata }) => term.kube.get(NODES, metadata.name));
+  return await updateSamples(known ?? [], sighting, ({ metadata }) => kube.get(NODES, metadata.name));
 }
 
 /** A zone has one id throughout an account, so any Node there tells it. */
-function knownZoneIds({ group, cloud, status, term }: Pass): Record<string, string> {
+function knownZoneIds({ group, cloud, status }: ReconcileState, { cache }: Context): Record<string, string> {
   const idsIn = (all: { labels?: Record<string, string> }[]): Record<string, string> =>
     Object.fromEntries(
       all.flatMap(({ labels }) => (labels?.[ZONE_ID] ? [[zoneOf(labels), labels[ZONE_ID]]] : [])),
     );
   const stored = idsIn(status.templates ?? []);
   if (!group.spec.aws || cloud.zones.every((zone) => zone in stored)) return stored;
-  return { ...stored, ...idsIn(term.cache.nodes.list().map(({ metadata }) => metadata)) };
+  return { ...stored, ...idsIn(cache.nodes.list().map(({ metadata }) => metadata)) };
 }
 
-export async function templatesFor(pass: Pass, driver: Provider): Promise<NodeGroupStatus> {
-  const { group, cloud, status, term } = pass;
+export async function templatesFor(
+  state: ReconcileState,
+  context: Context,
+  provider: Provider,
+): Promise<NodeGroupStatus> {
+  const { group, cloud, status, now } = state;
   if (cloud.zones.length === 0) return {};
   const inputs = JSON.stringify([cloud.shapeKey, group.spec.autoscaling?.nodeHints]);
   const shapeKey = createHash("sha256").update(inputs).digest("hex").slice(0, 16);
-  const samples = await samplesOf(pass, shapeKey);
+  const samples = await samplesOf(state, context, shapeKey);
   let shape: MachineShape | undefined;
   try {
-    if (group.spec.autoscaling) shape = await driver.shape(cloud, term.signal);
+    if (group.spec.autoscaling) shape = await provider.shape(cloud);
   } catch (error) {
     const holds = status.shapeKey === shapeKey && status.templates !== undefined;
     if (!holds && samples.length === 0) throw error;
-    pass.log.debug({ error }, "Could not read the group's shape, so going by what is known");
+    context.log.debug({ error }, "Could not read the group's shape, so going by what is known");
     if (holds && (samples.length === 0 || !(error instanceof TerminalError))) return { samples };
   }
   if (!shape && samples.length === 0) return { shapeKey, samples, templates: undefined };
-  const base = correctTemplate(shape ? templateFromShape(shape, group) : BLANK, shape, samples, pass.now);
-  const templates = zonalTemplates(group, cloud.zones, base, { ...knownZoneIds(pass), ...shape?.zoneIds });
+  const base = correctTemplate(shape ? templateFromShape(shape, group) : BLANK, shape, samples, now);
+  const templates = zonalTemplates(group, cloud.zones, base, {
+    ...knownZoneIds(state, context),
+    ...shape?.zoneIds,
+  });
   return { shapeKey, samples, templates };
 }

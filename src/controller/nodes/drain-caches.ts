@@ -5,11 +5,11 @@ import type { KubeObject, Node, Pod } from "../../api/objects.ts";
 import { noticesOn } from "../../api/retirement.ts";
 import { Informer } from "../../kube/informer.ts";
 import { BUDGETS, PODS, type Resource } from "../../kube/resources.ts";
+import type { ReplicaContext } from "../../providers/context.ts";
 import type { Caches } from "../../retirement/retirer.ts";
 import { silentLog } from "../../runtime/log.ts";
 import { childController } from "../../runtime/signals.ts";
 import { MINUTE, SECOND, sleep } from "../../runtime/time.ts";
-import type { ReplicaContext } from "../../providers/context.ts";
 
 /** More drains than this within a minute are a crowd. */
 const CROWD = 20;

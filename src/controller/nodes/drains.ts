@@ -1,148 +1,119 @@
-// The drains that a group's ledger calls for. They outlast the pass that starts them.
+// The drains that a group calls for. They outlast the reconcile that starts them.
 
-import { needsOurDrain, type Removal } from "../../api/ledger.ts";
+import type { Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
-import { isWorkload } from "../../api/pods.ts";
-import { type RecordedNotice, recordOf } from "../../api/retirement.ts";
-import { changeRemovals } from "../../ledger/ledger.ts";
-import { rollBack } from "../../ledger/removal-backoff.ts";
-import { isUp, type Machine } from "../../inventory/inventory.ts";
-import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
-import type { Notice, Outcome } from "../../retirement/retirer.ts";
-import { toleratesCordon } from "../../retirement/returns.ts";
-import { eachOf } from "../../runtime/collections.ts";
-import type { Pass } from "../nodegroup/pass.ts";
+import { OUT_OF_SERVICE_EVENT, recordOf } from "../../api/retirement.ts";
+import { type DrainResult, isOpenAgain } from "../../disruption/executor.ts";
+import { methodOf } from "../../disruption/methods.ts";
+import { isUp, type Machine, nameOf } from "../../inventory/inventory.ts";
+import { isUnsent } from "../../ledger/ledger.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import type { ReconcileState } from "../../providers/provider.ts";
+import type { Notice } from "../../retirement/retirer.ts";
 
-const LIFECYCLE_EVENT = "group-lifecycle";
-
-export const isOutOfService = ({ eventId }: RecordedNotice): boolean => eventId === LIFECYCLE_EVENT;
+type Context = Pick<LeaderContext, "retirer" | "cache" | "clock" | "log" | "signal">;
 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
-/** Why the pods that are on the node after its taint undo the removal. Budgets are for the drain to wait on. */
-function objection({ reason }: Removal, pods: Pod[], { now, term }: Pass): string | undefined {
-  if (reason === "Surplus" || reason === "Expired") return whyDrainCannotFinish(pods, [], now);
-  if (reason === "Unneeded") {
-    return removalBlocker(pods, term.cache.workloads.budgets.list(), now);
-  }
-  const pod = pods.find((one) => isWorkload(one) && !one.metadata.deletionTimestamp && !toleratesCordon(one));
-  return pod && `pod ${pod.metadata.namespace}/${pod.metadata.name} is still on it`;
-}
-
-const isOpen = ({ status }: NodeGroup, { id, since }: Removal): boolean =>
-  status?.ledger?.removals.some((one) => one.id === id && one.since === since && one.step === "draining") ??
-  false;
-
-async function recordOutcome(pass: Pass, removal: Removal, { result, why }: Outcome): Promise<void> {
-  const { id } = removal;
-  const drained = result === "drained" || result === "gone";
-  const { records } = pass.term;
-  let undone = false;
-  await records.amend(records.get(pass.group.metadata.name) ?? pass.group, (group) => {
-    const { ledger } = group.status ?? {};
-    if (!ledger || !isOpen(group, removal)) return undefined;
-    undone = !drained;
-    return {
-      ledger: drained
-        ? changeRemovals(ledger, [id], { step: "drained" })
-        : rollBack(ledger, id, { why, now: pass.now, generation: group.metadata.generation }),
-    };
-  });
-  if (undone) pass.tell("DrainRolledBack", `Keeping ${id}: ${why}`, true);
-}
-
-async function drain(
-  pass: Pass,
-  nodeName: string,
-  removal: Removal,
-  endsAt: number | undefined,
-): Promise<void> {
-  const { group, term, timings } = pass;
-  const notice: Notice = {
-    nodeName,
+function noticeFor({ group, timings, now }: ReconcileState, machine: Machine, removal: Removal): Notice {
+  const { deadline, since } = removal;
+  return {
+    nodeName: nameOf(machine),
     instanceId: removal.id,
     reason: "ScaleDown",
     eventId: eventIdOf(removal),
     description: `NodeGroup ${group.metadata.name} is removing it: ${removal.why}`,
     action: "drain",
-    forced: endsAt !== undefined,
-    deadline: endsAt,
-    giveUpAt: endsAt ? undefined : Math.max(removal.since + timings.drainMs, pass.now + timings.settleMs),
+    forced: deadline !== undefined,
+    deadline,
+    giveUpAt: deadline ? undefined : Math.max(since + timings.drainMs, now + timings.settleMs),
   };
-  const veto = endsAt ? undefined : (pods: Pod[]): string | undefined => objection(removal, pods, pass);
-  const outcome = await term.retirer.retire(notice, { veto });
-  await recordOutcome(pass, removal, outcome);
 }
 
-/** The drains of our own choosing. One counts as running until its outcome is in the ledger. */
 export class Drains {
-  readonly #running = new Set<string>();
+  readonly #context: Context;
+  readonly #onEnd: (group: string) => void;
+  /** By machine id. A drain stays here until its result is in the ledger. */
+  readonly #drains = new Map<string, { group: string; since: number; result?: DrainResult }>();
 
-  /** Starts each that the ledger calls for, or resumes it after a restart. */
-  start(pass: Pass): void {
-    const { term, log } = pass;
-    // A drain may have been rolled back since this pass read the ledger.
-    const latest = term.records.get(pass.group.metadata.name);
-    for (const { id, node, removal, endsAt } of pass.machines) {
-      if (!node || !removal || !needsOurDrain(removal) || removal.launchFirst) continue;
-      if (!latest || !isOpen(latest, removal)) continue;
-      const key = `${id} ${eventIdOf(removal)}`;
-      if (this.#running.has(key)) continue;
-      this.#running.add(key);
-      void drain(pass, node.metadata.name, removal, removal.reason === "Expired" ? endsAt : undefined)
-        .catch((error) => term.signal.aborted || log.warn({ error }, `Draining ${id} failed; retrying`))
-        .finally(() => this.#running.delete(key));
+  constructor(context: Context, onEnd: (group: string) => void) {
+    this.#context = context;
+    this.#onEnd = onEnd;
+  }
+
+  results({ metadata }: NodeGroup): DrainResult[] {
+    return [...this.#drains.values()].flatMap(
+      ({ group, result }) => (group === metadata.name && result) || [],
+    );
+  }
+
+  /** Starts each that the ledger calls for, or resumes it after a restart. `recorded` are in the ledger now. */
+  start(state: ReconcileState, recorded: readonly DrainResult[]): void {
+    const { cache } = this.#context;
+    for (const result of recorded)
+      if (this.#drains.get(result.id)?.result === result) this.#drains.delete(result.id);
+    const view = { now: state.now, podsOn: (machine: Machine) => cache.podsOn(nameOf(machine)) };
+    for (const machine of state.machines) {
+      const { id, node, removal } = machine;
+      if (!node || !removal || methodOf(removal)?.isDrained || this.#drains.get(id)?.since === removal.since)
+        continue;
+      const due =
+        removal.state === "Draining" || (removal.state === "Unconfirmed" && isOpenAgain(machine, view));
+      if (due) void this.#drain(state.group.metadata.name, noticeFor(state, machine, removal), removal);
     }
+  }
+
+  /** For a machine that the cloud chose to take out of service, or that never should have had pods. */
+  outOfService({ id, node, cloudState }: Machine, deadline?: number): void {
+    if (!node) return;
+    const notice: Notice = {
+      nodeName: node.metadata.name,
+      instanceId: id,
+      reason: "Lifecycle",
+      eventId: OUT_OF_SERVICE_EVENT,
+      description: `The machine is ${cloudState}`,
+      action: "drain",
+      forced: true,
+      deadline,
+    };
+    void this.#context.retirer.retire(notice).catch((error) => this.#warn(id, error));
+  }
+
+  async #drain(group: string, notice: Notice, removal: Removal): Promise<void> {
+    const { retirer, cache, clock } = this.#context;
+    const { id, since } = removal;
+    const drain: { group: string; since: number; result?: DrainResult } = { group, since };
+    this.#drains.set(id, drain);
+    const veto = (pods: Pod[]): string | undefined =>
+      notice.forced
+        ? undefined
+        : methodOf(removal)?.veto?.(pods, cache.workloads.budgets.list(), clock.now());
+    try {
+      const { result, why } = await retirer.retire(notice, { veto });
+      drain.result = { id, since, rolledBack: result === "drained" || result === "gone" ? undefined : why };
+      this.#onEnd(group);
+    } catch (error) {
+      this.#drains.delete(id);
+      this.#warn(id, error);
+    }
+  }
+
+  #warn(id: string, error: unknown): void {
+    const { signal, log } = this.#context;
+    if (!signal.aborted) log.warn({ error }, `Draining ${id} failed; retrying`);
   }
 }
 
-/** For a machine that the cloud chose to take out of service, or that never should have had pods. */
-export function drainOutOfService(
-  { term, log }: Pass,
-  { id, node, cloudState }: Machine,
-  deadline?: number,
-): void {
-  if (!node) return;
-  const notice: Notice = {
-    nodeName: node.metadata.name,
-    instanceId: id,
-    reason: "Lifecycle",
-    eventId: LIFECYCLE_EVENT,
-    description: `The machine is ${cloudState}`,
-    action: "drain",
-    forced: true,
-    deadline,
-  };
-  void term.retirer
-    .retire(notice)
-    .catch((error) => term.signal.aborted || log.warn({ error }, `Draining ${id} failed; retrying`));
-}
-
-/** The events of ours on this machine's Node that nothing calls for any more. */
-function staleEvents(machine: Machine, lettingGo: boolean): string[] {
+/** Our drains on this machine's Node that nothing calls for: the removal is cancelled, or it is back from the pool. */
+export function staleDrains(machine: Machine, releasing: boolean): string[] {
   const { state, node, removal } = machine;
-  // After we let go, nobody would open a Node that returns from the pool.
-  if (!node || !(isUp(machine) || (lettingGo && state === "warm"))) return [];
-  const current = removal && !(lettingGo && removal.step !== "sent") && eventIdOf(removal);
+  // After a release, nobody would open a Node that returns from the pool.
+  if (!node || !(isUp(machine) || (releasing && state === "warm"))) return [];
+  const current = removal && !(releasing && isUnsent(removal)) && eventIdOf(removal);
   return (recordOf(node, "controller")?.notices ?? [])
     .filter(({ reason, eventId }) =>
-      reason === "ScaleDown" ? eventId !== current : eventId === LIFECYCLE_EVENT,
+      reason === "ScaleDown" ? eventId !== current : eventId === OUT_OF_SERVICE_EVENT,
     )
     .map(({ eventId }) => eventId);
-}
-
-/** Ask before opening a node to pods: a removal that the cache has yet to show may be about to stop it. */
-export async function isBehind({ term, group: { metadata } }: Pass): Promise<boolean> {
-  return (await term.records.refresh(metadata.name))?.metadata.resourceVersion !== metadata.resourceVersion;
-}
-
-/** Makes a machine schedulable again once its removal is cancelled, or it is back from the warm pool. */
-export async function withdrawStaleDrains(pass: Pass, lettingGo = false): Promise<void> {
-  const stale = pass.machines.flatMap((machine) =>
-    staleEvents(machine, lettingGo).map((eventId) => ({ node: machine.node?.metadata.name ?? "", eventId })),
-  );
-  if (stale.length === 0) return;
-  if (await isBehind(pass)) return pass.againIn(0);
-  await eachOf(stale, 10, ({ node, eventId }) => pass.term.retirer.withdraw(node, eventId));
 }

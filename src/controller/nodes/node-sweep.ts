@@ -1,26 +1,25 @@
 // Deletes the Nodes of machines that are off.
 
 import { MACHINE_OFF_TAINT } from "../../api/marks.ts";
+import type { Event } from "../../api/node-group.ts";
 import { type Node, type Pod, type Taint, taintOf } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
+import { type ClusterAccess, freshPodsOn } from "../../cluster/clearance.ts";
 import type { Power } from "../../inventory/cloud-group.ts";
-import { isNodeReady, type Machine } from "../../inventory/inventory.ts";
+import { isNodeReady, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
+import type { Plan, Provider } from "../../providers/provider.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { kubeTime, MINUTE, SECOND } from "../../runtime/time.ts";
-import type { LeaderContext } from "../../providers/context.ts";
-import { freshPodsOn } from "../../cluster/clearance.ts";
-import type { Provider } from "../../providers/provider.ts";
-import type { Pass } from "../nodegroup/pass.ts";
 
-const PER_PASS = 100;
+const PER_RECONCILE = 100;
 const DETACH_MS = 2 * MINUTE;
 
 /** A running or hibernated kubelet never registers again, so in those pools the Node stays. */
-const seemsOff = ({ state, cloudState, unread }: Machine): boolean =>
-  !unread && (state === "gone" || state === "stopped" || cloudState === "Warmed:Stopped");
+const seemsOff = ({ state, shutDown, unread }: Machine): boolean =>
+  !unread && (state === "gone" || state === "stopped" || shutDown === true);
 
 /** Without a providerID, a Ready Node may be that of a new machine that has taken its name. */
 const mayBeReused = (node: Node): boolean => !parseProviderId(node.spec?.providerID) && isNodeReady(node);
@@ -31,15 +30,15 @@ interface Remains {
 }
 
 /** Read these before asking the cloud: whatever a restarted machine adds afterwards is then left alone. */
-async function remainsOf(term: LeaderContext, name: string): Promise<Remains | undefined> {
-  const node = await term.kube.get(NODES, name, { signal: term.signal });
-  return node && { node, pods: await freshPodsOn(term, name) };
+async function remainsOf(cluster: ClusterAccess, name: string): Promise<Remains | undefined> {
+  const node = await cluster.kube.get(NODES, name, { signal: cluster.signal });
+  return node && { node, pods: await freshPodsOn(cluster, name) };
 }
 
 const outOfService = (node: Node): Taint | undefined => taintOf(node, MACHINE_OFF_TAINT.key);
 
 /** Frees the volumes, and keeps the pods' successors off a Node that may still look Ready. */
-async function takeOutOfService({ kube, signal, clock }: LeaderContext, node: Node): Promise<Node> {
+async function takeOutOfService({ kube, signal, clock }: ClusterAccess, node: Node): Promise<Node> {
   if (outOfService(node)) return node;
   const { name, resourceVersion } = node.metadata;
   const added = { ...MACHINE_OFF_TAINT, timeAdded: kubeTime(clock.now()) };
@@ -53,7 +52,7 @@ const hasVolumes = ({ status }: Node): boolean => Boolean(status?.volumesAttache
 const isDetaching = (node: Node, now: number): boolean =>
   hasVolumes(node) && now - Date.parse(outOfService(node)?.timeAdded ?? "") < DETACH_MS;
 
-const deletePods = ({ kube, signal }: LeaderContext, pods: Pod[]): Promise<void> =>
+const deletePods = ({ kube, signal }: ClusterAccess, pods: Pod[]): Promise<void> =>
   eachOf(pods, 10, ({ metadata }) =>
     kube.delete(PODS, metadata, { preconditions: { uid: metadata.uid }, gracePeriodSeconds: 0, signal }),
   );
@@ -61,12 +60,12 @@ const deletePods = ({ kube, signal }: LeaderContext, pods: Pod[]): Promise<void>
 const isOff = (power: Power | undefined): boolean => power === "stopped" || power === "gone";
 
 /** Deletes the pods, frees the volumes, then deletes the Node. False if it must be tried again. */
-async function clearAway(term: LeaderContext, { node: found, pods }: Remains): Promise<boolean> {
-  const { kube, signal } = term;
+async function clearAway(cluster: ClusterAccess, { node: found, pods }: Remains): Promise<boolean> {
+  const { kube, signal } = cluster;
   try {
-    const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(term, found) : found;
-    await deletePods(term, pods);
-    if (isDetaching(node, term.clock.now())) return false;
+    const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(cluster, found) : found;
+    await deletePods(cluster, pods);
+    if (isDetaching(node, cluster.clock.now())) return false;
     const { name, uid, resourceVersion } = node.metadata;
     await kube.delete(NODES, name, { preconditions: { uid, resourceVersion }, signal });
     return true;
@@ -76,44 +75,46 @@ async function clearAway(term: LeaderContext, { node: found, pods }: Remains): P
   }
 }
 
-/** Resolves to what the cloud said of each machine that it was asked about. */
+/** `power` is what the cloud said of each machine that it was asked about. */
 export async function sweepNodes(
-  pass: Pass,
-  driver: Pick<Provider, "power">,
-): Promise<Map<string, Power>> {
-  const { term } = pass;
-  const suspects = pass.machines
-    .filter((machine) => machine.node && seemsOff(machine) && !mayBeReused(machine.node))
-    .slice(0, PER_PASS);
-  if (suspects.length === 0) return new Map();
+  cluster: ClusterAccess,
+  provider: Provider,
+  machines: readonly Machine[],
+): Promise<Plan & { power: Map<string, Power> }> {
+  const suspects = machines
+    .filter((one) => one.node && seemsOff(one) && !mayBeReused(one.node))
+    .slice(0, PER_RECONCILE);
+  if (suspects.length === 0) return { power: new Map() };
   const remains = new Map<Machine, Remains>();
   await eachOf(suspects, 10, async (machine) => {
-    const found = await remainsOf(term, machine.node?.metadata.name ?? "");
+    const found = await remainsOf(cluster, nameOf(machine));
     if (found && found.node.metadata.uid === machine.node?.metadata.uid) remains.set(machine, found);
   });
-  const power = await driver.power(suspects, term.signal);
+  const power = await provider.power(suspects);
   const off = [...remains].filter(([{ id }]) => isOff(power.get(id)));
+  const events: Event[] = [];
   await eachOf(off, 10, async ([{ id }, found]) => {
-    if (!(await clearAway(term, found))) return pass.againIn(SECOND / 2);
-    pass.tell(
-      "NodeDeleted",
-      `Deleted Node ${found.node.metadata.name}: its machine ${id} is ${power.get(id)}.`,
-    );
+    const message = `Deleted Node ${found.node.metadata.name}: its machine ${id} is ${power.get(id)}.`;
+    if (await clearAway(cluster, found)) events.push({ reason: "NodeDeleted", message });
   });
-  return power;
+  return { power, events, requeueAfterMs: events.length < off.length ? SECOND / 2 : undefined };
 }
 
 /** Someone else can delete a dead machine's Node before we do, and Kubernetes then leaves its pods for a minute. */
-export async function freeOrphans(term: LeaderContext, node: Node, driver: Pick<Provider, "power">): Promise<void> {
+export async function freeOrphans(
+  cluster: ClusterAccess,
+  node: Node,
+  provider: Pick<Provider, "power">,
+): Promise<void> {
   const { providerID: providerId = "" } = node.spec ?? {};
   const { id, zone = "" } = parseProviderId(providerId) ?? {};
-  const pods = await freshPodsOn(term, node.metadata.name);
+  const pods = await freshPodsOn(cluster, node.metadata.name);
   if (!id || !pods.some(isWorkload)) return;
-  const power = await driver.power(
-    [{ id, providerId, zone, state: "gone", cloudState: "gone" }],
-    term.signal,
-  );
+  const power = await provider.power([{ id, providerId, zone, state: "gone", cloudState: "gone" }]);
   // Another machine may have taken the Node's name.
-  if (isOff(power.get(id)) && !(await term.kube.get(NODES, node.metadata.name, { signal: term.signal })))
-    await deletePods(term, pods);
+  if (
+    isOff(power.get(id)) &&
+    !(await cluster.kube.get(NODES, node.metadata.name, { signal: cluster.signal }))
+  )
+    await deletePods(cluster, pods);
 }

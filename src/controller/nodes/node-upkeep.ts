@@ -1,75 +1,66 @@
+// Keeps a group's Nodes in step with its machines: labels, taints and cordons.
+
+import { CONDITIONS, conditionTrue } from "../../api/conditions.ts";
 import { isManaged } from "../../api/node-group.ts";
-import type { Power } from "../../inventory/cloud-group.ts";
-import { isMember, isNodeReady, isPooled, type Machine } from "../../inventory/inventory.ts";
+import { isHandedOver, patchHandBack, patchHandOver } from "../../cluster/hand-over.ts";
+import type { MassFailure } from "../../disruption/group-health.ts";
+import { handedOver } from "../../disruption/methods/handed-over.ts";
+import { isMember, isNodeReady, isPooled, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { NODES } from "../../kube/resources.ts";
+import { isUnsent } from "../../ledger/ledger.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import type { Call, Plan, Provider, ReconcileState, SubReconciler } from "../../providers/provider.ts";
 import { eachOf } from "../../runtime/collections.ts";
+import { staleDrains } from "./drains.ts";
 import { describeOpenPool, type GroupMarks, needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
-import type { Pass } from "../nodegroup/pass.ts";
+import { sweepNodes } from "./node-sweep.ts";
 import { replacementsFor } from "./replacements.ts";
 
+type Context = Pick<
+  LeaderContext,
+  "kube" | "cache" | "records" | "retirer" | "clock" | "signal" | "dryRun" | "labelNodes"
+>;
+
 /** So that a large group's first labelling does not hold up its sizing. */
-const PER_PASS = 200;
+const PER_RECONCILE = 200;
 
 /** Brings each Node's marks to what `marksOf` gives, the nodes in flux first. */
 async function markNodes(
-  pass: Pass,
+  { kube, cache, signal, dryRun }: Context,
   machines: Machine[],
   marksOf: (machine: Machine) => GroupMarks,
-): Promise<void> {
-  const { kube, cache, signal, dryRun } = pass.term;
+): Promise<Plan> {
+  if (dryRun) return {};
   const due = machines
     .filter((machine) => machine.node && patchGroupMarks(machine.node, marksOf(machine)))
     .sort((a, b) => Number(a.phase === "Ready") - Number(b.phase === "Ready"));
-  if (dryRun) return;
-  if (due.length > PER_PASS) pass.againIn(0);
-  await eachOf(due.slice(0, PER_PASS), 16, async (machine) => {
+  await eachOf(due.slice(0, PER_RECONCILE), 16, async (machine) => {
     const { node: known } = machine;
-    if (!known) return;
     const marks = marksOf(machine);
     const node = await kube.update(
       NODES,
-      known.metadata.name,
+      nameOf(machine),
       (latest) =>
-        latest.spec?.providerID === known.spec?.providerID ? patchGroupMarks(latest, marks) : undefined,
+        latest.spec?.providerID === known?.spec?.providerID ? patchGroupMarks(latest, marks) : undefined,
       { known, signal },
     );
     cache.nodes.observe(node);
   });
-}
-
-export const unmarkNodes = (pass: Pass, machines: Machine[]): Promise<void> =>
-  markNodes(pass, machines, () => ({}));
-
-/** On letting go. The taint cannot stay: nobody would lift it when the machine returns to service. */
-export function warnOfOpenPool(pass: Pass): void {
-  const open = pass.machines.flatMap((one) =>
-    isPooled(one) && isNodeReady(one.node) && one.node ? one.node : [],
-  );
-  if (open.length > 0) pass.tell("PoolNodesOpen", describeOpenPool(open), true);
+  return { requeueAfterMs: due.length > PER_RECONCILE ? 0 : undefined };
 }
 
 /** For longer than a listing can lag. */
-const isUnlisted = ({ timings }: Pass, { state, since }: Machine, now: number): boolean =>
+const isUnlisted = ({ timings, now }: ReconcileState, { state, since }: Machine): boolean =>
   state === "gone" && now - (since ?? now) > timings.settleMs;
 
-/** A machine that the group no longer lists, and that a fresh reading shows to be on, has been detached. */
-export function unmarkDetached(pass: Pass, power: ReadonlyMap<string, Power>): Promise<void> {
-  const { now } = pass;
-  return unmarkNodes(
-    pass,
-    pass.machines.filter((one) => isUnlisted(pass, one, now) && power.get(one.id) === "on"),
-  );
-}
-
-export async function keepNodesMarked(pass: Pass): Promise<void> {
-  const { group, term } = pass;
+async function keepMarked(context: Context, state: ReconcileState): Promise<Plan> {
+  const { group, machines, now } = state;
   const managed = isManaged(group);
-  if (!managed && !term.labelNodes) return;
-  const { now } = pass;
-  const replacementOf = replacementsFor(pass, now);
-  await markNodes(pass, pass.machines, (machine) => {
+  if (!managed && !context.labelNodes) return {};
+  const { replacementOf, requeueAfterMs } = replacementsFor(state, context);
+  const marked = await markNodes(context, machines, (machine) => {
     // In a managed group, the label is what leads the sweep to a dead machine's Node.
-    if (!managed && isUnlisted(pass, machine, now)) return {};
+    if (!managed && isUnlisted(state, machine)) return {};
     return {
       group: group.metadata.name,
       replacement: replacementOf(machine),
@@ -77,4 +68,90 @@ export async function keepNodesMarked(pass: Pass): Promise<void> {
       leaving: !isMember(machine) || machine.removal !== undefined,
     };
   });
+  return { requeueAfterMs: marked.requeueAfterMs ?? requeueAfterMs };
 }
+
+/** A parked Node keeps cluster-autoscaler's taint, which stops it from counting as an unready node. */
+function handOverPatch({ state, removal }: Machine, releasing: boolean): typeof patchHandOver | undefined {
+  if (releasing) return removal && !isUnsent(removal) ? undefined : patchHandBack;
+  if (removal) return removal.reason === handedOver.reason ? patchHandOver : undefined;
+  return state === "running" ? patchHandBack : undefined;
+}
+
+/** Opens each Node that is back in service, and keeps closed each that cluster-autoscaler has handed over. */
+async function keepCordons(
+  context: Context,
+  { group, machines }: ReconcileState,
+  releasing: boolean,
+): Promise<Plan> {
+  const { kube, cache, records, retirer, signal, dryRun } = context;
+  const stale = machines.flatMap((machine) =>
+    staleDrains(machine, releasing).map((id) => [nameOf(machine), id] as const),
+  );
+  const handOvers = machines.flatMap((machine) => {
+    const { node } = machine;
+    const patch = handOverPatch(machine, releasing);
+    // A release has no next reconcile, and the cache may still show the drain that it has just withdrawn.
+    return !dryRun && node && patch && (releasing ? isHandedOver(node) : patch(node))
+      ? { name: node.metadata.name, patch }
+      : [];
+  });
+  if (stale.length + handOvers.length === 0) return {};
+  // A removal that the cache has yet to show may be about to stop the machine.
+  const latest = await records.refresh(group.metadata.name);
+  if (latest?.metadata.resourceVersion !== group.metadata.resourceVersion) return { requeueAfterMs: 0 };
+  await eachOf(stale, 10, ([node, eventId]) => retirer.withdraw(node, eventId));
+  await eachOf(handOvers, 10, async ({ name, patch }) =>
+    cache.nodes.observe(await kube.update(NODES, name, patch, { signal })),
+  );
+  return {};
+}
+
+/** A machine that the group no longer lists, and that a fresh reading shows to be on, has been detached. */
+async function sweep(context: Context, provider: Provider, state: ReconcileState): Promise<Plan> {
+  const { power, ...swept } = await sweepNodes(context, provider, state.machines);
+  const detached = state.machines.filter((one) => isUnlisted(state, one) && power.get(one.id) === "on");
+  return { ...swept, calls: [() => markNodes(context, detached, () => ({}))] };
+}
+
+export function keepNodes(
+  context: Context,
+  provider: Provider,
+  massFailure: MassFailure | undefined,
+): SubReconciler {
+  const calls: Call[] = [
+    (state) => keepMarked(context, state),
+    (state) => keepCordons(context, state, false),
+  ];
+  return {
+    condition: CONDITIONS.nodes,
+    plan: ({ group }) => ({
+      calls:
+        isManaged(group) && massFailure?.kind !== "vanished"
+          ? [...calls, (state) => sweep(context, provider, state)]
+          : calls,
+      condition: conditionTrue("InStep", "The Nodes match the machines."),
+    }),
+  };
+}
+
+/** The pool's taint cannot stay: nobody would lift it when the machine returns to service. */
+async function warnOfOpenPool({ machines }: ReconcileState): Promise<Plan> {
+  const open = machines.flatMap((one) => (isPooled(one) && isNodeReady(one.node) && one.node) || []);
+  return {
+    events:
+      open.length > 0 ? [{ reason: "PoolNodesOpen", message: describeOpenPool(open), warning: true }] : [],
+  };
+}
+
+/** For a NodeGroup that is being deleted. */
+export const releaseNodes = (context: Context): SubReconciler => ({
+  condition: CONDITIONS.nodes,
+  plan: () => ({
+    calls: [
+      (state) => keepCordons(context, state, true),
+      ({ machines }) => markNodes(context, machines, () => ({})),
+      warnOfOpenPool,
+    ],
+  }),
+});

@@ -3,30 +3,34 @@
 import { isArriving } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { PROMISE_MS, REPLACED_AHEAD, type Replacement, replacementOf } from "../../api/replacement.ts";
-import { launchesHeld } from "../../ledger/launch-backoff.ts";
 import { viewCluster } from "../../cluster/snapshot.ts";
 import { drainNotices, isStaying, type Machine } from "../../inventory/inventory.ts";
+import { launchesHeld } from "../../ledger/launch-backoff.ts";
 import { fitsElsewhere } from "../../planner/displaced.ts";
-import type { Pass } from "../nodegroup/pass.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import { ledgerOf, type ReconcileState } from "../../providers/provider.ts";
+
+type Context = Pick<LeaderContext, "cache" | "records">;
 
 /** Each check reads the whole cluster. With more nodes than this going at once, room is unlikely anyway. */
 const MAX_CHECKS = 10;
 
-function isReplacementComing({ machines, ledger }: Pass, now: number): boolean {
-  const staying = machines.filter(isStaying);
+function isReplacementComing(state: ReconcileState): boolean {
+  const ledger = ledgerOf(state);
+  const staying = state.machines.filter(isStaying);
   if (staying.some(isArriving)) return true;
-  return ledger.target > staying.length && !launchesHeld(ledger, now);
+  return ledger.target > staying.length && !launchesHeld(ledger, state.now);
 }
 
 /** The interrupted nodes whose pods have nowhere to go until a replacement is Ready. */
-function worthHolding(pass: Pass, now: number): Set<string> {
-  const waiting = pass.machines.flatMap(({ node, removal }) => {
-    const replaced = removal?.reason === "Interrupted" && removal.extra && removal.step === "draining";
+function worthHolding(state: ReconcileState, { cache, records }: Context): Set<string> {
+  const waiting = state.machines.flatMap(({ node, removal }) => {
+    const replaced = removal?.reason === "Interrupted" && removal.surge && removal.state === "Draining";
     return replaced && node && replacementOf(node)?.state !== "released" ? node.metadata.name : [];
   });
-  if (waiting.length === 0 || !isReplacementComing(pass, now)) return new Set();
+  if (waiting.length === 0 || !isReplacementComing(state)) return new Set();
   if (waiting.length > MAX_CHECKS) return new Set(waiting);
-  const { snapshot } = viewCluster(pass.term.cache, pass.term.records.list(), now);
+  const { snapshot } = viewCluster(cache, records.list(), state.now);
   return new Set(waiting.filter((name) => !fitsElsewhere(snapshot, name)));
 }
 
@@ -36,15 +40,20 @@ function promise(node: Node, now: number): Replacement {
   return holds ? standing : { v: 1, state: "promised", until: new Date(now + PROMISE_MS).toISOString() };
 }
 
-/** Gives each machine's annotation. Undefined where the group replaces nothing. */
-export function replacementsFor(pass: Pass, now: number): (machine: Machine) => Replacement | undefined {
-  if (!pass.status.ledger || pass.group.spec.paused) return () => undefined;
-  const held = worthHolding(pass, now);
-  if (held.size > 0) pass.againIn(PROMISE_MS / 10);
-  return ({ node }) => {
-    if (!node) return undefined;
-    if (held.has(node.metadata.name)) return promise(node, now);
-    const interrupted = drainNotices(node).some(({ reason }) => REPLACED_AHEAD.has(reason));
-    return { v: 1, state: interrupted ? "released" : "offered" };
+/** Gives each machine's annotation, which is undefined where the group replaces nothing. */
+export function replacementsFor(
+  state: ReconcileState,
+  context: Context,
+): { replacementOf(machine: Machine): Replacement | undefined; requeueAfterMs?: number } {
+  if (!state.status.ledger || state.group.spec.paused) return { replacementOf: () => undefined };
+  const held = worthHolding(state, context);
+  return {
+    requeueAfterMs: held.size > 0 ? PROMISE_MS / 10 : undefined,
+    replacementOf({ node }) {
+      if (!node) return undefined;
+      if (held.has(node.metadata.name)) return promise(node, state.now);
+      const interrupted = drainNotices(node).some(({ reason }) => REPLACED_AHEAD.has(reason));
+      return { v: 1, state: interrupted ? "released" : "offered" };
+    },
   };
 }

@@ -1,102 +1,53 @@
-import { isOurChoice } from "../../api/ledger.ts";
-import { isArriving, isWindingDown, type NodeGroup } from "../../api/node-group.ts";
-import type { Pod } from "../../api/objects.ts";
+// A machine of a group that is above its target, as when its size was lowered.
+
+import { isArriving, isWindingDown } from "../../api/node-group.ts";
 import { isWorkload } from "../../api/pods.ts";
-import type { CloudGroup } from "../../inventory/cloud-group.ts";
-import type { Machine } from "../../inventory/inventory.ts";
-import { whyNodeIsKept } from "../../planner/blockers.ts";
+import { type Machine, nameOf } from "../../inventory/inventory.ts";
+import { wantedSize } from "../../ledger/ledger.ts";
+import { sizeInMachines } from "../../ledger/units.ts";
+import { whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { MINUTE } from "../../runtime/time.ts";
+import type { DisruptionBudget } from "../budget.ts";
+import { type DisruptionMethod, type GroupView, whyMachineIsKept } from "../method.ts";
+import { Zones } from "../zones.ts";
 
-interface Surplus {
-  group: NodeGroup;
-  cloud: CloudGroup;
-  machines: readonly Machine[];
-  staying: readonly Machine[];
-  count: number;
-  /** They are beyond the desired capacity, so the cloud may have launched them to even out its zones. */
-  unasked: boolean;
-  podsOn(machine: Machine): Pod[];
-  whyNotDrain(machine: Machine, alongside: readonly Machine[]): string | undefined;
-}
+/** How long a cloud that replaces Spot machines ahead gets to take the one that it has replaced. */
+const REBALANCE_MS = 10 * MINUTE;
 
-/** How many more nodes with pods may start to drain by our choice. */
-export function drainSlots(
-  group: NodeGroup,
-  machines: readonly Machine[],
-  isBusy: (one: Machine) => boolean,
-): number {
-  const draining = machines.filter(
-    (one) => one.removal?.step === "draining" && isOurChoice(one.removal) && isBusy(one),
-  );
-  return Math.max(0, (group.spec.autoscaling?.maxConcurrentDrains ?? 1) - draining.length);
-}
-
-/** What forbids removing it by choice, its pods aside. */
-export function whyMachineIsKept({ pinned, unread, needed, node }: Machine): string | undefined {
-  if (pinned) return "it is protected from scale-in";
-  if (unread) return "its zone cannot be read";
-  return needed ?? (node && whyNodeIsKept(node));
-}
-
-export const nameOf = ({ id, node }: Machine): string => node?.metadata.name ?? id;
+const flag = (value: unknown): number => Number(Boolean(value));
 
 function whyKept(machine: Machine): string | undefined {
   const { phase, why, node } = machine;
   return phase === "Ready" && node ? whyMachineIsKept(machine) : (why ?? `it is ${phase}`);
 }
 
-/** The machines of each zone, as victims are chosen. */
-class Zones {
-  readonly #counts = new Map<string, number>();
-  #toGo: number;
-
-  constructor(zones: readonly string[], staying: readonly Machine[], toGo: number) {
-    for (const zone of zones) this.#counts.set(zone, 0);
-    for (const { zone } of staying) this.#counts.set(zone, this.countOf(zone) + 1);
-    this.#toGo = toGo;
-  }
-
-  countOf(zone: string): number {
-    return this.#counts.get(zone) ?? 0;
-  }
-
-  /** The zones that can lose a machine and still end even, and the fullest in any case. */
-  get canLose(): Set<string> {
-    const counts = [...this.#counts.values()];
-    const share = (counts.reduce((sum, count) => sum + count, 0) - this.#toGo) / counts.length;
-    const above = counts.reduce((sum, count) => sum + Math.max(0, count - Math.ceil(share)), 0);
-    const floor = above < this.#toGo ? Math.floor(share) : Math.ceil(share);
-    const fullest = Math.max(...counts);
-    return new Set(
-      [...this.#counts].flatMap(([zone, count]) => (count > floor || count === fullest ? zone : [])),
-    );
-  }
-
-  take(zone: string): void {
-    this.#counts.set(zone, this.countOf(zone) - 1);
-    this.#toGo--;
-  }
+function describeKept(kept: Iterable<[Machine, string | undefined]>): string | undefined {
+  const [first, ...others] = [...kept].filter(([machine, why]) => why && !isArriving(machine));
+  const more = others.length > 0 ? `, and ${others.length} more cannot go either` : "";
+  return first && `${nameOf(first[0])} stays because ${first[1]}${more}`;
 }
 
-const flag = (value: unknown): number => Number(Boolean(value));
-
-/** Which machines leave a group that is above its target. */
-export function chooseSurplus(surplus: Surplus): { victims: Machine[]; stuck?: string } {
-  const { group, cloud, machines, staying, podsOn } = surplus;
-  const load = new Map(machines.map((machine) => [machine, podsOn(machine).filter(isWorkload).length]));
+/** With `unasked` they are beyond the desired size, so the cloud may have launched them to even out its zones. */
+function choose(
+  view: GroupView,
+  budget: DisruptionBudget,
+  count: number,
+  unasked: boolean,
+): { victims: Machine[]; blocked?: string } {
+  const { group, cloud, staying, podsOn } = view;
+  const load = new Map(staying.map((machine) => [machine, podsOn(machine).filter(isWorkload).length]));
   const loadOf = (machine: Machine): number => load.get(machine) ?? 0;
   const kept = new Map(staying.map((machine) => [machine, whyKept(machine)]));
 
   // No working node is drained in place of one that is still to join, is going anyway, or has failed.
   const unsettled = staying.filter(({ phase }) => phase !== "Ready");
   const victims = isWindingDown(group) ? unsettled.filter((one) => isArriving(one) && !one.unread) : [];
-  const count = surplus.count - unsettled.length;
-  const zones = new Zones(cloud.zones, staying, surplus.count);
+  const zones = new Zones(cloud.zones, staying, count);
   const candidates = new Set(staying.filter((machine) => !kept.get(machine)));
-  let slots = drainSlots(group, machines, (machine) => loadOf(machine) > 0);
 
-  for (let left = count; left > 0; ) {
+  for (let left = count - unsettled.length; left > 0; ) {
     const { canLose } = zones;
-    // AWS mends uneven zones by replacing a busy machine.
+    // A cloud that mends uneven zones does so by replacing a busy machine.
     const evens = ({ zone }: Machine): boolean => !cloud.rebalancesZones || canLose.has(zone);
     const better = (a: Machine, b: Machine): number =>
       flag(evens(b)) - flag(evens(a)) ||
@@ -106,26 +57,49 @@ export function chooseSurplus(surplus: Surplus): { victims: Machine[]; stuck?: s
       zones.countOf(b.zone) - zones.countOf(a.zone) ||
       loadOf(a) - loadOf(b) ||
       a.id.localeCompare(b.id);
-    const open = [...candidates].filter((machine) => !surplus.unasked || evens(machine));
-    if (open.length === 0) return { victims, stuck: describeKept(kept) };
+    const open = [...candidates].filter((machine) => !unasked || evens(machine));
+    if (open.length === 0) return { victims, blocked: describeKept(kept) };
     const next = open.reduce((best, other) => (better(other, best) < 0 ? other : best));
-    if (loadOf(next) > 0 && slots <= 0) break;
+    if (loadOf(next) > 0 && budget.drains <= 0) break;
     candidates.delete(next);
-    kept.set(next, surplus.whyNotDrain(next, victims));
+    kept.set(next, view.whyNotDrain(next, victims));
     if (kept.get(next)) continue;
-    slots -= flag(loadOf(next));
+    budget.drains -= flag(loadOf(next));
     zones.take(next.zone);
     victims.push(next);
     left--;
   }
-  return {
-    victims,
-    stuck: describeKept(new Map(unsettled.filter(({ failure }) => failure).map((one) => [one, one.why]))),
-  };
+  return { victims, blocked: describeKept(unsettled.map((one) => [one, one.failure && one.why])) };
 }
 
-function describeKept(kept: ReadonlyMap<Machine, string | undefined>): string | undefined {
-  const [first, ...others] = [...kept].filter(([machine, why]) => why && !isArriving(machine));
-  const more = others.length > 0 ? `, and ${others.length} more cannot go either` : "";
-  return first && `${nameOf(first[0])} stays because ${first[1]}${more}`;
+/** Whether machines beyond the desired size are the cloud's own affair, as when it rebalances zones. */
+function cloudTrims({ group, cloud, staying, joined, now }: GroupView): boolean {
+  const joinedAt = joined ? now : (group.status?.joins?.at(-1)?.at ?? 0);
+  const hasSpot = staying.some(({ lifecycle }) => lifecycle === "spot");
+  return Boolean(cloud.trimsItself || (cloud.replacesSpot && hasSpot && now - joinedAt < REBALANCE_MS));
 }
+
+export const surplus: DisruptionMethod = {
+  reason: "Surplus",
+  voluntary: true,
+
+  compute(view, budget) {
+    const { group, cloud, ledger, staying } = view;
+    const places = cloud.size ? sizeInMachines(cloud).desired - wantedSize(ledger) : Number.POSITIVE_INFINITY;
+    const over = staying.length - ledger.target;
+    const count = cloudTrims(view) ? Math.min(over, places) : over;
+    if (count <= 0 || cloud.rollout) return { commands: [] };
+    if (cloud.cannotShrink) return { commands: [], blocked: cloud.cannotShrink };
+    const { victims, blocked } = choose(view, budget, count, places <= 0);
+    const why = group.metadata.deletionTimestamp
+      ? "its NodeGroup is being deleted"
+      : `the group has ${staying.length} machines and should have ${ledger.target}`;
+    return {
+      commands: victims.map((machine, index) => ({ machine, why, surge: index < places, reusable: true })),
+      blocked,
+    };
+  },
+
+  whyCancel: (machine) => whyMachineIsKept({ ...machine, unread: false }),
+  veto: (pods, _, now) => whyDrainCannotFinish(pods, [], now),
+};

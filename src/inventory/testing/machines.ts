@@ -77,13 +77,14 @@ export const removal = (serial: number, fields: Partial<Removal> = {}): Removal 
   reason: "Unneeded",
   why: "it is idle",
   since: NOW,
-  step: "draining",
-  extra: true,
+  state: "Draining",
+  surge: true,
+  ...((fields.reason ?? "Unneeded") === "Unneeded" && { lowersTarget: true, reusable: true }),
   ...fields,
 });
 
 export const ledger = (target: number, fields: Partial<Ledger> = {}): Ledger => ({
-  version: 1,
+  version: 2,
   target,
   removals: [],
   ...fields,

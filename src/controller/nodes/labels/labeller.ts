@@ -6,8 +6,8 @@ import { type ProviderId, parseProviderId } from "../../../api/provider-id.ts";
 import type { Patch } from "../../../kube/client.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
-import { SECOND } from "../../../runtime/time.ts";
 import type { ReplicaContext } from "../../../providers/context.ts";
+import { SECOND } from "../../../runtime/time.ts";
 import { Lifecycles } from "./lifecycles.ts";
 import type { MachineLookup, MachineLookups } from "./lookup.ts";
 

@@ -1,0 +1,73 @@
+import type { LaunchFailure, Ledger, Removal, RemovalReason, RemovalState } from "../api/ledger.ts";
+import type { NodeGroup } from "../api/node-group.ts";
+import type { Budget, Pod } from "../api/objects.ts";
+import type { CloudGroup } from "../inventory/cloud-group.ts";
+import type { Machine } from "../inventory/inventory.ts";
+import { whyNodeIsKept } from "../planner/blockers.ts";
+import { MINUTE } from "../runtime/time.ts";
+import type { DisruptionBudget } from "./budget.ts";
+import type { MassFailure } from "./group-health.ts";
+
+/** One group and its cluster, at one moment. */
+export interface GroupFacts {
+  group: NodeGroup;
+  cloud: CloudGroup;
+  machines: readonly Machine[];
+  massFailure?: MassFailure;
+  /** A machine has joined since the last decision. */
+  joined: boolean;
+  joinMs: number;
+  now: number;
+  podsOn(machine: Machine): Pod[];
+  /** With `alongside`, the others that go, its pods must make do with the nodes that remain. */
+  whyNotDrain(machine: Machine, alongside?: readonly Machine[]): string | undefined;
+}
+
+/** The same, with the ledger as the decision has it so far. */
+export interface GroupView extends GroupFacts {
+  ledger: Ledger;
+  /** The members that no removal names. */
+  staying: readonly Machine[];
+  /** Every machine that was asked for has come. */
+  complete: boolean;
+  canLaunch: boolean;
+}
+
+/** A machine to remove. It starts in `Draining`, unless `state` says otherwise. */
+export interface Command extends Pick<Removal, "why" | "surge" | "lowersTarget" | "reusable" | "deadline"> {
+  machine: Machine;
+  state?: RemovalState;
+}
+
+export interface Proposal {
+  commands: Command[];
+  /** Why a machine that is due stays. */
+  blocked?: string;
+  /** The machines that it removes show that launches fail. */
+  launchFailure?: LaunchFailure;
+}
+
+/** One reason to remove a machine. Every function is pure. */
+export interface DisruptionMethod<View = GroupView> {
+  reason: RemovalReason;
+  /** The machine could have stayed, so its drain is charged to the group's budget. */
+  voluntary: boolean;
+  compute(view: View, budget: DisruptionBudget): Proposal;
+  /** Why a removal that can still be undone has lost its grounds. */
+  whyCancel?(machine: Machine, view: GroupView): string | undefined;
+  /** Why the pods that a drain finds on the node undo it. */
+  veto?(pods: Pod[], budgets: readonly Budget[], now: number): string | undefined;
+  /** For a removal whose drain is not the controller's: whether the machine is ready to go. */
+  isDrained?(removal: Removal, machine: Machine, view: GroupView): boolean;
+}
+
+/** So close to a machine's end, there is no more time to wait for anything. */
+export const isImminent = (deadline: number | undefined, now: number): boolean =>
+  deadline !== undefined && deadline - now < 5 * MINUTE;
+
+/** What forbids removing it by choice, its pods aside. */
+export function whyMachineIsKept({ pinned, unread, needed, node }: Machine): string | undefined {
+  if (pinned) return "it is protected from scale-in";
+  if (unread) return "its zone cannot be read";
+  return needed ?? (node && whyNodeIsKept(node));
+}

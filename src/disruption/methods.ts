@@ -1,0 +1,21 @@
+import type { Removal } from "../api/ledger.ts";
+import type { DisruptionMethod } from "./method.ts";
+import { expired } from "./methods/expired.ts";
+import { failed } from "./methods/failed.ts";
+import { handedOver } from "./methods/handed-over.ts";
+import { interrupted } from "./methods/interrupted.ts";
+import { surplus } from "./methods/surplus.ts";
+import { unneeded } from "./methods/unneeded.ts";
+import { unusable } from "./methods/unusable.ts";
+
+/** Each reconcile of a group runs these, the most urgent first. */
+export const GROUP_METHODS: DisruptionMethod[] = [failed, unusable, interrupted, surplus, expired];
+
+/** These need more than one group, so the autoscaler and externalgrpc run them. */
+const CLUSTER_METHODS = [unneeded, handedOver];
+
+const ALL = new Map([...GROUP_METHODS, ...CLUSTER_METHODS].map((method) => [method.reason, method]));
+
+/** Undefined for a reason of a later version. Such a removal is drained and finished like any other. */
+export const methodOf = ({ reason }: Removal): Omit<DisruptionMethod, "compute"> | undefined =>
+  ALL.get(reason);

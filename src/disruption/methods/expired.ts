@@ -1,0 +1,57 @@
+// A machine that has reached the lifetime that its cloud allows it.
+
+import { type Machine, nameOf } from "../../inventory/inventory.ts";
+import { DO_NOT_DISRUPT } from "../../planner/annotations.ts";
+import { whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { kubeTime } from "../../runtime/time.ts";
+import {
+  type Command,
+  type DisruptionMethod,
+  type GroupView,
+  isImminent,
+  whyMachineIsKept,
+} from "../method.ts";
+
+/** It gets a replacement, so what only forbids a scale-down does not hold. */
+function whyKept(machine: Machine, { whyNotDrain }: GroupView): string | undefined {
+  const annotated = machine.node?.metadata.annotations?.[DO_NOT_DISRUPT] === "true";
+  const node = annotated ? machine.node : undefined;
+  return whyMachineIsKept({ ...machine, node, needed: undefined }) ?? whyNotDrain(machine);
+}
+
+function commandFor(machine: Machine, surge: boolean): Command {
+  const { endsAt: deadline } = machine;
+  const why = deadline ? `the cloud ends it at ${kubeTime(deadline)}` : "it has reached its maximum lifetime";
+  return { machine, why, surge, deadline, state: surge ? "Launching" : "Draining" };
+}
+
+export const expired: DisruptionMethod = {
+  reason: "Expired",
+  voluntary: true,
+
+  /** One at a time, unless the cloud will end them whatever we do. */
+  compute(view, budget) {
+    const { staying, ledger, cloud, complete, canLaunch, now } = view;
+    const due = staying
+      .filter(
+        ({ phase, node, replaceAt = Number.POSITIVE_INFINITY }) =>
+          phase === "Ready" && node && replaceAt <= now,
+      )
+      .sort((a, b) => (a.replaceAt ?? 0) - (b.replaceAt ?? 0));
+    const atRest = ledger.removals.length === 0 && complete && canLaunch && !cloud.cannotShrink;
+    const commands: Command[] = [];
+    let blocked: string | undefined;
+    for (const machine of due) {
+      const { endsAt } = machine;
+      const urgent = endsAt !== undefined && ((canLaunch && budget.hasRoom) || isImminent(endsAt, now));
+      if (!urgent && !(atRest && commands.length === 0)) continue;
+      const why = endsAt === undefined && whyKept(machine, view);
+      if (why) blocked ??= `${nameOf(machine)} is past its lifetime, and stays because ${why}`;
+      else commands.push(commandFor(machine, canLaunch && budget.takeSurge()));
+    }
+    return { commands, blocked };
+  },
+
+  whyCancel: ({ pinned }) => (pinned ? "it is protected from scale-in" : undefined),
+  veto: (pods, _, now) => whyDrainCannotFinish(pods, [], now),
+};
