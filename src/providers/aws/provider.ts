@@ -1,22 +1,25 @@
+import { CONDITIONS } from "../../api/conditions.ts";
 import { type CloudMachine, isManaged, type NodeGroup } from "../../api/node-group.ts";
+import { isNodeReady, nodeOf } from "../../inventory/inventory.ts";
+import type { Provider } from "../provider.ts";
+import { account } from "./asg/accounting.ts";
+import { releaseDeleted } from "./asg/deletion.ts";
+import { externalScalingReconciler, isResizedByOthers } from "./asg/external-scaling.ts";
+import { heldReconciler } from "./asg/held.ts";
+import { HookReconciler } from "./asg/hooks.ts";
+import { planProtection } from "./asg/protection.ts";
+import { resize } from "./asg/resize.ts";
+import { WarmPoolReconciler } from "./asg/warm-pool.ts";
+import type { Aws } from "./client/clients.ts";
 import { type AwsGroup, GroupReader } from "./client/group.ts";
 import { InstanceDetails } from "./client/instance-details.ts";
 import { powerOf } from "./client/power.ts";
 import { shapeOf } from "./client/shape.ts";
-import { isNodeReady, nodeOf } from "../../inventory/inventory.ts";
-import type { LeaderContext } from "../context.ts";
-import type { Provider, Step } from "../provider.ts";
-import { account } from "./asg/accounting.ts";
-import { releaseDeleted } from "./asg/deletion.ts";
-import { HeldStep } from "./asg/held.ts";
-import { HookStep } from "./asg/hooks.ts";
-import { protectionStep } from "./asg/protection.ts";
-import { resize } from "./asg/resize.ts";
-import { soleSizerStep } from "./asg/sole-sizer.ts";
-import { WarmPoolStep } from "./asg/warm-pool.ts";
+import type { AwsContext } from "./context.ts";
+import { type TagSettings, tagReconciler } from "./tags/step.ts";
 
-/** Whether EC2 may know something of a machine with no Node that bears on what we do with it. */
-function isPuzzling({ status }: NodeGroup, cache: LeaderContext["cache"]): (machine: CloudMachine) => boolean {
+/** Whether to ask EC2 about a machine that has no Node. */
+function needsDetails({ status }: NodeGroup, { cache }: AwsContext): (machine: CloudMachine) => boolean {
   const stored = new Map(status?.machines?.map((one) => [one.id, one]));
   const always = !status?.cloudGroup || cache.unidentifiedNodes().length > 0;
   const isOld = (id: string): boolean =>
@@ -24,21 +27,33 @@ function isPuzzling({ status }: NodeGroup, cache: LeaderContext["cache"]): (mach
   return (machine) => !nodeOf(machine, cache) && (always || isOld(machine.id));
 }
 
-/** `more` are the steps of other features, such as tags. */
-export function awsProvider({ aws, cache }: LeaderContext, more: Step<AwsGroup>[]): Provider<AwsGroup> {
+export function awsProvider(
+  leader: Omit<AwsContext, "aws">,
+  aws: Aws,
+  tags: TagSettings,
+): Provider<AwsGroup> {
+  const context = { ...leader, aws };
   const reader = new GroupReader(aws);
   const details = new InstanceDetails(aws);
-  const hookStep = new HookStep();
+  const hooks = new HookReconciler(context);
   return {
     async read(group) {
-      const cloud = await reader.read(group);
-      return isManaged(group) ? details.addTo(cloud, isPuzzling(group, cache)) : cloud;
+      const read = await reader.read(group);
+      const cloud = { ...read, resizedByOthers: isResizedByOthers(group, read) };
+      return isManaged(group) ? details.addTo(cloud, needsDetails(group, context)) : cloud;
     },
     shape: (cloud) => shapeOf(aws, cloud),
-    account,
-    resize: (pass) => resize(pass, reader),
-    steps: [new HeldStep(), hookStep, new WarmPoolStep(), protectionStep, soleSizerStep, ...more],
-    power: (machines) => powerOf(aws, machines, (id) => cache.nodesOfMachine(id).some(isNodeReady)),
-    release: (pass) => releaseDeleted(pass, hookStep),
+    settle: (state, ledger) => account(aws, state, ledger),
+    resize: async (state) => resize({ ...context, reader }, state),
+    subReconcilers: [
+      heldReconciler(context),
+      hooks,
+      new WarmPoolReconciler(context),
+      { condition: CONDITIONS.protection, plan: (state) => planProtection(context, state) },
+      externalScalingReconciler,
+      tagReconciler(context, tags),
+    ],
+    power: (machines) => powerOf(aws, machines, (id) => context.cache.nodesOfMachine(id).some(isNodeReady)),
+    release: async () => releaseDeleted(context, hooks),
   };
 }

@@ -1,20 +1,25 @@
 import type { LaunchFailure, Ledger } from "../../../api/ledger.ts";
-import { accountFor, awsLedgerOf } from "./settle.ts";
-import { countedIn, wantedUnits } from "./moves.ts";
 import { launchesHeld } from "../../../ledger/launch-backoff.ts";
 import { unitsOf } from "../../../ledger/units.ts";
+import { formatDuration, SECOND } from "../../../runtime/time.ts";
+import type { Settlement } from "../../provider.ts";
+import type { Aws } from "../client/clients.ts";
 import { latestLaunchFailure } from "../client/launch-failures.ts";
 import { requireKnownUnits } from "../client/weights.ts";
-import { formatDuration, SECOND } from "../../../runtime/time.ts";
-import type { Accounting } from "../../provider.ts";
-import type { AwsPass } from "./size-calls.ts";
+import type { AwsState } from "../context.ts";
+import { countedIn, wantedUnits } from "./moves.ts";
+import { accountFor, awsLedgerOf } from "./settle.ts";
 
 /** Our clock and AWS's may differ by this much. */
 const SKEW_MS = 30 * SECOND;
 /** After a stock-out AWS tries its next zone within seconds. Waiting pods go to another group after this long. */
 const NEXT_ZONE_MS = 10 * SECOND;
 
-function overdue({ timings, now, cloud }: AwsPass, ledger: Ledger, since: number): LaunchFailure | undefined {
+function overdue(
+  { timings, now, cloud }: AwsState,
+  ledger: Ledger,
+  since: number,
+): LaunchFailure | undefined {
   const waited = now - since > timings.joinMs && since > (ledger.backoff?.at ?? 0);
   if (!waited || launchesHeld(ledger, now) || cloud.cannotGrow) return undefined;
   const why = `AWS launched no machine within ${formatDuration(timings.joinMs)}. See the group's activity history.`;
@@ -22,14 +27,15 @@ function overdue({ timings, now, cloud }: AwsPass, ledger: Ledger, since: number
 }
 
 /** Settles our calls against the reading, and finds out why a group has less than it should. */
-export async function account(pass: AwsPass, known: Ledger): Promise<Accounting | undefined> {
-  const { cloud, term, now } = pass;
+export async function account(client: Aws, state: AwsState, known: Ledger): Promise<Settlement | "stale"> {
+  const { cloud, readAt, timings, now } = state;
   const { size } = cloud;
   requireKnownUnits(cloud.asg);
   const reading = { size, machines: cloud.machines, rollingOut: cloud.rollout !== undefined };
-  const settled = accountFor(known, reading, { now: pass.readAt, settleMs: pass.timings.settleMs });
-  if (!settled) return undefined;
-  const machines = pass.machinesUnder(settled);
+  const settled = accountFor(known, reading, { now: readAt, settleMs: timings.settleMs });
+  if (!settled) return "stale";
+  const removals = new Map(settled.removals.map((one) => [one.id, one]));
+  const machines = state.machines.map((one) => ({ ...one, removal: removals.get(one.id) }));
   const wanted = Math.min(size.desired, wantedUnits({ ledger: settled, machines, size, now }));
   const aws = awsLedgerOf(settled);
   const shortSince = unitsOf(countedIn(machines)) < wanted ? (aws.shortSince ?? now) : undefined;
@@ -37,18 +43,15 @@ export async function account(pass: AwsPass, known: Ledger): Promise<Accounting 
   if (shortSince === undefined) return { ledger };
 
   const since = Math.max(shortSince, ledger.grewAt ?? 0);
-  // Failures go on for as long as AWS holds the place, and those during a back-off are no news.
+  // AWS retries for as long as capacity is missing, so only failures since the last one that we acted on count.
   const failed = await latestLaunchFailure(
-    term.aws,
+    client,
     cloud.name,
     Math.max(aws.failedLaunchAt ?? 0, since - SKEW_MS),
   );
-  if (!failed) return { ledger, failure: overdue(pass, ledger, since) };
+  if (!failed) return { ledger, failure: overdue(state, ledger, since) };
   const { at, zones, ...failure } = failed;
   const zonesLeft = failure.reason === "StockOut" && zones < cloud.zones.length;
-  if (zonesLeft && now < shortSince + NEXT_ZONE_MS) {
-    pass.againIn(SECOND);
-    return { ledger };
-  }
+  if (zonesLeft && now < shortSince + NEXT_ZONE_MS) return { ledger, requeueAfterMs: SECOND };
   return { ledger: { ...ledger, aws: { ...ledger.aws, failedLaunchAt: at } }, failure };
 }

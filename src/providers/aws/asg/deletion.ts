@@ -1,47 +1,48 @@
-// Lets go of an Auto Scaling group whose NodeGroup is being deleted.
+// Releases an Auto Scaling group whose NodeGroup is being deleted.
 
-import type { AwsGroup } from "../client/group.ts";
-import { isConflict } from "../../../kube/errors.ts";
-import { conditionsFor, type Condition, conditionOf, conditionFalse } from "../../../controller/nodegroup/conditions.ts";
-import { withdrawStaleDrains } from "../../../controller/nodes/drains.ts";
-import type { Step } from "../../provider.ts";
-import { keepNodesMarked } from "../../../controller/nodes/node-upkeep.ts";
-import { releaseAutoScalingGroup } from "./release.ts";
-import { mendHeld } from "./held.ts";
-import { protectionStep } from "./protection.ts";
-import { releaseOf } from "./release-pass.ts";
-import type { AwsPass } from "./size-calls.ts";
+import { conditionFalse } from "../../../api/conditions.ts";
+import type { Removal } from "../../../api/ledger.ts";
+import { isMember, isPooled } from "../../../inventory/inventory.ts";
+import { changeLedger } from "../../provider.ts";
+import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
+import { syncHeld } from "./held.ts";
+import type { HookReconciler } from "./hooks.ts";
+import { planProtection } from "./protection.ts";
+import { releaseActions } from "./release.ts";
+import { releaseOf, runRelease } from "./release-plan.ts";
 
-const report = (pass: AwsPass, finding: Condition): Promise<void> =>
-  pass.amend((latest) => ({ conditions: conditionsFor(latest, new Map([["Released", finding]]), pass.now) }));
+const waitFor = (awaited: string): AwsPlan => ({
+  condition: conditionFalse("Deleting", `The deletion waits for ${awaited}.`),
+});
 
-async function release(pass: AwsPass, hooks: Step<AwsGroup>): Promise<string | undefined> {
-  await mendHeld(pass);
-  if (!pass.status.held) return undefined;
-  await hooks.run(pass);
-  const awaited = await releaseAutoScalingGroup(releaseOf(pass), pass.status.held);
-  // The group now has a place for each machine that was to be parked, so their Nodes are opened again.
-  if (!awaited)
-    await pass.amendLedger((ledger) => ({
+/** The group now has room for each machine that was to be parked, so their Nodes are uncordoned. */
+function cancelParking({ machines }: AwsState): AwsPlan {
+  const kept = new Set(machines.filter((one) => isMember(one) || isPooled(one)).map(({ id }) => id));
+  const isParked = ({ id, state }: Removal): boolean =>
+    state === "Parking" || (state === "Gone" && kept.has(id));
+  return {
+    record: changeLedger((ledger) => ({
       ...ledger,
-      removals: ledger.removals.filter(({ parking }) => !parking),
-    }));
-  else if (pass.cloud.rollout) {
-    // We see it through: it needs protection lifted, and the Nodes from the pool opened.
-    await protectionStep.run(pass);
-    await keepNodesMarked(pass);
-    await withdrawStaleDrains(pass);
-  }
-  return awaited;
+      removals: ledger.removals.filter((one) => !isParked(one)),
+    })),
+  };
 }
 
-/** The status keeps `held` until it is done, and `Ready` says what it waits for. */
-export async function releaseDeleted(pass: AwsPass, hooks: Step<AwsGroup>): Promise<void> {
-  try {
-    const awaited = await release(pass, hooks);
-    if (awaited) await report(pass, conditionFalse("Deleting", `The deletion waits for ${awaited}.`));
-  } catch (error) {
-    if (!isConflict(error)) await report(pass, conditionOf(error));
-    throw error;
-  }
+export function releaseDeleted(context: AwsContext, hooks: HookReconciler): AwsPlan {
+  const finish = (awaited: string | undefined, state: AwsState): AwsPlan => {
+    if (!awaited)
+      return { ...cancelParking(state), ...(state.status.held && waitFor("status.held to be cleared")) };
+    // A rollout needs protection lifted before it can end.
+    const { calls = [] } = state.cloud.rollout ? planProtection(context, state) : {};
+    return { calls: [...calls, async () => waitFor(awaited)] };
+  };
+  const release: AwsCall = async (state) => {
+    const { held } = state.status;
+    if (!held) return {};
+    const undo = runRelease(context, releaseActions(releaseOf(context, state), held), finish);
+    return { calls: [undo] };
+  };
+  const serveHooks: AwsCall = async (state) =>
+    state.status.held && { ...hooks.plan(state), condition: undefined };
+  return { calls: [syncHeld(context), serveHooks, release] };
 }

@@ -1,41 +1,62 @@
 // Serves our two lifecycle hooks from the instances' states. Events can be lost, and states cannot.
 
-import { CONDITIONS } from "../../../api/conditions.ts";
+import { CONDITIONS, conditionTrue } from "../../../api/conditions.ts";
 import { HOOKS } from "../../../api/marks.ts";
 import { isManaged } from "../../../api/node-group.ts";
+import { OUT_OF_SERVICE_EVENT } from "../../../api/retirement.ts";
+import { isClear } from "../../../cluster/clearance.ts";
+import { drainNotices, isNodeReady, isParked, isPooled, type Machine } from "../../../inventory/inventory.ts";
+import { isDrained, isUnsent } from "../../../ledger/ledger.ts";
+import { eachOf } from "../../../runtime/collections.ts";
+import { formatDuration, MINUTE, SECOND } from "../../../runtime/time.ts";
+import type { SubReconciler } from "../../provider.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { completeHook, extendHook, HOOK_SECONDS, LONGEST_HOOK_SECONDS } from "../client/hooks.ts";
-import { drainNotices, isNodeReady, isParked, isPooled, type Machine } from "../../../inventory/inventory.ts";
-import { eachOf } from "../../../runtime/collections.ts";
-import { formatDuration, MINUTE, SECOND } from "../../../runtime/time.ts";
-import { isClear } from "../../../cluster/clearance.ts";
-import { type Condition, conditionTrue } from "../../../controller/nodegroup/conditions.ts";
-import { drainOutOfService, isOutOfService } from "../../../controller/nodes/drains.ts";
-import type { Step } from "../../provider.ts";
-import type { AwsPass } from "./size-calls.ts";
+import type { AwsContext, AwsPlan, AwsState } from "../context.ts";
 
-/** The boot gate completes the warming pass itself. These are for a machine on which it could not. */
+/** The boot gate completes the warm-up hook itself. These are for a machine on which it could not. */
 const WARMING_MS = { plain: 2 * MINUTE, prePull: 15 * MINUTE };
-/** Another hook may hold a machine in the same state for an hour. */
+/** Another hook may keep a machine in the same state for an hour. */
 const REPEAT_MS = 10 * SECOND;
+const RECHECK_MS = SECOND / 4;
 const HOOK_MS = HOOK_SECONDS * SECOND;
 const HEARTBEAT_MS = HOOK_MS / 3;
 
 /** The last heartbeat is sent when its time has come, however recent the one before. */
 type Verb = "CONTINUE" | "ABANDON" | "heartbeat" | "last heartbeat";
 
-async function isDrained(pass: AwsPass, machine: Machine, deadline?: number): Promise<boolean> {
-  const notices = isNodeReady(machine.node) ? drainNotices(machine.node) : [];
-  // An open drain may be waiting for volumes, or its owner may have died. A drain of ours settles both.
-  const ended =
-    notices.every(({ drained }) => drained) || notices.some((one) => isOutOfService(one) && one.drained);
-  if (ended && (await isClear(pass.term, machine))) return true;
-  drainOutOfService(pass, machine, deadline);
-  return false;
+/** What the work on several machines has led to so far. */
+type Outcome = AwsPlan & Required<Pick<AwsPlan, "events" | "drains">>;
+
+/** A failure on one machine loses nothing that was done for the others. */
+async function forEach(
+  machines: Machine[],
+  work: (machine: Machine, outcome: Outcome) => Promise<void>,
+): Promise<AwsPlan> {
+  const outcome: Outcome = { events: [], drains: [] };
+  return eachOf(machines, 10, (machine) => work(machine, outcome)).then(
+    () => outcome,
+    (error) => ({ ...outcome, error }),
+  );
 }
 
-function hasWarmed({ cloud, now }: AwsPass, { node, since = 0 }: Machine): boolean {
+/** An open drain may be waiting for volumes, or its owner may have died. A drain of ours settles both. */
+function drainHasEnded({ node }: Machine): boolean {
+  const notices = isNodeReady(node) ? drainNotices(node) : [];
+  return (
+    notices.every(({ drained }) => drained) ||
+    notices.some(({ eventId, drained }) => eventId === OUT_OF_SERVICE_EVENT && drained)
+  );
+}
+
+/** After the drain time-out, a blocked drain is left to the hook's own time-out. It is never called complete. */
+const lastHeartbeatOf = ({ timings, now }: AwsState, { since = now }: Machine): number =>
+  since + Math.min(timings.drainMs, LONGEST_HOOK_SECONDS * SECOND - HOOK_MS);
+
+const isLaunching = ({ cloudState }: Machine): boolean => cloudState === "Pending:Wait";
+
+function hasWarmed({ cloud, now }: AwsState, { node, since = 0 }: Machine): boolean {
   const { gate, prePull } = inspectUserData(cloud.launch?.userData ?? "");
   // Without a gate the kubelet is the last thing that user data starts.
   if (gate === "none" && node) return true;
@@ -43,82 +64,114 @@ function hasWarmed({ cloud, now }: AwsPass, { node, since = 0 }: Machine): boole
 }
 
 /** AWS counts a machine once its hook ends, and a refresh then terminates the one that it replaces. */
-async function verdictOnLaunch({ term, group, now }: AwsPass, machine: Machine): Promise<Verb> {
+async function decideLaunch(context: AwsContext, { group, now }: AwsState, machine: Machine): Promise<Verb> {
   const { node, joinBy, failure, removal } = machine;
-  if (removal?.step === "sent") return "heartbeat";
+  if (removal && !isUnsent(removal)) return "heartbeat";
   if (failure === "neverJoined" || (failure === "unusable" && removal)) {
-    const due = !group.spec.paused && (!removal || removal.step === "drained");
-    return due && (await isClear(term, machine)) ? "ABANDON" : "heartbeat";
+    const due = !group.spec.paused && (!removal || isDrained(removal));
+    return due && (await isClear(context, machine)) ? "ABANDON" : "heartbeat";
   }
   // Past its time with no proof that it has failed, it may well be running pods.
   if (joinBy !== undefined) return now < joinBy ? "heartbeat" : "CONTINUE";
   return node && isParked(node) ? "heartbeat" : "CONTINUE";
 }
 
-export class HookStep implements Step<AwsGroup> {
+export class HookReconciler implements SubReconciler<AwsGroup> {
   readonly condition = CONDITIONS.hooks;
+  readonly #context: AwsContext;
   /** When each call may be made again, for a machine's present stay in a wait state. */
   readonly #notBefore = new Map<string, number>();
 
-  async run(pass: AwsPass): Promise<Condition | undefined> {
-    const { machines, status, group, term } = pass;
-    if (!isManaged(group) && !status.held?.hooks) return undefined;
-    const isWaiting = ({ cloudState }: Machine): boolean =>
-      status.held?.hooks === true && cloudState.endsWith(":Wait");
+  constructor(context: AwsContext) {
+    this.#context = context;
+  }
+
+  plan(state: AwsState): AwsPlan {
+    const { machines, status, group } = state;
+    const hooked = status.held?.hooks === true;
+    if (!isManaged(group) && !hooked) return {};
+    const isWaiting = ({ cloudState }: Machine): boolean => hooked && cloudState.endsWith(":Wait");
     // Pods can reach an ungated pool member before its taint does.
     const exposed = machines.filter((one) => isPooled(one) && isNodeReady(one.node) && !isWaiting(one));
-    await eachOf(exposed, 10, (machine) => isDrained(pass, machine));
-    if (!status.held?.hooks || term.dryRun) return undefined;
-    for (const [key, at] of this.#notBefore) if (at <= pass.now) this.#notBefore.delete(key);
-    await eachOf(machines.filter(isWaiting), 10, (machine) =>
-      machine.cloudState === "Pending:Wait"
-        ? this.#serveLaunch(pass, machine)
-        : this.#serveLeaving(pass, machine),
+    const drains = exposed.filter((one) => !drainHasEnded(one)).map((machine) => ({ machine }));
+    const recheck = (): Promise<AwsPlan> =>
+      forEach(exposed.filter(drainHasEnded), async (machine, outcome) => {
+        if (!(await isClear(this.#context, machine))) outcome.drains.push({ machine });
+      });
+    if (!hooked || this.#context.dryRun) return { drains, calls: [recheck] };
+
+    const waiting = machines.filter(isWaiting);
+    const leaving = waiting
+      .filter((one) => !isLaunching(one) && !drainHasEnded(one))
+      .map((machine) => ({ machine, deadline: lastHeartbeatOf(state, machine) + HOOK_MS }));
+    return {
+      drains: [...drains, ...leaving],
+      calls: [recheck, (current) => this.#serve(current, waiting)],
+      condition: conditionTrue(
+        "HooksServed",
+        `The controller completes ${HOOKS.launch} and ${HOOKS.terminate}.`,
+      ),
+    };
+  }
+
+  #serve(state: AwsState, waiting: Machine[]): Promise<AwsPlan> {
+    for (const [key, at] of this.#notBefore) if (at <= state.now) this.#notBefore.delete(key);
+    return forEach(waiting, (machine, outcome) =>
+      isLaunching(machine)
+        ? this.#serveLaunch(state, machine, outcome)
+        : this.#serveLeaving(state, machine, outcome),
     );
-    return conditionTrue("HooksServed", `The controller completes ${HOOKS.launch} and ${HOOKS.terminate}.`);
   }
 
-  async #serveLaunch(pass: AwsPass, machine: Machine): Promise<void> {
-    const verb = await verdictOnLaunch(pass, machine);
-    if (!(await this.#call(pass, machine, HOOKS.launch, verb)) || verb !== "ABANDON") return;
-    const message = `${machine.id} had no usable Node within ${formatDuration(pass.timings.joinMs)}, so its launch is abandoned and AWS replaces it. Check its image, user data and network.`;
-    pass.tell("LaunchAbandoned", message, true);
+  async #serveLaunch(state: AwsState, machine: Machine, outcome: Outcome): Promise<void> {
+    const verb = await decideLaunch(this.#context, state, machine);
+    if (!(await this.#call(state, machine, HOOKS.launch, verb))) return;
+    outcome.requeueAfterMs = RECHECK_MS;
+    const message = `${machine.id} had no usable Node within ${formatDuration(state.timings.joinMs)}, so its launch is abandoned and AWS replaces it. Check its image, user data and network.`;
+    if (verb === "ABANDON") outcome.events.push({ reason: "LaunchAbandoned", message, warning: true });
   }
 
-  async #serveLeaving(pass: AwsPass, machine: Machine): Promise<void> {
-    const { cloudState, since = pass.now } = machine;
-    // Past our patience, a blocked drain is left to the hook's time-out. It is never called complete.
-    const lastHeartbeat = since + Math.min(pass.timings.drainMs, LONGEST_HOOK_SECONDS * SECOND - HOOK_MS);
-    const drained = await isDrained(pass, machine, lastHeartbeat + HOOK_MS);
-    const late = drained ? -1 : pass.now - lastHeartbeat;
+  async #serveLeaving(state: AwsState, machine: Machine, outcome: Outcome): Promise<void> {
+    const lastHeartbeat = lastHeartbeatOf(state, machine);
+    const ended = drainHasEnded(machine);
+    const drained = ended && (await isClear(this.#context, machine));
+    if (ended && !drained) outcome.drains.push({ machine, deadline: lastHeartbeat + HOOK_MS });
+    const late = drained ? -1 : this.#context.clock.now() - lastHeartbeat;
     if (late >= HEARTBEAT_MS) return;
+    const heartbeat = late < 0 ? "heartbeat" : "last heartbeat";
     // "Warmed:Pending:Wait" is a new member or a returning one, and only trying each hook tells which.
-    const hooks = cloudState === "Warmed:Pending:Wait" ? [HOOKS.terminate, HOOKS.launch] : [HOOKS.terminate];
+    const hooks =
+      machine.cloudState === "Warmed:Pending:Wait" ? [HOOKS.terminate, HOOKS.launch] : [HOOKS.terminate];
     for (const hook of hooks) {
-      const done = drained && (hook === HOOKS.terminate || hasWarmed(pass, machine));
-      const heartbeat = late < 0 ? "heartbeat" : "last heartbeat";
-      await this.#call(pass, machine, hook, done ? "CONTINUE" : heartbeat);
+      const done = drained && (hook === HOOKS.terminate || hasWarmed(state, machine));
+      if (await this.#call(state, machine, hook, done ? "CONTINUE" : heartbeat))
+        outcome.requeueAfterMs = RECHECK_MS;
     }
   }
 
   /** True where this call ended the machine's wait on the hook. */
-  async #call(pass: AwsPass, machine: Machine, hook: string, verb: Verb): Promise<boolean> {
+  async #call(
+    { group, cloud, timings }: AwsState,
+    machine: Machine,
+    hook: string,
+    verb: Verb,
+  ): Promise<boolean> {
+    const { aws, clock, log } = this.#context;
     const { id, cloudState, since } = machine;
     const key = [id, cloudState, since, hook, verb].join(" ");
     if (this.#notBefore.has(key)) return false;
-    const action = { AutoScalingGroupName: pass.cloud.name, LifecycleHookName: hook, InstanceId: id };
+    const action = { AutoScalingGroupName: cloud.name, LifecycleHookName: hook, InstanceId: id };
     if (verb !== "CONTINUE" && verb !== "ABANDON") {
-      await extendHook(pass.term.aws, action);
-      this.#notBefore.set(key, pass.now + HEARTBEAT_MS);
+      await extendHook(aws, action);
+      this.#notBefore.set(key, clock.now() + HEARTBEAT_MS);
       return false;
     }
-    const ended = await completeHook(pass.term.aws, action, verb);
+    const ended = await completeHook(aws, action, verb);
     // Repeated on a stale reading, the end of a member's warming would end its wait on the way into service.
-    const lag = ended && since !== undefined ? pass.timings.settleMs : 0;
-    this.#notBefore.set(key, pass.now + REPEAT_MS + lag);
-    if (!ended) return false;
-    pass.log.info({ instance: id, state: cloudState, result: verb }, `Completed the hook ${hook}`);
-    pass.againIn(SECOND / 4);
-    return true;
+    const lag = ended && since !== undefined ? timings.settleMs : 0;
+    this.#notBefore.set(key, clock.now() + REPEAT_MS + lag);
+    const fields = { group: group.metadata.name, instance: id, state: cloudState, result: verb };
+    if (ended) log.info(fields, `Completed the hook ${hook}`);
+    return ended;
   }
 }

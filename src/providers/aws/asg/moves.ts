@@ -1,19 +1,18 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
-import { isVoluntary, type Ledger, type SizeCall } from "../../../api/ledger.ts";
+import type { Ledger, SizeCall } from "../../../api/ledger.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
-import { isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
+import { failedToJoin, isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
+import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { isParking, isUnsent, wantedSize } from "../../../ledger/ledger.ts";
+import { leastWeight, unitsOf, weightOf } from "../../../ledger/units.ts";
 import { clamp } from "../../../runtime/collections.ts";
 import { MINUTE } from "../../../runtime/time.ts";
 import { awsLedgerOf } from "./settle.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
-import { wantedSize } from "../../../ledger/ledger.ts";
-import { failedToJoin } from "../../../disruption/removal-steps.ts";
-import { leastWeight, unitsOf, weightOf } from "../../../ledger/units.ts";
 
 export type Move = Omit<SizeCall, "at">;
 
-export interface AwsState {
+export interface Sizing {
   ledger: Ledger;
   machines: readonly Machine[];
   size: CloudSize;
@@ -28,29 +27,25 @@ export interface PoolLimits {
   prepared: number;
 }
 
-const PENDING_PATIENCE_MS = 3 * MINUTE;
+const PENDING_TIMEOUT_MS = 3 * MINUTE;
 
-/** Machines that count toward the desired capacity, and that we have not let go. */
+/** Machines that count toward the desired capacity, and that AWS has not been asked to remove. */
 export const countedIn = (machines: readonly Machine[]): Machine[] =>
-  machines.filter((machine) => isMember(machine) && machine.removal?.step !== "sent");
-
-/** Until AWS has taken a parking's machines, a raise would cancel it and a removal would change who goes. */
-export const isParking = (machines: readonly Machine[]): boolean =>
-  machines.some((machine) => isMember(machine) && machine.removal?.parking);
+  machines.filter((machine) => isMember(machine) && (!machine.removal || isUnsent(machine.removal)));
 
 /** The desired capacity that holds `count` machines: those that have a place, and the smallest for the rest. */
 function unitsFor(count: number, machines: readonly Machine[], size: CloudSize): number {
   const placed = countedIn(machines)
-    .filter(({ removal }) => !removal || removal.extra)
+    .filter(({ removal }) => !removal || removal.surge)
     .sort((a, b) => weightOf(a) - weightOf(b))
     .slice(0, count);
   return unitsOf(placed) + (count - placed.length) * leastWeight(size);
 }
 
-export const wantedUnits = ({ ledger, machines, size }: AwsState): number =>
+export const wantedUnits = ({ ledger, machines, size }: Sizing): number =>
   unitsFor(wantedSize(ledger), machines, size);
 
-export function raise(state: AwsState): Move | undefined {
+export function raise(state: Sizing): Move | undefined {
   const { ledger, machines, size, now } = state;
   const { desired, call } = awsLedgerOf(ledger);
   if (isParking(machines) || (call && call.to <= call.from)) return undefined;
@@ -62,22 +57,22 @@ export function raise(state: AwsState): Move | undefined {
 }
 
 /** AWS would launch the next machine at once, whatever our back-off says. */
-const awaitsBackoff = ({ ledger, now, rollingOut }: AwsState, machine: Machine): boolean =>
+const awaitsBackoff = ({ ledger, now, rollingOut }: Sizing, machine: Machine): boolean =>
   failedToJoin(machine) && !rollingOut && launchesHeld(ledger, now) !== undefined;
 
 /** Whether the desired capacity still holds a place that this removal frees. */
-function frees(state: AwsState, machine: Machine): boolean {
+function frees(state: Sizing, machine: Machine): boolean {
   const { ledger, machines, size } = state;
   const { desired } = awsLedgerOf(ledger);
-  const { unsure, extra } = machine.removal ?? {};
-  if (unsure || desired - weightOf(machine) < size.min) return false;
+  const { removal } = machine;
+  if (removal?.state === "Unconfirmed" || desired - weightOf(machine) < size.min) return false;
   if (awaitsBackoff(state, machine) && unitsOf(countedIn(machines)) <= desired) return true;
   const others = machines.filter(({ id }) => id !== machine.id);
-  return desired > unitsFor(wantedSize(ledger) - (extra ? 1 : 0), others, size);
+  return desired > unitsFor(wantedSize(ledger) - (removal?.surge ? 1 : 0), others, size);
 }
 
 /** Undefined where that would only start another launch like the one that failed, or its launch hook will decide. */
-export function terminate(state: AwsState, machine: Machine): Move | undefined {
+export function terminate(state: Sizing, machine: Machine): Move | undefined {
   const { desired } = awsLedgerOf(state.ledger);
   const freed = frees(state, machine) ? weightOf(machine) : 0;
   const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
@@ -86,17 +81,21 @@ export function terminate(state: AwsState, machine: Machine): Move | undefined {
 }
 
 const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
-  state === "running" && isNodeReady(node) && !outdated && removal?.extra === true && isVoluntary(removal);
+  state === "running" &&
+  isNodeReady(node) &&
+  !outdated &&
+  removal?.surge === true &&
+  removal.reusable === true;
 
 /** Those of the drained machines that the pool has room for once the size has fallen. A pooled group has no weights. */
-export function parkable(state: AwsState, drained: readonly Machine[], pool: PoolLimits): Machine[] {
+export function parkable(state: Sizing, drained: readonly Machine[], pool: PoolLimits): Machine[] {
   const { ledger, machines, size, now } = state;
   const { desired } = awsLedgerOf(ledger);
   const stuck = ({ state, since = now }: Machine): boolean =>
-    state === "starting" && now - since > PENDING_PATIENCE_MS;
+    state === "starting" && now - since > PENDING_TIMEOUT_MS;
   if (desired < wantedSize(ledger) || countedIn(machines).length > desired || machines.some(stuck)) return [];
   // With a place that no machine fills, the lowered size would take nothing out of service.
-  if (countedIn(machines).length < desired && now - (ledger.grewAt ?? 0) > PENDING_PATIENCE_MS) return [];
+  if (countedIn(machines).length < desired && now - (ledger.grewAt ?? 0) > PENDING_TIMEOUT_MS) return [];
 
   const pooled = machines.filter(({ cloudState }) => /^Warmed:(?!Terminat)/.test(cloudState)).length;
   const candidates = drained.filter((machine) => isWorthKeeping(machine) && frees(state, machine));
@@ -107,7 +106,7 @@ export function parkable(state: AwsState, drained: readonly Machine[], pool: Poo
 }
 
 /** The size to fall to when the group holds places for machines that we no longer want and that never came. */
-export function withoutEmptyPlaces(state: AwsState): number | undefined {
+export function withoutEmptyPlaces(state: Sizing): number | undefined {
   const to = Math.max(wantedUnits(state), unitsOf(countedIn(state.machines)), state.size.min);
   return to < awsLedgerOf(state.ledger).desired ? to : undefined;
 }

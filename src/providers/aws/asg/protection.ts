@@ -1,113 +1,134 @@
 // Scale-in protection is the only way to choose which machine a lowered size takes.
 
-import { CONDITIONS } from "../../../api/conditions.ts";
+import { conditionFalse, conditionTrue } from "../../../api/conditions.ts";
 import { HOOKS } from "../../../api/marks.ts";
-import { inspectUserData } from "../bootgate/detect.ts";
-import { isParking, withoutEmptyPlaces } from "./moves.ts";
+import { isDrained, isParking, isUnsent } from "../../../ledger/ledger.ts";
 import { hasPlaceForAll, hasUnequalWeights } from "../../../ledger/units.ts";
+import { messageOf } from "../../../runtime/errors.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import { inspectUserData } from "../bootgate/detect.ts";
 import { isDenied } from "../client/errors.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { protectionOf } from "../client/held-tags.ts";
 import { putOurHooks } from "../client/hooks.ts";
 import { inService, protectedIn, protectNewInstances, setProtection } from "../client/protection.ts";
 import { poolOf } from "../client/warm-pool.ts";
-import { SECOND } from "../../../runtime/time.ts";
-import { type Condition, conditionTrue, conditionFalse } from "../../../controller/nodegroup/conditions.ts";
-import type { Step } from "../../provider.ts";
-import { AWAITS_REFRESH, liftProtection, makeRoomForAll } from "./release.ts";
-import { hold } from "./held.ts";
-import { releaseOf } from "./release-pass.ts";
-import { type AwsPass, stateOf } from "./size-calls.ts";
+import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
+import { recordHeld } from "./held.ts";
+import { withoutEmptyPlaces } from "./moves.ts";
+import { AWAITS_REFRESH, capacityForAll, liftProtection, type Protection, raiseCapacity } from "./release.ts";
+import { releaseOf, runRelease } from "./release-plan.ts";
+import { sizingOf } from "./size-calls.ts";
 
-/** Bottlerocket's gate holds only once, so a machine of it would rejoin while it sits in the pool. */
+/** Bottlerocket's gate works only on the first boot, so a machine of it would rejoin while it sits in the pool. */
 export const isBottlerocket = ({ launch, eks }: AwsGroup): boolean =>
   eks?.amiType?.startsWith("BOTTLEROCKET") || inspectUserData(launch?.userData ?? "").bottlerocket;
 
 /** A rollout cannot replace a protected machine, so there is no parking while one lasts. */
-export const parksMachines = ({ cloud, status }: AwsPass): boolean =>
+export const parksMachines = ({ cloud, status }: AwsState): boolean =>
   status.ledger !== undefined &&
   poolOf(cloud)?.reuseOnScaleIn === true &&
   !cloud.rollout &&
   !isBottlerocket(cloud);
 
-function isNeeded(pass: AwsPass): boolean {
-  const { cloud, status, machines, group } = pass;
+function isNeeded(state: AwsState): boolean {
+  const { cloud, status, machines, group } = state;
   if (!status.ledger || cloud.deleting || (group.spec.paused && !status.held?.protection)) return false;
-  if (isParking(machines) || parksMachines(pass)) return true;
+  if (isParking(machines) || parksMachines(state)) return true;
   if (cloud.rollout) return false;
   // A large launch can overshoot the desired capacity, and AWS would then take a small machine.
-  if (hasUnequalWeights(cloud.size) || withoutEmptyPlaces(stateOf(pass)) !== undefined) return true;
-  // Letting go while there may be more machines than places would let AWS pick a victim.
+  if (hasUnequalWeights(cloud.size) || withoutEmptyPlaces(sizingOf(state)) !== undefined) return true;
+  // Lifting it while there may be more machines than the desired capacity would let AWS pick a victim.
   return (
     status.held?.protection !== undefined &&
     (status.ledger.aws?.former !== undefined || !hasPlaceForAll(cloud))
   );
 }
 
-async function protect(pass: AwsPass): Promise<void> {
-  const { cloud, term, machines, group } = pass;
+function protect(
+  context: AwsContext,
+  { cloud, machines, group, status, readAt, timings, now }: AwsState,
+): AwsPlan {
   const newInstances = cloud.asg.NewInstancesProtectedFromScaleIn ?? false;
   const exposed = inService(cloud.asg, false);
   const found = protectionOf(cloud.asg, group) ?? {
     newInstances,
     others: newInstances ? [] : protectedIn(cloud.asg),
-    since: pass.now,
+    since: now,
   };
-  if (!pass.status.held?.protection) pass.againIn(0);
   // Where its owner has lifted an instance's protection, what we now put in its place is ours.
-  const settled = pass.readAt > found.since + pass.timings.settleMs;
+  const settled = readAt > found.since + timings.settleMs;
   const others = found.others.filter((id) => !(settled && exposed.includes(id)));
-  await hold(pass, { protection: { ...found, others } });
-  if (!newInstances) await protectNewInstances(term.aws, cloud.name, true);
+  // A machine stays protected unless it is drained or AWS has been asked to remove it.
   const going = new Set(
-    machines.flatMap(({ id, removal }) => (removal && removal.step !== "draining" ? id : [])),
+    machines.flatMap(({ id, removal }) => (removal && (isDrained(removal) || !isUnsent(removal)) ? id : [])),
   );
-  await setProtection(
-    term.aws,
-    cloud.name,
-    exposed.filter((id) => !going.has(id)),
-    true,
-  );
-}
-
-/** A refresh terminates whatever is not protected, so a group without our hooks gets them while it lasts. */
-async function hookRefresh(pass: AwsPass): Promise<Error | undefined> {
-  const { cloud, term, status } = pass;
-  if (!cloud.rollout || cloud.eks || cloud.deleting || status.held?.hooks) return undefined;
-  try {
-    // They are recorded afterwards: hooks that we were not allowed to set, we could not remove either.
-    await putOurHooks(term.aws, cloud.name);
-  } catch (error) {
-    if (isDenied(error)) return error as Error;
-    throw error;
-  }
-  await hold(pass, { hooks: true });
-  pass.tell("HooksSet", `Set ${HOOKS.launch} and ${HOOKS.terminate} until the instance refresh ends.`);
-  return undefined;
-}
-
-async function unprotect(pass: AwsPass): Promise<Condition | undefined> {
-  const found = pass.status.held?.protection;
-  if (!found) return undefined;
-  const denial = found.newInstances ? undefined : await hookRefresh(pass);
-  const release = releaseOf(pass);
-  // In a group that we size, the surplus is drained and removed instead.
-  if (!pass.status.ledger && !found.newInstances) await makeRoomForAll(release);
-  const awaited = await liftProtection(release, found, true);
-  if (awaited) pass.againIn(2 * SECOND);
-  if (awaited !== AWAITS_REFRESH || !denial) return undefined;
-  const message = `Machines stay protected, which holds up the instance refresh: with no termination hook it would terminate them undrained. ${denial.message}`;
-  return conditionFalse("NoTerminationHook", message);
-}
-
-export const protectionStep: Step<AwsGroup> = {
-  condition: CONDITIONS.protection,
-  async run(pass) {
-    if (!isNeeded(pass)) return unprotect(pass);
-    await protect(pass);
-    return conditionTrue(
+  const send: AwsCall = async () => {
+    if (!newInstances) await protectNewInstances(context.aws, cloud.name, true);
+    await setProtection(
+      context.aws,
+      cloud.name,
+      exposed.filter((id) => !going.has(id)),
+      true,
+    );
+  };
+  return {
+    condition: conditionTrue(
       "Protected",
       "Machines in service are protected from scale-in, so nodetide chooses which one goes.",
-    );
-  },
-};
+    ),
+    requeueAfterMs: status.held?.protection ? undefined : 0,
+    calls: [recordHeld(context, { protection: { ...found, others } }), send],
+  };
+}
+
+/** `denial` says why our hooks could not be set. */
+const lift =
+  (context: AwsContext, found: Protection, denial?: string): AwsCall =>
+  async (state) => {
+    const release = releaseOf(context, state);
+    // In a group that we size, the surplus is drained and removed instead.
+    const to = state.status.ledger || found.newInstances ? undefined : capacityForAll(release);
+    const raise = to === undefined ? [] : [() => raiseCapacity(release, to)];
+    const finish = (awaited: string | undefined): AwsPlan => {
+      const message = `Machines stay protected, which holds up the instance refresh: with no termination hook it would terminate them undrained. ${denial}`;
+      return {
+        requeueAfterMs: awaited ? 2 * SECOND : undefined,
+        condition:
+          denial && awaited === AWAITS_REFRESH ? conditionFalse("NoTerminationHook", message) : undefined,
+      };
+    };
+    return {
+      calls: [
+        runRelease(context, raise),
+        runRelease(context, [() => liftProtection(release, found, true)], finish),
+      ],
+    };
+  };
+
+/** A refresh terminates whatever is not protected, so a group without our hooks gets them while it lasts. */
+const hookAndLift =
+  (context: AwsContext, found: Protection): AwsCall =>
+  async ({ cloud }) => {
+    try {
+      await putOurHooks(context.aws, cloud.name);
+    } catch (error) {
+      if (!isDenied(error)) throw error;
+      return { calls: [lift(context, found, messageOf(error))] };
+    }
+    const message = `Set ${HOOKS.launch} and ${HOOKS.terminate} until the instance refresh ends.`;
+    // They are recorded afterwards: hooks that we were not allowed to set, we could not remove either.
+    return {
+      events: [{ reason: "HooksSet", message }],
+      calls: [recordHeld(context, { hooks: true }), lift(context, found)],
+    };
+  };
+
+export function planProtection(context: AwsContext, state: AwsState): AwsPlan {
+  if (isNeeded(state)) return protect(context, state);
+  const { rollout, eks, deleting } = state.cloud;
+  const { protection, hooks } = state.status.held ?? {};
+  if (!protection) return {};
+  const needsHooks = rollout && !eks && !deleting && !hooks && !protection.newInstances;
+  return { calls: [needsHooks ? hookAndLift(context, protection) : lift(context, protection)] };
+}

@@ -1,20 +1,21 @@
-// Sees the release of an Auto Scaling group through to its end, with no controller to repeat it.
+// `nodetide release`: repeats the release of an Auto Scaling group until it is done, with no controller running.
 
 import { type Held, holdsAnything } from "../../../api/held.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
+import { messageOf } from "../../../runtime/errors.ts";
+import { SECOND, sleep } from "../../../runtime/time.ts";
 import { isDenied } from "../client/errors.ts";
 import { type AwsGroup, GroupReader } from "../client/group.ts";
 import { HELD_TAG, writeHeldTags } from "../client/held-tags.ts";
-import { messageOf } from "../../../runtime/errors.ts";
-import { SECOND, sleep } from "../../../runtime/time.ts";
-import { type AwsRelease, releaseAutoScalingGroup } from "./release.ts";
-import { recallHeld, type Witness } from "./recall.ts";
+import { type Lookup, recoverHeld } from "./recover-held.ts";
+import { type AwsRelease, releaseActions } from "./release.ts";
 
 export interface Unattended
-  extends Pick<AwsRelease, "aws" | "dryRun" | "hasWorkloads" | "say">,
-    Pick<Witness, "hasNode"> {
+  extends Pick<AwsRelease, "aws" | "dryRun" | "hasWorkloads">,
+    Pick<Lookup, "hasNode"> {
   /** Epoch milliseconds. */
   giveUpAt: number;
+  say(line: string): void;
 }
 
 /** The controller's default. */
@@ -29,19 +30,29 @@ async function removeTags({ aws, say }: Unattended, { asg }: AwsGroup): Promise<
   }
 }
 
+/** Updates `held`, and gives what the release waits for. */
+async function advance(release: AwsRelease & Unattended, held: Held): Promise<string | undefined> {
+  for (const action of releaseActions(release, held)) {
+    const { change, message, awaited } = await action();
+    Object.assign(held, change);
+    if (message) release.say(message);
+    if (awaited) return awaited;
+  }
+  return undefined;
+}
+
 export async function releaseUnattended(release: Unattended, group: NodeGroup): Promise<void> {
   const { aws, dryRun, giveUpAt, say } = release;
   const reader = new GroupReader(aws);
   const read = async () => ({ readAt: aws.clock.now(), cloud: await reader.read(group) });
   let reading = await read();
-  const { held, foreign } = await recallHeld({ ...release, cluster: "" }, reading.cloud, group);
+  const { held, foreign } = await recoverHeld({ ...release, cluster: "" }, reading.cloud, group);
   if (foreign)
     return say("Nothing shows that its machines are in this cluster, so the group is left as it is.");
-  const record = async (change: Held): Promise<void> => void Object.assign(held, change);
-  const rest = { ledger: group.status?.ledger, settleMs: SETTLE_MS, record };
+  const rest = { ledger: group.status?.ledger, settleMs: SETTLE_MS };
 
   for (let said = ""; holdsAnything(held); reading = await read()) {
-    const awaited = await releaseAutoScalingGroup({ ...release, ...reading, ...rest }, held);
+    const awaited = await advance({ ...release, ...reading, ...rest }, held);
     if (!awaited) break;
     if (awaited !== said) say(`Waiting for ${awaited}.`);
     said = awaited;

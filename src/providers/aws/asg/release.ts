@@ -1,18 +1,18 @@
 // Takes our hooks and our protection off an Auto Scaling group, in an order that costs no machine. The controller
-// and `nodetide release` both go this way. Each function acts on one reading, and returns what it waits for.
+// and `nodetide release` both go this way. Each action works from one reading, and the caller records its result.
 
-import { SetDesiredCapacityCommand } from "@aws-sdk/client-auto-scaling";
 import type { Held } from "../../../api/held.ts";
 import type { Ledger } from "../../../api/ledger.ts";
 import { HOOKS } from "../../../api/marks.ts";
 import type { CloudMachine } from "../../../api/node-group.ts";
+import { isMember } from "../../../inventory/inventory.ts";
 import { unitsOf, weightOf } from "../../../ledger/units.ts";
+import { TerminalError } from "../../../runtime/errors.ts";
+import { setDesiredCapacity } from "../client/capacity.ts";
 import type { Aws } from "../client/clients.ts";
 import { type AwsGroup, isSuspended } from "../client/group.ts";
 import { deleteOurHooks, hooksIfAllowed, TERMINATING } from "../client/hooks.ts";
 import { inService, protectedIn, protectNewInstances, setProtection } from "../client/protection.ts";
-import { isMember } from "../../../inventory/inventory.ts";
-import { TerminalError } from "../../../runtime/errors.ts";
 
 export interface AwsRelease {
   aws: Aws;
@@ -23,12 +23,19 @@ export interface AwsRelease {
   readAt: number;
   settleMs: number;
   hasWorkloads(machine: CloudMachine): Promise<boolean>;
-  /** Notes what we no longer hold. */
-  record(change: Held): Promise<void>;
-  say(line: string): void;
 }
 
-type Protection = NonNullable<Held["protection"]>;
+export interface ReleaseResult {
+  /** What has to happen before the release can go on. */
+  awaited?: string;
+  /** The change to `status.held`. */
+  change?: Held;
+  message?: string;
+}
+
+export type ReleaseAction = () => Promise<ReleaseResult>;
+
+export type Protection = NonNullable<Held["protection"]>;
 
 export const AWAITS_REFRESH =
   "the instance refresh to end or be cancelled: with no termination hook, it would terminate machines undrained";
@@ -77,18 +84,18 @@ export async function liftProtection(
   release: AwsRelease,
   found: Protection,
   served: boolean,
-): Promise<string | undefined> {
+): Promise<ReleaseResult> {
   const { aws, cloud, dryRun } = release;
-  if (found.newInstances) return void (await release.record({ protection: undefined }));
+  if (found.newInstances) return { change: { protection: undefined } };
   const awaited = await awaitedBeforeLifting(release, served);
-  if (awaited) return awaited;
+  if (awaited) return { awaited };
   const isOurs = (id: string): boolean => !found.others.includes(id);
   // A group that is being deleted may refuse a change to its settings.
   const shown =
     (cloud.asg.NewInstancesProtectedFromScaleIn && !cloud.deleting) || protectedIn(cloud.asg).some(isOurs);
   // It may have been launched protected, and can be freed only once it is in service.
   const starting = cloud.machines.find(({ state }) => state === "starting");
-  if (starting && !shown) return `${starting.id} to enter service`;
+  if (starting && !shown) return { awaited: `${starting.id} to enter service` };
   // Also where none is shown: the reading may be older than our last call.
   if (!cloud.deleting) await protectNewInstances(aws, cloud.name, false);
   await setProtection(
@@ -98,15 +105,13 @@ export async function liftProtection(
     false,
   );
   // Forgotten while a reading still shows it, our protection would later be taken for the user's.
-  if (shown && !dryRun) return "AWS to show that protection is lifted";
-  await release.record({ protection: undefined });
-  release.say("Removed scale-in protection.");
-  return undefined;
+  if (shown && !dryRun) return { awaited: "AWS to show that protection is lifted" };
+  return { change: { protection: undefined }, message: "Removed scale-in protection." };
 }
 
-/** Only protection keeps AWS from picking a victim while there are more machines than places. Gives a raised size. */
-export async function makeRoomForAll(release: AwsRelease): Promise<number | undefined> {
-  const { aws, cloud, say } = release;
+/** Only protection keeps AWS from picking a victim while there are more machines than the desired capacity. */
+export function capacityForAll(release: AwsRelease): number | undefined {
+  const { cloud } = release;
   const { name, size, machines, rollout, deleting } = cloud;
   // A rollout launches ahead of its own accord.
   if (isSettling(release) || rollout || deleting || hasRoom(cloud)) return undefined;
@@ -118,52 +123,55 @@ export async function makeRoomForAll(release: AwsRelease): Promise<number | unde
       `"${name}" has a capacity of ${units} and a maximum of ${size.max}, so without protection AWS would remove a machine that has not been drained. Raise its maximum.`,
     );
   }
-  await aws.autoScalingOnce.send(
-    new SetDesiredCapacityCommand({ AutoScalingGroupName: name, DesiredCapacity: to }),
-  );
-  say(`Raised the desired capacity from ${size.desired} to ${to}, so that AWS removes no machine.`);
   return to;
 }
 
+export async function raiseCapacity({ aws, cloud, dryRun }: AwsRelease, to: number): Promise<ReleaseResult> {
+  await setDesiredCapacity(aws, cloud.name, to);
+  const message = `Raised the desired capacity from ${cloud.size.desired} to ${to}, so that AWS removes no machine.`;
+  return { message, awaited: dryRun ? undefined : AWAITS_SIZE };
+}
+
 /** Deleting a hook decides for every machine that waits on it, or is about to. */
-export async function removeHooks(release: AwsRelease): Promise<string | undefined> {
+export async function removeHooks(release: AwsRelease): Promise<ReleaseResult> {
   const { aws, cloud } = release;
   const { asg, machines } = cloud;
   for (const machine of machines) {
     const { id, cloudState } = machine;
     // It could reach the launch hook between this reading and the deletion, which would terminate it.
-    if (cloudState.endsWith("Pending")) return `${id} to start`;
+    if (cloudState.endsWith("Pending")) return { awaited: `${id} to start` };
     const isLeaving = /^(Warmed:Pending|(Warmed:)?Terminating)(:Wait)?$/.test(cloudState);
     if (isLeaving && (await release.hasWorkloads(machine)))
-      return `${id} to be drained, or its hook to time out`;
+      return { awaited: `${id} to be drained, or its hook to time out` };
   }
   const canScaleIn = inService(asg, false).length > 0 && !isSuspended(asg, "Terminate");
-  if (canScaleIn && !cloud.deleting && !hasRoom(cloud)) return AWAITS_PLACES;
+  if (canScaleIn && !cloud.deleting && !hasRoom(cloud)) return { awaited: AWAITS_PLACES };
   await deleteOurHooks(aws, cloud);
-  await release.record({ hooks: undefined });
-  release.say(`Removed the hooks ${HOOKS.launch} and ${HOOKS.terminate}.`);
-  return undefined;
+  return {
+    change: { hooks: undefined },
+    message: `Removed the hooks ${HOOKS.launch} and ${HOOKS.terminate}.`,
+  };
 }
 
-export async function releaseAutoScalingGroup(release: AwsRelease, held: Held): Promise<string | undefined> {
+/** To be run in order, until one has to wait. */
+export function releaseActions(release: AwsRelease, held: Held): ReleaseAction[] {
+  const { cloud } = release;
   const { hooks, protection, pool } = held;
   const protects = protection?.newInstances === false;
-  const desired = protects ? await makeRoomForAll(release) : undefined;
+  const desired = protects ? capacityForAll(release) : undefined;
   if (desired !== undefined) {
-    const cloud = { ...release.cloud, size: { ...release.cloud.size, desired } };
-    return release.dryRun ? releaseAutoScalingGroup({ ...release, cloud }, held) : AWAITS_SIZE;
+    // Only a dry run gets past the raise.
+    const raised = { ...release, cloud: { ...cloud, size: { ...cloud.size, desired } } };
+    return [() => raiseCapacity(release, desired), ...releaseActions(raised, held)];
   }
+  const actions: ReleaseAction[] = [];
   // Under a rollout, our hook is worth as much as protection is.
-  const guarded = protects || (hooks && release.cloud.rollout);
-  const awaited =
-    (guarded && (await awaitedBeforeLifting(release, false))) ||
-    // The hooks go first, because they hold up every machine that is starting.
-    (hooks && (await removeHooks(release))) ||
-    (protection && (await liftProtection(release, protection, false)));
-  if (awaited) return awaited;
-  if (!pool) return undefined;
-  // Deleting it would terminate machines.
-  await release.record({ pool: undefined });
-  release.say("The warm pool stays.");
-  return undefined;
+  if (protects || (hooks && cloud.rollout))
+    actions.push(async () => ({ awaited: await awaitedBeforeLifting(release, false) }));
+  // The hooks go first, because they block every machine that is starting.
+  if (hooks) actions.push(() => removeHooks(release));
+  if (protection) actions.push(() => liftProtection(release, protection, false));
+  // Deleting the pool would terminate machines.
+  if (pool) actions.push(async () => ({ change: { pool: undefined }, message: "The warm pool stays." }));
+  return actions;
 }

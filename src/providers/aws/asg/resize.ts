@@ -1,102 +1,116 @@
-import {
-  countedIn,
-  isParking,
-  parkable,
-  raise,
-  terminate,
-  withoutEmptyPlaces,
-} from "./moves.ts";
+import type { Event } from "../../../api/node-group.ts";
+import { clearToGo } from "../../../cluster/clearance.ts";
+import { isParking } from "../../../ledger/ledger.ts";
 import { hasUnequalWeights, unitsOf } from "../../../ledger/units.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import { ledgerOf } from "../../provider.ts";
 import { type AwsGroup, type GroupReader, isSuspended } from "../client/group.ts";
 import { inService, setProtection } from "../client/protection.ts";
 import { poolOf } from "../client/warm-pool.ts";
-import type { Machine } from "../../../inventory/inventory.ts";
-import { SECOND } from "../../../runtime/time.ts";
+import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
+import { countedIn, parkable, raise, terminate, withoutEmptyPlaces } from "./moves.ts";
 import { parksMachines } from "./protection.ts";
-import { type AwsPass, makeMove, stateOf } from "./size-calls.ts";
+import { planMove, sizingOf } from "./size-calls.ts";
+
+type Context = AwsContext & { reader: GroupReader };
 
 const isLaunching = ({ machines }: AwsGroup): boolean => machines.some(({ state }) => state === "starting");
 
 /**
  * Lowers the size so that AWS can take `victims` and no other machine: all others are protected, none is
- * pending, and a new reading confirms both. False if that cannot be shown yet.
+ * pending, and a new reading confirms both. Undefined if that cannot be shown yet.
  */
 async function lowerSafely(
-  pass: AwsPass,
-  reader: GroupReader,
-  to: number,
-  victims: string[],
-): Promise<boolean> {
-  const { term, cloud, ledger } = pass;
-  const remaining = countedIn(pass.machines).filter(({ id }) => !victims.includes(id));
-  if (isLaunching(cloud) || unitsOf(remaining) > to) return false;
+  context: Context,
+  state: AwsState,
+  { to, victims, event }: { to: number; victims: string[]; event: Event },
+): Promise<AwsPlan | undefined> {
+  const { aws, reader } = context;
+  const { cloud, machines, group } = state;
+  const remaining = countedIn(machines).filter(({ id }) => !victims.includes(id));
+  if (isLaunching(cloud) || unitsOf(remaining) > to) return undefined;
   const others = inService(cloud.asg).filter((id) => !victims.includes(id));
-  if (others.length !== remaining.length) return false;
-  if (victims.length > 0 && others.length !== to) return false;
-  await setProtection(term.aws, cloud.name, others, true);
-  await setProtection(term.aws, cloud.name, victims, false);
+  if (others.length !== remaining.length) return undefined;
+  if (victims.length > 0 && others.length !== to) return undefined;
+  await setProtection(aws, cloud.name, others, true);
+  await setProtection(aws, cloud.name, victims, false);
 
-  const fresh = await reader.read(pass.group);
+  const fresh = await reader.read(group);
   const from = fresh.size.desired;
   const exposed = inService(fresh.asg, false).sort().join();
-  const unchanged = from === ledger.aws?.desired && inService(fresh.asg, true).length === others.length;
+  const unchanged =
+    from === ledgerOf(state).aws?.desired && inService(fresh.asg, true).length === others.length;
   if (!unchanged || exposed !== victims.toSorted().join() || isLaunching(fresh) || fresh.cannotShrink)
-    return false;
-  await makeMove(pass, { from, to, ids: victims, byId: false });
-  return true;
+    return undefined;
+  return {
+    calls: [async (current) => planMove(context, current, { from, to, ids: victims, byId: false }, event)],
+  };
 }
 
-async function park(pass: AwsPass, reader: GroupReader, machines: Machine[]): Promise<void> {
-  const ids = machines.map(({ id }) => id);
-  const to = (pass.ledger.aws?.desired ?? 0) - ids.length;
-  if (!(await lowerSafely(pass, reader, to, ids))) return pass.againIn(SECOND);
-  pass.tell("Parking", `Returning ${ids.join(", ")} to the warm pool. The desired capacity is now ${to}.`);
+async function park(context: Context, state: AwsState, victims: string[]): Promise<AwsPlan> {
+  const to = (ledgerOf(state).aws?.desired ?? 0) - victims.length;
+  const message = `Returning ${victims.join(", ")} to the warm pool. The desired capacity is now ${to}.`;
+  const event = { reason: "Parking", message };
+  return (await lowerSafely(context, state, { to, victims, event })) ?? { requeueAfterMs: SECOND };
 }
 
-async function removeDrained(pass: AwsPass, reader: GroupReader): Promise<void> {
-  const { cloud } = pass;
-  const drained = await pass.clearToGo();
+async function removeDrained(context: Context, state: AwsState): Promise<AwsPlan> {
+  const { cloud, machines, status } = state;
+  const drained = await clearToGo(context, machines);
+  const sizing = sizingOf(state);
   const { minSize = 0, maxPreparedCapacity: prepared = cloud.size.max } = poolOf(cloud) ?? {};
-  const canPark = (): Machine[] =>
-    parksMachines(pass) ? parkable(stateOf(pass), drained, { minSize, prepared }) : [];
-  // A parking holds up every other call, so those that are terminated go first.
-  const keeping = canPark();
-  const going = drained.filter((one) => !keeping.includes(one) && terminate(stateOf(pass), one));
-  for (const machine of going) {
-    const move = terminate(stateOf(pass), machine);
-    if (!move) continue;
-    await makeMove(pass, move);
-    pass.tell("Terminated", `Terminated ${machine.id}. The desired capacity is now ${move.to}.`);
-  }
-  if (going.length > 0) pass.againIn(0);
-  else if (keeping.length > 0 && pass.status.held?.protection) await park(pass, reader, keeping);
+  const keeping = parksMachines(state) ? parkable(sizing, drained, { minSize, prepared }) : [];
+  const terminations = drained
+    .filter((machine) => !keeping.includes(machine) && terminate(sizing, machine))
+    .map(
+      (machine): AwsCall =>
+        async (current) => {
+          const move = terminate(sizingOf(current), machine);
+          const message = `Terminated ${machine.id}. The desired capacity is now ${move?.to}.`;
+          return move && planMove(context, current, move, { reason: "Terminated", message });
+        },
+    );
+  // Parking blocks every other call, so terminations go first.
+  if (terminations.length > 0) return { calls: [...terminations, async () => ({ requeueAfterMs: 0 })] };
+  if (keeping.length === 0 || !status.held?.protection) return {};
+  return park(
+    context,
+    state,
+    keeping.map(({ id }) => id),
+  );
 }
 
-/** A machine may launch into an empty place just as we give the place up, and AWS would then pick a victim. */
-async function closeEmptyPlaces(pass: AwsPass, reader: GroupReader): Promise<void> {
-  const to = withoutEmptyPlaces(stateOf(pass));
-  const { since } = pass.status.held?.protection ?? {};
-  if (to === undefined || since === undefined || pass.cloud.cannotShrink) return;
+/** A machine may launch just as we give up the unfilled capacity, and AWS would then pick a victim. */
+async function closeEmptyPlaces(context: Context, state: AwsState): Promise<AwsPlan | undefined> {
+  const { status, cloud, timings, readAt } = state;
+  const to = withoutEmptyPlaces(sizingOf(state));
+  const { since } = status.held?.protection ?? {};
+  if (to === undefined || since === undefined || cloud.cannotShrink) return undefined;
   // By then each machine is either in our reading or was protected from its launch, and after a failed
   // launch AWS has had time to try its other zones.
-  const wait = Math.max(since, pass.ledger.backoff?.at ?? 0) + pass.timings.settleMs - pass.readAt;
-  if (wait > 0) return pass.againIn(wait);
-  if (await lowerSafely(pass, reader, to, [])) pass.tell("Resized", `Lowered the desired capacity to ${to}.`);
+  const wait = Math.max(since, ledgerOf(state).backoff?.at ?? 0) + timings.settleMs - readAt;
+  if (wait > 0) return { requeueAfterMs: wait };
+  const event = { reason: "Resized", message: `Lowered the desired capacity to ${to}.` };
+  return lowerSafely(context, state, { to, victims: [], event });
 }
 
-export async function resize(pass: AwsPass, reader: GroupReader): Promise<void> {
-  const { cloud, status } = pass;
-  if (cloud.deleting) return;
-  const up = raise(stateOf(pass));
+export function resize(context: Context, state: AwsState): AwsPlan {
+  const { cloud, status, machines } = state;
+  if (cloud.deleting) return {};
+  const up = raise(sizingOf(state));
   // A large machine may overshoot the size, and AWS would then trim a small one that is not protected.
   if (up && hasUnequalWeights(cloud.size) && !status.held?.protection && !cloud.rollout)
-    return pass.againIn(SECOND / 2);
+    return { requeueAfterMs: SECOND / 2 };
   if (up) {
-    await makeMove(pass, up);
-    pass.tell("Resized", `Raised the desired capacity from ${up.from} to ${up.to}.`);
-    return;
+    const message = `Raised the desired capacity from ${up.from} to ${up.to}.`;
+    return planMove(context, state, up, { reason: "Resized", message });
   }
-  if (pass.ledger.aws?.call || isParking(pass.machines) || isSuspended(pass.cloud.asg, "Terminate")) return;
-  await closeEmptyPlaces(pass, reader);
-  if (pass.ledger.aws?.desired === pass.cloud.size.desired) await removeDrained(pass, reader);
+  if (ledgerOf(state).aws?.call || isParking(machines) || isSuspended(cloud.asg, "Terminate")) return {};
+  return {
+    calls: [
+      (current) => closeEmptyPlaces(context, current),
+      async (current) =>
+        ledgerOf(current).aws?.desired === cloud.size.desired ? removeDrained(context, current) : {},
+    ],
+  };
 }

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { takeInventory } from "../../../inventory/inventory.ts";
 import { idOf, ledger, lookup, machine, NOW, node, removal } from "../../../inventory/testing/machines.ts";
-import { accountFor, confirmCall, openCall } from "./settle.ts";
-import { parkable, raise, terminate, withoutEmptyPlaces } from "./moves.ts";
 import { inMachines } from "../../../ledger/units.ts";
+import { parkable, raise, terminate, withoutEmptyPlaces } from "./moves.ts";
+import { accountFor, confirmCall, dropCall, openCall } from "./settle.ts";
 
 const at = (ms = 0) => ({ now: NOW + ms, settleMs: 1000 });
 const reading = (desired, serials) => ({
@@ -19,7 +19,7 @@ const stateOf = (current, read, min = 0) => ({
 });
 
 const three = [1, 2, 3].map((one) => machine(one));
-const drained = ledger(2, { removals: [removal(3, { step: "drained" })], aws: { desired: 3 } });
+const drained = ledger(2, { removals: [removal(3, { state: "Drained" })], aws: { desired: 3 } });
 const byId = { from: 3, to: 2, ids: [idOf(3)], byId: true, at: NOW };
 const unanswered = openCall(drained, byId, at());
 const nextMove = (current, min) => {
@@ -37,6 +37,12 @@ test("a reading that shows an unanswered call's effect settles it", () => {
 test("after an unknown outcome it waits, and then never subtracts again", () => {
   expect(accountFor(unanswered, reading(3, [1, 2, 3]), at(999)).aws.call).toEqual(byId);
   expect(nextMove(accountFor(unanswered, reading(3, [1, 2, 3]), at(1000)))).toMatchObject({ from: 3, to: 3 });
+});
+
+test("a refused retry still never subtracts again", () => {
+  const unconfirmed = dropCall(unanswered, true);
+  const refused = dropCall(openCall(unconfirmed, { ...byId, to: 3 }, at()), false);
+  expect([nextMove(refused).to, nextMove(dropCall(unanswered, false)).to]).toEqual([3, 2]);
 });
 
 test("a reading from before our call is stale, not an outside edit", () => {
@@ -88,7 +94,7 @@ test.each([
 });
 
 test("of two machines that go together, one is parked where the pool gains room for one", () => {
-  const removals = [2, 3].map((one) => removal(one, { step: "drained" }));
+  const removals = [2, 3].map((one) => removal(one, { state: "Drained" }));
   const pooled = [4, 5].map((one) => machine(one, { state: "warm", cloudState: "Warmed:Stopped" }));
   const state = stateOf(ledger(1, { removals, aws: { desired: 3 } }), [...three, ...pooled]);
   expect(parkable(state, state.machines.slice(1, 3), { minSize: 2, prepared: 4 })).toHaveLength(1);

@@ -1,4 +1,4 @@
-// Holds a reading of an Auto Scaling group against the calls that we have made. AWS has no compare-and-set,
+// Checks a reading of an Auto Scaling group against the calls that we have made. AWS has no compare-and-set,
 // its reads can lag, and a reply can be lost, so the reading alone never says what happened.
 
 import type { AwsLedger, Ledger, SizeCall } from "../../../api/ledger.ts";
@@ -21,7 +21,7 @@ export interface Moment {
 }
 
 /** AWS takes up to 90 s to act on a lowered size. */
-const PARKING_PATIENCE = 9;
+const PARKING_SETTLE_PERIODS = 9;
 
 export const awsLedgerOf = ({ aws, target }: Ledger): AwsLedger => aws ?? { desired: target };
 
@@ -44,16 +44,19 @@ function remember(
   return withAws(ledger, { former });
 }
 
-/** Enters a call that is about to be sent. */
+/** Records a call that is about to be sent. */
 export function openCall(ledger: Ledger, call: SizeCall, clock: Moment): Ledger {
+  const retry =
+    ledger.removals.some(({ id, state }) => state === "Unconfirmed" && call.ids.includes(id)) || undefined;
   const sent = changeRemovals(ledger, call.ids, {
-    step: "sent",
+    state: call.byId ? "Terminating" : "Parking",
     sentAt: call.at,
-    parking: !call.byId || undefined,
   });
   // A raise that this one repeats may yet show.
   const earlier = ledger.aws?.call;
-  return withAws(earlier ? remember(sent, { values: [earlier.to] }, clock) : sent, { call });
+  return withAws(earlier ? remember(sent, { values: [earlier.to] }, clock) : sent, {
+    call: { ...call, retry },
+  });
 }
 
 export function confirmCall(ledger: Ledger, clock: Moment): Ledger {
@@ -67,12 +70,11 @@ export function confirmCall(ledger: Ledger, clock: Moment): Ledger {
   return remember(cleared, { values: [call.from] }, clock);
 }
 
-/** The call did not take effect or, if `unsure`, has not been seen to. */
-export function dropCall(ledger: Ledger, unsure: boolean): Ledger {
-  const { ids = [], byId = false } = ledger.aws?.call ?? {};
-  const undone = { step: "drained", sentAt: undefined, parking: undefined } as const;
-  const fields = unsure && byId ? { ...undone, unsure } : undone;
-  return withAws(changeRemovals(ledger, ids, fields), { call: undefined });
+/** The call did not take effect or, if `unconfirmed`, has not been seen to. */
+export function dropCall(ledger: Ledger, unconfirmed: boolean): Ledger {
+  const { ids = [], byId, retry } = ledger.aws?.call ?? {};
+  const state = retry || (unconfirmed && byId) ? "Unconfirmed" : "Drained";
+  return withAws(changeRemovals(ledger, ids, { state, sentAt: undefined }), { call: undefined });
 }
 
 /** Settles a call whose reply we never saw. It stays open while the reading could still be catching up. */
@@ -88,15 +90,17 @@ function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string
   return desired === call.to && call.to !== call.from ? confirmCall(ledger, clock) : dropCall(ledger, true);
 }
 
-/** Notes the machines that have left, and takes another way with those that should have by now. */
+/** Marks the machines that have left as `Gone`, and those that should have left by now as `Unconfirmed`. */
 function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Moment): Ledger {
   let next = ledger;
-  for (const { id, step, sentAt = 0, parking, left } of ledger.removals) {
-    if (step !== "sent" || left || ledger.aws?.call?.ids.includes(id)) continue;
-    if (!members.has(id)) next = changeRemovals(remember(next, { ids: [id] }, clock), [id], { left: true });
-    else if (clock.now > sentAt + clock.settleMs * (parking ? PARKING_PATIENCE : 1)) {
+  for (const { id, state, sentAt = 0 } of ledger.removals) {
+    const parking = state === "Parking";
+    if ((!parking && state !== "Terminating") || ledger.aws?.call?.ids.includes(id)) continue;
+    if (!members.has(id))
+      next = changeRemovals(remember(next, { ids: [id] }, clock), [id], { state: "Gone" });
+    else if (clock.now > sentAt + clock.settleMs * (parking ? PARKING_SETTLE_PERIODS : 1)) {
       // The size has fallen for it already.
-      next = changeRemovals(next, [id], { step: "drained", extra: false, unsure: true, parking: undefined });
+      next = changeRemovals(next, [id], { state: "Unconfirmed", surge: false });
     }
   }
   return next;
@@ -113,7 +117,7 @@ function noteEdit(ledger: Ledger, { size, rollingOut }: AwsReading, clock: Momen
   });
 }
 
-/** How many machines the desired capacity stands for, those that we have let go aside. */
+/** How many machines the desired capacity stands for, without those that AWS has been asked to remove. */
 function placesIn({ removals }: Ledger, { size, machines }: Omit<AwsReading, "rollingOut">): number {
   const sent = new Set(removals.filter((one) => !isUnsent(one)).map(({ id }) => id));
   return inMachines(

@@ -9,10 +9,10 @@ import {
 import type { Nodegroup } from "@aws-sdk/client-eks";
 import type { Held } from "../../../api/held.ts";
 import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from "../../../api/node-group.ts";
+import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import { batched } from "../../../runtime/batch.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
-import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import type { Aws } from "./clients.ts";
 import { clustersOf } from "./clusters.ts";
 import { EksNodeGroups } from "./eks-node-group.ts";
@@ -96,6 +96,8 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       ...(isCondemned(instance, asg)
         ? { state: "leaving", cloudState: "Unhealthy" }
         : { state: stateOf(cloudState), cloudState }),
+      inLaunchHook: /^Pending:(Wait|Proceed)$/.test(cloudState) || undefined,
+      shutDown: cloudState === "Warmed:Stopped" || undefined,
       weight: weights && weightOf(instance, asg),
       instanceType: instance.InstanceType,
       outdated: isOutdated(instance, asg, launch) || undefined,

@@ -1,33 +1,14 @@
 import type { NodeGroupStatus } from "../../../api/node-group.ts";
-import { mayHaveActed } from "../client/errors.ts";
-import type { AwsGroup } from "../client/group.ts";
-import {
-  type GroupTag,
-  MAX_GROUP_TAGS_PER_CALL,
-  removeGroupTags,
-  setGroupTags,
-} from "../client/tags.ts";
 import { chunks } from "../../../runtime/collections.ts";
-import type { Pass } from "../../../controller/nodegroup/pass.ts";
+import { mayHaveActed } from "../client/errors.ts";
+import { type GroupTag, MAX_GROUP_TAGS_PER_CALL, removeGroupTags, setGroupTags } from "../client/tags.ts";
+import type { AwsCall, AwsContext, AwsState } from "../context.ts";
 import type { GroupPlan } from "./group-plan.ts";
 import type { RecentWrites } from "./recent-writes.ts";
 
 /** As the status stores a list of keys. */
 export const asRecord = (keys: readonly string[]): string[] | undefined =>
   keys.length > 0 ? [...new Set(keys)].sort() : undefined;
-
-/** A key is recorded before it is set, so that no crash leaves a tag that we do not know to be ours. */
-async function setOwned(pass: Pass<AwsGroup>, tags: [string, GroupTag][]): Promise<void> {
-  const before = pass.status.ownedTags ?? [];
-  await pass.save({ ownedTags: asRecord([...before, ...tags.map(([key]) => key)]) });
-  try {
-    await setGroupTags(pass.term.aws, pass.cloud.name, tags);
-  } catch (error) {
-    // The key may hold someone else's value still, which would not be ours to remove.
-    if (!mayHaveActed(error)) await pass.amend(() => ({ ownedTags: asRecord(before) }));
-    throw error;
-  }
-}
 
 function disown(
   { ownedTags = [], staleInstanceTags = [] }: NodeGroupStatus,
@@ -40,20 +21,36 @@ function disown(
 }
 
 /** Removes first, so that a key can be swapped for another on a full group. Safe to stop at any point. */
-export async function writeGroupTags(
-  pass: Pass<AwsGroup>,
+export function groupTagCalls(
+  { aws, clock, dryRun }: AwsContext,
+  { cloud, timings }: AwsState,
   plan: GroupPlan,
   recent: RecentWrites,
-): Promise<void> {
-  const { aws, dryRun } = pass.term;
-  const shownBy = (): number => (dryRun ? Infinity : performance.now() + pass.timings.settleMs);
-  for (const keys of chunks(plan.remove, MAX_GROUP_TAGS_PER_CALL)) {
-    await removeGroupTags(aws, pass.cloud.name, keys);
-    for (const key of keys) recent.note(key, undefined, shownBy());
-  }
-  if (plan.dropped.length > 0) await pass.amend(({ status = {} }) => disown(status, plan.dropped));
-  for (const tags of chunks(plan.set, MAX_GROUP_TAGS_PER_CALL)) {
-    await setOwned(pass, tags);
-    for (const [key, tag] of tags) recent.note(key, tag, shownBy());
-  }
+): AwsCall[] {
+  const shownBy = (): number => (dryRun ? Infinity : clock.now() + timings.settleMs);
+  const remove: AwsCall = async () => {
+    for (const keys of chunks(plan.remove, MAX_GROUP_TAGS_PER_CALL)) {
+      await removeGroupTags(aws, cloud.name, keys);
+      for (const key of keys) recent.note(key, undefined, shownBy());
+    }
+    return plan.dropped.length > 0 ? { record: ({ status = {} }) => disown(status, plan.dropped) } : {};
+  };
+  const set =
+    (tags: [string, GroupTag][]): AwsCall =>
+    async ({ status: { ownedTags: before = [] } }) => {
+      const send: AwsCall = async () => {
+        try {
+          await setGroupTags(aws, cloud.name, tags);
+        } catch (error) {
+          if (mayHaveActed(error)) throw error;
+          // The key may still have someone else's value, which would not be ours to remove.
+          return { record: () => ({ ownedTags: asRecord(before) }), error };
+        }
+        for (const [key, tag] of tags) recent.note(key, tag, shownBy());
+        return {};
+      };
+      // A key is recorded before it is set, so that no crash leaves a tag that we do not know to be ours.
+      return { status: { ownedTags: asRecord([...before, ...tags.map(([key]) => key)]) }, calls: [send] };
+    };
+  return [remove, ...chunks(plan.set, MAX_GROUP_TAGS_PER_CALL).map(set)];
 }

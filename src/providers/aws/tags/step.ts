@@ -1,16 +1,17 @@
 import { CONDITIONS } from "../../../api/conditions.ts";
+import { batched } from "../../../runtime/batch.ts";
+import type { SubReconciler } from "../../provider.ts";
 import { describeInstances, MAX_FILTER_VALUES } from "../client/describe-instances.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { LaunchSettingsCache } from "../client/launch-settings.ts";
 import { showsTagsInMetadata } from "../client/metadata-tags.ts";
-import { batched } from "../../../runtime/batch.ts";
-import type { LeaderContext } from "../../context.ts";
-import type { Step } from "../../provider.ts";
+import type { AwsContext } from "../context.ts";
 import { GroupTagger, type TaggerOptions } from "./group-tagger.ts";
 
 export type TagSettings = Pick<TaggerOptions, "defaultTags" | "managedTags">;
 
-export function tagStep({ aws, cache, signal }: LeaderContext, settings: TagSettings): Step<AwsGroup> {
+export function tagReconciler(context: AwsContext, settings: TagSettings): SubReconciler<AwsGroup> {
+  const { aws, cache, signal } = context;
   const launchSettings = new LaunchSettingsCache(aws);
   const options: TaggerOptions = {
     ...settings,
@@ -29,11 +30,11 @@ export function tagStep({ aws, cache, signal }: LeaderContext, settings: TagSett
 
   return {
     condition: CONDITIONS.tags,
-    run(pass) {
-      const { uid } = pass.group.metadata;
-      const tagger = taggers.get(uid) ?? new GroupTagger(options);
+    plan(state) {
+      const { uid } = state.group.metadata;
+      const tagger = taggers.get(uid) ?? new GroupTagger(context, options);
       taggers.set(uid, tagger);
-      return tagger.run(pass);
+      return tagger.plan(state);
     },
   };
 }

@@ -1,6 +1,6 @@
+import { type Condition, conditionFalse, conditionTrue } from "../../../api/conditions.ts";
 import { MAX_TAGS } from "../../../api/node-group-spec.ts";
 import { someOf } from "../../../runtime/words.ts";
-import { type Condition, conditionTrue, conditionFalse } from "../../../controller/nodegroup/conditions.ts";
 import { changedKeys, type GroupPlan } from "./group-plan.ts";
 
 const SOURCES = "spec.aws.additionalTags or --default-tags";
@@ -14,10 +14,10 @@ export const tooManyTags = (name: string, { excess }: GroupPlan): Condition =>
       `No tags were changed. Remove ${excess} from ${SOURCES}, or from the group.`,
   );
 
-export const heldByPause = (plan: GroupPlan): Condition =>
+export const paused = (plan: GroupPlan): Condition =>
   conditionFalse(
     "Paused",
-    `These tags differ from the spec: ${some(changedKeys(plan))}. Unset spec.paused to mend them.`,
+    `These tags differ from the spec: ${some(changedKeys(plan))}. Unset spec.paused to update them.`,
   );
 
 /** How things stand once the plan is carried out. `full` are the instances that had no room. */

@@ -1,5 +1,5 @@
-// Works out what we hold in an Auto Scaling group. The NodeGroup's status can be lost, or restored from a backup,
-// and the group's tags can be another cluster's, or left over. So neither is believed against the group itself.
+// Works out what we have set on an Auto Scaling group. The NodeGroup's status can be lost, or restored from a backup,
+// and the group's tags can be another cluster's, or left over. So both are checked against the group itself.
 
 import type { Held } from "../../../api/held.ts";
 import type { CloudMachine, NodeGroup } from "../../../api/node-group.ts";
@@ -9,32 +9,32 @@ import { type Holder, heldOn, laterTags } from "../client/held-tags.ts";
 import { hooksIfAllowed, isOurHook } from "../client/hooks.ts";
 import { showsProtection } from "../client/protection.ts";
 
-export interface Witness {
+export interface Lookup {
   aws: Aws;
   /** Empty where it is not known. */
   cluster: string;
   hasNode(machine: CloudMachine): boolean;
 }
 
-export interface Recalled {
+export interface Recovered {
   held: Held;
   /** Nothing shows that the group serves this cluster, so what is set on it is not ours to undo. */
   foreign: boolean;
 }
 
 /** A group with no machine in service has only the names in its tag to go by. */
-function servesUs({ cluster, hasNode }: Witness, cloud: AwsGroup, name: string, by?: Holder): boolean {
+function servesUs({ cluster, hasNode }: Lookup, cloud: AwsGroup, name: string, by?: Holder): boolean {
   if (cloud.machines.some(hasNode)) return true;
   if (cloud.machines.some(({ state }) => state === "running")) return false;
   return !by || (by.group === name && (!cluster || !by.cluster || by.cluster === cluster));
 }
 
-/** Our hooks are told by their names. Undefined where we may not look. */
-const hasOurHooks = async ({ aws }: Witness, { name }: AwsGroup): Promise<boolean | undefined> =>
+/** Our hooks are recognised by their names. Undefined where we may not look. */
+const hasOurHooks = async ({ aws }: Lookup, { name }: AwsGroup): Promise<boolean | undefined> =>
   (await hooksIfAllowed(aws, name))?.some(isOurHook);
 
-/** What the group bears out of a record that may be out of date. `hooked` is undefined where we may not look. */
-function borneOut(held: Held, { asg }: AwsGroup, hooked: boolean | undefined): Held {
+/** The part of a possibly outdated record that the group confirms. `hooked` is undefined where we may not look. */
+function confirmed(held: Held, { asg }: AwsGroup, hooked: boolean | undefined): Held {
   return {
     ...held,
     hooks: (hooked ?? held.hooks) || undefined,
@@ -44,27 +44,26 @@ function borneOut(held: Held, { asg }: AwsGroup, hooked: boolean | undefined): H
   };
 }
 
-/** We remove our tags when we let go. Only our hooks can show that it was someone else who removed them. */
+/** We remove our tags when we release a group. Only our hooks can show that it was someone else who removed them. */
 function withoutTags(stored: Held, cloud: AwsGroup, hooked: boolean | undefined, restored: boolean): Held {
   if (hooked) return { ...stored, hooks: true };
-  return restored ? {} : borneOut(stored, cloud, hooked);
+  return restored ? {} : confirmed(stored, cloud, hooked);
 }
 
-export async function recallHeld(witness: Witness, cloud: AwsGroup, group: NodeGroup): Promise<Recalled> {
+export async function recoverHeld(lookup: Lookup, cloud: AwsGroup, group: NodeGroup): Promise<Recovered> {
   const { name, uid } = group.metadata;
   const stored = group.status?.held;
   const tagged = heldOn(cloud.asg);
   const later = laterTags(cloud.asg, stored);
   const restored = (stored?.taggedBy ?? uid) !== uid;
-  if (!servesUs(witness, cloud, name, tagged?.by) && (!stored || restored))
-    return { held: {}, foreign: true };
+  if (!servesUs(lookup, cloud, name, tagged?.by) && (!stored || restored)) return { held: {}, foreign: true };
 
   const held = later?.held ?? stored ?? {};
   const mayHaveHooks = held.hooks || held.protection || group.spec.aws?.warmPool;
-  const hooked = mayHaveHooks ? await hasOurHooks(witness, cloud) : undefined;
+  const hooked = mayHaveHooks ? await hasOurHooks(lookup, cloud) : undefined;
   const settle = (): Held => {
     // Another NodeGroup uses the pool as it stands.
-    if (later) return borneOut({ ...held, pool: held.pool && later.by.group === name }, cloud, hooked);
+    if (later) return confirmed({ ...held, pool: held.pool && later.by.group === name }, cloud, hooked);
     if (held.taggedBy && !tagged) return withoutTags(held, cloud, hooked, restored);
     // A reading may not show yet the hooks that we have just set.
     return { ...held, hooks: held.hooks || hooked || undefined };

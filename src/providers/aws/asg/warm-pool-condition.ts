@@ -1,14 +1,14 @@
-// What there is to say of a pool whose settings are as declared.
+// The condition of a warm pool whose settings are as declared.
 
+import { type Condition, conditionFalse, conditionTrue } from "../../../api/conditions.ts";
+import { count } from "../../../runtime/words.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
 import { losesImagesOnStop } from "../bootgate/local-disks.ts";
+import type { Aws } from "../client/clients.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { isRootEncrypted } from "../client/image.ts";
 import type { PoolSettings } from "../client/warm-pool.ts";
-import { count } from "../../../runtime/words.ts";
-import { type Condition, conditionTrue, conditionFalse } from "../../../controller/nodegroup/conditions.ts";
 import { isBottlerocket } from "./protection.ts";
-import type { AwsPass } from "./size-calls.ts";
 
 export function lostImages({ launch }: AwsGroup, { state }: PoolSettings): Condition | undefined {
   if (state === "Running" || !losesImagesOnStop(launch?.userData ?? "")) return undefined;
@@ -22,10 +22,10 @@ const countIn = ({ machines }: AwsGroup, state: string): number =>
   machines.filter(({ cloudState }) => cloudState === state).length;
 
 /** AWS stops a member that it cannot hibernate, and says nothing. */
-async function cannotHibernate({ term, cloud }: AwsPass): Promise<Condition | undefined> {
+async function cannotHibernate(aws: Aws, cloud: AwsGroup): Promise<Condition | undefined> {
   if (!cloud.launch || countIn(cloud, "Warmed:Hibernated") > 0) return undefined;
   const stopped = countIn(cloud, "Warmed:Stopped");
-  const encrypted = await isRootEncrypted(term.aws, cloud.launch);
+  const encrypted = await isRootEncrypted(aws, cloud.launch);
   if (encrypted !== false && stopped === 0) return undefined;
   const seen =
     stopped > 0 ? `AWS has stopped ${count(stopped, "member")} of the pool, and hibernated none. ` : "";
@@ -39,10 +39,9 @@ async function cannotHibernate({ term, cloud }: AwsPass): Promise<Condition | un
   );
 }
 
-export async function poolFinding(pass: AwsPass, declared: PoolSettings): Promise<Condition> {
-  const { cloud } = pass;
+export async function poolCondition(aws: Aws, cloud: AwsGroup, declared: PoolSettings): Promise<Condition> {
   const hibernates = declared.state === "Hibernated";
-  const fault = lostImages(cloud, declared) ?? (hibernates ? await cannotHibernate(pass) : undefined);
+  const fault = lostImages(cloud, declared) ?? (hibernates ? await cannotHibernate(aws, cloud) : undefined);
   if (fault) return fault;
   const notes = ["The warm pool is as declared."];
   const stopped = hibernates ? countIn(cloud, "Warmed:Stopped") : 0;
