@@ -1,8 +1,8 @@
 // What `helm install` accepts. Unknown keys are refused, so that a misspelt value cannot pass for a default.
 
 import { z } from "zod";
-import { flagOf } from "../src/cli/command.ts";
 import { loadCommand } from "../src/cli/commands.ts";
+import { flagOf } from "../src/runtime/settings.ts";
 
 const object = z.strictObject;
 const text = z.string();

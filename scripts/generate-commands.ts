@@ -1,5 +1,6 @@
-import { type CommandSpec, flagOf, variablesOf } from "../src/cli/command.ts";
+import { type CommandSpec, variablesOf } from "../src/cli/command.ts";
 import { COMMANDS } from "../src/cli/commands.ts";
+import { flagOf } from "../src/runtime/settings.ts";
 import { code, prose, table } from "./generate-markdown.ts";
 
 const INTRODUCTION = `# Commands

@@ -1,24 +1,21 @@
 import { parseProviderId } from "../api/provider-id.ts";
 import { recordOf } from "../api/retirement.ts";
+import type { Identity, Source } from "../providers/metadata-source.ts";
 import { Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
-import type { LabelOptions } from "./own-node.ts";
 import { Responder, type ResponderParts } from "./responder.ts";
-import type { Identity, Machine, Source } from "../providers/metadata-source.ts";
 
 export interface AgentParts extends ResponderParts {
-  machine: Machine;
-  /** Absent: the agent sets no labels. */
-  labelling?: LabelOptions;
+  labelNode: boolean;
   /** Called for each failed read; `isNew` at the start of an outage. */
   onFailure(monitor: string, error: unknown, isNew: boolean): void;
 }
 
 const RETRY_MS = SECOND;
-const STOP_PATIENCE_MS = 3 * SECOND;
+const SHUTDOWN_WAIT_MS = 3 * SECOND;
 
-/** Follows each source of this machine on its own, so that one that fails or hangs delays no other. */
+/** Polls each source of this machine on its own, so that one that fails or hangs delays no other. */
 export class Agent {
   readonly #parts: AgentParts;
   readonly #responder: Responder;
@@ -34,7 +31,7 @@ export class Agent {
     const { machine, own, log } = this.#parts;
     const identityOutage = new Outage(log, "Reading this machine's identity");
     await this.#identify(identityOutage);
-    for (const source of machine.sources) void this.#follow(source, stop);
+    for (const source of machine.sources) void this.#poll(source, stop);
     log.info(
       { node_name: own.name, monitors: machine.sources.map(({ monitor }) => monitor) },
       "Agent started",
@@ -43,12 +40,12 @@ export class Agent {
     while (!stop.aborted) {
       const wake = childController(stop);
       own.informer.onChange(() => wake.abort(), wake.signal);
-      const tended = await own.tend(this.#identity, this.#parts.labelling, stop);
-      await sleep(tended && this.#identity ? Infinity : 2 * RETRY_MS, wake.signal);
+      const inSync = await own.reconcile(this.#identity, this.#parts, stop);
+      await sleep(inSync && this.#identity ? Infinity : 2 * RETRY_MS, wake.signal);
       wake.abort();
       if (!this.#identity && !stop.aborted) await this.#identify(identityOutage);
     }
-    await this.#windDown();
+    await this.#shutDown();
   }
 
   async #identify(outage: Outage): Promise<void> {
@@ -60,15 +57,15 @@ export class Agent {
     }
   }
 
-  /** A notice must not wait for the identity, so the Node's word stands in for it. */
+  /** A notice must not wait for the identity, so what the Node says stands in for it. */
   #instanceId(): string {
     const { node } = this.#parts.own;
-    const machine = parseProviderId(node?.spec?.providerID);
-    const stated = machine?.cloud === "aws" ? machine.id : undefined;
+    const { id = "" } = parseProviderId(node?.spec?.providerID) ?? {};
+    const stated = this.#parts.machine.instanceIdPattern.test(id) ? id : undefined;
     return this.#identity?.instanceId ?? stated ?? (node && recordOf(node, "agent")?.instanceId) ?? "";
   }
 
-  async #follow(source: Source, stop: AbortSignal): Promise<void> {
+  async #poll(source: Source, stop: AbortSignal): Promise<void> {
     const { monitor, reason, intervalMs } = source;
     const outage = new Outage(this.#parts.log, monitor);
     while (!stop.aborted) {
@@ -87,9 +84,9 @@ export class Agent {
   }
 
   /** The next agent resumes a drain, except on a preempted VM, whose own shutdown is what stops us. */
-  async #windDown(): Promise<void> {
+  async #shutDown(): Promise<void> {
     const waits = this.#responder.underWay().map(({ notice: { reason, deadline = 0 }, done }) => {
-      const ms = reason === "Preemption" ? deadline - Date.now() : STOP_PATIENCE_MS;
+      const ms = reason === "Preemption" ? deadline - this.#parts.clock.now() : SHUTDOWN_WAIT_MS;
       return Promise.race([done, sleep(ms)]);
     });
     await Promise.all(waits);

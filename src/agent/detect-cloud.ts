@@ -1,17 +1,19 @@
+import type { CloudName } from "../api/node-group.ts";
 import { parseProviderId } from "../api/provider-id.ts";
+import type { LocalMachine } from "../providers/metadata-source.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { OwnNode } from "./own-node.ts";
-import type { Machine } from "../providers/metadata-source.ts";
 
-export type Cloud = "aws" | "gcp";
-
-/** By the Node's providerID, or while it has none of either cloud, by which of `candidates` answers. */
+/** By the Node's providerID, or while it has none, by which metadata service answers. */
 export async function detectCloud(
   own: OwnNode,
-  candidates: Machine[],
+  machines: LocalMachine[],
   { log, signal }: { log: Log; signal: AbortSignal },
-): Promise<Cloud | undefined> {
+): Promise<CloudName | undefined> {
+  // If the user gave an address, no default address is tried.
+  const given = machines.filter(({ isAddressGiven }) => isAddressGiven);
+  const candidates = given.length > 0 ? given : machines;
   const outage = new Outage(log, "Finding out which cloud this is (--cloud says it outright)");
   while (!signal.aborted) {
     const stated = parseProviderId(own.node?.spec?.providerID)?.cloud;

@@ -6,20 +6,16 @@ import { recordOf } from "../api/retirement.ts";
 import type { KubeClient, Patch } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
 import { NODES } from "../kube/resources.ts";
+import type { Identity, LocalMachine } from "../providers/metadata-source.ts";
 import { liftMarks } from "../retirement/marks.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
-import type { Identity } from "../providers/metadata-source.ts";
 
-export interface LabelOptions {
-  eksctl: boolean;
-}
-
-const PATIENCE_MS = 2 * SECOND;
+const API_WAIT_MS = 2 * SECOND;
 
 /** The Node of that name, or else the one that has it for a hostname, as the termination handler allows. */
 async function resolveName(kube: KubeClient, name: string): Promise<string> {
-  const options = { timeoutMs: PATIENCE_MS };
+  const options = { timeoutMs: API_WAIT_MS };
   try {
     if (await kube.get(NODES, name, options)) return name;
     const labelSelector = `kubernetes.io/hostname in (${name.slice(0, 63)},${name.split(".")[0]})`;
@@ -36,15 +32,14 @@ function factsOf(node: Node, identity: Identity | undefined): MachineFacts | und
   const providerId = node.spec?.providerID;
   const machine = providerId ? parseProviderId(providerId) : identity;
   if (!machine) return undefined;
-  // Compute Engine's API tells more kinds of VM apart than its metadata server does.
-  const isKnownBetter = machine.cloud === "gcp" && node.metadata.labels?.[LABELS.lifecycle] !== undefined;
-  return { cloud: machine.cloud, id: machine.id, lifecycle: isKnownBetter ? undefined : identity?.lifecycle };
+  const keepLabel =
+    identity?.isLifecycleApproximate && node.metadata.labels?.[LABELS.lifecycle] !== undefined;
+  return { cloud: machine.cloud, id: machine.id, lifecycle: keepLabel ? undefined : identity?.lifecycle };
 }
 
 /** A VM that is recreated under its old name inherits the Node, with marks that were not meant for it. */
-function liftInheritedMarks(node: Node, { instanceId }: Identity): Patch | undefined {
-  const isInherited = (recordedId = ""): boolean =>
-    /^(i-\w+|\d+)$/.test(recordedId) && recordedId !== instanceId;
+function liftInheritedMarks(node: Node, { instanceId }: Identity, idPattern: RegExp): Patch | undefined {
+  const isInherited = (recordedId = ""): boolean => idPattern.test(recordedId) && recordedId !== instanceId;
   const owners = (["agent", "controller"] as const).filter((owner) =>
     isInherited(recordOf(node, owner)?.instanceId),
   );
@@ -70,7 +65,7 @@ export class OwnNode {
   static async watch(name: string, kube: KubeClient, log: Log, signal: AbortSignal): Promise<OwnNode> {
     const own = new OwnNode(await resolveName(kube, name), kube, log);
     void own.informer.run(signal);
-    await Promise.race([own.informer.ready, sleep(PATIENCE_MS, signal)]);
+    await Promise.race([own.informer.ready, sleep(API_WAIT_MS, signal)]);
     if (own.isAbsent) log.warn(`There is no Node ${name} yet. If none comes, check --node-name`);
     return own;
   }
@@ -83,19 +78,20 @@ export class OwnNode {
     return this.informer.state === "current" && !this.node;
   }
 
-  /** Brings labels and inherited marks in line. False if that failed, and should be tried again. */
-  async tend(
+  /** Sets labels and removes inherited marks. False if that failed, and should be tried again. */
+  async reconcile(
     identity: Identity | undefined,
-    labelling: LabelOptions | undefined,
+    { machine, labelNode }: { machine: LocalMachine; labelNode: boolean },
     signal: AbortSignal,
   ): Promise<boolean> {
     const relabel = (node: Node): Patch | undefined => {
-      const facts = labelling && factsOf(node, identity);
-      const labels = facts ? labelChanges(node, facts, labelling) : {};
+      const facts = labelNode && factsOf(node, identity);
+      const labels = facts ? labelChanges(node, facts, machine.labelOptions) : {};
       return Object.keys(labels).length > 0 ? { metadata: { labels } } : undefined;
     };
+    const unmark = (node: Node) => identity && liftInheritedMarks(node, identity, machine.instanceIdPattern);
     try {
-      for (const change of [(node: Node) => identity && liftInheritedMarks(node, identity), relabel]) {
+      for (const change of [unmark, relabel]) {
         const known = this.node;
         if (known && !this.#kube.dryRun)
           this.informer.observe(await this.#kube.update(NODES, this.name, change, { known, signal }));

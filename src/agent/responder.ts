@@ -1,19 +1,19 @@
 import type { Node } from "../api/objects.ts";
 import { type RecordedNotice, type RetirementReason, recordOf } from "../api/retirement.ts";
+import type { LocalMachine, Reading } from "../providers/metadata-source.ts";
 import { recordedNotice } from "../retirement/marks.ts";
-import { fromRecorded, type Notice, type Outcome, type Steps } from "../retirement/notice.ts";
+import { fromRecorded, type Notice, type Outcome } from "../retirement/notice.ts";
 import type { Retirer } from "../retirement/retirer.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
-import { MINUTE, SECOND, sleep } from "../runtime/time.ts";
+import { type Clock, MINUTE, SECOND, sleep } from "../runtime/time.ts";
 import type { OwnNode } from "./own-node.ts";
-import type { Reading } from "../providers/metadata-source.ts";
 
 export interface ResponderParts {
   own: OwnNode;
   retirer: Retirer;
-  /** `signal` aborts when the work on this notice has ended. */
-  stepsFor?(notice: Notice, signal: AbortSignal): Steps;
+  machine: LocalMachine;
+  clock: Clock;
   log: Log;
   signal: AbortSignal;
 }
@@ -23,12 +23,12 @@ interface Response {
   scope: AbortController;
   done: Promise<unknown>;
   /** When to start over, if the notice still stands. */
-  againAt: number;
+  retryAt: number;
 }
 
 const isWorthRepeating = ({ result }: Outcome): boolean => result === "gone" || result === "withdrawn";
 
-/** Turns what the sources keep saying into one retirement for each notice, and one withdrawal at its end. */
+/** Turns repeated readings into one retirement for each notice, and one withdrawal at its end. */
 export class Responder {
   readonly #parts: ResponderParts;
   readonly #responses = new Map<string, Response>();
@@ -48,10 +48,10 @@ export class Responder {
   }
 
   /** Returns at once. */
-  respond(about: Pick<Notice, "reason" | "instanceId" | "details">, { standing, isOver }: Reading): void {
+  respond(about: Pick<Notice, "reason" | "instanceId" | "details">, { active, isOver }: Reading): void {
     const nodeName = this.#parts.own.name;
-    for (const sighting of standing) {
-      this.#retire({ ...about, ...sighting, nodeName, details: { ...about.details, ...sighting.details } });
+    for (const notice of active) {
+      this.#retire({ ...about, ...notice, nodeName, details: { ...about.details, ...notice.details } });
     }
     const known = [
       ...[...this.#responses.values()]
@@ -62,7 +62,7 @@ export class Responder {
       ),
     ];
     for (const notice of known) {
-      if (!standing.some(({ eventId }) => eventId === notice.eventId) && isOver(notice))
+      if (!active.some(({ eventId }) => eventId === notice.eventId) && isOver(notice))
         void this.#withdraw(notice);
     }
   }
@@ -73,25 +73,25 @@ export class Responder {
   }
 
   #retire(notice: Notice): void {
-    const { own, retirer, stepsFor, signal } = this.#parts;
+    const { own, retirer, machine, clock, signal } = this.#parts;
     const known = this.#responses.get(notice.eventId);
     if (own.isAbsent || this.#withdrawing.has(notice.eventId)) return;
-    if (known && Date.now() < known.againAt) {
+    if (known && clock.now() < known.retryAt) {
       if (known.notice.deadline !== notice.deadline) retirer.reschedule(notice);
       known.notice = notice;
       return;
     }
     const scope = childController(signal);
-    const end = (againInMs: number): void => {
+    const end = (retryAfterMs: number): void => {
       scope.abort();
-      response.againAt = Date.now() + againInMs;
+      response.retryAt = clock.now() + retryAfterMs;
     };
-    const done = retirer.retire(notice, stepsFor?.(notice, scope.signal)).then(
+    const done = retirer.retire(notice, machine.stepsFor?.(notice, scope.signal)).then(
       (outcome) => end(isWorthRepeating(outcome) ? 2 * SECOND : Infinity),
-      // The retirer has said why.
+      // The retirer has logged the error.
       () => end(MINUTE),
     );
-    const response: Response = { notice, scope, done, againAt: Infinity };
+    const response: Response = { notice, scope, done, retryAt: Infinity };
     this.#responses.set(notice.eventId, response);
   }
 
@@ -119,7 +119,7 @@ export class Responder {
         previous &&
         recordedNotice(previous, "agent", eventId) &&
         !(node && recordedNotice(node, "agent", eventId));
-      if (isLost && response.scope.signal.aborted) response.againAt = 0;
+      if (isLost && response.scope.signal.aborted) response.retryAt = 0;
     }
   }
 }

@@ -1,18 +1,22 @@
 import { regionOfZone } from "./gce-marks.ts";
 import { LABELS } from "./marks.ts";
 import type { Node } from "./objects.ts";
-import { parseProviderId } from "./provider-id.ts";
+import { type ProviderId, parseProviderId } from "./provider-id.ts";
 import { ZONE } from "./well-known-labels.ts";
 
 /** What is known of a Node's machine. A fact that is left out changes no label. */
 export interface MachineFacts {
-  cloud: "aws" | "gcp";
+  cloud: ProviderId["cloud"];
   /** The EC2 instance id, or the GCE instance name. */
   id: string;
   /** `spot`, `on-demand`, or the cloud's own word for another kind. */
   lifecycle?: string;
   /** Null: known to be in no NodeGroup. */
   nodeGroup?: string | null;
+}
+
+export interface LabelOptions {
+  eksctl?: boolean;
 }
 
 const LABEL_VALUE = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
@@ -31,7 +35,7 @@ function topologyOf(node: Node): [string, string][] {
 export function labelChanges(
   node: Node,
   { cloud, id, lifecycle, nodeGroup }: MachineFacts,
-  { eksctl = true } = {},
+  { eksctl = true }: LabelOptions = {},
 ): Record<string, string | null> {
   const labels = node.metadata.labels ?? {};
   const wanted = new Map([

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import { messageOf, UsageError } from "../runtime/errors.ts";
-import type { Setting, Settings, Values } from "../runtime/settings.ts";
+import { flagOf, type Setting, type Settings, type Values } from "../runtime/settings.ts";
 
 export interface CommandSpec<S extends Settings = Settings> {
   /** With its arguments, in commander's notation: `interrupt <node>`. */
@@ -16,10 +16,6 @@ export interface CommandSpec<S extends Settings = Settings> {
 
 export function defineCommand<S extends Settings>(spec: CommandSpec<S>): CommandSpec {
   return spec;
-}
-
-export function flagOf(key: string, setting: Setting<unknown>): string {
-  return setting.flag ?? key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
 }
 
 /** The variables that set a flag; the first that is not empty counts. */

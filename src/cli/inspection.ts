@@ -11,8 +11,8 @@ import { type Sources, takeSurvey, watchEvents, watchStates } from "../report/su
 import { type Line, render } from "../report/terminal/lines.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { silentLog } from "../runtime/log.ts";
-import { sleep } from "../runtime/time.ts";
 import { text, toggle, type Values } from "../runtime/settings.ts";
+import { sleep, systemClock } from "../runtime/time.ts";
 import { clusterSettings, outputSetting } from "./shared-settings.ts";
 
 export const inspectionSettings = {
@@ -63,7 +63,7 @@ export async function inspect(values: InspectionValues): Promise<Inspection> {
   while (leases.state === "starting" || watchStates(sources).some(([, state]) => state === "starting")) {
     await sleep(10);
   }
-  return { kube, cache, survey: () => takeSurvey(sources, Date.now()) };
+  return { kube, cache, survey: () => takeSurvey(sources, systemClock.now()) };
 }
 
 const hasColour = (): boolean =>

@@ -2,11 +2,11 @@
 import { setFlagsFromString } from "node:v8";
 import { CommanderError } from "commander";
 import { checkCredentialFiles } from "../providers/credential-files.ts";
+import { CLOUDS } from "../providers/index.ts";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { VERSION } from "../runtime/version.ts";
 import { runCommand } from "./command.ts";
 import { COMMANDS, loadCommand } from "./commands.ts";
-import { commandForHandler } from "./handler-settings-mode.ts";
 
 const CALLS_A_CLOUD = new Set(["agent", "controller", "doctor", "release"]);
 
@@ -23,7 +23,9 @@ function keepMemorySmall(): void {
 }
 
 async function impliedCommand(words: string[]): Promise<string> {
-  const command = commandForHandler(words, process.env);
+  const [command] = Object.values(CLOUDS).flatMap(
+    (cloud) => cloud.impliedCommand?.(words, process.env) ?? [],
+  );
   if (command) return command;
   const [typed] = words;
   if (!typed || typed.startsWith("-")) throw new UsageError(`Name a command.\n\n${usage()}`);

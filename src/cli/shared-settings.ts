@@ -5,11 +5,6 @@ export const clusterSettings = {
   context: text("Kubeconfig context to use", "NAME"),
 };
 
-export const awsSettings = {
-  awsRegion: text("The AWS region; unset: as the SDK finds it", "REGION"),
-  awsEndpoint: text("Another endpoint for every AWS service", "URL"),
-};
-
 export const logSettings = {
   logLevel: choice("Least severe level to log", ["debug", "info", "warn", "error"], "info"),
   jsonLogging: toggle("Log JSON lines, all on standard error"),

@@ -8,16 +8,17 @@ import { collectionPath, LEASES, NODES } from "../kube/resources.ts";
 import type { Log } from "../runtime/log.ts";
 import { persist } from "../runtime/persist.ts";
 import { SECOND } from "../runtime/time.ts";
+import type { ControllerFlags } from "./settings.ts";
 
 export interface Leadership {
   readonly isLeader: boolean;
   /** Set where nothing keeps a second replica from leading too. Says why no group is sized, and the fix. */
   readonly noLease?: string;
-  /** Runs `lead` for each term of office, until `signal` aborts. */
-  run(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void>;
+  /** Runs `lead` each time this replica becomes the leader, until `signal` aborts. */
+  run(signal: AbortSignal, lead: (leaderSignal: AbortSignal) => Promise<void>): Promise<void>;
 }
 
-export interface ElectionSettings {
+interface ElectionSettings {
   name: string;
   namespace: string;
   leaseMs: number;
@@ -25,9 +26,9 @@ export interface ElectionSettings {
 }
 
 /** For a single replica, and for a dry run, which must not take the lease from a real one. */
-export const alone: Leadership = { isLeader: true, run: (signal, lead) => lead(signal) };
+const alone: Leadership = { isLeader: true, run: (signal, lead) => lead(signal) };
 
-export function elected(connection: Connection, { leaseMs, ...options }: ElectionSettings): Leadership {
+function elected(connection: Connection, { leaseMs, ...options }: ElectionSettings): Leadership {
   const identity = `${hostname()}_${randomBytes(4).toString("hex")}`;
   const leaseSeconds = Math.ceil(leaseMs / SECOND);
   return new LeaderElection(new KubeClient(connection), { ...options, identity, leaseSeconds });
@@ -50,7 +51,7 @@ async function isLeaseForbidden(
 }
 
 /** The termination handler's role has no Leases, and the handler itself holds no election. */
-export function electedIfAllowed(connection: Connection, settings: ElectionSettings): Leadership {
+function electedIfAllowed(connection: Connection, settings: ElectionSettings): Leadership {
   const { log, name, namespace } = settings;
   let chosen: Leadership | undefined;
   const noLease =
@@ -78,4 +79,19 @@ export function electedIfAllowed(connection: Connection, settings: ElectionSetti
       await chosen.run(signal, lead);
     },
   };
+}
+
+export function leadershipOf(
+  flags: ControllerFlags,
+  given: ReadonlySet<string>,
+  connection: Connection,
+  log: Log,
+): Leadership {
+  if (!flags.leaderElect || flags.dryRun) return alone;
+  return (given.has("leaderElect") ? elected : electedIfAllowed)(connection, {
+    name: flags.leaderElectLeaseName,
+    namespace: flags.leaderElectNamespace || connection.namespace,
+    leaseMs: flags.leaderElectLeaseDuration,
+    log,
+  });
 }

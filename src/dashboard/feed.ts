@@ -12,7 +12,7 @@ import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { View } from "./protocol.ts";
 
-interface ReplicaContext {
+export interface FeedContext {
   clusterName: string;
   dryRun: boolean;
   cache: ClusterCache;
@@ -30,11 +30,11 @@ export interface Frame {
 /** What the page shows, made on request and shared by all who look. No watch starts before the first request. */
 export class Feed {
   readonly frame: () => Frame;
-  readonly #replica: ReplicaContext;
+  readonly #replica: FeedContext;
   readonly #planned: () => Survey;
   #sources: Sources | undefined;
 
-  constructor(replica: ReplicaContext, sandbox: boolean) {
+  constructor(replica: FeedContext, sandbox: boolean) {
     this.#replica = replica;
     this.frame = paced((previous: Frame | undefined) => {
       const report = buildReport(this.#survey(), previous?.report);

@@ -2,9 +2,9 @@ import { nodeGroupCrd } from "../api/crd.ts";
 import type { KubeObject } from "../api/objects.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { resource } from "../kube/resources.ts";
-import { someOf } from "../runtime/words.ts";
+import { about, type Finding } from "../providers/checks.ts";
 import { VERSION } from "../runtime/version.ts";
-import { about, type Finding } from "./finding.ts";
+import { someOf } from "../runtime/words.ts";
 
 interface Schema {
   properties?: Record<string, Schema>;

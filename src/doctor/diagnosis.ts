@@ -1,30 +1,24 @@
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
-import type { Aws } from "../providers/aws/client/clients.ts";
-import type { Compute } from "../providers/gcp/client/compute.ts";
-import type { KubeClient } from "../kube/client.ts";
-import type { Gap, Problem, Report } from "../report/model.ts";
-import { checkAws } from "../providers/aws/doctor/checks.ts";
-import { checkCrd } from "./crd.ts";
-import { about, type Check, type Finding, type Severity } from "./finding.ts";
-import { checkGcp } from "../providers/gcp/doctor.ts";
 import {
-  checkInstallation,
-  checkMarkOnly,
   type Installation,
   isFound,
   readInstallation,
   readsQueue,
   settingOf,
-} from "./installation.ts";
-import { checkRights } from "./rights.ts";
-import { checkRivals } from "./rivals.ts";
+} from "../cluster/installation.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { about, type Check, type CloudCheck, type Finding, type Severity } from "../providers/checks.ts";
+import type { Gap, Problem, Report } from "../report/model.ts";
+import { checkConflicts } from "./conflicts.ts";
+import { checkCrd } from "./crd.ts";
+import { checkInstallation, checkMarkOnly } from "./installation.ts";
+import { checkRbac } from "./rbac.ts";
 
-export interface Patient {
+export interface DiagnosisOptions {
   kube: KubeClient;
   cache: ClusterCache;
   report: Report;
-  aws: Aws;
-  compute: Compute;
+  clouds: CloudCheck[];
   /** Empty: the controller's. */
   clusterName: string;
 }
@@ -37,7 +31,7 @@ export interface Diagnosis {
 }
 
 const WORST_FIRST: Severity[] = ["error", "warning", "skipped", "ok"];
-const UNSEEN: Installation = { agents: [], controllers: [], others: [] };
+const NOTHING_INSTALLED: Installation = { agents: [], controllers: [], others: [] };
 
 const CHECK_OF_REASON: Record<string, Check> = {
   PermissionDenied: "permissions",
@@ -65,19 +59,18 @@ export async function diagnose({
   kube,
   cache,
   report,
-  aws,
-  compute,
+  clouds,
   clusterName,
-}: Patient): Promise<Diagnosis> {
+}: DiagnosisOptions): Promise<Diagnosis> {
   const groups = cache.groups.list();
   const findings: Finding[] = [];
-  let installation = UNSEEN;
+  let installation = NOTHING_INSTALLED;
   try {
     installation = await readInstallation(kube);
     findings.push(
       ...checkInstallation(installation),
       ...checkMarkOnly(installation),
-      ...checkRivals(installation, groups),
+      ...checkConflicts(installation, groups),
     );
   } catch (error) {
     findings.push(about("install", "cluster").skipped(error));
@@ -86,9 +79,8 @@ export async function diagnose({
   const name = clusterName || (controller && settingOf(controller, "cluster-name"));
   const read = await Promise.all([
     checkCrd(kube, !isFound(installation) || installation.controllers.some((one) => !readsQueue(one))),
-    checkRights(kube, installation, groups),
-    checkAws({ aws, cache, installation, clusterName: name }),
-    checkGcp(compute, groups),
+    checkRbac(kube, installation, groups),
+    ...clouds.map((check) => check({ cache, installation, clusterName: name })),
   ]);
   findings.push(
     ...read.flat(),
@@ -96,9 +88,9 @@ export async function diagnose({
     ...report.gaps.flatMap((gap) => fromGap(gap, controller !== undefined || groups.length > 0)),
   );
   // The controller and this command can meet the same failure.
-  const said = ({ subject, message }: Finding): string => subject + message;
+  const keyOf = ({ subject, message }: Finding): string => subject + message;
   const distinct = findings.filter(
-    (one, index) => findings.findIndex((each) => said(each) === said(one)) === index,
+    (one, index) => findings.findIndex((each) => keyOf(each) === keyOf(one)) === index,
   );
   const rank = ({ severity }: Finding): number => WORST_FIRST.indexOf(severity);
   distinct.sort(

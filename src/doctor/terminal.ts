@@ -1,7 +1,7 @@
+import type { Finding, Severity } from "../providers/checks.ts";
 import { type Line, type Tone, table, toned } from "../report/terminal/lines.ts";
 import { count } from "../runtime/words.ts";
 import type { Diagnosis } from "./diagnosis.ts";
-import type { Finding, Severity } from "./finding.ts";
 
 const TONES: Record<Severity, Tone> = { error: "red", warning: "yellow", skipped: "dim", ok: "green" };
 

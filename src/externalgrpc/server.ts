@@ -18,7 +18,7 @@ export interface ServerOptions {
   gpuLabel: string;
 }
 
-type ServerDeps = ProviderDeps & { registry: Registry; signal: AbortSignal };
+export type ServerDeps = ProviderDeps & { registry: Registry; signal: AbortSignal };
 
 /** cluster-autoscaler waits 5 s for an answer. Work is called off first, so that it may still report success. */
 const WORK_MS = 3 * SECOND;

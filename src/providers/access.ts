@@ -1,8 +1,9 @@
+import type { CloudName } from "../api/node-group.ts";
 import type { Log } from "../runtime/log.ts";
 import { type Clock, systemClock } from "../runtime/time.ts";
 
 export interface CloudCallReport {
-  cloud: "aws" | "gcp";
+  cloud: CloudName;
   /** The IAM action or permission. */
   action: string;
   ms: number;
@@ -10,7 +11,7 @@ export interface CloudCallReport {
   error?: string;
 }
 
-/** What every cloud client is held to. */
+/** What every cloud client needs, and the checks on its writes. */
 export interface CloudAccess {
   log: Log;
   clock: Clock;

@@ -1,13 +1,12 @@
 import type { Registry } from "prom-client";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { GroupRecords } from "../cluster/records.ts";
-import type { CloudAccess } from "./access.ts";
-import type { Aws } from "./aws/client/clients.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
 import type { Retirer } from "../retirement/retirer.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
+import type { CloudAccess } from "./access.ts";
 
 /** What every replica has, leader or not. */
 export interface ReplicaContext {
@@ -25,11 +24,10 @@ export interface ReplicaContext {
   registry: Registry;
   /** Cloud writes are refused unless this replica leads. */
   access: CloudAccess;
-  aws: Aws;
   signal: AbortSignal;
 }
 
-/** One term of office. `kube` and `records` refuse to write, and `signal` aborts, once it is over. */
+/** Valid while this replica leads. Afterwards `signal` aborts, and `kube` and `records` refuse to write. */
 export interface LeaderContext extends ReplicaContext {
   retirer: Retirer;
   /** Why this replica must size no group, where it leads without a Lease. */

@@ -1,3 +1,4 @@
+import type { Log } from "./log.ts";
 import { parseDuration } from "./time.ts";
 
 /** One flag and its environment variable. A table of these gives the parser, `--help` and the reference. */
@@ -21,6 +22,17 @@ export interface Setting<T> {
 
 export type Settings = Record<string, Setting<unknown>>;
 export type Values<S extends Settings> = { [Key in keyof S]: S[Key]["default"] };
+
+export function flagOf(key: string, setting: Setting<unknown>): string {
+  return setting.flag ?? key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+}
+
+/** One warning for each of `settings` that the user set. */
+export function warnUnused(settings: Settings, given: ReadonlySet<string>, why: string, log: Log): void {
+  for (const [key, setting] of Object.entries(settings)) {
+    if (given.has(key)) log.warn(`--${flagOf(key, setting)} has no effect: ${why}`);
+  }
+}
 
 const TRUE = new Set(["1", "t", "T", "true", "TRUE", "True"]);
 const FALSE = new Set(["0", "f", "F", "false", "FALSE", "False"]);

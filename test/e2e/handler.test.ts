@@ -3,10 +3,11 @@
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
 import { recordOf } from "../../src/api/retirement.ts";
-import { flagOf, variablesOf } from "../../src/cli/command.ts";
+import { variablesOf } from "../../src/cli/command.ts";
 import { command as agent } from "../../src/cli/commands/agent.ts";
 import { command as controller } from "../../src/cli/commands/controller.ts";
 import { EVENTS } from "../../src/kube/resources.ts";
+import { flagOf } from "../../src/runtime/settings.ts";
 import { createEventQueue, HANDLER } from "../../src/sandbox/termination-handler.ts";
 import { followDrains } from "../support/drains.ts";
 import { eventually, pod, useSandbox } from "../support/sandbox.ts";

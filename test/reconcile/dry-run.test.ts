@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { NODE_GROUPS } from "../../src/kube/resources.ts";
+import { Aws } from "../../src/providers/aws/client/clients.ts";
 import { Discoverer } from "../../src/providers/aws/discovery/discoverer.ts";
 import { parseSelectors } from "../../src/providers/aws/discovery/selector.ts";
-import { NODE_GROUPS } from "../../src/kube/resources.ts";
 import { explainNode } from "../../src/report/explain-node.ts";
 import { buildReport } from "../../src/report/report.ts";
 import { takeSurvey } from "../../src/report/surveyor.ts";
@@ -55,7 +56,10 @@ test("a surplus machine is never said to drain, or to be kept after all", async 
 test("a discovered group is planned, though it gets no NodeGroup", async () => {
   await world.restartController({ dryRun: true });
   const [{ name }] = await world.addGroup("found", { size: 1, min: 0, tags: { discover: "yes" } });
-  new Discoverer(world.term, { selectors: parseSelectors("asg:tag=discover"), engine: "Builtin" }).start();
+  new Discoverer(
+    { ...world.term, aws: new Aws(world.term.access) },
+    { selectors: parseSelectors("asg:tag=discover"), engine: "Builtin" },
+  ).start();
   await world.until(() => story().some((line) => line.startsWith("Dry run: would remove")), {
     every: 2 * MINUTE,
   });

@@ -2,24 +2,13 @@
 // The control plane is real, and the clouds are reached through their SDKs. No agent runs.
 
 import { pino } from "pino";
-import { Registry } from "prom-client";
 import { afterEach, beforeEach, expect } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { keyOf, versionOf } from "../../src/api/objects.ts";
-import { ClusterCache } from "../../src/cluster/cluster-cache.ts";
-import { GroupRecords } from "../../src/cluster/records.ts";
 import { command } from "../../src/cli/commands/controller.ts";
-import { prepareRetirer } from "../../src/cli/drain-setup.ts";
-import { gcp } from "../../src/providers/gcp/feature.ts";
-import { groups } from "../../src/cli/features/groups.ts";
-import { tags } from "../../src/providers/aws/tags/feature.ts";
-import { directAccess } from "../../src/providers/access.ts";
-import { Aws } from "../../src/providers/aws/client/clients.ts";
-import { Autoscaler } from "../../src/controller/autoscaler/autoscaler.ts";
-import { GroupReconciler } from "../../src/controller/nodegroup/controller.ts";
-import { KubeClient } from "../../src/kube/client.ts";
-import { EventRecorder } from "../../src/kube/events.ts";
+import { createLeader, createReplica } from "../../src/controller/main.ts";
 import { BUDGETS, EVENTS, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
+import { loadClouds } from "../../src/providers/index.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { childController } from "../../src/runtime/signals.ts";
 import { SECOND, sleep } from "../../src/runtime/time.ts";
@@ -30,6 +19,7 @@ import { CONTROLLER, eventually, isReady, startSandbox } from "./sandbox.ts";
 
 export { budget, daemonSet, deployment, nodeGroup, pod } from "./sandbox.ts";
 
+const clouds = await loadClouds((cloud) => cloud.controller());
 const DEFAULTS = Object.fromEntries(Object.entries(command.settings).map(([key, one]) => [key, one.default]));
 const WORKLOADS = ["apps/v1/deployments", "apps/v1/replicasets", "apps/v1/daemonsets", "batch/v1/jobs"];
 
@@ -38,51 +28,34 @@ async function startController(sandbox, clock: TestClock, lines: string[], flags
   const values = {
     ...DEFAULTS,
     clusterName: "sandbox",
+    leaderElect: false,
     gcpEndpoint: process.env.NODETIDE_GCP_ENDPOINT,
     ...flags,
   };
-  const { dryRun } = values;
   const life = childController(sandbox.signal);
   const { signal } = life;
   const log = pino(
     { base: null, timestamp: false, serializers: { error: messageOf } },
     { write: (line) => lines.push(line.trim()) },
   );
-  const kube = new KubeClient(sandbox.controlPlane.connection(), {
-    dryRun,
-    guard: () => signal.throwIfAborted(),
+  const connection = sandbox.controlPlane.connection();
+  const replica = await createReplica({
+    flags: values,
+    given: new Set(),
+    clouds,
+    connection,
+    log,
+    clock,
+    signal,
   });
-  const access = { ...directAccess(log, dryRun), clock };
-  const cache = new ClusterCache(kube, log, signal);
-  const events = new EventRecorder(kube, "nodetide-controller", log);
-  const replica = {
-    ...{ ...values, log, clock, signal, kube, access, cache, events },
-    registry: new Registry(),
-    records: new GroupRecords(kube, cache.groups),
-    aws: new Aws(access),
-  };
-  const wiring = { ...replica, lead() {}, drivers: {}, awsSteps: [], machineLookups: {} };
-  for (const feature of [groups, tags, gcp]) await feature.setUp(values, wiring, new Set());
-  const retirerFor = await prepareRetirer(values, log, undefined);
-  const term = { ...replica, retirer: retirerFor({ owner: "controller", kube, events, signal, clock }) };
-  await cache.ready();
-  await cache.currentWorkloads();
-  const reconciler = new GroupReconciler(term, {
-    drivers: { aws: wiring.drivers.aws(term), gcp: wiring.drivers.gcp(term) },
-    timings: {
-      joinMs: values.joinTimeout,
-      drainMs: values.drainTimeout,
-      backoffMs: values.launchBackoff,
-      settleMs: values.cloudSettleTime,
-      resyncMs: values.resyncInterval,
-    },
-    onJoin() {},
-  });
+  await replica.context.cache.ready();
+  await replica.context.cache.currentWorkloads();
+  const leader = createLeader(replica, signal);
   const stop = () => {
     life.abort();
-    kube.close();
+    for (const { context } of [replica, leader]) context.kube.close();
   };
-  return { term, reconciler, autoscaler: new Autoscaler(term), stop };
+  return { ...leader, stop };
 }
 
 /**
@@ -103,7 +76,7 @@ export async function useWorld() {
 
   /** What runs in real time (kubelets, pods, the controller's caches) catches up before the clock moves on. */
   async function catchUp() {
-    const { cache } = controller?.term ?? {};
+    const { cache } = controller?.context ?? {};
     const watched = [
       [NODES, cache?.nodes],
       [PODS, cache?.workloads.pods],
@@ -137,16 +110,16 @@ export async function useWorld() {
       for (const { kubelet } of host.machines()) if (kubelet) registered.add(kubelet);
     });
     if (!controller) return;
-    const { term, reconciler, autoscaler } = controller;
+    const { context, nodeGroups, autoscaler } = controller;
     const note = (error) => lines.push(`FAILED: ${messageOf(error)}`);
     await Promise.all(
-      term.records.list().map(({ metadata }) => reconciler.reconcile(metadata.name).catch(note)),
+      context.records.list().map(({ metadata }) => nodeGroups.reconcile(metadata.name).catch(note)),
     );
     for (const direction of ["up", "down"] as const) await autoscaler.plan(direction).catch(note);
   }
 
   const isDraining = () =>
-    controller?.term.records
+    controller?.context.records
       .list()
       .some(({ status }) => status?.ledger?.removals.some(({ state }) => state === "Draining"));
 
@@ -269,7 +242,7 @@ export async function useWorld() {
 
       /** The messages of the Events with this reason that the group has had so far. */
       async events(reason: string) {
-        await controller?.term.events.flush();
+        await controller?.context.events.flush();
         const fieldSelector = `involvedObject.name=${name},reason=${reason}`;
         return (await kube.list(EVENTS, { fieldSelector })).map(({ message }) => message);
       },
@@ -282,7 +255,7 @@ export async function useWorld() {
     /** What the controller has logged in this test, a JSON object on each line. */
     logLines: lines,
     get term() {
-      return controller?.term;
+      return controller?.context;
     },
     /** The controller's calls to AWS that are not reads. */
     awsWrites: (since = 0) =>

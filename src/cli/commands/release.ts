@@ -1,20 +1,23 @@
 import type { NodeGroup } from "../../api/node-group.ts";
 import { keyOf, type Lease } from "../../api/objects.ts";
-import { directAccess } from "../../providers/access.ts";
-import { Aws } from "../../providers/aws/client/clients.ts";
 import { renewedLease } from "../../controller/nodegroup/live-controller.ts";
 import { nodesOf, type Release, releaseGroup, releaseNodes } from "../../controller/nodegroup/release.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { NODE_GROUPS, NODES } from "../../kube/resources.ts";
+import { directAccess } from "../../providers/access.ts";
+import { loadClouds } from "../../providers/index.ts";
 import { toned } from "../../report/terminal/lines.ts";
-import { someOf } from "../../runtime/words.ts";
 import { silentLog } from "../../runtime/log.ts";
+import { duration, toggle } from "../../runtime/settings.ts";
+import { systemClock as clock } from "../../runtime/time.ts";
+import { someOf } from "../../runtime/words.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { asText, inspectionSettings, reach } from "../inspection.ts";
-import { duration, toggle } from "../../runtime/settings.ts";
-import { awsSettings, clusterSettings } from "../shared-settings.ts";
+import { clusterSettings } from "../shared-settings.ts";
+
+const clouds = await loadClouds((cloud) => cloud.release());
 
 const AFTERWARDS =
   "A controller that runs, or starts again, takes hold of every NodeGroup that still exists. Delete those that you no longer want.";
@@ -47,31 +50,28 @@ export const command = defineCommand({
   settings: {
     dryRun: toggle("Say what would be done, and change nothing"),
     timeout: duration("How long to wait for machines that are starting or draining", "5m"),
-    ...awsSettings,
+    ...clouds.settings,
     ...clusterSettings,
     leaderElectLeaseName: inspectionSettings.leaderElectLeaseName,
   },
-  async run(values, [name]) {
+  async run(values, [name], given) {
     const { dryRun } = values;
     const kube = await reach(values, { dryRun });
-    const lease = dryRun ? undefined : await renewedLease(kube, values.leaderElectLeaseName);
+    const lease = dryRun ? undefined : await renewedLease(kube, values.leaderElectLeaseName, clock);
     if (lease) throw stillRunning(lease, name);
 
     const groups = await chosenGroups(kube, name);
     const nodes = await kube.list(NODES);
     const release: Release = {
       kube,
-      aws: new Aws(directAccess(silentLog, dryRun), {
-        region: values.awsRegion,
-        endpoint: values.awsEndpoint,
-      }),
-      giveUpAt: Date.now() + values.timeout,
+      clouds: await clouds.setUp(values, directAccess(silentLog, dryRun), given),
+      giveUpAt: clock.now() + values.timeout,
       say: (subject, line) =>
         process.stdout.write(asText([[[dryRun ? "(dry run) " : "", toned("bold", subject), ": ", line]]])),
     };
     const released = await Promise.all(groups.map((group) => releaseGroup(release, group, nodes)));
     const failed = groups.filter((_, index) => !released[index]);
-    // A group that is still held may be in the middle of a drain that its hook waits for.
+    // A group that was not released may be in the middle of a drain that its hook waits for.
     const kept = new Set(failed.flatMap((group) => nodesOf(group, nodes)));
     const chosen = name === undefined ? nodes : groups.flatMap((group) => nodesOf(group, nodes));
     await releaseNodes(

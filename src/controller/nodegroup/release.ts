@@ -1,7 +1,7 @@
-// Lets go of groups and Nodes for a person, with no controller running. Safe to repeat.
+// `nodetide release`: undoes nodetide's changes to groups and Nodes, with no controller running. Safe to repeat.
 
 import { FINALIZER, LABELS } from "../../api/marks.ts";
-import { type CloudMachine, isManaged, type NodeGroup } from "../../api/node-group.ts";
+import { type CloudMachine, cloudOf, type NodeGroup } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { machineKey } from "../../api/provider-id.ts";
@@ -9,17 +9,17 @@ import { patchHandBack } from "../../cluster/hand-over.ts";
 import { isParked } from "../../inventory/inventory.ts";
 import type { KubeClient, Patch } from "../../kube/client.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
-import { releaseUnattended } from "../../providers/aws/asg/release-command.ts";
-import type { Aws } from "../../providers/aws/client/clients.ts";
+import type { CloudRelease } from "../../providers/cloud.ts";
+import type { PerCloud } from "../../providers/index.ts";
 import { liftMarks } from "../../retirement/marks.ts";
 import { eachOf } from "../../runtime/collections.ts";
-import { messageOf, TerminalError } from "../../runtime/errors.ts";
+import { messageOf } from "../../runtime/errors.ts";
 import { count, someOf } from "../../runtime/words.ts";
 import { describeOpenPool, patchGroupMarks } from "../nodes/node-marks.ts";
 
 export interface Release {
   kube: KubeClient;
-  aws: Aws;
+  clouds: PerCloud<CloudRelease>;
   /** Epoch milliseconds. */
   giveUpAt: number;
   say(subject: string, line: string): void;
@@ -56,9 +56,7 @@ export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[
 
 /** False where the cloud has no such group. */
 async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonly Node[]): Promise<boolean> {
-  // A group that is only tagged takes no credentials.
-  if (!group.spec.aws || !(isManaged(group) || group.status?.held)) return true;
-  const { kube, aws, giveUpAt } = release;
+  const { kube, clouds, giveUpAt } = release;
   const say = (line: string): void => release.say(group.metadata.name, line);
   const nodeOf = ({ id }: CloudMachine): Node | undefined =>
     nodes.find(({ spec }) => machineKey(spec?.providerID) === id);
@@ -70,17 +68,10 @@ async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonl
     );
   };
   const hasNode = (machine: CloudMachine): boolean => nodeOf(machine) !== undefined;
-  try {
-    await releaseUnattended({ aws, giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say }, group);
-    return true;
-  } catch (error) {
-    if (!(error instanceof TerminalError && error.reason === "NotFound")) throw error;
-    say("AWS has no such group in this account and region. If it is in another, run this again there.");
-    return false;
-  }
+  return clouds[cloudOf(group)](group, { giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say });
 }
 
-/** False where it failed. The record of what is held, and the finalizer, then stay for another try. */
+/** False where it failed. `status.held` and the finalizer then stay for another try. */
 export async function releaseGroup(
   release: Release,
   group: NodeGroup,

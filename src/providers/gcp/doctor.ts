@@ -1,10 +1,18 @@
 import { GCE_LABELS } from "../../api/gce-marks.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
-import type { Compute } from "./client/compute.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
-import { CloudReads } from "../../doctor/cloud-reads.ts";
-import { about, type Finding } from "../../doctor/finding.ts";
+import type { Values } from "../../runtime/settings.ts";
+import type { CloudAccess } from "../access.ts";
+import { about, type CloudCheck, CloudReads, type Finding } from "../checks.ts";
+import { Compute } from "./client/compute.ts";
+import { gcpEndpoint } from "./settings.ts";
+
+const FIXES = {
+  credentials:
+    "Check this command's Application Default Credentials. In the cluster they come from Workload Identity.",
+  permissions: "examples/gcp/role.yaml has the role.",
+};
 
 /** A group works while one of its zones does, so this rejects only if none answers. */
 async function checkZones(
@@ -24,21 +32,28 @@ async function checkZones(
     }),
   );
   if (answers.every((answer) => answer.status === "rejected")) throw answers[0]?.reason;
-  const troubles = answers.flatMap((answer, index) => {
+  const messages = answers.flatMap((answer, index) => {
     if (answer.status === "rejected") return `${zones[index]} cannot be read: ${messageOf(answer.reason)}`;
     return answer.value ? [] : `${zones[index]} does not offer ${machineType}.`;
   });
-  const verdict = about("groups", `group ${name}`)[troubles.length < zones.length ? "warning" : "error"];
-  return troubles.map((message) => verdict(message, "It gets no new VM. Check spec.gcp.zones."));
+  const problem = about("groups", `group ${name}`)[messages.length < zones.length ? "warning" : "error"];
+  return messages.map((message) => problem(message, "It gets no new VM. Check spec.gcp.zones."));
 }
 
 /** Makes the read calls that each GCP NodeGroup leads to. */
-export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
-  const reads = new CloudReads("GCP");
+async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
+  const reads = new CloudReads("GCP", FIXES);
   const findings: Finding[] = [];
   await eachOf(groups, 4, async ({ metadata: { name }, spec: { gcp } }) => {
     const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
     findings.push(...(found ?? []));
   });
   return [...reads.findings(), ...findings];
+}
+
+export const settings = { gcpEndpoint };
+
+export function setUp(flags: Values<typeof settings>, access: CloudAccess): CloudCheck {
+  const compute = new Compute(access, flags.gcpEndpoint);
+  return ({ cache }) => checkGcp(compute, cache.groups.list());
 }

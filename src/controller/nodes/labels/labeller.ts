@@ -6,46 +6,38 @@ import { type ProviderId, parseProviderId } from "../../../api/provider-id.ts";
 import type { Patch } from "../../../kube/client.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
+import type { CloudController } from "../../../providers/cloud.ts";
 import type { ReplicaContext } from "../../../providers/context.ts";
+import { type PerCloud, perCloud } from "../../../providers/index.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { Lifecycles } from "./lifecycles.ts";
-import type { MachineLookup, MachineLookups } from "./lookup.ts";
 
 /** How long the instance id waits for the lifecycle, so that one write can carry both. */
-const PATIENCE_MS = 5 * SECOND;
-
-export interface LabellerOptions {
-  lookups: MachineLookups;
-  eksctl: boolean;
-}
+const LOOKUP_WAIT_MS = 5 * SECOND;
 
 type Context = Pick<ReplicaContext, "cache" | "kube" | "log" | "signal" | "dryRun">;
 
 const isSameMachine = (one: Node, other: Node): boolean =>
   one.metadata.uid === other.metadata.uid && one.spec?.providerID === other.spec?.providerID;
 
-/** Keeps the instance-id and lifecycle labels on every Node that is an EC2 or Compute Engine machine. */
+/** Keeps the instance-id and lifecycle labels on every Node whose providerID names a machine of a known cloud. */
 export class Labeller {
   readonly #context: Context;
-  readonly #eksctl: boolean;
+  readonly #clouds: PerCloud<CloudController>;
   readonly #queue: WorkQueue;
-  readonly #lifecycles = new Map<string, Lifecycles<ProviderId>>();
+  readonly #lifecycles: PerCloud<Lifecycles<ProviderId>>;
 
-  constructor(context: Context, { lookups, eksctl }: LabellerOptions) {
+  constructor(context: Context, clouds: PerCloud<CloudController>) {
     const { log, signal } = context;
     this.#context = context;
-    this.#eksctl = eksctl;
+    this.#clouds = clouds;
     const work = (name: string): Promise<Result> => this.#label(name);
     this.#queue = new WorkQueue({ name: "Labelling", log, signal, concurrency: 16, work });
-    const onNews = (name: string): void => this.#queue.add(name);
-    for (const [cloud, ofCloud] of Object.entries(lookups)) {
-      // Each is only ever given machines of its own cloud.
-      const lookup = ofCloud as MachineLookup<ProviderId>;
-      this.#lifecycles.set(
-        cloud,
-        new Lifecycles({ cloud: cloud.toUpperCase(), lookup, onNews, log, signal }),
-      );
-    }
+    const onLookup = (name: string): void => this.#queue.add(name);
+    this.#lifecycles = perCloud(
+      (name) =>
+        new Lifecycles({ cloud: name.toUpperCase(), lookup: clouds[name].lifecycles, onLookup, log, signal }),
+    );
   }
 
   /** Runs until the signal aborts. */
@@ -63,18 +55,19 @@ export class Labeller {
     if (!current || !machine) return;
 
     const { name, labels } = current.metadata;
-    const lifecycles = this.#lifecycles.get(machine.cloud);
+    const lifecycles = this.#lifecycles[machine.cloud];
     const claimed = labels?.[LABELS.lifecycle];
-    // A VM can be made anew under its old name, so whoever changed the label may know better.
+    // A VM can be recreated under its old name, so whoever changed the label may know better.
     if (claimed && claimed !== previous?.metadata.labels?.[LABELS.lifecycle])
-      lifecycles?.doubt(name, claimed);
-    // Asked here, so that the question does not wait in line behind other Nodes' writes.
-    lifecycles?.of(name, machine);
+      lifecycles.invalidateUnless(name, claimed);
+    // Looked up here, so that it does not queue behind other Nodes' writes.
+    lifecycles.of(name, machine);
     this.#queue.add(name);
   }
 
   #lifecyclesFor(node: Node): Lifecycles<ProviderId> | undefined {
-    return this.#lifecycles.get(parseProviderId(node.spec?.providerID)?.cloud ?? "");
+    const machine = parseProviderId(node.spec?.providerID);
+    return machine && this.#lifecycles[machine.cloud];
   }
 
   async #label(name: string): Promise<Result> {
@@ -83,12 +76,16 @@ export class Labeller {
     const machine = parseProviderId(node?.spec?.providerID);
     if (!node || !machine) return undefined;
 
-    const { lifecycle, awaitedSince = -Infinity } = this.#lifecyclesFor(node)?.of(name, machine) ?? {};
-    const patienceMs = awaitedSince + PATIENCE_MS - performance.now();
-    if (patienceMs > 0) return { requeueAfterMs: patienceMs };
+    const { lifecycle, awaitedSince = -Infinity } = this.#lifecycles[machine.cloud].of(name, machine);
+    const waitMs = awaitedSince + LOOKUP_WAIT_MS - performance.now();
+    if (waitMs > 0) return { requeueAfterMs: waitMs };
 
     const change = (current: Node): Patch | undefined => {
-      const labels = labelChanges(current, { ...machine, lifecycle }, { eksctl: this.#eksctl });
+      const labels = labelChanges(
+        current,
+        { ...machine, lifecycle },
+        this.#clouds[machine.cloud].labelOptions,
+      );
       if (!isSameMachine(current, node) || Object.keys(labels).length === 0) return undefined;
       if (dryRun) log.info({ node: name, labels }, "Dry run: would label the Node");
       else log.debug({ node: name, labels }, "Labelling the Node");

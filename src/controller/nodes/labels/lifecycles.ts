@@ -4,33 +4,33 @@ import { TerminalError } from "../../../runtime/errors.ts";
 import { type Log, Outage } from "../../../runtime/log.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { TokenBucket } from "../../../runtime/token-bucket.ts";
-import { MAX_LOOKUP, type MachineLookup } from "./lookup.ts";
 
+const MAX_LOOKUP = 200;
 const GATHER_MS = 50;
 const MAX_RETRY_MS = 40 * SECOND;
-const ROUND = "round";
+const KEY = "lookup";
 
-interface Question<Machine> {
+interface PendingLookup<Machine> {
   machine: Machine;
   since: number;
-  /** When it was last put to the cloud. */
+  /** When it was last sent to the cloud. */
   askedAt?: number;
 }
 
 /** The wait doubles for as long as the cloud has no answer. */
-const retryMs = ({ since, askedAt = since }: Question<unknown>): number =>
+const retryMs = ({ since, askedAt = since }: PendingLookup<unknown>): number =>
   clamp(askedAt - since, SECOND, MAX_RETRY_MS);
 
 /** `share` below 1 gives the time from which it may as well join a call that is made anyway. */
-const dueAt = (question: Question<unknown>, share = 1): number =>
-  question.askedAt === undefined ? question.since : question.askedAt + retryMs(question) * share;
+const dueAt = (pending: PendingLookup<unknown>, share = 1): number =>
+  pending.askedAt === undefined ? pending.since : pending.askedAt + retryMs(pending) * share;
 
 export interface LifecyclesOptions<Machine> {
-  /** For the log: "AWS". */
+  /** Its name in the log. */
   cloud: string;
-  lookup: MachineLookup<Machine>;
+  lookup(machines: Machine[], signal: AbortSignal): Promise<(string | undefined)[]>;
   /** Called once the cloud has been asked about a Node for the first time, and again when it answers. */
-  onNews(node: string): void;
+  onLookup(node: string): void;
   log: Log;
   signal: AbortSignal;
 }
@@ -39,10 +39,10 @@ export interface LifecyclesOptions<Machine> {
 export class Lifecycles<Machine> {
   readonly #options: LifecyclesOptions<Machine>;
   readonly #known = new Map<string, string>();
-  readonly #open = new Map<string, Question<Machine>>();
-  readonly #rounds: WorkQueue;
+  readonly #pending = new Map<string, PendingLookup<Machine>>();
+  readonly #queue: WorkQueue;
   readonly #outage: Outage;
-  // A lone Node is looked up at once. A flood gets at most 25 rounds a minute, so that its calls are full.
+  // A lone Node is looked up at once. A flood gets at most 25 look-ups a minute, so that its calls are full.
   readonly #pace = new TokenBucket(1 / 3, 4);
   #notBefore = 0;
   #refusal: string | undefined;
@@ -52,70 +52,70 @@ export class Lifecycles<Machine> {
     const name = `Looking up ${cloud} machines`;
     this.#options = options;
     this.#outage = new Outage(log, name);
-    this.#rounds = new WorkQueue({ name, log, signal, concurrency: 1, work: () => this.#round() });
+    this.#queue = new WorkQueue({ name, log, signal, concurrency: 1, work: () => this.#lookUpDue() });
   }
 
   /** Asks the cloud if need be. `awaitedSince` is set while a first answer can be expected. */
   of(node: string, machine: Machine): { lifecycle?: string; awaitedSince?: number } {
     if (this.#known.has(node)) return { lifecycle: this.#known.get(node) };
-    const question = this.#open.get(node) ?? { machine, since: performance.now() };
-    if (!this.#open.has(node)) this.#rounds.add(ROUND, GATHER_MS);
-    this.#open.set(node, question);
-    const awaited = question.askedAt === undefined && !this.#refusal && !this.#outage.ongoing;
-    return awaited ? { awaitedSince: question.since } : {};
+    const pending = this.#pending.get(node) ?? { machine, since: performance.now() };
+    if (!this.#pending.has(node)) this.#queue.add(KEY, GATHER_MS);
+    this.#pending.set(node, pending);
+    const awaited = pending.askedAt === undefined && !this.#refusal && !this.#outage.ongoing;
+    return awaited ? { awaitedSince: pending.since } : {};
   }
 
   /** Drops what is known of a Node, unless it is `lifecycle`. */
-  doubt(node: string, lifecycle: string): void {
+  invalidateUnless(node: string, lifecycle: string): void {
     if (this.#known.get(node) !== lifecycle) this.#known.delete(node);
   }
 
   forget(node: string): void {
     this.#known.delete(node);
-    this.#open.delete(node);
+    this.#pending.delete(node);
   }
 
-  async #round(): Promise<Result> {
-    if (this.#open.size === 0) return undefined;
+  async #lookUpDue(): Promise<Result> {
+    if (this.#pending.size === 0) return undefined;
     const now = performance.now();
-    const first = [...this.#open.values()].reduce((at, one) => Math.min(at, dueAt(one)), Infinity);
+    const first = [...this.#pending.values()].reduce((at, one) => Math.min(at, dueAt(one)), Infinity);
     const next = Math.max(first, this.#notBefore);
     if (next > now) return { requeueAfterMs: next - now };
 
-    const due = [...this.#open].filter(([, question]) => dueAt(question, 0.5) <= now);
+    const due = [...this.#pending].filter(([, pending]) => dueAt(pending, 0.5) <= now);
     this.#notBefore = now + this.#pace.reserveMs();
     try {
       for (const batch of chunks(due, MAX_LOOKUP)) await this.#ask(batch);
     } catch (error) {
       this.#failed(error);
-      for (const [node, question] of due) this.#unanswered(node, question);
+      for (const [node, pending] of due) this.#unanswered(node, pending);
     }
     return { requeueAfterMs: GATHER_MS };
   }
 
-  async #ask(batch: [string, Question<Machine>][]): Promise<void> {
-    const { cloud, lookup, onNews, log, signal } = this.#options;
+  async #ask(batch: [string, PendingLookup<Machine>][]): Promise<void> {
+    const { cloud, lookup, onLookup, log, signal } = this.#options;
     const machines = batch.map(([, { machine }]) => machine);
     const answers = await lookup(machines, signal);
     this.#outage.succeeded();
     if (this.#refusal) log.info(`${cloud} answers now, so Nodes get their lifecycle labels too`);
     this.#refusal = undefined;
-    for (const [index, [node, question]] of batch.entries()) {
+    for (const [index, [node, pending]] of batch.entries()) {
       const lifecycle = answers[index];
       // The name may have passed to another machine while we asked.
-      if (this.#open.get(node) !== question) continue;
-      if (lifecycle === undefined) this.#unanswered(node, question);
+      if (this.#pending.get(node) !== pending) continue;
+      if (lifecycle === undefined) this.#unanswered(node, pending);
       else {
-        this.#open.delete(node);
+        this.#pending.delete(node);
         this.#known.set(node, lifecycle);
-        onNews(node);
+        onLookup(node);
       }
     }
   }
 
-  #unanswered(node: string, question: Question<Machine>): void {
-    if (question.askedAt === undefined) this.#options.onNews(node);
-    question.askedAt = performance.now();
+  #unanswered(node: string, pending: PendingLookup<Machine>): void {
+    if (pending.askedAt === undefined) this.#options.onLookup(node);
+    pending.askedAt = performance.now();
   }
 
   #failed(error: unknown): void {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { HOUR, MINUTE, SECOND } from "../../../runtime/time.ts";
+import { type Clock, HOUR, MINUTE, SECOND } from "../../../runtime/time.ts";
 import { bodyOf, MetadataHttp, type Reply } from "../../metadata-http.ts";
 
 /** For notices that leave little time, and for those that leave plenty. All four sources make 13 calls a second. */
@@ -13,19 +13,21 @@ export const eventIdOf = (prefix: string, text: string): string =>
 
 /** The EC2 instance metadata service: version 2, or version 1 while no token is to be had. */
 export class Imds {
+  readonly clock: Clock;
   readonly #http: MetadataHttp;
   #token: string | undefined;
   #renewAt: number | undefined;
   #renewal: Promise<void> | undefined;
 
-  constructor(url: string) {
+  constructor(url: string, clock: Clock) {
+    this.clock = clock;
     this.#http = new MetadataHttp(url);
   }
 
   /** `path` is below `/latest/`. Undefined for a 404. */
   async get(path: string): Promise<string | undefined> {
     if (this.#renewAt === undefined) await this.#renew();
-    else if (Date.now() > this.#renewAt) void this.#renew();
+    else if (this.clock.now() > this.#renewAt) void this.#renew();
     const token = this.#token;
     const reply = await this.#send(path);
     if (reply.status !== 401) return bodyOf(path, reply);
@@ -49,7 +51,7 @@ export class Imds {
       .catch(() => undefined)
       .then((reply) => {
         this.#token = reply?.status === 200 && /^[!-~]+$/.test(reply.body) ? reply.body : undefined;
-        this.#renewAt = Date.now() + (this.#token ? TOKEN_TTL_MS - 5 * MINUTE : MINUTE);
+        this.#renewAt = this.clock.now() + (this.#token ? TOKEN_TTL_MS - 5 * MINUTE : MINUTE);
         this.#renewal = undefined;
       });
     return this.#renewal;

@@ -1,21 +1,33 @@
+import { uptime } from "node:os";
+import { SPOT_NOTICE_MS } from "../../../api/retirement.ts";
+import type { DrainValues } from "../../../retirement/settings.ts";
+import { messageOf, UsageError } from "../../../runtime/errors.ts";
+import { readLimited } from "../../../runtime/files.ts";
 import type { Log } from "../../../runtime/log.ts";
+import { type Values, warnUnused } from "../../../runtime/settings.ts";
+import { type Clock, SECOND } from "../../../runtime/time.ts";
 import { required } from "../../metadata-http.ts";
-import { type Identity, type Machine, malformed, parseJson, type Sighting } from "../../metadata-source.ts";
+import {
+  type Identity,
+  type LocalMachine,
+  malformed,
+  parseJson,
+  type Source,
+} from "../../metadata-source.ts";
+import { MAX_HEARTBEAT_SECONDS } from "../settings.ts";
+import { hookSteps } from "./hook-steps.ts";
 import { Imds } from "./imds.ts";
 import { lifecycleSource } from "./lifecycle.ts";
-import { type MaintenanceOptions, maintenanceSource } from "./maintenance.ts";
+import { maintenanceSource } from "./maintenance.ts";
 import { rebalanceSource } from "./rebalance.ts";
+import { hookSettings, queueOnlySettings, settings } from "./settings.ts";
 import { spotSource } from "./spot.ts";
 
-/** A source that is left out is off. */
-export interface AwsMachineOptions {
-  url: string;
-  spot?: { leadMs?: number };
-  lifecycle?: boolean;
-  rebalance?: Sighting["action"];
-  maintenance?: MaintenanceOptions;
-}
+export { settings };
 
+type Flags = Values<typeof settings> & DrainValues;
+
+const INSTANCE_ID = /^i-\w+$/;
 const DOCUMENT = "dynamic/instance-identity/document";
 const FACTS = ["instance-id", "instance-life-cycle", "local-hostname", "public-hostname", "public-ipv4"];
 
@@ -28,7 +40,7 @@ async function identify(imds: Imds): Promise<Identity> {
   const field = (name: string): string | undefined =>
     typeof fields[name] === "string" ? fields[name] : undefined;
   const instanceId = required("instance-id", field("instanceId") ?? id);
-  if (!/^i-\w+$/.test(instanceId)) throw malformed("instance-id", instanceId);
+  if (!INSTANCE_ID.test(instanceId)) throw malformed("instance-id", instanceId);
   const details = {
     AccountId: field("accountId"),
     InstanceType: field("instanceType"),
@@ -43,14 +55,70 @@ async function identify(imds: Imds): Promise<Identity> {
   return { cloud: "aws", id: instanceId, instanceId, lifecycle, details };
 }
 
-export function awsMachine(options: AwsMachineOptions, log: Log): Machine {
-  const { url, spot, lifecycle, rebalance, maintenance } = options;
-  const imds = new Imds(url);
-  const sources = [
-    spot && spotSource(imds, spot.leadMs),
-    lifecycle && lifecycleSource(imds, log),
-    rebalance && rebalanceSource(imds, rebalance),
-    maintenance && maintenanceSource(imds, maintenance),
-  ];
-  return { identify: () => identify(imds), sources: sources.flatMap((source) => source || []) };
+function bootTime(file: string, clock: Clock): number {
+  try {
+    const seconds = file ? Number.parseFloat(readLimited(file).toString()) : uptime();
+    if (Number.isNaN(seconds)) throw new Error("it does not start with a number of seconds");
+    return clock.now() - seconds * SECOND;
+  } catch (error) {
+    throw new UsageError(`Invalid --uptime-from-file ${file}: ${messageOf(error)}.`);
+  }
+}
+
+function sourcesOf(flags: Flags, imds: Imds, log: Log): Source[] {
+  const graceMs = flags.nodeTerminationGracePeriod * SECOND;
+  const bootedAt = bootTime(flags.uptimeFromFile, imds.clock);
+  return [
+    flags.enableSpotInterruptionDraining &&
+      spotSource(imds, graceMs > 0 && graceMs < SPOT_NOTICE_MS ? graceMs : undefined),
+    flags.enableAsgLifecycleDraining && lifecycleSource(imds, log),
+    (flags.enableRebalanceDraining || flags.enableRebalanceMonitoring) &&
+      rebalanceSource(imds, flags.enableRebalanceDraining ? "drain" : "cordon"),
+    flags.enableScheduledEventDraining &&
+      maintenanceSource(imds, { leadMs: flags.maintenanceLeadTime || undefined, bootedAt }),
+  ].flatMap((source) => source || []);
+}
+
+function stepsOf(flags: Flags, log: Log): LocalMachine["stepsFor"] {
+  if (!flags.completeLifecycleHook || flags.dryRun) return undefined;
+  const options = {
+    name: flags.completeLifecycleHook,
+    region: flags.awsRegion,
+    endpoint: flags.awsEndpoint,
+    heartbeatMs: (flags.heartbeatInterval ?? 10) * SECOND,
+    heartbeatForMs: (flags.heartbeatUntil ?? MAX_HEARTBEAT_SECONDS) * SECOND,
+    delayMs: (flags.completeLifecycleActionDelaySeconds ?? 0) * SECOND,
+    log,
+  };
+  return (notice, signal) => hookSteps(options, notice, signal);
+}
+
+function warnOfUnusedFlags(flags: Flags, given: ReadonlySet<string>, log: Log): void {
+  const { metadataTries, enableSqsTerminationDraining } = settings;
+  const queue = {
+    ...queueOnlySettings,
+    ...(flags.enableSqsTerminationDraining && { enableSqsTerminationDraining }),
+  };
+  warnUnused(queue, given, 'queue mode is part of "nodetide controller"', log);
+  warnUnused({ metadataTries }, given, "the metadata service is tried until it answers", log);
+  // The platform sets AWS_REGION for its own reasons.
+  const { awsRegion: _, ...hookOnly } = hookSettings;
+  if (!flags.completeLifecycleHook) warnUnused(hookOnly, given, "it needs --complete-lifecycle-hook", log);
+}
+
+export function setUp(
+  flags: Flags,
+  { log, clock }: { log: Log; clock: Clock },
+  given: ReadonlySet<string>,
+): LocalMachine {
+  warnOfUnusedFlags(flags, given, log);
+  const imds = new Imds(flags.metadataUrl, clock);
+  return {
+    identify: () => identify(imds),
+    sources: sourcesOf(flags, imds, log),
+    instanceIdPattern: INSTANCE_ID,
+    isAddressGiven: given.has("metadataUrl"),
+    labelOptions: { eksctl: flags.eksctlLabels },
+    stepsFor: stepsOf(flags, log),
+  };
 }

@@ -1,5 +1,5 @@
 import { required } from "../../metadata-http.ts";
-import { malformed, parseJson, type Sighting, type Source } from "../../metadata-source.ts";
+import { malformed, parseJson, type Source, type SourceNotice } from "../../metadata-source.ts";
 import { type Imds, POLL_MS } from "./imds.ts";
 
 const PATH = "meta-data/events/maintenance/scheduled";
@@ -14,7 +14,7 @@ interface ScheduledEvent {
   NotAfter?: string;
 }
 
-export interface MaintenanceOptions {
+interface MaintenanceOptions {
   /** An event is left alone until its window is this near. */
   leadMs?: number;
   bootedAt: number;
@@ -30,7 +30,7 @@ function parse(body: string): ScheduledEvent[] {
 const isActive = ({ State, Description }: ScheduledEvent): boolean =>
   !/^(completed|cancell?ed)$/i.test(`${State}`) && !/^\[(Completed|Canceled)\]/.test(`${Description}`);
 
-function sightingOf(event: ScheduledEvent, noticedAt: number): Sighting {
+function noticeOf(event: ScheduledEvent, noticedAt: number): SourceNotice {
   const { EventId, Code = "", State, Description = "", NotBefore = "", NotAfter = "" } = event;
   const forced = STOPS_THE_MACHINE.includes(Code);
   const opens = Date.parse(NotBefore);
@@ -47,12 +47,12 @@ function sightingOf(event: ScheduledEvent, noticedAt: number): Sighting {
 
 /** Scheduled reboots, stops and retirements. */
 export function maintenanceSource(
-  imds: Pick<Imds, "get">,
+  imds: Pick<Imds, "get" | "clock">,
   { leadMs = Infinity, bootedAt }: MaintenanceOptions,
 ): Source {
   const noticedAt = new Map<string, number>();
   const isDistant = ({ NotBefore = "" }: ScheduledEvent): boolean =>
-    Date.parse(NotBefore) - Date.now() > leadMs;
+    Date.parse(NotBefore) - imds.clock.now() > leadMs;
   return {
     monitor: "SCHEDULED_EVENT_MONITOR",
     reason: "Maintenance",
@@ -62,14 +62,14 @@ export function maintenanceSource(
         (event) => isActive(event) && !isDistant(event),
       );
       for (const { eventId, since } of recorded) noticedAt.set(eventId, Date.parse(since));
-      const standing = due.flatMap((event) => {
-        const since = noticedAt.get(event.EventId) ?? Date.now();
+      const active = due.flatMap((event) => {
+        const since = noticedAt.get(event.EventId) ?? imds.clock.now();
         noticedAt.set(event.EventId, since);
-        const sighting = sightingOf(event, since);
+        const notice = noticeOf(event, since);
         // An event stays on the list for a while after the restart that it announced.
-        return sighting.forced && since < bootedAt ? [] : [sighting];
+        return notice.forced && since < bootedAt ? [] : [notice];
       });
-      return { standing, isOver: () => true };
+      return { active, isOver: () => true };
     },
   };
 }

@@ -1,9 +1,16 @@
-import { ALL_CLEAR, malformed, NO_NEWS, parseJson, type Sighting, type Source } from "../../metadata-source.ts";
+import {
+  ALL_CLEAR,
+  malformed,
+  parseJson,
+  type Source,
+  type SourceNotice,
+  UNCHANGED,
+} from "../../metadata-source.ts";
 import { eventIdOf, type Imds, POLL_MS } from "./imds.ts";
 
 const PATH = "meta-data/events/recommendations/rebalance";
 
-function parse(body: string, action: Sighting["action"]): Sighting {
+function parse(body: string, action: SourceNotice["action"]): SourceNotice {
   const { noticeTime } = parseJson(PATH, body);
   if (typeof noticeTime !== "string" || Number.isNaN(Date.parse(noticeTime))) throw malformed(PATH, body);
   return {
@@ -16,8 +23,8 @@ function parse(body: string, action: Sighting["action"]): Sighting {
 }
 
 /** A warning that this Spot instance is likely to be interrupted. */
-export function rebalanceSource(imds: Pick<Imds, "get">, action: Sighting["action"]): Source {
-  let first: Sighting | undefined;
+export function rebalanceSource(imds: Pick<Imds, "get">, action: SourceNotice["action"]): Source {
+  let first: SourceNotice | undefined;
   return {
     monitor: "REBALANCE_RECOMMENDATION_MONITOR",
     reason: "Rebalance",
@@ -25,7 +32,7 @@ export function rebalanceSource(imds: Pick<Imds, "get">, action: Sighting["actio
     async read() {
       const body = await imds.get(PATH);
       first = body === undefined ? undefined : (first ?? parse(body, action));
-      return first ? { ...NO_NEWS, standing: [first] } : ALL_CLEAR;
+      return first ? { ...UNCHANGED, active: [first] } : ALL_CLEAR;
     },
   };
 }

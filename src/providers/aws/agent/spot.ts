@@ -1,9 +1,9 @@
-import { malformed, NO_NEWS, parseJson, type Sighting, type Source } from "../../metadata-source.ts";
+import { malformed, parseJson, type Source, type SourceNotice, UNCHANGED } from "../../metadata-source.ts";
 import { eventIdOf, type Imds, POLL_MS } from "./imds.ts";
 
 const PATH = "meta-data/spot/instance-action";
 
-function parse(body: string): Sighting {
+function parse(body: string): SourceNotice {
   const { action, time } = parseJson(PATH, body);
   const deadline = typeof time === "string" ? Date.parse(time) : Number.NaN;
   if (typeof action !== "string" || Number.isNaN(deadline)) throw malformed(PATH, body);
@@ -17,8 +17,8 @@ function parse(body: string): Sighting {
 }
 
 /** The two-minute Spot notice. It is acted on no sooner than `leadMs` before its time. */
-export function spotSource(imds: Pick<Imds, "get">, leadMs = Infinity): Source {
-  let first: Sighting | undefined;
+export function spotSource(imds: Pick<Imds, "get" | "clock">, leadMs = Infinity): Source {
+  let first: SourceNotice | undefined;
   return {
     monitor: "SPOT_ITN_MONITOR",
     reason: "SpotInterruption",
@@ -28,11 +28,11 @@ export function spotSource(imds: Pick<Imds, "get">, leadMs = Infinity): Source {
       if (body === undefined) {
         first = undefined;
         // A notice is never taken back. It is over when the machine has been stopped and runs again.
-        return { standing: [], isOver: ({ deadline = 0 }) => Date.now() > deadline };
+        return { active: [], isOver: ({ deadline = 0 }) => imds.clock.now() > deadline };
       }
       // A machine is interrupted once, even if the time in the answer moves.
       first ??= parse(body);
-      return { ...NO_NEWS, standing: (first.deadline ?? 0) - Date.now() <= leadMs ? [first] : [] };
+      return { ...UNCHANGED, active: (first.deadline ?? 0) - imds.clock.now() <= leadMs ? [first] : [] };
     },
   };
 }

@@ -2,9 +2,9 @@
 
 import type { AutoScalingGroup, LifecycleHook } from "@aws-sdk/client-auto-scaling";
 import { HOOKS } from "../../../api/marks.ts";
+import { about, type Finding } from "../../checks.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
 import { type GroupTag, groupTagsOf } from "../client/tags.ts";
-import { about, type Finding } from "../../../doctor/finding.ts";
 
 export interface DrainNeeds {
   seconds: number;

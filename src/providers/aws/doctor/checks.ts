@@ -5,8 +5,19 @@ import { isSized, type NodeGroup } from "../../../api/node-group.ts";
 import type { Pod } from "../../../api/objects.ts";
 import { isWorkload } from "../../../api/pods.ts";
 import { parseProviderId } from "../../../api/provider-id.ts";
-import type { ClusterCache } from "../../../cluster/cluster-cache.ts";
-import type { Aws } from "../client/clients.ts";
+import {
+  handlesInterruptions,
+  type Installation,
+  isFound,
+  type Program,
+  readsQueue,
+  settingOf,
+} from "../../../cluster/installation.ts";
+import { eachOf } from "../../../runtime/collections.ts";
+import type { Values } from "../../../runtime/settings.ts";
+import type { CloudAccess } from "../../access.ts";
+import { about, type CheckContext, type CloudCheck, CloudReads, type Finding } from "../../checks.ts";
+import { Aws } from "../client/clients.ts";
 import { describeInstances } from "../client/describe-instances.ts";
 import { GroupReader } from "../client/group.ts";
 import { describeHooks } from "../client/hooks.ts";
@@ -14,7 +25,7 @@ import { latestLaunchFailure } from "../client/launch-failures.ts";
 import { LaunchSettingsCache } from "../client/launch-settings.ts";
 import { showsTagsInMetadata } from "../client/metadata-tags.ts";
 import { shapeOf } from "../client/shape.ts";
-import { eachOf } from "../../../runtime/collections.ts";
+import { awsSettings } from "../settings.ts";
 import {
   checkBootGate,
   checkClusterTag,
@@ -24,24 +35,14 @@ import {
   isEksManaged,
   subjectOf,
 } from "./auto-scaling-group.ts";
-import { CloudReads } from "../../../doctor/cloud-reads.ts";
-import { about, type Finding } from "../../../doctor/finding.ts";
-import {
-  handlesInterruptions,
-  type Installation,
-  isFound,
-  type Program,
-  readsQueue,
-  settingOf,
-} from "../../../doctor/installation.ts";
 
-export interface AwsPatient {
-  aws: Aws;
-  cache: ClusterCache;
-  installation: Installation;
-  clusterName: string | undefined;
-}
+type Context = CheckContext & { aws: Aws };
 
+const FIXES = {
+  credentials:
+    "Check the credentials and the region that this command runs with. In the cluster they come from IRSA or Pod Identity.",
+  permissions: "examples/iam has the policy for each feature, and for this command.",
+};
 const DEFAULT_DRAIN_SECONDS = 120;
 const AT_ONCE = 4;
 
@@ -67,7 +68,7 @@ function drainNeeds({ agents, controllers }: Installation, pods: Pod[]): DrainNe
   };
 }
 
-async function groupsWithNodes({ aws, cache }: AwsPatient): Promise<AutoScalingGroup[]> {
+async function groupsWithNodes({ aws, cache }: Context): Promise<AutoScalingGroup[]> {
   const found: AutoScalingGroup[] = [];
   for await (const page of paginateDescribeAutoScalingGroups(
     { client: aws.autoScaling, pageSize: 100 },
@@ -89,18 +90,18 @@ async function readNodeGroup(
   const subject = `group ${group.metadata.name}`;
   const cloud = await reads.attempt(subject, () => new GroupReader(aws).read(group));
   if (cloud && isSized(group))
-    await reads.attempt(subject, () => latestLaunchFailure(aws, cloud.name, Date.now()));
+    await reads.attempt(subject, () => latestLaunchFailure(aws, cloud.name, aws.clock.now()));
   if (cloud && group.spec.autoscaling) await reads.attempt(subject, () => shapeOf(aws, cloud));
   return cloud?.asg;
 }
 
 async function checkGroup(
-  patient: AwsPatient,
+  context: Context,
   reads: CloudReads,
   asg: AutoScalingGroup,
   group?: NodeGroup,
 ): Promise<Finding[]> {
-  const { aws, cache, installation, clusterName } = patient;
+  const { aws, cache, installation, clusterName } = context;
   const launchSettings = new LaunchSettingsCache(aws);
   // A group that is only drained needs no right to read its launch template.
   const tagsInMetadata = await showsTagsInMetadata(aws, launchSettings, asg).catch(() => undefined);
@@ -137,8 +138,8 @@ const optionalReads = ({ cache }: Aws): Finding[] =>
     ),
   );
 
-export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
-  const { aws, cache, installation } = patient;
+async function checkAws(context: Context): Promise<Finding[]> {
+  const { aws, cache, installation } = context;
   const groups = cache.groups.list().filter(({ spec }) => spec.aws);
   const machine = cache.nodes
     .list()
@@ -146,8 +147,8 @@ export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
     .find((id) => id?.cloud === "aws");
   if (!machine && groups.length === 0 && !installation.controllers.some(readsQueue)) return [];
 
-  const reads = new CloudReads("AWS");
-  const withNodes = (await reads.attempt("AWS", () => groupsWithNodes(patient))) ?? [];
+  const reads = new CloudReads("AWS", FIXES);
+  const withNodes = (await reads.attempt("AWS", () => groupsWithNodes(context))) ?? [];
   const byName = new Map<string | undefined, [AutoScalingGroup, NodeGroup?]>(
     withNodes.map((asg) => [asg.AutoScalingGroupName, [asg]]),
   );
@@ -159,10 +160,17 @@ export async function checkAws(patient: AwsPatient): Promise<Finding[]> {
   });
   const findings: Finding[] = [];
   await eachOf([...byName.values()], AT_ONCE, async ([asg, group]) =>
-    findings.push(...(await checkGroup(patient, reads, asg, group))),
+    findings.push(...(await checkGroup(context, reads, asg, group))),
   );
   // The agent needs no credentials, so a lack of them only hides the groups from this command.
   const softened = (finding: Finding): Finding =>
     agentsAlone && finding.severity === "error" ? { ...finding, severity: "skipped" } : finding;
   return [...reads.findings().map(softened), ...optionalReads(aws), ...findings];
+}
+
+export const settings = awsSettings;
+
+export function setUp(flags: Values<typeof settings>, access: CloudAccess): CloudCheck {
+  const aws = new Aws(access, { region: flags.awsRegion, endpoint: flags.awsEndpoint });
+  return (context) => checkAws({ ...context, aws });
 }

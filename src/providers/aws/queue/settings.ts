@@ -1,9 +1,7 @@
 // The termination handler's flags for its queue mode, with its limits.
 
-import { optionalSeconds } from "../../../cli/handler-settings.ts";
 import { integer, type Setting, text, toggle } from "../../../runtime/settings.ts";
-
-export const MAX_HEARTBEAT_SECONDS = 172_800;
+import { MAX_HEARTBEAT_SECONDS, optionalSeconds } from "../settings.ts";
 
 const queueUrl: Setting<string> = {
   ...text("Act on the interruptions and lifecycle hooks that this SQS queue reports", "URL"),

@@ -1,4 +1,11 @@
-import { ALL_CLEAR, malformed, NO_NEWS, parseJson, type Sighting, type Source } from "../../metadata-source.ts";
+import {
+  ALL_CLEAR,
+  malformed,
+  parseJson,
+  type Source,
+  type SourceNotice,
+  UNCHANGED,
+} from "../../metadata-source.ts";
 import { type GceMetadata, PAUSE_MS } from "./metadata.ts";
 
 const UPCOMING = "upcoming-maintenance?alt=json";
@@ -8,7 +15,7 @@ async function windowStart(metadata: GceMetadata): Promise<number | undefined> {
   try {
     const window = parseJson(UPCOMING, (await metadata.get(UPCOMING)) ?? "");
     const start = Date.parse(String(window.windowStartTime ?? window.window_start_time));
-    return start > Date.now() ? start : undefined;
+    return start > metadata.clock.now() ? start : undefined;
   } catch {
     return undefined;
   }
@@ -30,14 +37,14 @@ export function maintenanceSource(metadata: GceMetadata): Source {
       }
       if (event !== "TERMINATE_ON_HOST_MAINTENANCE") throw malformed("maintenance-event", event);
       deadline = (await windowStart(metadata)) ?? deadline;
-      const sighting: Sighting = {
+      const notice: SourceNotice = {
         eventId: "host-maintenance",
         description: "Host maintenance notice received. Instance will be stopped",
         action: "drain",
         forced: true,
         deadline,
       };
-      return { ...NO_NEWS, standing: [sighting] };
+      return { ...UNCHANGED, active: [notice] };
     },
   };
 }

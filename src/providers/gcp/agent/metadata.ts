@@ -1,4 +1,4 @@
-import { SECOND } from "../../../runtime/time.ts";
+import { type Clock, SECOND } from "../../../runtime/time.ts";
 import { bodyOf, MetadataHttp, type Reply, required } from "../../metadata-http.ts";
 
 /** Short, because a connection that has silently died is blind for this long. */
@@ -9,9 +9,11 @@ export const PAUSE_MS = 50;
 
 /** The Compute Engine metadata server. Keys are below `instance/`. */
 export class GceMetadata {
+  readonly clock: Clock;
   readonly #http: MetadataHttp;
 
-  constructor(host: string) {
+  constructor(host: string, clock: Clock) {
+    this.clock = clock;
     this.#http = new MetadataHttp(`http://${host}/computeMetadata/v1/instance`);
   }
 

@@ -1,7 +1,7 @@
 import { PREEMPTION_NOTICE, PREEMPTION_SHUTDOWN_MS } from "../../../api/gce-marks.ts";
 import type { Node } from "../../../api/objects.ts";
 import { parseDuration } from "../../../runtime/time.ts";
-import { ALL_CLEAR, malformed, NO_NEWS, type Sighting, type Source } from "../../metadata-source.ts";
+import { ALL_CLEAR, malformed, type Source, type SourceNotice, UNCHANGED } from "../../metadata-source.ts";
 import { type GceMetadata, PAUSE_MS } from "./metadata.ts";
 
 /** A drain must end within a longer notice: in the shutdown that follows it, the kubelet stops every pod. */
@@ -23,17 +23,17 @@ export function preemptionSource(metadata: GceMetadata, noticeMs?: number): Sour
         return ALL_CLEAR;
       }
       if (value !== "TRUE") throw malformed("preempted", value);
-      seenAt ??= Date.now();
+      seenAt ??= metadata.clock.now();
       // A restart of the agent does not give the VM more time.
       const deadline = Date.parse(recorded?.deadline ?? "") || seenAt + (noticeMs ?? noticeOf(ownNode?.()));
-      const sighting: Sighting = {
+      const notice: SourceNotice = {
         eventId: "preemption",
         description: `Preemption notice received. Instance will be stopped by ${new Date(deadline).toISOString()}`,
         action: "drain",
         forced: true,
         deadline,
       };
-      return { ...NO_NEWS, standing: [sighting] };
+      return { ...UNCHANGED, active: [notice] };
     },
   };
 }

@@ -1,13 +1,11 @@
-// From the flags of handler-settings.ts to the parts that drain.
-
 import type { Registry } from "prom-client";
 import type { ClientOptions } from "../kube/client.ts";
-import type { Policy } from "../retirement/policy.ts";
-import { Retirer, type RetirerOptions } from "../retirement/retirer.ts";
 import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import { TokenBucket } from "../runtime/token-bucket.ts";
-import { type DrainValues, TAINT_EFFECTS } from "./handler-settings.ts";
+import type { Policy } from "./policy.ts";
+import { Retirer, type RetirerOptions } from "./retirer.ts";
+import { type DrainValues, TAINT_EFFECTS } from "./settings.ts";
 
 /** For the KubeClient. With only one of the two limits set, the other is the handler's default. */
 export function clientOptionsOf({ dryRun, kubeApiQps, kubeApiBurst }: DrainValues): ClientOptions {
@@ -55,19 +53,21 @@ async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions[
   return createWebhook({ url, headers, proxy, template, templateFile }, log);
 }
 
-export type RetirerParts = Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">;
+export type RetirerFactory = (
+  parts: Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">,
+) => Retirer;
 
-/** Checks the settings once, and gives the maker of Retirers. A webhook that is set up wrongly is a UsageError. */
+/** Checks the settings once. A webhook that is set up wrongly is a UsageError. */
 export async function prepareRetirer(
   values: DrainValues,
   log: Log,
   registry: Registry | undefined,
-): Promise<(parts: RetirerParts) => Retirer> {
+): Promise<RetirerFactory> {
   const shared = {
     log,
     policy: policyOf(values, log),
     webhook: await webhookOf(values, log),
-    metrics: registry && (await import("../retirement/metrics.ts")).retirementMetrics(registry),
+    metrics: registry && (await import("./metrics.ts")).retirementMetrics(registry),
     handlerEvents: values.emitKubernetesEvents
       ? { annotations: values.kubernetesEventsExtraAnnotations }
       : undefined,

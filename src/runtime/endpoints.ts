@@ -1,8 +1,8 @@
 // The probe and metrics ports of the agent and the controller, under the termination handler's flags.
 
 import type { Registry } from "prom-client";
-import { type Route, routes, serve } from "../runtime/serve.ts";
-import { integer, text, toggle, type Values } from "../runtime/settings.ts";
+import { type Route, routes, serve } from "./serve.ts";
+import { integer, text, toggle, type Values } from "./settings.ts";
 
 const PORT = { min: 1, max: 65_535 };
 
@@ -14,6 +14,8 @@ export const endpointSettings = {
   prometheusServerPort: integer("The port of /metrics", 9092, PORT),
 };
 
+export type EndpointValues = Values<typeof endpointSettings>;
+
 interface Served {
   registry: Registry | undefined;
   /** Adds /readyz beside the probe. */
@@ -22,7 +24,7 @@ interface Served {
 }
 
 export async function serveEndpoints(
-  values: Values<typeof endpointSettings>,
+  values: EndpointValues,
   { registry, isReady, signal }: Served,
 ): Promise<void> {
   const ports = new Map<number, { flag: string; table: Record<string, Route> }>();

@@ -1,8 +1,8 @@
-import type { TlsFiles } from "../../externalgrpc/tls.ts";
-import { UsageError } from "../../runtime/errors.ts";
-import { type Address, isLoopback, parseAddress } from "../../runtime/serve.ts";
-import { defineFeature } from "../feature.ts";
-import { type Setting, text, toggle, type Values } from "../../runtime/settings.ts";
+import { UsageError } from "../runtime/errors.ts";
+import { type Address, isLoopback, parseAddress } from "../runtime/serve.ts";
+import { type Setting, text, toggle, type Values } from "../runtime/settings.ts";
+import type { ServerDeps } from "./server.ts";
+import type { TlsFiles } from "./tls.ts";
 
 const externalgrpcAddress: Setting<Address | undefined> = {
   help: "Serve cluster-autoscaler's externalgrpc provider here",
@@ -11,7 +11,7 @@ const externalgrpcAddress: Setting<Address | undefined> = {
   parse: parseAddress,
 };
 
-const settings = {
+export const externalGrpcSettings = {
   externalgrpcAddress,
   externalgrpcCertFile: text("That server's certificate, for mutual TLS; reloaded on change", "FILE"),
   externalgrpcKeyFile: text("The certificate's key", "FILE"),
@@ -24,9 +24,11 @@ const settings = {
   ),
 };
 
+type Flags = Values<typeof externalGrpcSettings>;
+
 const TLS_FLAGS = "--externalgrpc-cert-file, --externalgrpc-key-file and --externalgrpc-client-ca-file";
 
-function tlsOf(values: Values<typeof settings>, { host }: Address): TlsFiles | undefined {
+function tlsOf(values: Flags, { host }: Address): TlsFiles | undefined {
   const { externalgrpcCertFile: cert, externalgrpcKeyFile: key, externalgrpcClientCaFile: ca } = values;
   if (cert && key && ca) return { cert, key, ca };
   if (cert || key || ca) throw new UsageError(`Mutual TLS needs all of ${TLS_FLAGS}.`);
@@ -36,13 +38,10 @@ function tlsOf(values: Values<typeof settings>, { host }: Address): TlsFiles | u
   );
 }
 
-export const externalgrpc = defineFeature({
-  settings,
-  async setUp(values, wiring) {
-    const { externalgrpcAddress: address, externalgrpcGpuLabel: gpuLabel } = values;
-    if (!address) return;
-    const tls = tlsOf(values, address);
-    const { serveExternalGrpc } = await import("../../externalgrpc/server.ts");
-    await serveExternalGrpc({ address, tls, gpuLabel }, wiring);
-  },
-});
+export async function setUpExternalGrpc(values: Flags, deps: ServerDeps): Promise<void> {
+  const { externalgrpcAddress: address, externalgrpcGpuLabel: gpuLabel } = values;
+  if (!address) return;
+  const tls = tlsOf(values, address);
+  const { serveExternalGrpc } = await import("./server.ts");
+  await serveExternalGrpc({ address, tls, gpuLabel }, deps);
+}

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { clientOptionsOf } from "./drain-setup.ts";
-import { commandForHandler } from "./handler-settings-mode.ts";
+import { commandForHandler } from "../providers/aws/handler-mode.ts";
+import { clientOptionsOf } from "../retirement/setup.ts";
 
 const QUEUE_MODE = "ENABLE_SQS_TERMINATION_DRAINING";
 

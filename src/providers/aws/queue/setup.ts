@@ -1,14 +1,16 @@
-import { queueMetrics } from "./metrics.ts";
-import { countTagged, type QueueOptions, runQueue } from "./run.ts";
+import type { DrainValues } from "../../../retirement/settings.ts";
+import type { EndpointValues } from "../../../runtime/endpoints.ts";
 import { UsageError } from "../../../runtime/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
+import { type Settings, toggle, type Values, warnUnused } from "../../../runtime/settings.ts";
 import { SECOND } from "../../../runtime/time.ts";
-import { endpointSettings } from "../../../cli/endpoints.ts";
-import { defineFeature } from "../../../cli/feature.ts";
-import { drainSettings, warnUnused } from "../../../cli/handler-settings.ts";
-import { metadataSettings } from "../../../cli/handler-settings-agent.ts";
-import { MAX_HEARTBEAT_SECONDS, queueSettings } from "./settings.ts";
-import { type Settings, toggle, type Values } from "../../../runtime/settings.ts";
+import type { LeaderContext, ReplicaContext } from "../../context.ts";
+import { metadataSettings } from "../agent/settings.ts";
+import type { Aws } from "../client/clients.ts";
+import { MAX_HEARTBEAT_SECONDS } from "../settings.ts";
+import { queueMetrics } from "./metrics.ts";
+import { countTagged, type QueueOptions, runQueue } from "./run.ts";
+import { queueSettings } from "./settings.ts";
 
 const agentOnly: Settings = Object.fromEntries(
   Object.entries(metadataSettings).map(([key, setting]) => [
@@ -17,20 +19,19 @@ const agentOnly: Settings = Object.fromEntries(
   ]),
 );
 
-const settings = {
+export const queueModeSettings = {
   enableSqsTerminationDraining: {
     ...toggle("Read the queue; unset: if --queue-url is set"),
     shownDefault: undefined,
   },
   ...queueSettings,
-  nodeName: drainSettings.nodeName,
-  enablePrometheusServer: endpointSettings.enablePrometheusServer,
+  ...agentOnly,
 };
 
-type QueueValues = Values<typeof settings>;
+export type QueueModeFlags = Values<typeof queueModeSettings> & DrainValues & EndpointValues;
 
 function tagRulesOf(
-  values: QueueValues,
+  values: QueueModeFlags,
   given: ReadonlySet<string>,
   log: Log,
 ): { tag: string; check: boolean } {
@@ -45,7 +46,7 @@ function tagRulesOf(
   return { tag, check };
 }
 
-function optionsOf(values: QueueValues, managedTag: string | undefined): QueueOptions {
+function optionsOf(values: QueueModeFlags, managedTag: string | undefined): QueueOptions {
   const { queueUrl: url, heartbeatInterval: interval, heartbeatUntil: until } = values;
   if (!url) throw new UsageError("Queue mode needs a queue. Set --queue-url or QUEUE_URL.");
   if (/\.fifo\/?$/.test(url))
@@ -68,25 +69,27 @@ function optionsOf(values: QueueValues, managedTag: string | undefined): QueueOp
   };
 }
 
-export const queue = defineFeature({
-  settings: { ...agentOnly, ...settings },
+/** Returns the leader's task, or undefined if no queue is to be read. */
+export async function setUpQueue(
+  values: QueueModeFlags,
+  { log, aws, registry, dryRun }: ReplicaContext & { aws: Aws },
+  given: ReadonlySet<string>,
+): Promise<((context: LeaderContext) => Promise<void>) | undefined> {
+  warnUnused(agentOnly, given, 'the metadata service is read by "nodetide agent"', log);
+  if (!(given.has("enableSqsTerminationDraining") ? values.enableSqsTerminationDraining : values.queueUrl))
+    return void warnUnused(queueSettings, given, "queue mode is off", log);
 
-  async setUp(values, wiring, given) {
-    const { log, aws, registry } = wiring;
-    warnUnused(agentOnly, given, 'the metadata service is read by "nodetide agent"', log);
-    const isSaid = given.has("enableSqsTerminationDraining");
-    if (!(isSaid ? values.enableSqsTerminationDraining : values.queueUrl))
-      return warnUnused(queueSettings, given, "queue mode is off", log);
+  const { tag, check } = tagRulesOf(values, given, log);
+  const options = optionsOf(values, check ? tag : undefined);
+  await aws.sqs.config.region().catch(() => {
+    throw new UsageError("No AWS region is set, and the queue's URL names none. Set --aws-region.");
+  });
+  if (dryRun) return void log.info("Dry run: taking no message from the queue");
 
-    const { tag, check } = tagRulesOf(values, given, log);
-    const options = optionsOf(values, check ? tag : undefined);
-    await aws.sqs.config.region().catch(() => {
-      throw new UsageError("No AWS region is set, and the queue's URL names none. Set --aws-region.");
-    });
-    if (wiring.dryRun) return log.info("Dry run: taking no message from the queue");
-
-    const metrics = queueMetrics(registry);
-    wiring.lead((term) => runQueue(term, options, metrics));
-    if (values.enablePrometheusServer && tag) wiring.lead((term) => void countTagged(term, tag, metrics));
-  },
-});
+  const metrics = queueMetrics(registry);
+  return (context) => {
+    const reading = runQueue({ ...context, aws }, options, metrics);
+    if (values.enablePrometheusServer && tag) void countTagged({ ...context, aws }, tag, metrics);
+    return reading;
+  };
+}

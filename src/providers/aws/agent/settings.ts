@@ -1,26 +1,19 @@
-// The agent's flags: the termination handler's for its metadata mode, and our own.
+// The agent's flags for AWS, most of them aws-node-termination-handler's.
 
-import { endpointSettings } from "./endpoints.ts";
-import { drainSettings, optionalSeconds } from "./handler-settings.ts";
-import { MAX_HEARTBEAT_SECONDS } from "../providers/aws/queue/settings.ts";
-import { choice, duration, integer, type Setting, text, toggle } from "../runtime/settings.ts";
-import { clusterSettings, logSettings } from "./shared-settings.ts";
-
-function address(help: string, placeholder: "URL" | "HOST", env: string, fallback: string): Setting<string> {
-  const parse = (value: string): string => {
-    const url = placeholder === "URL" ? value : `http://${value}`;
-    if (/^https?:\/\/[^/]+(?<!:)(\/|$)/.test(url) && URL.canParse(url)) return value;
-    throw new Error(`use the form of ${fallback}`);
-  };
-  return { ...text(help, placeholder, fallback), env, parse };
-}
+import { duration, integer, text, toggle } from "../../../runtime/settings.ts";
+import { addressSetting, noticeSettings } from "../../metadata-source.ts";
+import { MAX_HEARTBEAT_SECONDS, optionalSeconds } from "../settings.ts";
 
 /** These mean nothing to the controller. */
 export const metadataSettings = {
-  metadataUrl: address("The EC2 metadata service", "URL", "INSTANCE_METADATA_URL", "http://169.254.169.254"),
+  metadataUrl: addressSetting(
+    "The EC2 metadata service",
+    "URL",
+    "INSTANCE_METADATA_URL",
+    "http://169.254.169.254",
+  ),
   metadataTries: integer("Has no effect: the metadata service is tried until it answers", undefined),
-  enableSpotInterruptionDraining: toggle("Drain on a Spot notice or a preemption", true),
-  enableScheduledEventDraining: toggle("Drain for scheduled maintenance", true),
+  ...noticeSettings,
   enableAsgLifecycleDraining: toggle("Drain when Auto Scaling terminates or parks this machine", true),
   enableRebalanceMonitoring: toggle("Cordon on a rebalance recommendation"),
   enableRebalanceDraining: toggle("Drain on a rebalance recommendation"),
@@ -53,34 +46,12 @@ export const queueOnlySettings = {
   sqsMsgVisibilityTimeoutSec: integer(QUEUE_ONLY, undefined),
 };
 
-export const agentSettings = {
-  cloud: choice("This machine's cloud; unset: from the Node's providerID", ["aws", "gcp"], undefined),
-  markOnly: toggle("Only mark and cordon the Node, and leave its pods to the controller"),
-  evictByTaint: toggle("With --mark-only: if no controller drains in time, set a NoExecute taint"),
+export const settings = {
   completeLifecycleHook: text("Keep this termination hook alive during a drain, then complete it", "NAME"),
   maintenanceLeadTime: duration("Drain this long before an EC2 maintenance window; 0s: at once", "0s"),
-  preemptionNotice: {
-    ...duration(
-      "How long a preempted Compute Engine VM has left; unset: as its NodeGroup says, or 30s",
-      "30s",
-    ),
-    default: undefined,
-    shownDefault: undefined,
-  } as Setting<number | undefined>,
-  gceMetadataHost: address(
-    "The Compute Engine metadata server",
-    "HOST",
-    "GCE_METADATA_HOST",
-    "169.254.169.254",
-  ),
-  labelNode: toggle("Label the Node with its instance id and lifecycle", true),
   eksctlLabels: toggle("On AWS, also set eksctl's two labels where they are missing", true),
   ...metadataSettings,
-  ...drainSettings,
   ...hookSettings,
-  ...endpointSettings,
-  ...clusterSettings,
-  ...logSettings,
   enableSqsTerminationDraining: toggle(QUEUE_ONLY),
   ...queueOnlySettings,
 };

@@ -1,8 +1,6 @@
 // aws-node-termination-handler's flags that mean the same in the agent and in the controller.
 
-import type { Log } from "../runtime/log.ts";
-import { flagOf } from "./command.ts";
-import { duration, integer, type Setting, type Settings, text, toggle, type Values } from "../runtime/settings.ts";
+import { duration, integer, type Setting, text, toggle, type Values } from "../runtime/settings.ts";
 
 export const TAINT_EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 
@@ -17,12 +15,6 @@ const annotations: Setting<Record<string, string>> = {
     return Object.fromEntries(pairs.map(([key = "", entry = ""]) => [key.trim(), entry]));
   },
 };
-
-/** Seconds, where the handler takes -1 for "not set". */
-export function optionalSeconds(help: string, min: number, max: number): Setting<number | undefined> {
-  const setting = integer(help, undefined, { min, max });
-  return { ...setting, parse: (value) => (value === "-1" ? undefined : setting.parse(value)) };
-}
 
 const secret = (help: string, placeholder: string): Setting<string> => ({
   ...text(help, placeholder),
@@ -77,10 +69,3 @@ export const drainSettings = {
 };
 
 export type DrainValues = Values<typeof drainSettings> & { markOnly?: boolean; evictByTaint?: boolean };
-
-/** One warning for each of `settings` that the user set. */
-export function warnUnused(settings: Settings, given: ReadonlySet<string>, why: string, log: Log): void {
-  for (const [key, setting] of Object.entries(settings)) {
-    if (given.has(key)) log.warn(`--${flagOf(key, setting)} has no effect: ${why}`);
-  }
-}

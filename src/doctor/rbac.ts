@@ -1,8 +1,6 @@
 // Asks the API server whether each process may do what its settings and the NodeGroups call for.
 
 import { isManaged, isSized, type NodeGroup } from "../api/node-group.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { about, type Finding } from "./finding.ts";
 import {
   type Installation,
   isFound,
@@ -11,7 +9,9 @@ import {
   readsQueue,
   settingOf,
   watchesMetadata,
-} from "./installation.ts";
+} from "../cluster/installation.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { about, type Finding } from "../providers/checks.ts";
 
 interface Need {
   /** What it is for, and the chart's value that grants it. */
@@ -162,7 +162,7 @@ async function checkNeeds(kube: KubeClient, needs: Need[], program?: Program): P
   }
 }
 
-export async function checkRights(
+export async function checkRbac(
   kube: KubeClient,
   installation: Installation,
   groups: readonly NodeGroup[],

@@ -1,17 +1,18 @@
 // Other programs that do what nodetide does.
 
 import { isSized, type NodeGroup } from "../api/node-group.ts";
+import { handlesInterruptions, type Installation, type Program, settingOf } from "../cluster/installation.ts";
+import { about, type Finding } from "../providers/checks.ts";
 import { someOf } from "../runtime/words.ts";
-import { about, type Finding } from "./finding.ts";
-import { handlesInterruptions, type Installation, type Program, settingOf } from "./installation.ts";
 
 const namesOf = (groups: NodeGroup[]): string => someOf(groups.map(({ metadata }) => metadata.name));
 
-const isRelayed = ({ spec }: NodeGroup): boolean => spec.autoscaling?.engine === "ClusterAutoscaler";
+const usesClusterAutoscaler = ({ spec }: NodeGroup): boolean =>
+  spec.autoscaling?.engine === "ClusterAutoscaler";
 
-function judgeClusterAutoscaler(program: Program, groups: readonly NodeGroup[]): Finding {
+function checkClusterAutoscaler(program: Program, groups: readonly NodeGroup[]): Finding {
   const { ok, warning, error } = about("second-autoscaler", program.title);
-  const builtin = groups.filter((group) => group.spec.autoscaling && !isRelayed(group));
+  const builtin = groups.filter((group) => group.spec.autoscaling && !usesClusterAutoscaler(group));
   if (settingOf(program, "cloud-provider") === "externalgrpc") {
     if (builtin.length === 0) return ok("cluster-autoscaler works through externalgrpc.");
     const message = `cluster-autoscaler and nodetide's own autoscaler (for ${namesOf(builtin)}) can both add a node for one pod.`;
@@ -25,7 +26,7 @@ function judgeClusterAutoscaler(program: Program, groups: readonly NodeGroup[]):
   );
 }
 
-function judgeKarpenter({ title }: Program, groups: readonly NodeGroup[]): Finding {
+function checkKarpenter({ title }: Program, groups: readonly NodeGroup[]): Finding {
   const { ok, warning } = about("second-autoscaler", title);
   const autoscaled = groups.filter(({ spec }) => spec.autoscaling);
   if (autoscaled.length === 0) return ok("Karpenter runs, and nodetide autoscales no group.");
@@ -33,7 +34,7 @@ function judgeKarpenter({ title }: Program, groups: readonly NodeGroup[]): Findi
   return warning(message, "Keep each pod to the nodes of one, with taints or node selectors.");
 }
 
-function judgeHandler({ title }: Program, installation: Installation): Finding {
+function checkHandler({ title }: Program, installation: Installation): Finding {
   const { ok, error } = about("second-handler", title);
   if (!handlesInterruptions(installation))
     return ok("A termination handler runs, and nodetide leaves interruptions to it.");
@@ -43,7 +44,7 @@ function judgeHandler({ title }: Program, installation: Installation): Finding {
   );
 }
 
-export function checkRivals(installation: Installation, groups: readonly NodeGroup[]): Finding[] {
+export function checkConflicts(installation: Installation, groups: readonly NodeGroup[]): Finding[] {
   const running = (pattern: RegExp): Program[] => {
     const found = installation.others.filter(
       ({ identity, pods }) => pods.wanted > 0 && pattern.test(identity),
@@ -52,10 +53,10 @@ export function checkRivals(installation: Installation, groups: readonly NodeGro
     return found.filter(({ title }, index) => found.findIndex((one) => one.title === title) === index);
   };
   const autoscalers = [
-    ...running(/cluster-autoscaler/).map((program) => judgeClusterAutoscaler(program, groups)),
-    ...running(/karpenter/).map((program) => judgeKarpenter(program, groups)),
+    ...running(/cluster-autoscaler/).map((program) => checkClusterAutoscaler(program, groups)),
+    ...running(/karpenter/).map((program) => checkKarpenter(program, groups)),
   ];
-  const handlers = running(/node-termination-handler/).map((program) => judgeHandler(program, installation));
+  const handlers = running(/node-termination-handler/).map((program) => checkHandler(program, installation));
   return [
     ...(autoscalers.length > 0
       ? autoscalers
