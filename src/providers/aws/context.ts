@@ -8,6 +8,8 @@ export interface AwsContext
   aws: Aws;
 }
 
+export type AwsLeaderContext = LeaderContext & { aws: Aws };
+
 export type AwsState = ReconcileState<AwsGroup>;
 export type AwsPlan = Plan<AwsGroup>;
 export type AwsCall = Call<AwsGroup>;

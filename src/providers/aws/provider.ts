@@ -16,7 +16,7 @@ import { InstanceDetails } from "./client/instance-details.ts";
 import { powerOf } from "./client/power.ts";
 import { shapeOf } from "./client/shape.ts";
 import type { AwsContext } from "./context.ts";
-import { type TagSettings, tagReconciler } from "./tags/step.ts";
+import { type TagSettings, tagReconciler } from "./tags/reconciler.ts";
 
 /** Whether to ask EC2 about a machine that has no Node. */
 function needsDetails({ status }: NodeGroup, { cache }: AwsContext): (machine: CloudMachine) => boolean {

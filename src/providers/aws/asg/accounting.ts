@@ -7,8 +7,8 @@ import type { Aws } from "../client/clients.ts";
 import { latestLaunchFailure } from "../client/launch-failures.ts";
 import { requireKnownUnits } from "../client/weights.ts";
 import type { AwsState } from "../context.ts";
-import { countedIn, wantedUnits } from "./moves.ts";
 import { accountFor, awsLedgerOf } from "./settle.ts";
+import { countedIn, wantedUnits } from "./size-changes.ts";
 
 /** Our clock and AWS's may differ by this much. */
 const SKEW_MS = 30 * SECOND;

@@ -15,10 +15,10 @@ import { inService, protectedIn, protectNewInstances, setProtection } from "../c
 import { poolOf } from "../client/warm-pool.ts";
 import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
 import { recordHeld } from "./held.ts";
-import { withoutEmptyPlaces } from "./moves.ts";
 import { AWAITS_REFRESH, capacityForAll, liftProtection, type Protection, raiseCapacity } from "./release.ts";
 import { releaseOf, runRelease } from "./release-plan.ts";
 import { sizingOf } from "./size-calls.ts";
+import { withoutUnfilledCapacity } from "./size-changes.ts";
 
 /** Bottlerocket's gate works only on the first boot, so a machine of it would rejoin while it sits in the pool. */
 export const isBottlerocket = ({ launch, eks }: AwsGroup): boolean =>
@@ -37,7 +37,7 @@ function isNeeded(state: AwsState): boolean {
   if (isParking(machines) || parksMachines(state)) return true;
   if (cloud.rollout) return false;
   // A large launch can overshoot the desired capacity, and AWS would then take a small machine.
-  if (hasUnequalWeights(cloud.size) || withoutEmptyPlaces(sizingOf(state)) !== undefined) return true;
+  if (hasUnequalWeights(cloud.size) || withoutUnfilledCapacity(sizingOf(state)) !== undefined) return true;
   // Lifting it while there may be more machines than the desired capacity would let AWS pick a victim.
   return (
     status.held?.protection !== undefined &&

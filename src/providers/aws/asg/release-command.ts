@@ -10,7 +10,7 @@ import { HELD_TAG, writeHeldTags } from "../client/held-tags.ts";
 import { type Lookup, recoverHeld } from "./recover-held.ts";
 import { type AwsRelease, releaseActions } from "./release.ts";
 
-export interface Unattended
+export interface ReleaseOptions
   extends Pick<AwsRelease, "aws" | "dryRun" | "hasWorkloads">,
     Pick<Lookup, "hasNode"> {
   /** Epoch milliseconds. */
@@ -21,7 +21,7 @@ export interface Unattended
 /** The controller's default. */
 const SETTLE_MS = 20 * SECOND;
 
-async function removeTags({ aws, say }: Unattended, { asg }: AwsGroup): Promise<void> {
+async function removeTags({ aws, say }: ReleaseOptions, { asg }: AwsGroup): Promise<void> {
   try {
     await writeHeldTags(aws, asg, new Map());
   } catch (error) {
@@ -31,7 +31,7 @@ async function removeTags({ aws, say }: Unattended, { asg }: AwsGroup): Promise<
 }
 
 /** Updates `held`, and gives what the release waits for. */
-async function advance(release: AwsRelease & Unattended, held: Held): Promise<string | undefined> {
+async function advance(release: AwsRelease & ReleaseOptions, held: Held): Promise<string | undefined> {
   for (const action of releaseActions(release, held)) {
     const { change, message, awaited } = await action();
     Object.assign(held, change);
@@ -41,7 +41,7 @@ async function advance(release: AwsRelease & Unattended, held: Held): Promise<st
   return undefined;
 }
 
-export async function releaseUnattended(release: Unattended, group: NodeGroup): Promise<void> {
+export async function releaseUnattended(release: ReleaseOptions, group: NodeGroup): Promise<void> {
   const { aws, dryRun, giveUpAt, say } = release;
   const reader = new GroupReader(aws);
   const read = async () => ({ readAt: aws.clock.now(), cloud: await reader.read(group) });

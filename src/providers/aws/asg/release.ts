@@ -40,7 +40,7 @@ export type Protection = NonNullable<Held["protection"]>;
 export const AWAITS_REFRESH =
   "the instance refresh to end or be cancelled: with no termination hook, it would terminate machines undrained";
 const AWAITS_SIZE = "the last change of size to show";
-const AWAITS_PLACES = "the group to have no more machines than its desired capacity";
+const AWAITS_ROOM = "the group to have no more machines than its desired capacity";
 
 /** Whether the reading may have yet to show our last change of size. */
 function isSettling({ ledger, readAt, settleMs }: AwsRelease): boolean {
@@ -67,7 +67,7 @@ async function awaitedBeforeLifting(release: AwsRelease, served: boolean): Promi
   const { aws, cloud } = release;
   // Its owner has asked for every machine to go, and protection would only stall that.
   if (cloud.deleting) return undefined;
-  const places = hasRoom(cloud) ? undefined : AWAITS_PLACES;
+  const places = hasRoom(cloud) ? undefined : AWAITS_ROOM;
   if (!cloud.rollout) return isSettling(release) ? AWAITS_SIZE : places;
   // EKS drains what it replaces, under a hook of its own.
   if (cloud.eks?.status === "UPDATING") return undefined;
@@ -145,7 +145,7 @@ export async function removeHooks(release: AwsRelease): Promise<ReleaseResult> {
       return { awaited: `${id} to be drained, or its hook to time out` };
   }
   const canScaleIn = inService(asg, false).length > 0 && !isSuspended(asg, "Terminate");
-  if (canScaleIn && !cloud.deleting && !hasRoom(cloud)) return { awaited: AWAITS_PLACES };
+  if (canScaleIn && !cloud.deleting && !hasRoom(cloud)) return { awaited: AWAITS_ROOM };
   await deleteOurHooks(aws, cloud);
   return {
     change: { hooks: undefined },

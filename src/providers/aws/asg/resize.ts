@@ -8,9 +8,9 @@ import { type AwsGroup, type GroupReader, isSuspended } from "../client/group.ts
 import { inService, setProtection } from "../client/protection.ts";
 import { poolOf } from "../client/warm-pool.ts";
 import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
-import { countedIn, parkable, raise, terminate, withoutEmptyPlaces } from "./moves.ts";
 import { parksMachines } from "./protection.ts";
-import { planMove, sizingOf } from "./size-calls.ts";
+import { planSizeChange, sizingOf } from "./size-calls.ts";
+import { countedIn, parkable, raise, terminate, withoutUnfilledCapacity } from "./size-changes.ts";
 
 type Context = AwsContext & { reader: GroupReader };
 
@@ -43,7 +43,9 @@ async function lowerSafely(
   if (!unchanged || exposed !== victims.toSorted().join() || isLaunching(fresh) || fresh.cannotShrink)
     return undefined;
   return {
-    calls: [async (current) => planMove(context, current, { from, to, ids: victims, byId: false }, event)],
+    calls: [
+      async (current) => planSizeChange(context, current, { from, to, ids: victims, byId: false }, event),
+    ],
   };
 }
 
@@ -65,9 +67,9 @@ async function removeDrained(context: Context, state: AwsState): Promise<AwsPlan
     .map(
       (machine): AwsCall =>
         async (current) => {
-          const move = terminate(sizingOf(current), machine);
-          const message = `Terminated ${machine.id}. The desired capacity is now ${move?.to}.`;
-          return move && planMove(context, current, move, { reason: "Terminated", message });
+          const change = terminate(sizingOf(current), machine);
+          const message = `Terminated ${machine.id}. The desired capacity is now ${change?.to}.`;
+          return change && planSizeChange(context, current, change, { reason: "Terminated", message });
         },
     );
   // Parking blocks every other call, so terminations go first.
@@ -81,9 +83,9 @@ async function removeDrained(context: Context, state: AwsState): Promise<AwsPlan
 }
 
 /** A machine may launch just as we give up the unfilled capacity, and AWS would then pick a victim. */
-async function closeEmptyPlaces(context: Context, state: AwsState): Promise<AwsPlan | undefined> {
+async function dropUnfilledCapacity(context: Context, state: AwsState): Promise<AwsPlan | undefined> {
   const { status, cloud, timings, readAt } = state;
-  const to = withoutEmptyPlaces(sizingOf(state));
+  const to = withoutUnfilledCapacity(sizingOf(state));
   const { since } = status.held?.protection ?? {};
   if (to === undefined || since === undefined || cloud.cannotShrink) return undefined;
   // By then each machine is either in our reading or was protected from its launch, and after a failed
@@ -103,12 +105,12 @@ export function resize(context: Context, state: AwsState): AwsPlan {
     return { requeueAfterMs: SECOND / 2 };
   if (up) {
     const message = `Raised the desired capacity from ${up.from} to ${up.to}.`;
-    return planMove(context, state, up, { reason: "Resized", message });
+    return planSizeChange(context, state, up, { reason: "Resized", message });
   }
   if (ledgerOf(state).aws?.call || isParking(machines) || isSuspended(cloud.asg, "Terminate")) return {};
   return {
     calls: [
-      (current) => closeEmptyPlaces(context, current),
+      (current) => dropUnfilledCapacity(context, current),
       async (current) =>
         ledgerOf(current).aws?.desired === cloud.size.desired ? removeDrained(context, current) : {},
     ],

@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { takeInventory } from "../../../inventory/inventory.ts";
 import { idOf, ledger, lookup, machine, NOW, node, removal } from "../../../inventory/testing/machines.ts";
 import { inMachines } from "../../../ledger/units.ts";
-import { parkable, raise, terminate, withoutEmptyPlaces } from "./moves.ts";
 import { accountFor, confirmCall, dropCall, openCall } from "./settle.ts";
+import { parkable, raise, terminate, withoutUnfilledCapacity } from "./size-changes.ts";
 
 const at = (ms = 0) => ({ now: NOW + ms, settleMs: 1000 });
 const reading = (desired, serials) => ({
@@ -22,7 +22,7 @@ const three = [1, 2, 3].map((one) => machine(one));
 const drained = ledger(2, { removals: [removal(3, { state: "Drained" })], aws: { desired: 3 } });
 const byId = { from: 3, to: 2, ids: [idOf(3)], byId: true, at: NOW };
 const unanswered = openCall(drained, byId, at());
-const nextMove = (current, min) => {
+const nextChange = (current, min) => {
   const state = stateOf(current, three, min);
   return terminate(state, state.machines[2]);
 };
@@ -36,13 +36,16 @@ test("a reading that shows an unanswered call's effect settles it", () => {
 
 test("after an unknown outcome it waits, and then never subtracts again", () => {
   expect(accountFor(unanswered, reading(3, [1, 2, 3]), at(999)).aws.call).toEqual(byId);
-  expect(nextMove(accountFor(unanswered, reading(3, [1, 2, 3]), at(1000)))).toMatchObject({ from: 3, to: 3 });
+  expect(nextChange(accountFor(unanswered, reading(3, [1, 2, 3]), at(1000)))).toMatchObject({
+    from: 3,
+    to: 3,
+  });
 });
 
 test("a refused retry still never subtracts again", () => {
   const unconfirmed = dropCall(unanswered, true);
   const refused = dropCall(openCall(unconfirmed, { ...byId, to: 3 }, at()), false);
-  expect([nextMove(refused).to, nextMove(dropCall(unanswered, false)).to]).toEqual([3, 2]);
+  expect([nextChange(refused).to, nextChange(dropCall(unanswered, false)).to]).toEqual([3, 2]);
 });
 
 test("a reading from before our call is stale, not an outside edit", () => {
@@ -62,12 +65,15 @@ test("a reading that shows a departed machine in service again is stale", () => 
 test("a victim that AWS does not take in time is terminated without a second decrement", () => {
   const parking = confirmCall(openCall(drained, { ...byId, byId: false }, at()), at());
   expect(raise(stateOf({ ...parking, target: 5 }, three))).toBeUndefined();
-  expect(nextMove(accountFor(parking, reading(2, [1, 2, 3]), at(10_000)))).toMatchObject({ from: 2, to: 2 });
+  expect(nextChange(accountFor(parking, reading(2, [1, 2, 3]), at(10_000)))).toMatchObject({
+    from: 2,
+    to: 2,
+  });
 });
 
 test("a termination subtracts only a place that we hold for the machine", () => {
   const notRaised = ledger(3, { removals: [removal(3, { reason: "Interrupted" })], aws: { desired: 3 } });
-  expect([nextMove(drained).to, nextMove(notRaised).to, nextMove(drained, 3).to]).toEqual([2, 3, 3]);
+  expect([nextChange(drained).to, nextChange(notRaised).to, nextChange(drained, 3).to]).toEqual([2, 3, 3]);
 });
 
 test("an unanswered raise is repeated, and never to a lower number", () => {
@@ -80,8 +86,8 @@ test("an unanswered raise is repeated, and never to a lower number", () => {
 });
 
 test("the size is never lowered below the machines that there are", () => {
-  expect(withoutEmptyPlaces(stateOf(ledger(1, { aws: { desired: 5 } }), three))).toBe(3);
-  expect(withoutEmptyPlaces(stateOf(ledger(1, { aws: { desired: 3 } }), three))).toBeUndefined();
+  expect(withoutUnfilledCapacity(stateOf(ledger(1, { aws: { desired: 5 } }), three))).toBe(3);
+  expect(withoutUnfilledCapacity(stateOf(ledger(1, { aws: { desired: 3 } }), three))).toBeUndefined();
 });
 
 test.each([

@@ -15,7 +15,7 @@ export interface AwsReading {
   rollingOut: boolean;
 }
 
-export interface Moment {
+export interface SettleTime {
   now: number;
   settleMs: number;
 }
@@ -33,7 +33,7 @@ const withAws = (ledger: Ledger, fields: Partial<AwsLedger>): Ledger => ({
 function remember(
   ledger: Ledger,
   past: { values?: number[]; ids?: string[] },
-  { now, settleMs }: Moment,
+  { now, settleMs }: SettleTime,
 ): Ledger {
   const { values = [], ids = [] } = ledger.aws?.former ?? {};
   const former = {
@@ -45,7 +45,7 @@ function remember(
 }
 
 /** Records a call that is about to be sent. */
-export function openCall(ledger: Ledger, call: SizeCall, clock: Moment): Ledger {
+export function openCall(ledger: Ledger, call: SizeCall, clock: SettleTime): Ledger {
   const retry =
     ledger.removals.some(({ id, state }) => state === "Unconfirmed" && call.ids.includes(id)) || undefined;
   const sent = changeRemovals(ledger, call.ids, {
@@ -59,7 +59,7 @@ export function openCall(ledger: Ledger, call: SizeCall, clock: Moment): Ledger 
   });
 }
 
-export function confirmCall(ledger: Ledger, clock: Moment): Ledger {
+export function confirmCall(ledger: Ledger, clock: SettleTime): Ledger {
   const { call, former } = ledger.aws ?? {};
   if (!call) return ledger;
   const settled = withAws(ledger, { call: undefined, desired: call.to, places: call.places });
@@ -78,7 +78,12 @@ export function dropCall(ledger: Ledger, unconfirmed: boolean): Ledger {
 }
 
 /** Settles a call whose reply we never saw. It stays open while the reading could still be catching up. */
-function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string>, clock: Moment): Ledger {
+function settleCall(
+  ledger: Ledger,
+  desired: number,
+  members: ReadonlySet<string>,
+  clock: SettleTime,
+): Ledger {
   const { call, former } = ledger.aws ?? {};
   if (!call) return ledger;
   // A reading from before an earlier call can show the same number, and proves nothing.
@@ -91,7 +96,7 @@ function settleCall(ledger: Ledger, desired: number, members: ReadonlySet<string
 }
 
 /** Marks the machines that have left as `Gone`, and those that should have left by now as `Unconfirmed`. */
-function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Moment): Ledger {
+function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: SettleTime): Ledger {
   let next = ledger;
   for (const { id, state, sentAt = 0 } of ledger.removals) {
     const parking = state === "Parking";
@@ -107,7 +112,7 @@ function followSent(ledger: Ledger, members: ReadonlySet<string>, clock: Moment)
 }
 
 /** Someone else's change of size stands, unless our bounds forbid it. */
-function noteEdit(ledger: Ledger, { size, rollingOut }: AwsReading, clock: Moment): Ledger {
+function recordExternalChange(ledger: Ledger, { size, rollingOut }: AwsReading, clock: SettleTime): Ledger {
   const { desired: from, outsideEdit } = awsLedgerOf(ledger);
   const { desired: to, min, max } = size;
   const followsBound = (from < min && to === min) || (from > max && to === max);
@@ -127,7 +132,7 @@ function placesIn({ removals }: Ledger, { size, machines }: Omit<AwsReading, "ro
 }
 
 /** The target follows that number. An edit changes it, and so does the weight of each machine that AWS picks. */
-function followPlaces(ledger: Ledger, reading: AwsReading, clock: Moment): Ledger {
+function followPlaces(ledger: Ledger, reading: AwsReading, clock: SettleTime): Ledger {
   const aws = awsLedgerOf(ledger);
   if (aws.call) return ledger;
   const edited = reading.size.desired !== aws.desired;
@@ -137,14 +142,16 @@ function followPlaces(ledger: Ledger, reading: AwsReading, clock: Moment): Ledge
   // Our bounds may have cut an earlier rise short, and its reversal must not cost a machine that has its place.
   const floor = Math.min(ledger.target, edited ? to - (wantedSize(ledger) - ledger.target) : staying);
   return {
-    ...withAws(edited ? noteEdit(ledger, reading, clock) : ledger, { places: reading.size.weights && to }),
+    ...withAws(edited ? recordExternalChange(ledger, reading, clock) : ledger, {
+      places: reading.size.weights && to,
+    }),
     target: Math.max(0, floor, ledger.target + to - from),
     grewAt: to > from ? clock.now : ledger.grewAt,
   };
 }
 
 /** The ledger in the light of this reading. Undefined if the reading is older than what we know. */
-export function accountFor(known: Ledger, reading: AwsReading, clock: Moment): Ledger | undefined {
+export function accountFor(known: Ledger, reading: AwsReading, clock: SettleTime): Ledger | undefined {
   const { desired, weights } = reading.size;
   const members = new Set(reading.machines.filter(isMember).map(({ id }) => id));
   const opened = known.aws ?? { desired, places: weights && placesIn(known, reading) };

@@ -4,8 +4,8 @@ import { changeLedger, ledgerOf } from "../../provider.ts";
 import { setDesiredCapacity, terminateInGroup } from "../client/capacity.ts";
 import { mayHaveActed } from "../client/errors.ts";
 import type { AwsContext, AwsPlan, AwsState } from "../context.ts";
-import { countedIn, type Move, type Sizing } from "./moves.ts";
 import { confirmCall, dropCall, openCall } from "./settle.ts";
+import { countedIn, type SizeChange, type Sizing } from "./size-changes.ts";
 
 export const sizingOf = (state: AwsState): Sizing => ({
   ...state,
@@ -15,14 +15,19 @@ export const sizingOf = (state: AwsState): Sizing => ({
 });
 
 /** Records a change of size in the ledger, sends it once, and records the answer. */
-export function planMove({ aws, clock }: AwsContext, state: AwsState, move: Move, event: Event): AwsPlan {
+export function planSizeChange(
+  { aws, clock }: AwsContext,
+  state: AwsState,
+  change: SizeChange,
+  event: Event,
+): AwsPlan {
   const {
     cloud: { name, size },
     machines,
     timings: { settleMs },
     now,
   } = state;
-  const { from, to, ids, byId } = move;
+  const { from, to, ids, byId } = change;
   const known = ledgerOf(state);
   const remaining = countedIn(machines).filter(({ id }) => !ids.includes(id));
   const places = size.weights && inMachines({ ...size, desired: to }, remaining).desired;
@@ -38,7 +43,7 @@ export function planMove({ aws, clock }: AwsContext, state: AwsState, move: Move
     return { record, events: [event] };
   };
   return {
-    status: { ledger: openCall(known, { ...move, places, at: now }, { now, settleMs }) },
+    status: { ledger: openCall(known, { ...change, places, at: now }, { now, settleMs }) },
     calls: [send],
   };
 }

@@ -21,7 +21,7 @@ function read(text: string): TomlTable | TomlError {
 function readSettings(text: string): TomlTable {
   const document = read(text);
   if (document instanceof TomlError) {
-    // The rest of the message quotes the lines, which may hold a token.
+    // The rest of the message quotes the lines, which may contain a token.
     const [problem] = document.message.split("\n");
     throw new UsageError(`Line ${document.line}, column ${document.column}: ${problem}. ${NOT_SETTINGS}`);
   }

@@ -2,13 +2,13 @@ export const GATE_UNIT = "nodetide-boot-gate";
 export const PRE_PULL_UNIT = "nodetide-pre-pull";
 
 export interface UserDataTraits {
-  /** "bottlerocket" is that system's own gate, which holds on the first boot only. */
+  /** "bottlerocket" is that system's own gate, which works on the first boot only. */
   gate: "nodetide" | "bottlerocket" | "none";
   prePull: boolean;
   bottlerocket: boolean;
 }
 
-// Patterns and not a TOML parser: this is asked of every launch template, whatever it holds.
+// Patterns and not a TOML parser: this is asked of every launch template, whatever it contains.
 const SETTINGS = /^[ \t]*(?:\[[ \t]*)?["']?settings["']?[ \t]*[.\]=]/m;
 const SHOULD_WAIT = /(?:^|\n)[^#\n]*\bshould-wait["']?[ \t]*=[ \t]*true\b/;
 // A script may well write TOML of its own.

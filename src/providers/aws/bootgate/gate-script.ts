@@ -33,7 +33,7 @@ const WAIT = `wait_for_service() {
 }`;
 
 /**
- * Touches the hook only on the pass into the pool: on the pass into service the controller holds it until the Node
+ * Touches the hook only on the way into the pool: on the way into service the controller keeps it open until the Node
  * is Ready. The heartbeat fits the shortest time-out that a hook can have. Completion is retried, as it fails until
  * the hook is waiting.
  */
@@ -67,7 +67,7 @@ warm_up() {
   echo "Could not complete ${HOOKS.launch}; the nodetide controller will"
 }`;
 
-/** Runs on the machine: `wait` holds the kubelet, and `warm-up [COMMAND]` ends the warming after COMMAND. */
+/** Runs on the machine: `wait` delays the kubelet, and `warm-up [COMMAND]` ends the warming after COMMAND. */
 export const GATE_SCRIPT = `#!/bin/bash
 ${METADATA}
 ${WAIT}

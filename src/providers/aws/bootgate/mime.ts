@@ -2,7 +2,7 @@ import { UsageError } from "../../../runtime/errors.ts";
 
 /**
  * A multipart message, cut at its delimiters and no further. Nothing inside a part is decoded or
- * rewritten, so whatever it holds, nested messages included, comes out as it went in.
+ * rewritten, so whatever it contains, nested messages included, comes out as it went in.
  */
 export interface Multipart {
   /** The headers and the preamble. */

@@ -4,7 +4,7 @@ const HOST = /^[a-z\d][a-z\d.-]*(?::\d+)?$/i;
 const NAME = /^[a-z\d][a-z\d._/-]*(?<tag>:\w[\w.-]{0,127})?(?<digest>@sha256:[a-f\d]{64})?$/;
 const MAX_LENGTH = 512;
 
-/** The full name that the kubelet would ask for, which ctr needs. It holds nothing that a shell would act on. */
+/** The full name that the kubelet would ask for, which ctr needs. It contains nothing that a shell would act on. */
 export function qualifyImage(image: string): string {
   const [first = "", ...rest] = image.split("/");
   const hasHost = rest.length > 0 && (/[.:]/.test(first) || first === "localhost");

@@ -22,7 +22,7 @@ function actionOf(service: string, commandName = ""): string {
   return `${service}:${commandName.replace(/(Batch)?Command$/, "")}`;
 }
 
-function govern(stack: Stack, service: string, access: CloudAccess): void {
+function addWriteGuard(stack: Stack, service: string, access: CloudAccess): void {
   const sent = new WeakSet<object>();
   stack.add(
     (next, call) => async (args) => {
@@ -102,22 +102,22 @@ export class Aws {
         throwOnRequestTimeout: true,
       },
     });
-    const governed = <Client extends { middlewareStack: unknown }>(
+    const withMiddleware = <Client extends { middlewareStack: unknown }>(
       service: string,
       client: Client,
     ): Client => {
-      govern(client.middlewareStack as Stack, service, access);
+      addWriteGuard(client.middlewareStack as Stack, service, access);
       const pacer = pacers.get(service) ?? new Pacer();
       pacers.set(service, pacer);
       pace(client.middlewareStack as Stack, service, pacer);
       return client;
     };
-    this.autoScaling = governed("autoscaling", new AutoScalingClient(config()));
+    this.autoScaling = withMiddleware("autoscaling", new AutoScalingClient(config()));
     // An idle connection can be closed just as a call goes out, which would leave its outcome unknown.
     const once = { ...config({ keepAlive: false }), maxAttempts: 1 };
-    this.autoScalingOnce = governed("autoscaling", new AutoScalingClient(once));
-    this.ec2 = governed("ec2", new EC2Client(config({ timeoutSeconds: 30 })));
-    this.eks = governed("eks", new EKSClient(config()));
+    this.autoScalingOnce = withMiddleware("autoscaling", new AutoScalingClient(once));
+    this.ec2 = withMiddleware("ec2", new EC2Client(config({ timeoutSeconds: 30 })));
+    this.eks = withMiddleware("eks", new EKSClient(config()));
     this.eks.middlewareStack.add(
       (next, { commandName }) =>
         (args) =>
@@ -125,7 +125,7 @@ export class Aws {
       { step: "initialize" },
     );
     // A long poll is silent for 20 s. A queue's URL must not lead past the endpoint that the user set.
-    this.sqs = governed(
+    this.sqs = withMiddleware(
       "sqs",
       new SQSClient({ ...config({ timeoutSeconds: 30 }), useQueueUrlAsEndpoint: false }),
     );

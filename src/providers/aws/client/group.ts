@@ -19,15 +19,11 @@ import { EksNodeGroups } from "./eks-node-group.ts";
 import { isDenied } from "./errors.ts";
 import { heldOn, protectionOf } from "./held-tags.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
-import { declaredFor } from "./shape.ts";
+import { declaredFor, type GroupResources } from "./shape.ts";
 import { weightOf, weightsOf } from "./weights.ts";
 
-export interface AwsGroup extends CloudGroup {
+export interface AwsGroup extends CloudGroup, GroupResources {
   size: NonNullable<CloudGroup["size"]>;
-  asg: AutoScalingGroup;
-  eks?: Nodegroup;
-  /** Read only for a group that we size or that has a pool. */
-  launch?: LaunchSettings;
 }
 
 function stateOf(lifecycleState: string): MachineState {
@@ -53,7 +49,7 @@ function isOutdated(instance: Instance, asg: AutoScalingGroup, launch: LaunchSet
 }
 
 /** Where the group protects every new instance anyway, protection singles out none of them. */
-function isPinned(instance: Instance, asg: AutoScalingGroup, ours: Held["protection"]): boolean {
+function isProtectedByOthers(instance: Instance, asg: AutoScalingGroup, ours: Held["protection"]): boolean {
   if (!instance.ProtectedFromScaleIn) return false;
   if (!ours) return !asg.NewInstancesProtectedFromScaleIn;
   return !ours.newInstances && ours.others.includes(instance.InstanceId ?? "");
@@ -65,8 +61,8 @@ export const isSuspended = (asg: AutoScalingGroup, process: string): boolean =>
 export const replacesUnhealthy = (asg: AutoScalingGroup): boolean =>
   !["HealthCheck", "ReplaceUnhealthy", "Terminate"].some((process) => isSuspended(asg, process));
 
-/** AWS may launch its replacement first, and protection does not hold it. */
-const isCondemned = ({ LifecycleState, HealthStatus = "" }: Instance, asg: AutoScalingGroup): boolean =>
+/** AWS may launch its replacement first, and protection does not prevent that. */
+const isBeingReplaced = ({ LifecycleState, HealthStatus = "" }: Instance, asg: AutoScalingGroup): boolean =>
   LifecycleState === "InService" && HealthStatus.toLowerCase() === "unhealthy" && replacesUnhealthy(asg);
 
 function rolloutOf({ asg, eks, refreshing }: Omit<Reading, "pool">): string | undefined {
@@ -80,7 +76,7 @@ function suspension(asg: AutoScalingGroup, process: string): string | undefined 
   return isSuspended(asg, process) ? `its ${process} process is suspended` : undefined;
 }
 
-type Reading = Pick<AwsGroup, "name" | "asg" | "eks" | "launch"> & { pool: Instance[]; refreshing: boolean };
+type Reading = GroupResources & { pool: Instance[]; refreshing: boolean };
 
 function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protection"]): AwsGroup {
   const { asg, eks, launch } = reading;
@@ -93,7 +89,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       id,
       providerId: `aws:///${zone}/${id}`,
       zone,
-      ...(isCondemned(instance, asg)
+      ...(isBeingReplaced(instance, asg)
         ? { state: "leaving", cloudState: "Unhealthy" }
         : { state: stateOf(cloudState), cloudState }),
       inLaunchHook: /^Pending:(Wait|Proceed)$/.test(cloudState) || undefined,
@@ -101,7 +97,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       weight: weights && weightOf(instance, asg),
       instanceType: instance.InstanceType,
       outdated: isOutdated(instance, asg, launch) || undefined,
-      pinned: isPinned(instance, asg, ours) || undefined,
+      pinned: isProtectedByOthers(instance, asg, ours) || undefined,
     };
   };
   const rollout = rolloutOf({ ...reading, refreshing });
@@ -187,7 +183,7 @@ export class GroupReader {
     return members;
   }
 
-  /** We may be about to let go of what the tags say we hold. A role that may not ask could not do that either. */
+  /** We may be about to release what the tags record. A role that may not ask could not do that either. */
   async #isRefreshingIfTagged(group: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
     if (!heldOn(asg)) return false;
     return this.#isRefreshing(group, asg).catch((error) => !isDenied(error) && Promise.reject(error));

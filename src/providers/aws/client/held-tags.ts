@@ -1,4 +1,4 @@
-// The record of what we hold, in tags on the Auto Scaling group, where it outlasts a NodeGroup's status.
+// The record of what we have set, in tags on the Auto Scaling group, where it outlasts a NodeGroup's status.
 
 import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { type Held, holdsAnything } from "../../../api/held.ts";
@@ -70,7 +70,7 @@ export function laterTags(asg: AutoScalingGroup, stored: Held | undefined): Tagg
   return tagged && (tagged.held.at ?? 0) > (stored?.at ?? 0) ? tagged : undefined;
 }
 
-/** The protection that is ours, also before a lost status has been mended. */
+/** The protection that is ours, also before a lost status has been restored. */
 export function protectionOf(asg: AutoScalingGroup, { status }: NodeGroup): Held["protection"] {
   const tagged = laterTags(asg, status?.held);
   if (!tagged) return status?.held?.protection;

@@ -14,7 +14,7 @@ import type { AwsGroup } from "./group.ts";
 /** Short, and ending in CONTINUE, so that a dead controller delays a machine and never loses it. */
 export const HOOK_SECONDS = 120;
 
-/** No heartbeat holds an instance longer than this. */
+/** No heartbeat keeps an instance waiting longer than this. */
 export const LONGEST_HOOK_SECONDS = 100 * HOOK_SECONDS;
 
 export const TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING";
@@ -42,7 +42,7 @@ export const hooksIfAllowed = (aws: Aws, group: string): Promise<LifecycleHook[]
 export const isOurHook = ({ LifecycleHookName = "" }: LifecycleHook): boolean =>
   Object.hasOwn(TRANSITIONS, LifecycleHookName);
 
-/** Creates or mends our two hooks, and resolves to the names of those that it wrote. */
+/** Creates or corrects our two hooks, and resolves to the names of those that it wrote. */
 export async function putOurHooks(aws: Aws, AutoScalingGroupName: string): Promise<string[]> {
   const present = await describeHooks(aws, AutoScalingGroupName);
   const written: string[] = [];

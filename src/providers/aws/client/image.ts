@@ -17,7 +17,7 @@ export async function imageOf(aws: Aws, { imageId }: LaunchSettings): Promise<Im
   });
 }
 
-/** The volume that holds pods' files: the root, or Bottlerocket's data volume. */
+/** The volume for pods' files: the root, or Bottlerocket's data volume. */
 export async function nodeDiskOf(
   aws: Aws,
   launch: LaunchSettings,

@@ -14,7 +14,7 @@ export interface InstanceFacts {
   tags: ReadonlyMap<string, string>;
 }
 
-const WAIT_FOR_COMPANY_MS = 50;
+const BATCH_WINDOW_MS = 50;
 
 function factsOf({ State, LaunchTime, PrivateDnsName = "", Tags = [] }: Instance): InstanceFacts {
   return {
@@ -46,7 +46,7 @@ export type InstanceLookup = (id: string) => Promise<InstanceFacts | undefined>;
 
 export function instanceLookup(aws: Aws): InstanceLookup {
   return batched({
-    waitMs: WAIT_FOR_COMPANY_MS,
+    waitMs: BATCH_WINDOW_MS,
     maxKeys: MAX_FILTER_VALUES,
     fetch: async (ids) =>
       new Map([...(await describeInstances(aws, ids))].map(([id, each]) => [id, factsOf(each)])),
@@ -56,7 +56,7 @@ export function instanceLookup(aws: Aws): InstanceLookup {
 /** Gives an instance's state in its Auto Scaling group, such as `InService` or `Warmed:Running`. */
 export function lifecycleStateLookup(aws: Aws): (id: string) => Promise<string | undefined> {
   return batched({
-    waitMs: WAIT_FOR_COMPANY_MS,
+    waitMs: BATCH_WINDOW_MS,
     maxKeys: 50,
     async fetch(InstanceIds) {
       const reply = await aws.autoScaling.send(new DescribeAutoScalingInstancesCommand({ InstanceIds }));

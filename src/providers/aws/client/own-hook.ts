@@ -19,7 +19,7 @@ export interface OwnHookOptions extends AwsOptions {
   log: Log;
 }
 
-/** A load balancer can take this long to let go of an instance, and only then does its hook open. */
+/** A load balancer can take this long to deregister an instance, and only then does its hook open. */
 const LONGEST_WAIT_MS = HOUR;
 
 const isNotOpen = (error: unknown): boolean => isRefusal(error, /No active Lifecycle Action/i);

@@ -13,8 +13,8 @@ const POWER: Record<string, Power> = {
 
 /**
  * By machine id. An instance that EC2 does not list is gone: terminated ones drop out after about an hour.
- * But a Node of another cloud, region or account can carry a group's label too, and of its machine EC2's
- * silence says nothing: so not if it is no instance, or `showsLife`.
+ * But a Node of another cloud, region or account can carry a group's label too, so a machine that is no EC2
+ * instance, or that `showsLife`, is not taken for gone.
  */
 export async function powerOf(
   aws: Aws,

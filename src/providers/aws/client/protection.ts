@@ -1,7 +1,10 @@
-import { SetInstanceProtectionCommand, UpdateAutoScalingGroupCommand } from "@aws-sdk/client-auto-scaling";
+import {
+  type AutoScalingGroup,
+  SetInstanceProtectionCommand,
+  UpdateAutoScalingGroupCommand,
+} from "@aws-sdk/client-auto-scaling";
 import { chunks } from "../../../runtime/collections.ts";
 import type { Aws } from "./clients.ts";
-import type { AwsGroup } from "./group.ts";
 
 export async function setProtection(
   aws: Aws,
@@ -21,7 +24,7 @@ export async function protectNewInstances(aws: Aws, group: string, on: boolean):
 }
 
 /** The instances in service: all of them, or those whose protection is as given. */
-export function inService({ Instances = [] }: AwsGroup["asg"], isProtected?: boolean): string[] {
+export function inService({ Instances = [] }: AutoScalingGroup, isProtected?: boolean): string[] {
   return Instances.filter(
     ({ LifecycleState, ProtectedFromScaleIn = false }) =>
       LifecycleState === "InService" && (isProtected ?? ProtectedFromScaleIn) === ProtectedFromScaleIn,
@@ -29,7 +32,7 @@ export function inService({ Instances = [] }: AwsGroup["asg"], isProtected?: boo
 }
 
 /** The protected instances, those on standby too. */
-export function protectedIn({ Instances = [] }: AwsGroup["asg"]): string[] {
+export function protectedIn({ Instances = [] }: AutoScalingGroup): string[] {
   return Instances.filter(
     ({ LifecycleState = "", ProtectedFromScaleIn }) =>
       ProtectedFromScaleIn && /^(InService|(Entering)?Standby)$/.test(LifecycleState),
@@ -37,6 +40,6 @@ export function protectedIn({ Instances = [] }: AwsGroup["asg"]): string[] {
 }
 
 /** Whether the group looks as it does under our protection. Terraform may have reset the group's own setting. */
-export const showsProtection = (asg: AwsGroup["asg"]): boolean =>
+export const showsProtection = (asg: AutoScalingGroup): boolean =>
   asg.NewInstancesProtectedFromScaleIn === true ||
   (inService(asg, true).length > 0 && inService(asg, false).length === 0);

@@ -5,7 +5,7 @@ import { awsErrorOf, isDenied } from "./errors.ts";
 
 const RETRY_MS = MINUTE;
 
-/** Answers that many groups, or many passes, can share. A key starts with the IAM action that it stands for. */
+/** Answers that many groups, or many reconciles, can share. A key starts with the IAM action that it stands for. */
 export class ReadCache {
   /** The actions of optional reads that IAM denied. */
   readonly denied = new Set<string>();
@@ -29,7 +29,7 @@ export class ReadCache {
     return answer;
   }
 
-  /** For a read that only sharpens what we know. Where it fails, the last answer stands, or there is none. */
+  /** For a read that is optional. Where it fails, the last answer stands, or there is none. */
   optional<T>(key: string, freshMs: number, read: () => Promise<T>): Promise<T | undefined> {
     return this.get(`${key} or its failure`, Math.min(freshMs, RETRY_MS), async () => {
       try {

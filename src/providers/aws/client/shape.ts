@@ -1,24 +1,31 @@
 // What AWS can tell of a group's next machine.
 
+import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { DescribeAvailabilityZonesCommand } from "@aws-sdk/client-ec2";
 import type { Nodegroup } from "@aws-sdk/client-eks";
 import { LABELS } from "../../../api/marks.ts";
 import { isQuantity } from "../../../api/node-group-spec.ts";
 import type { Taint } from "../../../api/objects.ts";
 import { OS, REGION } from "../../../api/well-known-labels.ts";
+import type { MachineShape } from "../../../inventory/machine-shape.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
 import { HOUR } from "../../../runtime/time.ts";
 import { kubeletSettingsIn, parseTaint } from "../../kubelet-settings.ts";
-import type { MachineShape } from "../../../inventory/machine-shape.ts";
 import type { Aws } from "./clients.ts";
-import type { AwsGroup } from "./group.ts";
 import { imageOf, nodeDiskOf } from "./image.ts";
 import { describeTypes, type Hardware, minimumsOf, typesOf } from "./instance-types.ts";
 import type { LaunchSettings } from "./launch-settings.ts";
 import { eksAllocatable } from "./shape-allocatable.ts";
 
 export type Declared = Pick<MachineShape, "labels" | "taints" | "resources">;
-type Owner = Pick<AwsGroup, "asg" | "eks">;
+/** What AWS returns for one group. */
+export interface GroupResources {
+  name: string;
+  asg: AutoScalingGroup;
+  eks?: Nodegroup;
+  /** Read only for a group that we size or that has a pool. */
+  launch?: LaunchSettings;
+}
 
 const EKS_EFFECTS: Record<string, string> = {
   NO_SCHEDULE: "NoSchedule",
@@ -32,7 +39,7 @@ const WINDOWS_BUILDS: Record<string, string> = { 2019: "10.0.17763", 2022: "10.0
 const NOT_EKS = /\b(kubeadm|k3s|rke2)\b/;
 
 /** The stock autoscaler's tags of one kind. The EKS node group's outrank the Auto Scaling group's. */
-function tagged({ asg, eks }: Owner, kind: string): [string, string][] {
+function tagged({ asg, eks }: GroupResources, kind: string): [string, string][] {
   const prefix = `k8s.io/cluster-autoscaler/node-template/${kind}/`;
   const own = (asg.Tags ?? []).map(({ Key = "", Value = "" }) => [Key, Value] as const);
   return [...new Map([...own, ...Object.entries(eks?.tags ?? {})])]
@@ -42,7 +49,7 @@ function tagged({ asg, eks }: Owner, kind: string): [string, string][] {
     .sort();
 }
 
-const taggedTaints = (owner: Owner): Taint[] =>
+const taggedTaints = (owner: GroupResources): Taint[] =>
   tagged(owner, "taint").flatMap(([key, text]) => parseTaint(`${key}=${text}`));
 
 const eksTaints = (eks: Nodegroup | undefined): Taint[] =>
@@ -53,7 +60,7 @@ const eksTaints = (eks: Nodegroup | undefined): Taint[] =>
   }));
 
 /** What the group's owner has said about its nodes: to EKS, or in tags. */
-export function declaredFor(owner: Owner): Declared {
+export function declaredFor(owner: GroupResources): Declared {
   const { eks } = owner;
   const eksLabels = eks && {
     "eks.amazonaws.com/nodegroup": eks.nodegroupName ?? "",
@@ -106,7 +113,7 @@ async function systemLabels(aws: Aws, launch: LaunchSettings, eks: Nodegroup | u
 }
 
 /** AWS picks among a group's types, so this is the least that any of them has. */
-export async function shapeOf(aws: Aws, cloud: AwsGroup): Promise<MachineShape> {
+export async function shapeOf(aws: Aws, cloud: GroupResources & { zones: string[] }): Promise<MachineShape> {
   const { launch, eks, name, zones } = cloud;
   const types = launch ? await hardwareOf(aws, launch, eks) : [];
   const [smallest] = types;

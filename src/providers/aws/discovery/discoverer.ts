@@ -1,13 +1,13 @@
 import { LABELS } from "../../../api/marks.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
-import { confirmedEks, type FoundGroup, findGroups, type TagSelector } from "../client/discovery.ts";
 import type { Patch } from "../../../kube/client.ts";
 import { NODE_GROUPS } from "../../../kube/resources.ts";
 import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { asDryRun } from "../../../runtime/dry-run.ts";
 import { SECOND } from "../../../runtime/time.ts";
-import type { ReplicaContext } from "../../context.ts";
+import { confirmedEks, type FoundGroup, findGroups, type TagSelector } from "../client/discovery.ts";
+import type { AwsLeaderContext } from "../context.ts";
 import { isLabelled, namesFor } from "./identity.ts";
 import { type Action, planDiscovery } from "./plan.ts";
 import type { DiscoveredEngine, Sizing } from "./sizing.ts";
@@ -15,11 +15,11 @@ import type { DiscoveredEngine, Sizing } from "./sizing.ts";
 const LIST_EVERY_MS = 20 * SECOND;
 /** A listing can lag, so a group is given up only when one made this much later lacks it too. */
 const CONFIRM_MS = 5 * SECOND;
-const GATHER_MS = 200;
-const ROUND = "groups";
+const DEBOUNCE_MS = 200;
+const KEY = "groups";
 
-/** A dry run made it, and only this process knows of it. */
-const isImagined = ({ metadata }: NodeGroup): boolean => !metadata.resourceVersion;
+/** It exists only in the cache of a dry run. */
+const isDryRunOnly = ({ metadata }: NodeGroup): boolean => !metadata.resourceVersion;
 
 export interface DiscoveryOptions {
   selectors: TagSelector[];
@@ -28,16 +28,16 @@ export interface DiscoveryOptions {
 
 /** Keeps a NodeGroup for each Auto Scaling group that has the tags. With no selector, it only clears up. */
 export class Discoverer {
-  readonly #context: ReplicaContext;
+  readonly #context: AwsLeaderContext;
   readonly #options: DiscoveryOptions;
   readonly #queue: WorkQueue;
   /** By UID: when a listing first lacked the group. */
   #missingSince = new Map<string, number>();
-  /** What the last round said, so that a lasting state is logged once. */
-  #said = new Set<string>();
-  #saying = new Set<string>();
+  /** What the last reconcile logged, so that a lasting state is logged once. */
+  #loggedBefore = new Set<string>();
+  #logged = new Set<string>();
 
-  constructor(context: ReplicaContext, options: DiscoveryOptions) {
+  constructor(context: AwsLeaderContext, options: DiscoveryOptions) {
     const { log, signal } = context;
     this.#context = context;
     this.#options = options;
@@ -46,7 +46,7 @@ export class Discoverer {
       log,
       signal,
       concurrency: 1,
-      work: () => this.#round(),
+      work: () => this.#reconcile(),
     });
   }
 
@@ -56,12 +56,12 @@ export class Discoverer {
     cache.groups.onChange((current, previous) => {
       const claimOf = (group?: NodeGroup): string | undefined =>
         group && `${group.metadata.uid} ${group.metadata.generation} ${isLabelled(group)}`;
-      if (claimOf(current) !== claimOf(previous)) this.#queue.add(ROUND, GATHER_MS);
+      if (claimOf(current) !== claimOf(previous)) this.#queue.add(KEY, DEBOUNCE_MS);
     }, signal);
-    this.#queue.add(ROUND);
+    this.#queue.add(KEY);
   }
 
-  async #round(): Promise<Result> {
+  async #reconcile(): Promise<Result> {
     const { aws, cache, kube, signal } = this.#context;
     const { selectors, engine } = this.#options;
     if (selectors.length === 0 && !cache.groups.list().some(isLabelled)) return undefined;
@@ -71,16 +71,16 @@ export class Discoverer {
     const listing = await findGroups(aws, selectors, signal);
     // Read past the cache, which does not keep who wrote which field.
     const stored = await kube.list(NODE_GROUPS, { signal });
-    const groups = [...stored, ...cache.groups.list().filter(isImagined)];
-    const actions = this.#withoutHastyLosses(planDiscovery(listing, groups, engine));
+    const groups = [...stored, ...cache.groups.list().filter(isDryRunOnly)];
+    const actions = this.#withoutUnconfirmedLosses(planDiscovery(listing, groups, engine));
     const taken = new Set(groups.map(({ metadata }) => metadata.name));
-    [this.#said, this.#saying] = [this.#saying, new Set()];
-    await eachOf(actions, 4, (action) => this.#carryOut(action, taken));
+    [this.#loggedBefore, this.#logged] = [this.#logged, new Set()];
+    await eachOf(actions, 4, (action) => this.#apply(action, taken));
     return { requeueAfterMs: this.#missingSince.size > 0 ? CONFIRM_MS : LIST_EVERY_MS };
   }
 
-  #withoutHastyLosses(actions: Action[]): Action[] {
-    const now = performance.now();
+  #withoutUnconfirmedLosses(actions: Action[]): Action[] {
+    const now = this.#context.clock.now();
     const lost = actions.flatMap((action) => (action.kind === "lose" ? action.group.metadata.uid : []));
     this.#missingSince = new Map(lost.map((uid) => [uid, this.#missingSince.get(uid) ?? now]));
     const isConfirmed = ({ metadata }: NodeGroup): boolean =>
@@ -88,22 +88,26 @@ export class Discoverer {
     return actions.filter((action) => action.kind !== "lose" || isConfirmed(action.group));
   }
 
-  async #carryOut(action: Action, taken: Set<string>): Promise<void> {
+  async #apply(action: Action, taken: Set<string>): Promise<void> {
     if (action.kind === "create") return this.#create(action.found, action.sizing, taken);
     const { group } = action;
     switch (action.kind) {
       case "update":
         await this.#patch(group, { spec: { autoscaling: action.sizing ?? null } });
-        return this.#tell(group, "DiscoveryUpdated", describe(action.sizing));
+        return this.#recordEvent(group, "DiscoveryUpdated", describe(action.sizing));
       case "disown":
         await this.#patch(group, { metadata: { labels: { [LABELS.discovered]: null } } });
-        return this.#tell(group, "TakenOver", "A user applied this NodeGroup, so discovery leaves it alone.");
+        return this.#recordEvent(
+          group,
+          "TakenOver",
+          "A user applied this NodeGroup, so discovery leaves it alone.",
+        );
       case "lose":
         return this.#remove(group, "its Auto Scaling group is no longer discovered");
       case "yield":
         return this.#remove(group, `NodeGroup ${action.to} claims the same Auto Scaling group`);
       case "warn":
-        return this.#tell(group, "OptionIgnored", action.message, true);
+        return this.#recordEvent(group, "OptionIgnored", action.message, true);
     }
   }
 
@@ -123,14 +127,18 @@ export class Discoverer {
     const spec = { aws: target, autoscaling: sizing };
     const group = await kube.create(NODE_GROUPS, { metadata, spec }, { signal });
     if (kube.dryRun) cache.groups.imagine(group);
-    this.#tell(group, "Discovered", `Discovered Auto Scaling group "${found.name}". ${describe(sizing)}`);
+    this.#recordEvent(
+      group,
+      "Discovered",
+      `Discovered Auto Scaling group "${found.name}". ${describe(sizing)}`,
+    );
   }
 
   /** Refused if the object has changed since it was judged to be ours. */
   async #patch(group: NodeGroup, patch: Patch): Promise<void> {
     const { cache, kube, signal } = this.#context;
-    // The next round makes it anew.
-    if (isImagined(group)) return cache.groups.forget(group);
+    // The next reconcile makes it anew.
+    if (isDryRunOnly(group)) return cache.groups.forget(group);
     const { metadata } = group;
     const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion: metadata.resourceVersion } };
     const patched = await kube.patch(NODE_GROUPS, metadata.name, guarded, { signal });
@@ -143,14 +151,14 @@ export class Discoverer {
     const { name, uid, resourceVersion } = group.metadata;
     if (kube.dryRun) cache.groups.forget(group);
     else await kube.delete(NODE_GROUPS, name, { preconditions: { uid, resourceVersion }, signal });
-    this.#tell(group, "DiscoveryEnded", `Removed this NodeGroup: ${why}. Its machines stay.`);
+    this.#recordEvent(group, "DiscoveryEnded", `Removed this NodeGroup: ${why}. Its machines stay.`);
   }
 
-  #tell({ metadata }: NodeGroup, reason: string, message: string, warning = false): void {
+  #recordEvent({ metadata }: NodeGroup, reason: string, message: string, warning = false): void {
     const { log, events, dryRun } = this.#context;
     const line = `${metadata.name} ${message}`;
-    this.#saying.add(line);
-    if (!this.#said.has(line)) {
+    this.#logged.add(line);
+    if (!this.#loggedBefore.has(line)) {
       log[warning ? "warn" : "info"]({ group: metadata.name }, dryRun ? asDryRun(message) : message);
     }
     events.emit({ kind: NODE_GROUPS, object: metadata, reason, message, warning });

@@ -14,7 +14,7 @@ export type Action =
   | { kind: "disown"; group: NodeGroup }
   | { kind: "warn"; group: NodeGroup; message: string };
 
-function isInStep({ spec }: NodeGroup, sizing: Sizing | undefined): boolean {
+function isInSync({ spec }: NodeGroup, sizing: Sizing | undefined): boolean {
   // Someone has pinned its size, which rules out autoscaling.
   if (spec.replicas !== undefined) return true;
   if (!sizing) return spec.autoscaling === undefined;
@@ -26,7 +26,7 @@ function isInStep({ spec }: NodeGroup, sizing: Sizing | undefined): boolean {
 function upkeep(group: NodeGroup, found: FoundGroup, engine: DiscoveredEngine): Action[] {
   const { sizing, ignored } = sizingFor(found, engine);
   const warnings = ignored.map((message): Action => ({ kind: "warn", group, message }));
-  return isInStep(group, sizing) ? warnings : [{ kind: "update", group, sizing }, ...warnings];
+  return isInSync(group, sizing) ? warnings : [{ kind: "update", group, sizing }, ...warnings];
 }
 
 /** `listing` must be complete. */
@@ -44,7 +44,7 @@ export function planDiscovery(
     const rival = users.find((one) => claims(one, found) && !one.metadata.deletionTimestamp);
     return rival ? [{ kind: "yield", group, to: rival.metadata.name }] : upkeep(group, found, engine);
   };
-  // One that is being deleted keeps its claim until it has let go of the group.
+  // One that is being deleted keeps its claim until it has released the group.
   const unclaimed = listing.filter((found) => !groups.some((group) => claims(group, found)));
   return [
     ...groups.filter(({ metadata }) => !metadata.deletionTimestamp).flatMap(forExisting),

@@ -1,14 +1,14 @@
 import type { NodeGroupSpec } from "../../../api/node-group-spec.ts";
 import { nodeGroupSpec } from "../../../api/node-group-spec.ts";
-import type { FoundGroup } from "../client/discovery.ts";
 import { DURATION_PATTERN } from "../../../runtime/time.ts";
+import type { FoundGroup } from "../client/discovery.ts";
 
 type Autoscaling = NonNullable<NodeGroupSpec["autoscaling"]>;
 
 /** `None` leaves the size alone: the group is discovered for its tags and its warm pool. */
 export type DiscoveredEngine = Autoscaling["engine"] | "None";
 
-/** The fields that discovery keeps in step. All others are the user's to edit. */
+/** The fields that discovery keeps in sync. All others are the user's to edit. */
 export type Sizing = Pick<
   Autoscaling,
   "minSize" | "maxSize" | "engine" | "scaleDownAfter" | "scaleDownUtilizationPercent"

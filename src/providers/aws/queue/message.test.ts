@@ -14,7 +14,7 @@ import {
 import { regionOfQueue } from "../client/queue.ts";
 import { MAX_BODY_BYTES, MAX_JSON_DEPTH, Unreadable } from "./envelope.ts";
 import { MAX_INSTANCES, readMessage } from "./message.ts";
-import { orderFor } from "./notices.ts";
+import { interruptionFor } from "./notices.ts";
 
 const ID = "i-0123456789abcdef0";
 const OTHER = "i-0fedcba987654321f";
@@ -132,10 +132,10 @@ test("any damage to a message gives news that makes a notice, or Unreadable", ()
     } catch (error) {
       expect(error).toBeInstanceOf(Unreadable);
     }
-    for (const news of all.filter(({ kind }) => !["start", "launch", "maintenanceOver"].includes(kind))) {
-      const { notice } = orderFor(news, { metadata: { name: "node" } }, undefined, NOW);
+    for (const message of all.filter(({ kind }) => !["start", "launch", "maintenanceOver"].includes(kind))) {
+      const { notice } = interruptionFor(message, { metadata: { name: "node" } }, undefined, NOW);
       expect(notice.instanceId).toMatch(/^i-[0-9a-f]+$/);
-      expect(news.time).toBeLessThanOrEqual(NOW + 3_600_000);
+      expect(message.time).toBeLessThanOrEqual(NOW + 3_600_000);
       expect(() => new Date(notice.deadline ?? 0).toISOString()).not.toThrow();
     }
   });

@@ -3,7 +3,43 @@
 import { z } from "zod";
 import { HOUR } from "../../../runtime/time.ts";
 import { Unreadable, unwrap } from "./envelope.ts";
-import type { News, Subject } from "./news.ts";
+
+/** One open lifecycle action. */
+export interface Hook {
+  group: string;
+  name: string;
+  token?: string;
+}
+
+interface Transition {
+  hook: Hook;
+  fromPool: boolean;
+  toPool: boolean;
+}
+
+/** What a message says of an instance. Times are epoch milliseconds. */
+type Subject =
+  | { kind: "spot"; hibernates: boolean }
+  | { kind: "rebalance" }
+  | { kind: "stop"; state: string }
+  | { kind: "start" }
+  | { kind: "maintenance"; arn?: string; stops: boolean; opensAt?: number; closesAt?: number }
+  | { kind: "maintenanceOver"; arn: string }
+  | ({ kind: "terminate" } & Transition)
+  | ({ kind: "launch" } & Transition);
+
+export type Message = Subject & {
+  instanceId: string;
+  /** The event's own id, which its duplicates share. */
+  id: string;
+  /** When it was sent. */
+  time: number;
+};
+
+export type HookMessage = Extract<Message, { hook: Hook }>;
+
+/** A message that calls for a drain. */
+export type InterruptionMessage = Exclude<Message, { kind: "start" | "launch" | "maintenanceOver" }>;
 
 export const MAX_INSTANCES = 1000;
 /** No queue keeps a message longer, so an older time is not when the message was sent. */
@@ -110,7 +146,7 @@ function subjectsOf(event: Record<string, unknown>): About[] {
 }
 
 /** Gives nothing for a test notification, and for other events that call for nothing. Throws `Unreadable`. */
-export function readMessage(message: { id: string; body: string }, now: number): News[] {
+export function readMessage(message: { id: string; body: string }, now: number): Message[] {
   const event = unwrap(message.body);
   const id = hint.parse(event.id ?? event.RequestId) || message.id;
   const stated = timeOf(hint.parse(event.time ?? event.Time)) ?? now;

@@ -8,14 +8,17 @@ import { childController } from "../../../runtime/signals.ts";
 import { SECOND, sleep } from "../../../runtime/time.ts";
 import type { LeaderContext } from "../../context.ts";
 
-export interface Sought {
+export interface NodeQuery {
   instanceId: string;
   /** Empty: only the id counts. */
   privateDnsName: string;
 }
 
 /** A name counts only on a Node that does not say which machine it is: the next machine may get the address. */
-export function matchNode(nodes: readonly Node[], { instanceId, privateDnsName }: Sought): Node | undefined {
+export function matchNode(
+  nodes: readonly Node[],
+  { instanceId, privateDnsName }: NodeQuery,
+): Node | undefined {
   const names = privateDnsName ? [privateDnsName, privateDnsName.split(".")[0]] : [];
   const isNamed = ({ metadata: { name, labels = {} } }: Node): boolean => {
     // Ours comes first: the agent corrects it when another machine takes the Node over.
@@ -30,12 +33,12 @@ export function matchNode(nodes: readonly Node[], { instanceId, privateDnsName }
 }
 
 export class NodeFinder {
-  readonly #term: LeaderContext;
+  readonly #context: LeaderContext;
   readonly #listAfresh: (key: string) => Promise<Node[] | undefined>;
 
-  constructor(term: LeaderContext) {
-    const { kube, signal } = term;
-    this.#term = term;
+  constructor(context: LeaderContext) {
+    const { kube, signal } = context;
+    this.#context = context;
     this.#listAfresh = batched({
       waitMs: SECOND / 2,
       maxKeys: Infinity,
@@ -43,27 +46,27 @@ export class NodeFinder {
     });
   }
 
-  /** Undefined only on the word of a list that was read after this call. */
-  async find(sought: Sought): Promise<Node | undefined> {
-    return this.#cached(sought) ?? matchNode((await this.#listAfresh("all")) ?? [], sought);
+  /** Undefined only if a list that was read after this call has no such Node. */
+  async find(query: NodeQuery): Promise<Node | undefined> {
+    return this.#cached(query) ?? matchNode((await this.#listAfresh("all")) ?? [], query);
   }
 
   /** False if the machine has no Ready Node within `ms`. */
-  async becomesReady(sought: Sought, ms: number): Promise<boolean> {
-    const { cache, signal } = this.#term;
-    if (isNodeReady(this.#cached(sought))) return true;
+  async becomesReady(query: NodeQuery, ms: number): Promise<boolean> {
+    const { cache, signal } = this.#context;
+    if (isNodeReady(this.#cached(query))) return true;
     const wake = childController(signal);
     cache.nodes.onChange(
-      (node) => node && isNodeReady(matchNode([node], sought)) && wake.abort(),
+      (node) => node && isNodeReady(matchNode([node], query)) && wake.abort(),
       wake.signal,
     );
     await sleep(ms, wake.signal);
     wake.abort();
-    return isNodeReady(this.#cached(sought));
+    return isNodeReady(this.#cached(query));
   }
 
-  #cached(sought: Sought): Node | undefined {
-    const { cache } = this.#term;
-    return cache.nodesOfMachine(sought.instanceId)[0] ?? matchNode(cache.nodes.list(), sought);
+  #cached(query: NodeQuery): Node | undefined {
+    const { cache } = this.#context;
+    return cache.nodesOfMachine(query.instanceId)[0] ?? matchNode(cache.nodes.list(), query);
   }
 }

@@ -7,11 +7,11 @@ import {
   recordOf,
   SPOT_NOTICE_MS,
 } from "../../../api/retirement.ts";
-import type { InstanceFacts } from "../client/instance-facts.ts";
 import { fromRecorded, type Notice } from "../../../retirement/notice.ts";
 import { Time } from "../../../webhook/template/time.ts";
+import type { InstanceFacts } from "../client/instance-facts.ts";
+import type { Hook, InterruptionMessage } from "./message.ts";
 import { MONITOR } from "./metrics.ts";
-import type { Hook, Interruption } from "./news.ts";
 
 /** What is needed of a message after it is gone. Stored beside the notice, in the Node's record. */
 export interface Origin {
@@ -29,19 +29,19 @@ export interface Origin {
   overAt?: number;
 }
 
-export interface Order {
+export interface Interruption {
   notice: Notice;
   origin: Origin;
 }
 
-export interface RecordedOrder extends Order {
+export interface RecordedInterruption extends Interruption {
   node: Node;
   since: number;
   /** Nothing is left to do but to lift the marks, should the machine come back. */
   finished: boolean;
 }
 
-const KINDS: Record<Interruption["kind"], { reason: RetirementReason; prefix: string }> = {
+const KINDS: Record<InterruptionMessage["kind"], { reason: RetirementReason; prefix: string }> = {
   spot: { reason: "SpotInterruption", prefix: "spot-itn-event-" },
   rebalance: { reason: "Rebalance", prefix: "rebalance-recommendation-event-" },
   stop: { reason: "StateChange", prefix: "ec2-state-change-event-" },
@@ -49,19 +49,19 @@ const KINDS: Record<Interruption["kind"], { reason: RetirementReason; prefix: st
   terminate: { reason: "Lifecycle", prefix: "asg-lifecycle-term-" },
 };
 
-type Terms = Pick<Notice, "description" | "forced" | "deadline"> & { origin?: Partial<Origin> };
+type NoticeFields = Pick<Notice, "description" | "forced" | "deadline"> & { origin?: Partial<Origin> };
 
-function termsOf(news: Interruption, node: Node, now: number): Terms {
-  const { instanceId, time } = news;
+function fieldsOf(message: InterruptionMessage, node: Node, now: number): NoticeFields {
+  const { instanceId, time } = message;
   const bootId = node.status?.nodeInfo?.bootID;
   const at = new Time(time).toString();
-  switch (news.kind) {
+  switch (message.kind) {
     case "spot":
       return {
         description: `Spot Interruption notice for instance ${instanceId} was sent at ${at}`,
         forced: true,
         // Hibernation begins at once.
-        deadline: news.hibernates ? undefined : time + SPOT_NOTICE_MS,
+        deadline: message.hibernates ? undefined : time + SPOT_NOTICE_MS,
       };
     case "rebalance":
       return {
@@ -70,58 +70,58 @@ function termsOf(news: Interruption, node: Node, now: number): Terms {
       };
     case "stop":
       return {
-        description: `EC2 State Change event received. Instance ${instanceId} went into ${news.state} at ${at}`,
+        description: `EC2 State Change event received. Instance ${instanceId} went into ${message.state} at ${at}`,
         forced: true,
         origin: { bootId },
       };
     case "maintenance":
       return {
         description: `AWS Health scheduled change event received. Instance ${instanceId} will be interrupted at ${at}`,
-        forced: news.stops,
+        forced: message.stops,
         // A window that is already open says nothing of when the machine goes.
-        deadline: news.stops && (news.opensAt ?? 0) > now ? news.opensAt : undefined,
-        origin: { bootId, occasion: news.arn, overAt: news.stops ? undefined : news.closesAt },
+        deadline: message.stops && (message.opensAt ?? 0) > now ? message.opensAt : undefined,
+        origin: { bootId, occasion: message.arn, overAt: message.stops ? undefined : message.closesAt },
       };
     case "terminate":
       return {
         description: `ASG Lifecycle Termination event received. Instance will be interrupted at ${at}`,
         forced: true,
-        origin: { occasion: news.hook.token, hook: news.hook, toPool: news.toPool },
+        origin: { occasion: message.hook.token, hook: message.hook, toPool: message.toPool },
       };
   }
 }
 
-export function orderFor(
-  news: Interruption,
+export function interruptionFor(
+  message: InterruptionMessage,
   node: Node,
   instance: InstanceFacts | undefined,
   now: number,
-): Order {
-  const { reason, prefix } = KINDS[news.kind];
-  const { origin, ...terms } = termsOf(news, node, now);
+): Interruption {
+  const { reason, prefix } = KINDS[message.kind];
+  const { origin, ...fields } = fieldsOf(message, node, now);
   return {
     notice: {
-      ...terms,
+      ...fields,
       nodeName: node.metadata.name,
-      instanceId: news.instanceId,
+      instanceId: message.instanceId,
       reason,
-      eventId: prefix + Buffer.from(news.id).toString("hex"),
+      eventId: prefix + Buffer.from(message.id).toString("hex"),
       action: "drain",
       details: {
         Monitor: MONITOR,
-        StartTime: new Date(news.time),
+        StartTime: new Date(message.time),
         AutoScalingGroupName: origin?.hook?.group ?? instance?.tags.get("aws:autoscaling:groupName"),
         IsManaged: true,
       },
     },
-    origin: { ...origin, sentAt: news.time },
+    origin: { ...origin, sentAt: message.time },
   };
 }
 
 const isFromQueue = ({ eventId }: RecordedNotice): boolean =>
   Object.values(KINDS).some(({ prefix }) => eventId.startsWith(prefix));
 
-export function ordersOn(node: Node): RecordedOrder[] {
+export function interruptionsOn(node: Node): RecordedInterruption[] {
   const { notices = [], instanceId = "" } = recordOf(node, "controller") ?? {};
   return notices.filter(isFromQueue).map((recorded) => {
     const { action, drained } = recorded;

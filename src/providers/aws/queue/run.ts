@@ -1,35 +1,38 @@
-import { instanceIdsWithTag } from "../client/instance-facts.ts";
-import { Queue, type QueueMessage } from "../client/queue.ts";
 import { Outage } from "../../../runtime/log.ts";
 import { SECOND, sleep } from "../../../runtime/time.ts";
-import type { LeaderContext } from "../../context.ts";
-import { Inbox } from "./inbox.ts";
-import { readMessage } from "./message.ts";
+import { instanceIdsWithTag } from "../client/instance-facts.ts";
+import { Queue, type QueueMessage } from "../client/queue.ts";
+import type { AwsLeaderContext } from "../context.ts";
+import { type Message, readMessage } from "./message.ts";
+import { MessageHandler, type MessageHandlerOptions } from "./message-handler.ts";
 import { MONITOR, type QueueMetrics } from "./metrics.ts";
-import type { News } from "./news.ts";
-import { Responder, type ResponderOptions } from "./responder.ts";
+import { QueuePoller } from "./poller.ts";
 
-export interface QueueOptions extends ResponderOptions {
+export interface QueueOptions extends MessageHandlerOptions {
   url: string;
   /** The Node that this process runs on, where the termination handler posts its failures. */
   ownNode: string;
 }
 
-const CENSUS_MS = 30 * SECOND;
+const COUNT_EVERY_MS = 30 * SECOND;
 
-/** Reads the queue until the term ends. */
-export function runQueue(term: LeaderContext, options: QueueOptions, metrics: QueueMetrics): Promise<void> {
-  const { aws, cache, retirer, log, signal } = term;
+/** Reads the queue for as long as this replica leads. */
+export function runQueue(
+  context: AwsLeaderContext,
+  options: QueueOptions,
+  metrics: QueueMetrics,
+): Promise<void> {
+  const { aws, cache, clock, retirer, log, signal } = context;
   const onFailure = (error: unknown): void => {
     metrics.failed();
     const node = cache.nodes.get(options.ownNode);
     if (node) retirer.monitorFailed(node, MONITOR, error);
   };
-  const responder = new Responder(term, options, onFailure);
+  const handler = new MessageHandler(context, options, onFailure);
 
-  function read(message: QueueMessage): News[] | undefined {
+  function read(message: QueueMessage): Message[] | undefined {
     try {
-      return readMessage(message, Date.now());
+      return readMessage(message, clock.now());
     } catch (error) {
       const fields = { "message-id": message.id, error };
       log[message.isRedelivery ? "debug" : "warn"](fields, "Leaving an unreadable message on the queue");
@@ -39,29 +42,33 @@ export function runQueue(term: LeaderContext, options: QueueOptions, metrics: Qu
     }
   }
 
-  async function handle(message: QueueMessage, hold: () => void): Promise<boolean> {
-    const verdicts = read(message)?.map(async (news) => {
-      const { action, why } = await responder.respond(news, hold);
+  async function handle(message: QueueMessage, keepHidden: () => void): Promise<boolean> {
+    const decisions = read(message)?.map(async (parsed) => {
+      const { action, why } = await handler.handle(parsed, keepHidden);
       // A message that waits is worth a line. One for each other instance in the account is not.
       const level = action === "keep" && !message.isRedelivery && !signal.aborted ? "info" : "debug";
-      const fields = { "message-id": message.id, "instance-id": news.instanceId, kind: news.kind };
+      const fields = { "message-id": message.id, "instance-id": parsed.instanceId, kind: parsed.kind };
       log[level](fields, `${action === "keep" ? "Leaving" : "Done with"} a message: ${why}`);
       return action;
     });
-    if (!verdicts) return false;
-    const isDone = !(await Promise.all(verdicts)).includes("keep");
+    if (!decisions) return false;
+    const isDone = !(await Promise.all(decisions)).includes("keep");
     metrics.handled(isDone ? "deleted" : "kept");
     return isDone;
   }
 
   log.info({ queue: options.url }, "Reading the queue");
   const queue = new Queue(aws, options.url, options.visibilitySeconds);
-  return new Inbox({ queue, handle, onFailure, log, signal }).run();
+  return new QueuePoller({ queue, handle, onFailure, log, signal }).run();
 }
 
-/** Keeps the termination handler's two gauges current until the term ends. */
-export async function countTagged(term: LeaderContext, tag: string, metrics: QueueMetrics): Promise<void> {
-  const { aws, cache, log, signal } = term;
+/** Keeps the termination handler's two gauges current for as long as this replica leads. */
+export async function countTagged(
+  context: AwsLeaderContext,
+  tag: string,
+  metrics: QueueMetrics,
+): Promise<void> {
+  const { aws, cache, log, signal } = context;
   const outage = new Outage(log, "Counting tagged instances");
   while (!signal.aborted) {
     try {
@@ -72,6 +79,6 @@ export async function countTagged(term: LeaderContext, tag: string, metrics: Que
     } catch (error) {
       outage.failed(error);
     }
-    await sleep(CENSUS_MS, signal);
+    await sleep(COUNT_EVERY_MS, signal);
   }
 }

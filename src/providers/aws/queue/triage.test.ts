@@ -42,8 +42,8 @@ test.for([
   ["acts on a Spot warning whose time has not come", { kind: "spot" }, restarted, undefined],
   ["deletes one from before the last start", { kind: "spot", time: ago(200) }, restarted, "delete"],
   ["deletes a return to the pool that is over", { kind: "terminate", toPool: true }, restarted, "delete"],
-])("%s", ([, news, facts, action]) => {
-  expect(screen({ time: ago(10), ...news }, facts, RULES, NOW)?.action).toBe(action);
+])("%s", ([, message, facts, action]) => {
+  expect(screen({ time: ago(10), ...message }, facts, RULES, NOW)?.action).toBe(action);
 });
 
 test.for([
@@ -51,8 +51,8 @@ test.for([
   [{ kind: "terminate" }, instance(), { deleteIfNodeNotFound: true }, "delete"],
   [{ kind: "terminate", fromPool: true }, instance(), RULES, "delete"],
   [{ kind: "stop" }, instance({ state: "terminated" }), RULES, "delete"],
-])("with no Node, %j for %j under %j: %s", ([news, facts, rules, action]) => {
-  expect(withoutNode(news, facts, rules).action).toBe(action);
+])("with no Node, %j for %j under %j: %s", ([message, facts, rules, action]) => {
+  expect(withoutNode(message, facts, rules).action).toBe(action);
 });
 
 const node = (bootID, status = "True") => ({
@@ -150,10 +150,10 @@ test.for([
     { instance: instance(), lifecycleState: "InService" },
     false,
   ],
-])("%s", ([, reason, order, whereabouts, isOver]) => {
+])("%s", ([, reason, interruption, current, isOver]) => {
   const why = whyOver(
-    { notice: { reason }, node: node("first"), since: ago(60), ...order },
-    whereabouts,
+    { notice: { reason }, node: node("first"), since: ago(60), ...interruption },
+    current,
     NOW,
   );
   expect(why !== undefined).toBe(isOver);

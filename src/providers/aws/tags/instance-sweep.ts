@@ -30,7 +30,7 @@ async function apply(aws: Aws, changes: InstanceChange[]): Promise<Event[]> {
   return count > 0 ? [{ reason: "InstancesTagged", message }] : [];
 }
 
-/** Carries one group's tags to the instances that it already has, which propagation never reaches. */
+/** Copies one group's tags to the instances that it already has, which propagation never reaches. */
 export class InstanceSweep {
   readonly #aws: Aws;
   readonly #read: InstanceReader;

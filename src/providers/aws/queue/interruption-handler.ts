@@ -3,8 +3,8 @@ import { amendNotice } from "../../../retirement/marks.ts";
 import type { Notice } from "../../../retirement/notice.ts";
 import { childController } from "../../../runtime/signals.ts";
 import type { LeaderContext } from "../../context.ts";
-import type { HookKeeper } from "./hook-keeper.ts";
-import { type Order, type Origin, ordersOn, type RecordedOrder } from "./notices.ts";
+import type { LifecycleHooks } from "./lifecycle-hooks.ts";
+import { type Interruption, interruptionsOn, type Origin, type RecordedInterruption } from "./notices.ts";
 
 /** Without a notice, it stands for an event that ended before its start was reported. */
 interface Job {
@@ -17,61 +17,61 @@ const REMEMBERED = 20_000;
 
 const keyOf = (instanceId: string, event: string): string => `${instanceId} ${event}`;
 
-function keysOf({ notice: { instanceId, eventId }, origin }: Order): string[] {
+function keysOf({ notice: { instanceId, eventId }, origin }: Interruption): string[] {
   return [eventId, origin.occasion].flatMap((event) => (event ? keyOf(instanceId, event) : []));
 }
 
-/** Carries out each order once, however many messages and records call for it. */
-export class Orders {
-  readonly #term: LeaderContext;
-  readonly #hooks: HookKeeper;
+/** Drains once for each interruption, however many messages and records call for it. */
+export class InterruptionHandler {
+  readonly #context: LeaderContext;
+  readonly #hooks: LifecycleHooks;
   readonly #jobs = new Map<string, Job>();
 
-  constructor(term: LeaderContext, hooks: HookKeeper) {
-    this.#term = term;
+  constructor(context: LeaderContext, hooks: LifecycleHooks) {
+    this.#context = context;
     this.#hooks = hooks;
   }
 
   /** Resolves when the node is drained and its hook completed, or when there is no more need. */
-  carryOut(order: Order): Promise<void> {
-    const known = this.#known(order);
-    if (!known) return this.#start(order, this.#retire(order));
+  handle(interruption: Interruption): Promise<void> {
+    const known = this.#known(interruption);
+    if (!known) return this.#start(interruption, this.#retire(interruption));
     if (known.notice?.reason === "Maintenance")
-      this.#term.retirer.reschedule({ ...known.notice, deadline: order.notice.deadline });
+      this.#context.retirer.reschedule({ ...known.notice, deadline: interruption.notice.deadline });
     return known.done;
   }
 
-  /** Takes up what a Node's record holds, unless that is in hand. */
-  async resume(order: RecordedOrder): Promise<void> {
-    if (this.#known(order)) return;
-    const { notice, finished } = order;
-    await this.#start(order, finished ? Promise.resolve() : this.#retireIfStillRecorded(notice));
+  /** Resumes a notice that is recorded on a Node, unless it is already being handled. */
+  async resume(interruption: RecordedInterruption): Promise<void> {
+    if (this.#known(interruption)) return;
+    const { notice, finished } = interruption;
+    await this.#start(interruption, finished ? Promise.resolve() : this.#retireIfStillRecorded(notice));
   }
 
   async withdraw({ nodeName, eventId }: Notice, why: string): Promise<void> {
-    const { retirer, cache, log } = this.#term;
+    const { retirer, cache, log } = this.#context;
     cache.nodes.observe(await retirer.withdraw(nodeName, eventId));
     log.info({ node_name: nodeName, "event-id": eventId }, `Withdrew the notice: ${why}`);
   }
 
-  /** For word that an event is over, which may overtake the word that it is coming. */
-  async callOff(instanceId: string, occasion: string): Promise<void> {
+  /** The message that closes an event may arrive before the one that announces it. */
+  async cancel(instanceId: string, occasion: string): Promise<void> {
     const key = keyOf(instanceId, occasion);
     const { notice } = this.#jobs.get(key) ?? {};
     if (notice) await this.withdraw(notice, "AWS Health has closed the event");
     this.#remember(key, { done: Promise.resolve() });
   }
 
-  #known(order: Order): Job | undefined {
-    return keysOf(order)
+  #known(interruption: Interruption): Job | undefined {
+    return keysOf(interruption)
       .map((key) => this.#jobs.get(key))
       .find(Boolean);
   }
 
-  #start(order: Order, done: Promise<void>): Promise<void> {
-    for (const key of keysOf(order)) this.#remember(key, { notice: order.notice, done });
+  #start(interruption: Interruption, done: Promise<void>): Promise<void> {
+    for (const key of keysOf(interruption)) this.#remember(key, { notice: interruption.notice, done });
     done.catch(() => {
-      for (const key of keysOf(order)) this.#jobs.delete(key);
+      for (const key of keysOf(interruption)) this.#jobs.delete(key);
     });
     return done;
   }
@@ -83,14 +83,14 @@ export class Orders {
 
   /** The cache may show a notice that has just been finished or withdrawn. */
   async #retireIfStillRecorded({ nodeName, eventId }: Notice): Promise<void> {
-    const { kube, signal } = this.#term;
+    const { kube, signal } = this.#context;
     const node = await kube.get(NODES, nodeName, { signal });
-    const order = node && ordersOn(node).find(({ notice }) => notice.eventId === eventId);
-    if (order && !order.finished) await this.#retire(order);
+    const interruption = node && interruptionsOn(node).find(({ notice }) => notice.eventId === eventId);
+    if (interruption && !interruption.finished) await this.#retire(interruption);
   }
 
-  async #retire({ notice, origin }: Order): Promise<void> {
-    const { retirer, signal } = this.#term;
+  async #retire({ notice, origin }: Interruption): Promise<void> {
+    const { retirer, signal } = this.#context;
     const scope = childController(signal);
     const { hook, sentAt } = origin;
     if (hook) void this.#hooks.keepAlive(notice.instanceId, hook, sentAt, scope.signal);
@@ -105,7 +105,7 @@ export class Orders {
     };
     try {
       const { result } = await retirer.retire({ ...notice, origin }, { finish });
-      // The step is not run where the Node has gone, or where this call joined an earlier one.
+      // `finish` is not run where the Node has gone, or where this call joined an earlier one.
       if (!finished && result !== "withdrawn" && result !== "abandoned") await finish();
     } finally {
       scope.abort();
@@ -113,7 +113,7 @@ export class Orders {
   }
 
   async #record({ nodeName, eventId }: Notice, origin: Origin): Promise<void> {
-    const { kube, signal } = this.#term;
+    const { kube, signal } = this.#context;
     await kube.update(NODES, nodeName, (node) => amendNotice(node, "controller", eventId, { origin }), {
       signal,
     });

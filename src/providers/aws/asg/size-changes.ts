@@ -10,7 +10,7 @@ import { clamp } from "../../../runtime/collections.ts";
 import { MINUTE } from "../../../runtime/time.ts";
 import { awsLedgerOf } from "./settle.ts";
 
-export type Move = Omit<SizeCall, "at">;
+export type SizeChange = Omit<SizeCall, "at">;
 
 export interface Sizing {
   ledger: Ledger;
@@ -33,7 +33,7 @@ const PENDING_TIMEOUT_MS = 3 * MINUTE;
 export const countedIn = (machines: readonly Machine[]): Machine[] =>
   machines.filter((machine) => isMember(machine) && (!machine.removal || isUnsent(machine.removal)));
 
-/** The desired capacity that holds `count` machines: those that have a place, and the smallest for the rest. */
+/** The desired capacity for `count` machines: the weights of those that exist, and the least weight for the rest. */
 function unitsFor(count: number, machines: readonly Machine[], size: CloudSize): number {
   const placed = countedIn(machines)
     .filter(({ removal }) => !removal || removal.surge)
@@ -45,7 +45,7 @@ function unitsFor(count: number, machines: readonly Machine[], size: CloudSize):
 export const wantedUnits = ({ ledger, machines, size }: Sizing): number =>
   unitsFor(wantedSize(ledger), machines, size);
 
-export function raise(state: Sizing): Move | undefined {
+export function raise(state: Sizing): SizeChange | undefined {
   const { ledger, machines, size, now } = state;
   const { desired, call } = awsLedgerOf(ledger);
   if (isParking(machines) || (call && call.to <= call.from)) return undefined;
@@ -60,7 +60,7 @@ export function raise(state: Sizing): Move | undefined {
 const awaitsBackoff = ({ ledger, now, rollingOut }: Sizing, machine: Machine): boolean =>
   failedToJoin(machine) && !rollingOut && launchesHeld(ledger, now) !== undefined;
 
-/** Whether the desired capacity still holds a place that this removal frees. */
+/** Whether this removal should lower the desired capacity. */
 function frees(state: Sizing, machine: Machine): boolean {
   const { ledger, machines, size } = state;
   const { desired } = awsLedgerOf(ledger);
@@ -72,7 +72,7 @@ function frees(state: Sizing, machine: Machine): boolean {
 }
 
 /** Undefined where that would only start another launch like the one that failed, or its launch hook will decide. */
-export function terminate(state: Sizing, machine: Machine): Move | undefined {
+export function terminate(state: Sizing, machine: Machine): SizeChange | undefined {
   const { desired } = awsLedgerOf(state.ledger);
   const freed = frees(state, machine) ? weightOf(machine) : 0;
   const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
@@ -94,7 +94,7 @@ export function parkable(state: Sizing, drained: readonly Machine[], pool: PoolL
   const stuck = ({ state, since = now }: Machine): boolean =>
     state === "starting" && now - since > PENDING_TIMEOUT_MS;
   if (desired < wantedSize(ledger) || countedIn(machines).length > desired || machines.some(stuck)) return [];
-  // With a place that no machine fills, the lowered size would take nothing out of service.
+  // With unfilled capacity, the lowered size would take nothing out of service.
   if (countedIn(machines).length < desired && now - (ledger.grewAt ?? 0) > PENDING_TIMEOUT_MS) return [];
 
   const pooled = machines.filter(({ cloudState }) => /^Warmed:(?!Terminat)/.test(cloudState)).length;
@@ -105,8 +105,8 @@ export function parkable(state: Sizing, drained: readonly Machine[], pool: PoolL
   return candidates.slice(0, clamp(room, 0, going));
 }
 
-/** The size to fall to when the group holds places for machines that we no longer want and that never came. */
-export function withoutEmptyPlaces(state: Sizing): number | undefined {
+/** The size to fall to when the desired capacity counts machines that never launched and are no longer wanted. */
+export function withoutUnfilledCapacity(state: Sizing): number | undefined {
   const to = Math.max(wantedUnits(state), unitsOf(countedIn(state.machines)), state.size.min);
   return to < awsLedgerOf(state.ledger).desired ? to : undefined;
 }

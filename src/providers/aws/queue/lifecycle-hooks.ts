@@ -1,10 +1,10 @@
-import type { Aws } from "../client/clients.ts";
-import { isDenied, isRefusal } from "../client/errors.ts";
-import { completeHook, describeHooks, extendHook, type HookAction } from "../client/hooks.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import { type Log, Outage } from "../../../runtime/log.ts";
 import { SECOND, sleep } from "../../../runtime/time.ts";
-import type { Hook } from "./news.ts";
+import type { Aws } from "../client/clients.ts";
+import { isDenied, isRefusal } from "../client/errors.ts";
+import { completeHook, describeHooks, extendHook, type HookAction } from "../client/hooks.ts";
+import type { Hook } from "./message.ts";
 
 export interface HookTimings {
   /** Absent: no heartbeats, so the hook's own time-out bounds a drain. */
@@ -29,7 +29,7 @@ const falseIfRefused = (error: unknown): false | Promise<never> =>
   isRefusal(error, /./) ? false : Promise.reject(error);
 
 /** Serves the lifecycle hooks that messages name. */
-export class HookKeeper {
+export class LifecycleHooks {
   readonly #aws: Aws;
   readonly #timings: HookTimings;
   readonly #log: Log;
@@ -48,10 +48,10 @@ export class HookKeeper {
     const { heartbeatMs, heartbeatForMs } = this.#timings;
     if (!heartbeatMs) return;
     void this.#warnIfTooSlow(hook, heartbeatMs);
-    let waitMs = Math.min(heartbeatMs, since + heartbeatMs - Date.now());
+    let waitMs = Math.min(heartbeatMs, since + heartbeatMs - this.#aws.clock.now());
     for (;;) {
       await sleep(waitMs, signal);
-      if (signal.aborted || Date.now() > since + heartbeatForMs) return;
+      if (signal.aborted || this.#aws.clock.now() > since + heartbeatForMs) return;
       try {
         const isOpen = await extendHook(this.#aws, actionOf(instanceId, hook)).catch(falseIfRefused);
         this.#heartbeats.succeeded();

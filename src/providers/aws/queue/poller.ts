@@ -1,12 +1,12 @@
-import { isDenied } from "../client/errors.ts";
-import type { Queue, QueueMessage } from "../client/queue.ts";
 import { type Log, Outage } from "../../../runtime/log.ts";
 import { backoffMs, SECOND, sleep } from "../../../runtime/time.ts";
+import { isDenied } from "../client/errors.ts";
+import type { Queue, QueueMessage } from "../client/queue.ts";
 
-export interface InboxParts {
+export interface PollerOptions {
   queue: Queue;
-  /** Resolves to whether the message may be deleted. After `hold`, it stays hidden until then. Never rejects. */
-  handle(message: QueueMessage, hold: () => void): Promise<boolean>;
+  /** Resolves to whether the message may be deleted. After `keepHidden`, it stays hidden until then. Never rejects. */
+  handle(message: QueueMessage, keepHidden: () => void): Promise<boolean>;
   onFailure(error: unknown): void;
   log: Log;
   signal: AbortSignal;
@@ -16,17 +16,17 @@ export interface InboxParts {
 const POLLERS = 4;
 
 /** Takes messages as fast as they come, however long the work on earlier ones lasts. */
-export class Inbox {
-  readonly #parts: InboxParts;
+export class QueuePoller {
+  readonly #options: PollerOptions;
   /** By message id. */
-  readonly #open = new Map<string, { receipt: string; held: boolean }>();
+  readonly #open = new Map<string, { receipt: string; hidden: boolean }>();
   readonly #receiving: Outage;
   readonly #deleting: Outage;
 
-  constructor(parts: InboxParts) {
-    this.#parts = parts;
-    this.#receiving = new Outage(parts.log, "Reading the queue");
-    this.#deleting = new Outage(parts.log, "Deleting from the queue");
+  constructor(options: PollerOptions) {
+    this.#options = options;
+    this.#receiving = new Outage(options.log, "Reading the queue");
+    this.#deleting = new Outage(options.log, "Deleting from the queue");
   }
 
   async run(): Promise<void> {
@@ -34,7 +34,7 @@ export class Inbox {
   }
 
   async #poll(): Promise<void> {
-    const { queue, signal, onFailure } = this.#parts;
+    const { queue, signal, onFailure } = this.#options;
     for (let failures = 0; !signal.aborted; ) {
       try {
         const messages = await queue.receive(signal);
@@ -53,16 +53,16 @@ export class Inbox {
   }
 
   async #take(message: QueueMessage): Promise<void> {
-    const { queue, handle, signal, onFailure } = this.#parts;
+    const { queue, handle, signal, onFailure } = this.#options;
     const known = this.#open.get(message.id);
     if (known) {
       known.receipt = message.receipt;
       return;
     }
-    const entry = { receipt: message.receipt, held: false };
+    const entry = { receipt: message.receipt, hidden: false };
     this.#open.set(message.id, entry);
     const isDone = await handle(message, () => {
-      entry.held = true;
+      entry.hidden = true;
     });
     this.#open.delete(message.id);
     if (!isDone || signal.aborted) return;
@@ -77,14 +77,14 @@ export class Inbox {
   }
 
   async #keepHidden(): Promise<void> {
-    const { queue, log, signal } = this.#parts;
+    const { queue, log, signal } = this.#options;
     const outage = new Outage(log, "Keeping messages hidden");
     for (;;) {
       await sleep((queue.visibilitySeconds * SECOND) / 3, signal);
       if (signal.aborted) return;
       try {
         await queue.keepHidden(
-          [...this.#open.values()].flatMap(({ held, receipt }) => (held ? receipt : [])),
+          [...this.#open.values()].flatMap(({ hidden, receipt }) => (hidden ? receipt : [])),
         );
         outage.succeeded();
       } catch (error) {

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { soon, startBareAws } from "../../../../test/support/simulated-aws.ts";
 import { silentLog } from "../../../runtime/log.ts";
-import { HookKeeper } from "./hook-keeper.ts";
+import { LifecycleHooks } from "./lifecycle-hooks.ts";
 
 const HOOK = { group: "workers", name: "drain" };
 const HOUR = 3_600_000;
@@ -16,7 +16,7 @@ async function waitingOnHook(timings) {
   const log = Object.assign(silentLog.child({}), { warn: (...words) => warnings.push(words.at(-1)) });
   const all = { heartbeatForMs: HOUR, completionDelayMs: 0, ...timings };
   const beats = () => aws.calls.filter(({ action }) => action.endsWith("Heartbeat"));
-  return { aws, id, beats, warnings, keeper: new HookKeeper({ autoScaling }, all, log) };
+  return { aws, id, beats, warnings, keeper: new LifecycleHooks({ autoScaling }, all, log) };
 }
 
 test("sends no heartbeat unless asked to", async () => {
