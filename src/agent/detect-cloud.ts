@@ -14,7 +14,7 @@ export async function detectCloud(
   // If the user gave an address, no default address is tried.
   const given = machines.filter(({ isAddressGiven }) => isAddressGiven);
   const candidates = given.length > 0 ? given : machines;
-  const outage = new Outage(log, "Finding out which cloud this is (--cloud says it outright)");
+  const outage = new Outage(log, "Detecting the cloud (or set --cloud)");
   while (!signal.aborted) {
     const stated = parseProviderId(own.node?.spec?.providerID)?.cloud;
     if (stated) return stated;

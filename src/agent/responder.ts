@@ -37,7 +37,7 @@ export class Responder {
 
   constructor(parts: ResponderParts) {
     this.#parts = parts;
-    this.#outage = new Outage(parts.log, "Lifting the marks of a notice that is over");
+    this.#outage = new Outage(parts.log, "Removing the marks of a notice that has ended");
     parts.own.informer.onChange((node, previous) => this.#onNodeChange(node, previous));
   }
 

@@ -2,12 +2,12 @@ import type { CommandSpec } from "./command.ts";
 
 export const COMMANDS: Record<string, string> = {
   agent: "Drain and label this node, from the metadata service",
-  controller: "Keep node groups in step: tags, size, warm pools, recovery, labels, queue",
+  controller: "Reconcile node groups: tags, size, warm pools, recovery, labels, queue",
   status: "Show groups, machines and drains",
   explain: "Say why a pod is pending, or why a node is still here",
-  doctor: "Check the installation, and say how to mend it",
+  doctor: "Check the installation, and say how to fix it",
   userdata: "Add the warm-pool boot gate to user data",
-  release: "Let go of all that nodetide holds",
+  release: "Undo nodetide's changes to groups and Nodes",
   sandbox: "Run a cluster and simulated clouds on this computer",
 };
 

@@ -42,7 +42,7 @@ export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Findi
       : ok("There is no CRD, and interruptions need none.");
   }
   if (installed.metadata.deletionTimestamp) {
-    const fix = 'If no controller runs to let go of them, run "nodetide release".';
+    const fix = 'If no controller runs to finalize them, run "nodetide release".';
     return warning("The CRD is being deleted, and waits for its NodeGroups.", fix);
   }
   const [ours] = spec.versions;

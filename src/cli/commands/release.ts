@@ -19,8 +19,8 @@ import { clusterSettings } from "../shared-settings.ts";
 
 const clouds = await loadClouds((cloud) => cloud.release());
 
-const AFTERWARDS =
-  "A controller that runs, or starts again, takes hold of every NodeGroup that still exists. Delete those that you no longer want.";
+const CLOSING_NOTE =
+  "A controller that runs, or starts again, manages every NodeGroup that still exists. Delete those that you no longer want.";
 
 async function chosenGroups(kube: KubeClient, name: string | undefined): Promise<NodeGroup[]> {
   const all = await kube.list(NODE_GROUPS).catch((error) => {
@@ -36,9 +36,9 @@ async function chosenGroups(kube: KubeClient, name: string | undefined): Promise
 function stillRunning(lease: Lease, group = "NAME"): Error {
   return new Error(
     [
-      `A controller is running (it holds the Lease ${keyOf(lease)}), and would take hold again. Nothing was changed.`,
-      `To let go of one group, delete it, and the controller does the rest:  kubectl delete nodegroup ${group}`,
-      `To let go of everything, stop the controller and run this again:  helm uninstall, or`,
+      `A controller is running (it holds the Lease ${keyOf(lease)}), and would undo the release. Nothing was changed.`,
+      `To release one group, delete it, and the controller does the rest:  kubectl delete nodegroup ${group}`,
+      `To release everything, stop the controller and run this again:  helm uninstall, or`,
       `  kubectl -n ${lease.metadata.namespace} scale deployment -l app.kubernetes.io/name=nodetide --replicas=0`,
     ].join("\n"),
   );
@@ -78,7 +78,7 @@ export const command = defineCommand({
       release,
       chosen.filter((node) => !kept.has(node)),
     );
-    process.stdout.write(groups.length > 0 ? `${AFTERWARDS}\n` : "There are no NodeGroups to release.\n");
+    process.stdout.write(groups.length > 0 ? `${CLOSING_NOTE}\n` : "There are no NodeGroups to release.\n");
     return failed.length > 0 ? 1 : 0;
   },
 });

@@ -5,7 +5,7 @@ import { controllerGaps } from "../../report/gaps.ts";
 import { type Clock, SECOND, sleep } from "../../runtime/time.ts";
 
 /** A leader that has not renewed for this share of its Lease has stopped acting. */
-const ACTING_SHARE = 2 / 3;
+const RENEW_DEADLINE_SHARE = 2 / 3;
 
 /**
  * The Lease that a controller is renewing, if one is. A controller that was killed or uninstalled leaves a fresh
@@ -16,7 +16,7 @@ export async function renewedLease(kube: KubeClient, name: string, clock: Clock)
   const first = await read();
   const versions = new Set(first.map(({ metadata }) => metadata.resourceVersion));
   const seconds = Math.max(0, ...first.map(({ spec }) => spec?.leaseDurationSeconds ?? 0));
-  const until = performance.now() + seconds * SECOND * ACTING_SHARE;
+  const until = performance.now() + seconds * SECOND * RENEW_DEADLINE_SHARE;
   const seemsHeld = (lease: Lease): boolean => controllerGaps([lease], clock.now()).length === 0;
 
   for (let held = first.filter(seemsHeld); held.length > 0 && performance.now() < until; ) {

@@ -28,7 +28,7 @@ export interface Release {
 const groupOf = (node: Node): string | undefined => node.metadata.labels?.[LABELS.nodeGroup];
 
 /** The group's label stays, because pods may select on it. */
-const LIFTS: ((node: Node) => Patch | undefined)[] = [
+const UNDO_PATCHES: ((node: Node) => Patch | undefined)[] = [
   (node) => liftMarks(node),
   patchHandBack,
   (node) => patchGroupMarks(node, { group: groupOf(node) }),
@@ -42,13 +42,13 @@ export function nodesOf({ metadata, status }: NodeGroup, nodes: readonly Node[])
 }
 
 export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[]): Promise<void> {
-  const marked = nodes.filter((node) => LIFTS.some((lift) => lift(node)));
+  const marked = nodes.filter((node) => UNDO_PATCHES.some((patch) => patch(node)));
   await eachOf(marked, 10, async ({ metadata }) => {
-    for (const lift of LIFTS) await kube.update(NODES, metadata.name, lift);
+    for (const patch of UNDO_PATCHES) await kube.update(NODES, metadata.name, patch);
   });
   if (marked.length > 0) {
     const names = someOf(marked.map(({ metadata }) => metadata.name));
-    say("nodes", `Lifted nodetide's marks from ${count(marked.length, "Node")}: ${names}.`);
+    say("nodes", `Removed nodetide's marks from ${count(marked.length, "Node")}: ${names}.`);
   }
   const parked = marked.filter(isParked);
   if (parked.length > 0) say("nodes", describeOpenPool(parked));

@@ -1,5 +1,5 @@
 // What the controller's drains watch. A few drains each watch their own node's pods, which is cheap in any
-// cluster. A crowd of them shares one watch, for as long as it lasts.
+// cluster. Many at once share one watch until they end.
 
 import type { KubeObject, Node, Pod } from "../../api/objects.ts";
 import { noticesOn } from "../../api/retirement.ts";
@@ -11,8 +11,8 @@ import { silentLog } from "../../runtime/log.ts";
 import { childController } from "../../runtime/signals.ts";
 import { MINUTE, SECOND, sleep } from "../../runtime/time.ts";
 
-/** More drains than this within a minute are a crowd. */
-const CROWD = 20;
+/** More drains than this within a minute share a watch. */
+const SHARE_ABOVE = 20;
 const LINGER_MS = 15 * SECOND;
 
 const isBeingDrained = (node: Node): boolean =>
@@ -23,7 +23,7 @@ const identityOf = ({ metadata: { name, namespace, uid, resourceVersion } }: Pod
   metadata: { name, namespace, uid, resourceVersion },
 });
 
-function crowdWatch<T extends KubeObject>(
+function sharedWatch<T extends KubeObject>(
   { kube, cache }: ReplicaContext,
   signal: AbortSignal,
   kind: Resource<T>,
@@ -42,7 +42,7 @@ function crowdWatch<T extends KubeObject>(
   return () => {
     if (shared) return shared;
     asked = [...asked.filter((at) => performance.now() - at < MINUTE), performance.now()];
-    if (asked.length <= CROWD) return undefined;
+    if (asked.length <= SHARE_ABOVE) return undefined;
     // The drains' own calls report an outage.
     shared = new Informer(kube, kind, { log: silentLog, trim });
     void runWhileNeeded(shared);
@@ -56,15 +56,15 @@ const ifCurrent = <T extends { state: string }>(informer: T | undefined): T | un
 /** Where the controller watches the whole cluster anyway, and that works, every drain shares those watches. */
 export function drainCaches(replica: ReplicaContext, signal: AbortSignal): Caches {
   const { cache } = replica;
-  const crowdPods = crowdWatch(replica, signal, PODS, identityOf);
-  const crowdBudgets = crowdWatch(replica, signal, BUDGETS);
+  const sharedPods = sharedWatch(replica, signal, PODS, identityOf);
+  const sharedBudgets = sharedWatch(replica, signal, BUDGETS);
   return {
     nodes: cache.nodes,
     get pods() {
-      return ifCurrent(cache.workloadsIfWatched?.pods) ?? crowdPods();
+      return ifCurrent(cache.workloadsIfWatched?.pods) ?? sharedPods();
     },
     get budgets() {
-      return ifCurrent(cache.workloadsIfWatched?.budgets) ?? crowdBudgets();
+      return ifCurrent(cache.workloadsIfWatched?.budgets) ?? sharedBudgets();
     },
   };
 }

@@ -1,8 +1,8 @@
-import type { OwnHookOptions } from "../client/own-hook.ts";
 import type { Notice, Steps } from "../../../retirement/notice.ts";
 import { LONGEST_STOP_MS } from "../../../retirement/timing.ts";
 import { childController } from "../../../runtime/signals.ts";
 import { sleep } from "../../../runtime/time.ts";
+import type { OwnHookOptions } from "../client/own-hook.ts";
 
 export type HookOptions = Omit<OwnHookOptions, "instanceId"> & { delayMs: number };
 
@@ -19,7 +19,7 @@ export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSig
   // A failure to load shows in `finish`.
   loading.then((hook) => hook.keepAlive(heartbeats.signal)).catch(() => {});
   return {
-    // With no word that the pods have left, the hook is never completed: it is left to time out.
+    // Unless the pods are known to have left, the hook is never completed: it is left to time out.
     tainted: () => void sleep(LONGEST_STOP_MS, heartbeats.signal).then(() => heartbeats.abort()),
     async finish() {
       await sleep(options.delayMs, signal);
