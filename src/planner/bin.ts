@@ -53,18 +53,20 @@ export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatab
 }
 
 /** A shared volume is attached with the first pod that uses it, and detached with the last. */
-function mount(bin: Bin, { id, attachment }: SharedVolume, change: number): void {
+function mount(bin: Bin, volumes: readonly SharedVolume[], change: number): void {
   bin.volumes ??= new Map();
-  const before = bin.volumes.get(id) ?? 0;
-  bin.volumes.set(id, before + change);
-  if (before === 0 || before + change === 0) take(bin.free, [attachment], change);
+  for (const { id, attachment } of volumes) {
+    const before = bin.volumes.get(id) ?? 0;
+    bin.volumes.set(id, before + change);
+    if (before === 0 || before + change === 0) take(bin.free, [attachment], change);
+  }
 }
 
 export function bind(resident: Resident, bin: Bin): void {
   resident.bin = bin;
   bin.residents.push(resident);
   take(bin.free, resident.requests, 1);
-  for (const volume of resident.storage.shared) mount(bin, volume, 1);
+  if (resident.storage.shared.length > 0) mount(bin, resident.storage.shared, 1);
   if (resident.shape.ports.length > 0) bin.ports.push(...resident.shape.ports);
   if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, 1);
 }
@@ -75,7 +77,7 @@ export function unbind(resident: Resident): void {
   resident.bin = undefined;
   bin.residents.splice(bin.residents.lastIndexOf(resident), 1);
   take(bin.free, resident.requests, -1);
-  for (const volume of resident.storage.shared) mount(bin, volume, -1);
+  if (resident.storage.shared.length > 0) mount(bin, resident.storage.shared, -1);
   for (const port of resident.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
   if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, -1);
 }

@@ -119,39 +119,34 @@ const allowanceAtBest = (budget: Budget): number =>
 function chargesOf(pods: readonly Pod[], budgets: Budgets): Map<Budget, Pod[]> {
   const charges = new Map<Budget, Pod[]>();
   for (const pod of pods) {
-    if (isWorkload(pod))
-      for (const budget of budgets.charged(pod)) remember(charges, budget, () => []).push(pod);
+    for (const budget of budgets.charged(pod))
+      if (isWorkload(pod)) remember(charges, budget, () => []).push(pod);
   }
   return charges;
 }
 
-/** A budget that the drain would use up for good, on pods that do not come back, before its last eviction. */
-function exhaustion(pods: readonly Pod[], budgets: Budgets, outlook: Outlook): Blocker | undefined {
-  for (const [budget, own] of chargesOf(pods, budgets)) {
-    if (own.length <= allowedBy(budget)) continue;
-    const allowance = outlook.allowance(budget);
-    if (own.length <= allowance) continue;
-    const name = `the disruption budget ${keyOf(budget)}`;
-    if (allowance < 1)
-      return { why: `${name} allows no eviction, and waits for pods that are not coming up` };
-    // The first replacements get what room there is, but a pod with no controller may be the first to go.
-    const bare = own.filter((pod) => !controllerOf(pod)).length;
-    if (
-      bare >= allowance ||
-      bare + own.filter((pod) => controllerOf(pod) && outlook.isHomeless(pod)).length > allowance
-    ) {
-      return {
-        why: `${name} lets only ${allowance} of its ${own.length} pods there go, as they might not run again elsewhere`,
-      };
-    }
-  }
-  return undefined;
+/** Why these pods would use their budget up for good, on pods that do not come back, before the last eviction. */
+function whyExhausted(budget: Budget, own: readonly Pod[], outlook: Outlook): string | undefined {
+  const allowance = outlook.allowance(budget);
+  if (own.length <= allowance) return undefined;
+  const name = `the disruption budget ${keyOf(budget)}`;
+  if (allowance < 1) return `${name} allows no eviction, and waits for pods that are not coming up`;
+  // The first replacements get what room there is, but a pod with no controller may be the first to go.
+  const bare = own.filter((pod) => !controllerOf(pod)).length;
+  const homeless = own.filter((pod) => controllerOf(pod) && outlook.isHomeless(pod)).length;
+  return bare >= allowance || bare + homeless > allowance
+    ? `${name} lets only ${allowance} of its ${own.length} pods there go, as they might not run again elsewhere`
+    : undefined;
 }
 
-/** What the drain itself would refuse before its first eviction. */
-function refusal(pods: readonly Pod[], budgets: Budgets): Blocker | undefined {
-  const why = outageByReturns(pods.filter(isWorkload), budgets);
-  return why ? { why } : undefined;
+/** A drain that needs more of a budget than it allows at once depends on what becomes of the evicted pods. */
+function shortBudget(pods: readonly Pod[], budgets: Budgets, outlook: Outlook): Blocker | undefined {
+  for (const [budget, own] of chargesOf(pods, budgets)) {
+    if (own.length <= allowedBy(budget)) continue;
+    const why = whyExhausted(budget, own, outlook) ?? outageByReturns(own, budgets);
+    if (why) return { why };
+  }
+  return undefined;
 }
 
 /** Why the planner keeps a node that runs these pods. A spent budget that `canWait` is no reason. */
@@ -164,8 +159,7 @@ export function findBlocker(
   return (
     oldestBlocker(pods, now, (pod) => caution(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait)) ??
     // The planner goes on to prove room for all pods but the expendable.
-    exhaustion(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable }) ??
-    refusal(pods, budgets)
+    shortBudget(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable })
   );
 }
 
@@ -222,7 +216,6 @@ export function whyDrainCannotFinish(
     : { allowance: allowanceAtBest, isHomeless: () => false };
   return (
     oldestBlocker(pods, now, (pod) => budgetBlocker(pod, index, isRecovering)) ??
-    exhaustion(pods, index, outlook) ??
-    refusal(pods, index)
+    shortBudget(pods, index, outlook)
   )?.why;
 }

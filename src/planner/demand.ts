@@ -31,9 +31,8 @@ export const needsRoom = (pod: Pod): boolean =>
 export const comesBack = (pod: Pod): boolean => needsRoom(pod) && controllerOf(pod) !== undefined;
 
 /** A resource that it asks for by name, and that a DeviceClass supplies. */
-const claimedResource = ({ pod, requests }: Resident): string | undefined =>
-  pod.status?.extendedResourceClaimStatus?.requestMappings[0]?.resourceName ??
-  requests.find(({ name }) => name.startsWith("deviceclass.resource.kubernetes.io/"))?.name;
+const claimedResource = ({ pod, shape }: Resident): string | undefined =>
+  pod.status?.extendedResourceClaimStatus?.requestMappings[0]?.resourceName ?? shape.deviceClassResource;
 
 /** Why we cannot tell that a node would do for it. */
 export function whyUnmodelled(resident: Resident): string | undefined {

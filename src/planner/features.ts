@@ -49,7 +49,7 @@ export class Features {
 
   /** Each release adds features. A running pod is taken to need those of its node that we do not know. */
   presumedFor(pod: Pod): string[] | undefined {
-    return this.#unknownByNode.get(pod.spec?.nodeName);
+    return this.inUse ? this.#unknownByNode.get(pod.spec?.nodeName) : undefined;
   }
 }
 

@@ -83,11 +83,13 @@ function playRound(snapshot: Snapshot, asked: Asked): Round {
 /** The scheduler tries every waiting pod at least this often. */
 const RETRY_MS = 5 * MINUTE;
 
+const readyAt = new WeakMap<Bin, number>();
+
 /** For a pod that fits a node that is there. If both are old, the scheduler knows of something that we do not. */
-function fitOf(pod: Pod, { name, node }: Bin, now: number): PodVerdict {
-  const readyAt = Date.parse(readyCondition(node).lastTransitionTime ?? "");
-  if (!(Math.max(createdAt(pod), readyAt) + RETRY_MS < now)) return { kind: "fits", node: name };
-  const why = `fits ${name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
+function fitOf(pod: Pod, bin: Bin, now: number): PodVerdict {
+  const since = remember(readyAt, bin, () => Date.parse(readyCondition(bin.node).lastTransitionTime ?? ""));
+  if (!(since + RETRY_MS < now && createdAt(pod) + RETRY_MS < now)) return { kind: "fits", node: bin.name };
+  const why = `fits ${bin.name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
   return { kind: "ignored", why };
 }
 

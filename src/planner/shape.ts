@@ -39,6 +39,8 @@ export interface Shape {
   movable: boolean;
   priority: number;
   requests: Request[];
+  /** A request that names a DeviceClass. */
+  deviceClassResource: string | undefined;
   nodeRules: NodeRule[];
   features: string[];
   tolerations: Toleration[];
@@ -101,6 +103,9 @@ function readShape(pod: Pod): Shape {
     movable,
     priority: spec.priority ?? 0,
     requests: requestsOf(spec),
+    deviceClassResource: requestsOf(spec).find(({ name }) =>
+      name.startsWith("deviceclass.resource.kubernetes.io/"),
+    )?.name,
     nodeRules: nodeRulesOf(spec),
     features: featuresOf(spec),
     tolerations: spec.tolerations ?? [],
