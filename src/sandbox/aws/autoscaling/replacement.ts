@@ -23,7 +23,7 @@ const FOR_HEALTH = "an instance was launched in response to an unhealthy instanc
 
 /**
  * Replaces as many of `members` as the range allows at once, and at least one. Those that the minimum cannot
- * spare stay until their replacements are in service, unless the range has no maximum.
+ * spare stay until their replacements are in service, unless the range has no maximum and its minimum is below 100.
  */
 export function replaceWithin(
   { account, group }: Review,
@@ -38,7 +38,8 @@ export function replaceWithin(
     const isFirst = taken === 0;
     taken += unitsOf([member]);
     if (!isFirst && taken > below + above) return;
-    if (taken > below && max !== undefined && isInService(member)) member.outgoing = removalOf(member);
+    if (taken > below && (max !== undefined || min === 100) && isInService(member))
+      member.outgoing = removalOf(member);
     else terminateMember(account, group, member, removalOf(member));
   }
 }
