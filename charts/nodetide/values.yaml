@@ -45,7 +45,8 @@ agent:
   #        controller does, a NoExecute taint empties the node before the machine goes.
   # drain: drains its own node. Its token can then evict any pod, and read every pod's spec.
   # label: labels its Node, and ignores interruptions.
-  # auto:  mark; but drain if no controller finishes drains, or if agent.flags says how to drain.
+  # auto:  mark; but drain if no controller finishes drains, or if the two processes' flags
+  #        would drain differently. docs/install.md lists those.
   mode: auto
   labels: true
   # A termination hook to keep alive during a drain and then complete. This alone needs an IAM role.

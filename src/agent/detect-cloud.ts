@@ -6,7 +6,7 @@ import type { Machine } from "./source.ts";
 
 export type Cloud = "aws" | "gcp";
 
-/** By the Node's providerID, or while it has none of either cloud, by which of `candidates` answers. */
+/** By the Node's providerID, or while it has none of either cloud, by the first of `candidates` that answers. */
 export async function detectCloud(
   own: OwnNode,
   candidates: Machine[],
@@ -16,12 +16,12 @@ export async function detectCloud(
   while (!signal.aborted) {
     const stated = parseProviderId(own.node?.spec?.providerID)?.cloud;
     if (stated) return stated;
-    try {
-      return (await Promise.any(candidates.map((machine) => machine.identify()))).cloud;
-    } catch (error) {
-      outage.failed((error as AggregateError).errors[0]);
-      await sleep(SECOND, signal);
-    }
+    // In order, not by speed: an EC2 machine may run an emulator of Google's server, for credentials.
+    const answers = await Promise.allSettled(candidates.map((machine) => machine.identify()));
+    const answer = answers.find(({ status }) => status === "fulfilled") ?? answers[0];
+    if (answer?.status === "fulfilled") return answer.value.cloud;
+    outage.failed(answer?.reason);
+    await sleep(SECOND, signal);
   }
   return undefined;
 }

@@ -1,21 +1,11 @@
 // No taint keeps away a pod that tolerates them all, and its controller makes a new one for each that is evicted.
 
-import { TAINTS } from "../api/marks.ts";
 import type { Pod } from "../api/objects.ts";
 import { controllerOf, isDaemonSetPod } from "../api/pods.ts";
+import { toleratesCordon } from "../planner/returns.ts";
 
-const CORDON = ["node.kubernetes.io/unschedulable", TAINTS.retiring];
 /** Other pods reach a cordoned node by a race with the scheduler, or by naming it. */
 const MAX_ROUNDS = 3;
-
-/** Whether the scheduler may put this pod's successor on the node that is being drained. */
-export const toleratesCordon = ({ spec }: Pod): boolean =>
-  CORDON.every((taint) =>
-    spec?.tolerations?.some(
-      ({ key, operator, effect }) =>
-        (!effect || effect === "NoSchedule") && (key ? key === taint : operator === "Exists"),
-    ),
-  );
 
 /** Tells the pods that a drain evicts from the successors that it leaves to stop with the machine. */
 export class Returns {

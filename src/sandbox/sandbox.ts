@@ -111,8 +111,9 @@ export class Sandbox {
       NODE_NAME: machine.nodeName,
       NODETIDE_DELETE_BLOCKED_PODS: "true",
     };
-    if (machine.cloud === "aws") env.INSTANCE_METADATA_URL = machine.metadataUrl;
-    else env.GCE_METADATA_HOST = new URL(machine.metadataUrl).host;
+    // As on a real machine, one address serves both, and only its own cloud's paths are answered there.
+    env.INSTANCE_METADATA_URL = machine.metadataUrl;
+    env.GCE_METADATA_HOST = new URL(machine.metadataUrl).host;
     const pod = (): PodProcess => this.#pod(AGENT, "agent", env);
     return this.#service(`agent-${machine.nodeName}`, () =>
       agents === true ? pod() : agents(pod(), machine),

@@ -239,6 +239,18 @@ describe.concurrent("on EC2", () => {
     await logged(agent, "no answer in time");
   });
 
+  test("labels and drains a Node that has no providerID, and corrects the label of an earlier machine", async () => {
+    const [{ name: twin, id }] = await sandbox.addGroup("nameless", { spot: true });
+    const labels = { [LABELS.instanceId]: "i-0aaaaaaaaaaaaaaaa" };
+    const { name } = await sandbox.addNode({ providerId: undefined, labels });
+    const env = { NODE_NAME: name, INSTANCE_METADATA_URL: aws.metadataOf(id).url };
+    await startAgent(["agent"], { env }, { app: "nameless", nodeName: name });
+    await eventually(async () => (await nodeOf(name)).metadata.labels[LABELS.instanceId] === id);
+    expect((await nodeOf(name)).spec.providerID).toBeUndefined();
+    sandbox.interrupt(twin, "spot");
+    await emptied(name);
+  });
+
   test("in a dry run writes nothing", async () => {
     const { name, agent } = await onAws("dry", { env: { DRY_RUN: "true" }, group: { spot: true } });
     sandbox.interrupt(name, "spot");

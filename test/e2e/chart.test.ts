@@ -110,6 +110,11 @@ describe.concurrent("rendering", () => {
     ["with flags for both processes", { flags: { "load-balancer-delay": "5s" } }, "mark"],
     ["with no controller", exampleValues("agent-only"), "drain"],
     ["with a controller that finishes no drains", { controller: { finishDrains: false } }, "drain"],
+    [
+      "with a controller that may refuse a drain",
+      { controller: { flags: { "delete-local-data": false } } },
+      "drain",
+    ],
     ["with its own flags for draining", { agent: { flags: { "delete-local-data": false } } }, "drain"],
   ]) {
     test(`has the agent ${mode} ${name}`, async () => {

@@ -2,7 +2,7 @@
 // published cloud policy. One refused call fails the test, even if nodetide copes without it.
 
 import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
-import { LABELS } from "../../src/api/marks.ts";
+import { HOOKS, LABELS } from "../../src/api/marks.ts";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
@@ -268,6 +268,24 @@ test("scaling, and the dashboard", async () => {
   await eventually(async () => !(await scaled.object()));
 });
 
+test("with Leases forbidden, no group is sized unless --leader-elect=false says so", async () => {
+  await install({ ...NO_AGENT, controller: { labels: false } }, { iam: ["scaling"] });
+  await controllerStopped();
+  await sandbox.kubectl("-n", NAMESPACE, "delete", "rolebinding", "nodetide-lease");
+  const start = async (LEADER_ELECT) => {
+    controller = await sandbox.startController(installedController(sandbox, { ...BRISK, LEADER_ELECT }));
+  };
+  await start("");
+  const unled = groupIn(sandbox, "unled");
+  await unled.create({ size: 0, tags }, { replicas: 1 });
+  await unled.condition("Ready", "False", "NoLease");
+  expect(await unled.desired()).toBe(0);
+  await controllerStopped();
+  refusedBefore = await refusals();
+  await start("false");
+  await eventually(async () => (await unled.desired()) === 1);
+});
+
 test("warm pools: alone, and then with cluster-autoscaler's scale-down", async (context) => {
   await outsideTool("grpcurl", context);
   const port = await freePort();
@@ -323,6 +341,9 @@ test("an EKS managed node group, with tags, a size and a pool", async () => {
   await eventually(async () => expect((await managed.object()).status).toMatchObject({ ready: 1, warm: 1 }));
   await managed.condition("TagsInSync", "True");
   await controllerStopped();
+  // With no controller to complete it, our hook would hold the machine until it times out.
+  const [{ AutoScalingGroupName }] = await cloudGroups();
+  await autoScaling.deleteLifecycleHook({ AutoScalingGroupName, LifecycleHookName: HOOKS.terminate });
   await sandbox.eks.deleteNodegroup(where);
   await cloudGroupsGone();
 });

@@ -545,6 +545,7 @@ describe("with full rights", () => {
 test.concurrent.for([
   [{ QUEUE_URL: "" }, "Set --queue-url"],
   [{ QUEUE_URL: "my-queue" }, "use the queue's URL"],
+  [{ QUEUE_URL: "http://127.0.0.1:1/0/queue.fifo" }, "Use a standard queue"],
   [{ AWS_REGION: "" }, "Set --aws-region"],
   [{ HEARTBEAT_UNTIL: "100" }, "needs --heartbeat-interval"],
   [{ HEARTBEAT_INTERVAL: "90", HEARTBEAT_UNTIL: "60" }, "no more than --heartbeat-until"],

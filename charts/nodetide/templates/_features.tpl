@@ -12,8 +12,9 @@
 {{/* The agent's mode, with "auto" settled. Flags that shape a drain count only in the process that does it. */}}
 {{- define "nodetide.agentMode" -}}
 {{- $shaping := pick (.Values.agent.flags | default dict) "delete-local-data" "ignore-daemon-sets" "pod-termination-grace-period" "grace-period" "load-balancer-delay" "volume-detach-timeout" }}
+{{- $refusing := pick (.Values.controller.flags | default dict) "delete-local-data" "ignore-daemon-sets" }}
 {{- if ne .Values.agent.mode "auto" }}{{ .Values.agent.mode }}
-{{- else if and .Values.controller.enabled .Values.controller.finishDrains (not $shaping) }}mark
+{{- else if and .Values.controller.enabled .Values.controller.finishDrains (not $shaping) (not $refusing) }}mark
 {{- else }}drain
 {{- end }}
 {{- end }}

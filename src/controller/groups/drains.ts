@@ -9,8 +9,8 @@ import { changeRemovals } from "../../capacity/ledger.ts";
 import { rollBack } from "../../capacity/removal-backoff.ts";
 import { isUp, type Machine } from "../../inventory/inventory.ts";
 import { removalBlocker, whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { toleratesCordon } from "../../planner/returns.ts";
 import type { Notice, Outcome } from "../../retirement/retirer.ts";
-import { toleratesCordon } from "../../retirement/returns.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import type { Pass } from "./pass.ts";
 

@@ -166,6 +166,16 @@ test.for([
   ["by host name label", [named("a", "", { "kubernetes.io/hostname": "ip-10-0-0-1.ec2.internal" })], "a"],
   ["by eksctl's label", [named("a", "", { "alpha.eksctl.io/instance-id": ID })], "a"],
   [
+    "by our label, over a stale one of eksctl's",
+    [named("a", "", { "nodetide.io/instance-id": ID, "alpha.eksctl.io/instance-id": "i-0fedcba987654321f" })],
+    "a",
+  ],
+  [
+    "never by name against our label",
+    [named("ip-10-0-0-1", "", { "nodetide.io/instance-id": "i-0fedcba987654321f" })],
+    undefined,
+  ],
+  [
     "never to another machine's",
     [named("ip-10-0-0-1.ec2.internal", "aws:///us-east-1a/i-0fedcba987654321f")],
     undefined,

@@ -1,10 +1,9 @@
-import { type Budget, keyOf, type Pod } from "../api/objects.ts";
+import type { Budget, Pod } from "../api/objects.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { BUDGETS } from "../kube/resources.ts";
-import { allowedBy, Budgets } from "../planner/budgets.ts";
+import { Budgets } from "../planner/budgets.ts";
 import { persist } from "../runtime/persist.ts";
 import type { Context } from "./context.ts";
-import { toleratesCordon } from "./returns.ts";
 
 /** The disruption budgets in these pods' namespaces. None, where they may not be read. */
 export async function budgetsOver(
@@ -20,15 +19,4 @@ export async function budgetsOver(
     );
   const namespaces = new Set(pods.map(({ metadata }) => metadata.namespace));
   return new Budgets((await Promise.all([...namespaces].map(listIn))).flat());
-}
-
-/** Successors that return would satisfy their budget one by one, and then all stop with the machine. */
-export function outageByReturns(pods: Pod[], budgets: Budgets): string | undefined {
-  const charges = pods.filter(toleratesCordon).flatMap((pod) => budgets.charged(pod));
-  for (const budget of new Set(charges)) {
-    const count = charges.filter((each) => each === budget).length;
-    if (count > Math.max(1, allowedBy(budget)))
-      return `${count} pods under the disruption budget ${keyOf(budget)} tolerate the cordon, so they could all return and stop with the machine`;
-  }
-  return undefined;
 }
