@@ -1,3 +1,4 @@
+import { CONDITIONS, failing } from "../api/conditions.ts";
 import { GCE_LABELS } from "../api/gce-marks.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Compute } from "../cloud/gcp/compute.ts";
@@ -35,7 +36,11 @@ async function checkZones(
 /** Makes the read calls that each GCP NodeGroup leads to. */
 export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
   const reads = new CloudReads("GCP");
-  const findings: Finding[] = [];
+  const findings = groups.flatMap((group) => {
+    const unadopted = failing(group, CONDITIONS.adoption);
+    const fix = "nodetide never deletes a VM that is not known to be this cluster's.";
+    return unadopted ? about("groups", `group ${group.metadata.name}`).warning(unadopted.message, fix) : [];
+  });
   await eachOf(groups, 4, async ({ metadata: { name }, spec: { gcp } }) => {
     const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
     findings.push(...(found ?? []));

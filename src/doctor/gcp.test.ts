@@ -1,0 +1,27 @@
+import { afterAll, expect, test } from "vitest";
+import { directAccess } from "../cloud/access.ts";
+import { Compute } from "../cloud/gcp/compute.ts";
+import { silentLog } from "../runtime/log.ts";
+import { startGcp } from "../sandbox/gcp/cloud.ts";
+import { checkGcp } from "./gcp.ts";
+
+const gcp = await startGcp({ host: { powerOn() {}, powerOff() {} }, bootSeconds: 0, resumeSeconds: 0 });
+afterAll(() => gcp.close());
+Object.assign(process.env, gcp.env);
+const compute = new Compute(directAccess(silentLog), gcp.env.NODETIDE_GCP_ENDPOINT);
+const [A, B] = ["us-central1-a", "us-central1-b"];
+const UNADOPTED = { type: "VmsAdopted", status: "False", message: "Left alone" };
+
+test.for([
+  ["a zone without the machine type", [A, B], [], "warning", `${A} does not offer`],
+  ["no zone with it", [A], [], "error", `${A} does not offer`],
+  ["a mistyped zone", ["us-central1-z", B], [], "warning", "us-central1-z cannot be read"],
+  ["VMs that are left alone", [B], [UNADOPTED], "warning", "Left alone"],
+])("reports %s", async ([, zones, conditions, severity, words]) => {
+  gcp.settings.zonesLacking = { "e2-": [A] };
+  const spec = { gcp: { project: "sandbox", zones, instanceTemplate: "workers" } };
+  const findings = await checkGcp(compute, [{ metadata: { name: "g" }, spec, status: { conditions } }]);
+  expect(findings.filter((one) => one.severity !== "ok")).toMatchObject([
+    { severity, message: expect.stringContaining(words) },
+  ]);
+});
