@@ -27,6 +27,7 @@ test("a growth stays a thing that would happen, and explain does not contradict 
   const group = world.group("growing");
   await group.create({ size: 1 }, { autoscaling: { minSize: 1, maxSize: 5 } });
   await group.run(3, { nodeSelector: { "node.kubernetes.io/instance-type": "m5.large" } });
+  await world.readyPods("growing", 1);
   await world.until(() => story().some((line) => line.includes("would grow from 1 to 3")));
   world.logLines.length = 0;
   await world.runFor(HOUR, 10 * MINUTE);
@@ -45,10 +46,11 @@ test("a growth stays a thing that would happen, and explain does not contradict 
 
 test("a surplus machine is never said to drain, or to be kept after all", async () => {
   await world.restartController({ dryRun: true });
-  await world.group("surplus").create({ size: 2 }, { replicas: 1 });
+  await world.addGroup("surplus", { size: 2, min: 0 });
+  await world.group("surplus").declare({ replicas: 1 });
   await world.until(() => story().some((line) => line.includes("would remove")));
   await world.runFor(HOUR, 10 * MINUTE);
-  expect(story().filter((line) => !/^Dry run: would (remove i-|call )/.test(line))).toEqual([]);
+  expect(story().filter((line) => !line.startsWith("Dry run: would remove i-"))).toEqual([]);
   expect(buildReport(survey())).toMatchObject({ drains: [], groups: [{ counts: { Ready: 2 } }] });
 });
 

@@ -53,7 +53,9 @@ const everyMachine = (report: Report, now: number): Line[][] => [
 /** A line for each group, and a row only for a machine that is not simply at work or at rest. */
 function overview(report: Report, now: number, excerpt: Excerpt): Line[][] {
   const { groups, ungrouped } = report;
-  const worstFirst = groups.toSorted((a, b) => Number(isNotReady(b)) - Number(isNotReady(a)));
+  const worstFirst = groups.toSorted(
+    (a, b) => Number(isNotReady(b)) - Number(isNotReady(a)) || b.machines.length - a.machines.length,
+  );
   const urgency = ({ phase, cordoned }: MachineReport): number =>
     Number(phase === "Failed") * 2 + Number(!!cordoned);
   const notable = [...groups.flatMap(({ machines }) => machines), ...ungrouped]
