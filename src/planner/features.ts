@@ -14,7 +14,7 @@ export const hasOwnUsersOnHostNetwork = (spec: PodSpec): boolean =>
 
 const NEEDED_BY: Record<string, (spec: PodSpec) => boolean> = {
   RestartAllContainersOnContainerExits: (spec) =>
-    [...spec.containers, ...(spec.initContainers ?? [])].some(restartsAll),
+    spec.containers.some(restartsAll) || (spec.initContainers?.some(restartsAll) ?? false),
   UserNamespacesHostNetworkSupport: hasOwnUsersOnHostNetwork,
 };
 
@@ -26,8 +26,9 @@ const NEVER_NEEDED = new Set([
   "InPlacePodVerticalScalingInitContainers",
 ]);
 
-export const featuresOf = (spec: PodSpec): string[] =>
-  Object.entries(NEEDED_BY).flatMap(([name, isNeeded]) => (isNeeded(spec) ? [name] : []));
+const KNOWN = Object.keys(NEEDED_BY);
+
+export const featuresOf = (spec: PodSpec): string[] => KNOWN.filter((name) => NEEDED_BY[name]?.(spec));
 
 export class Features {
   /** False where no Node declares any, so that the scheduler asks for none. */

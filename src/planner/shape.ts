@@ -90,6 +90,9 @@ function spreadsOf(spec: PodSpec, namespace: string, labels: Record<string, stri
   });
 }
 
+const namesDeviceClass = ({ name }: Request): boolean =>
+  name.startsWith("deviceclass.resource.kubernetes.io/");
+
 const byPod = new WeakMap<Pod, Shape>();
 const byContent = new BoundedCache<Shape>();
 
@@ -97,23 +100,24 @@ function readShape(pod: Pod): Shape {
   const spec = placementSpec(pod);
   const { namespace = "default", labels = {} } = pod.metadata;
   const movable = !isDaemonSetPod(pod) && !isMirrorPod(pod);
-  return remember(byContent, JSON.stringify([namespace, labels, movable, spec]), () => ({
-    namespace,
-    labels,
-    movable,
-    priority: spec.priority ?? 0,
-    requests: requestsOf(spec),
-    deviceClassResource: requestsOf(spec).find(({ name }) =>
-      name.startsWith("deviceclass.resource.kubernetes.io/"),
-    )?.name,
-    nodeRules: nodeRulesOf(spec),
-    features: featuresOf(spec),
-    tolerations: spec.tolerations ?? [],
-    ports: hostPortsOf(spec),
-    affinity: termsOf(spec.affinity?.podAffinity, namespace),
-    antiAffinity: termsOf(spec.affinity?.podAntiAffinity, namespace),
-    spreads: spreadsOf(spec, namespace, labels),
-  }));
+  return remember(byContent, JSON.stringify([namespace, labels, movable, spec]), () => {
+    const requests = requestsOf(spec);
+    return {
+      namespace,
+      labels,
+      movable,
+      priority: spec.priority ?? 0,
+      requests,
+      deviceClassResource: requests.find(namesDeviceClass)?.name,
+      nodeRules: nodeRulesOf(spec),
+      features: featuresOf(spec),
+      tolerations: spec.tolerations ?? [],
+      ports: hostPortsOf(spec),
+      affinity: termsOf(spec.affinity?.podAffinity, namespace),
+      antiAffinity: termsOf(spec.affinity?.podAntiAffinity, namespace),
+      spreads: spreadsOf(spec, namespace, labels),
+    };
+  });
 }
 
 const ownShape = (pod: Pod): Shape => remember(byPod, pod, () => readShape(pod));
