@@ -1,4 +1,4 @@
-# Each feature brings only its own Kubernetes rights. docs/permissions.md lists them, and the cloud's.
+# Each feature brings only its own Kubernetes rights. docs/reference/permissions.md lists them, and the cloud's.
 
 # This cluster's name. On GCP it marks the VMs that the cluster owns.
 clusterName: ""
@@ -46,7 +46,7 @@ agent:
   # drain: drains its own node. Its token can then evict any pod, and read every pod's spec.
   # label: labels its Node, and ignores interruptions.
   # auto:  mark; but drain if no controller finishes drains, or if the two processes' flags
-  #        would drain differently. docs/install.md lists those.
+  #        would drain differently. docs/how-to/install.md lists those.
   mode: auto
   labels: true
   # A termination hook to keep alive during a drain and then complete. This alone needs an IAM role.

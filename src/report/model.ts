@@ -1,5 +1,5 @@
 // What `--output json` prints and the dashboard draws. Programs rely on it: add fields, and change none.
-// Times are RFC 3339. docs/status.md describes each field.
+// Times are RFC 3339. docs/reference/status.md describes each field.
 
 import type { Phase } from "../api/node-group.ts";
 

@@ -28,7 +28,10 @@ const HANDLER_FLAGS = `
 const OUT_OF_SERVICE = "node.kubernetes.io/out-of-service";
 const MODES = { metadata: agent, queue: controller };
 
-const manual = readFileSync(new URL("../../docs/from-termination-handler.md", import.meta.url), "utf8");
+const manual = readFileSync(
+  new URL("../../docs/how-to/from-termination-handler.md", import.meta.url),
+  "utf8",
+);
 const rows = [...manual.matchAll(/^\| `--(\S+)` \| `(\w+)` \| (?:`(\S+)` )?\| (\w+) \|/gm)].map(
   ([, flag, variable, shown = "", mode]) => ({ flag, variable, shown, mode }),
 );

@@ -49,14 +49,14 @@ test("the alerts and panels use only metrics that exist, and each metric is docu
   const served = [...(await scrape()).matchAll(/^# TYPE (nodetide_\w+)/gm)].map(([, name]) => name);
   const used = [...panelQueries, ...rules.map(({ expr }) => expr)].join().match(/nodetide_\w+/g);
   expect(used.filter((name) => !served.includes(name.replace(/_(bucket|count)$/, "")))).toEqual([]);
-  expect(served.filter((name) => !read("docs/metrics.md").includes(`\`${name}\``))).toEqual([]);
+  expect(served.filter((name) => !read("docs/reference/metrics.md").includes(`\`${name}\``))).toEqual([]);
 });
 
 test("each alert has its entry in the runbook", () => {
-  const entries = [...read("docs/runbook.md").matchAll(/^## (\w+)$/gm)].map(([, name]) => name);
+  const entries = [...read("docs/how-to/runbook.md").matchAll(/^## (\w+)$/gm)].map(([, name]) => name);
   expect(rules.map(({ alert }) => alert)).toEqual(entries);
   for (const { alert, annotations } of rules)
-    expect(annotations.runbook).toBe(`docs/runbook.md#${alert.toLowerCase()}`);
+    expect(annotations.runbook).toBe(`docs/how-to/runbook.md#${alert.toLowerCase()}`);
 });
 
 test("promtool accepts the alerts", async (context) => {

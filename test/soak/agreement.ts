@@ -1,4 +1,4 @@
-// Invariant 5 of docs/safety.md. Each check looks at one moment, and throws until it holds.
+// Invariant 5 of docs/explanation/safety.md. Each check looks at one moment, and throws until it holds.
 
 import assert from "node:assert/strict";
 import { TAINTS } from "../../src/api/marks.ts";

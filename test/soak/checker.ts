@@ -1,4 +1,4 @@
-// Holds one history to invariants 1 to 4 of docs/safety.md, from the clouds' side and the API server's.
+// Holds one history to invariants 1 to 4 of docs/explanation/safety.md, from the clouds' side and the API server's.
 
 import type { Node, Pod } from "../../src/api/objects.ts";
 import { isWorkload } from "../../src/api/pods.ts";

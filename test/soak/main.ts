@@ -1,11 +1,11 @@
-// `npm run soak -- --runs N`: seeded random histories with faults, held to the invariants in docs/safety.md.
+// `npm run soak -- --runs N`: seeded random histories with faults, held to the invariants in docs/explanation/safety.md.
 // Then seeded random pods and nodes, on which the planner must agree with kube-scheduler.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import "../support/scrub-environment.ts";
 import { defineCommand, runCommand } from "../../src/cli/command.ts";
-import { choice, integer } from "../../src/runtime/settings.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
+import { choice, integer } from "../../src/runtime/settings.ts";
 import { buildWithout, SAFEGUARDS } from "./safeguards.ts";
 import { batches, describeDifference, differences } from "./scheduler/compare.ts";
 import { seedsFrom, VARIANTS } from "./script.ts";

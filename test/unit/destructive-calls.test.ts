@@ -5,14 +5,14 @@ import { expect, test } from "vitest";
 const CALLS =
   /new (Terminate\w+|SetDesiredCapacity|SetInstanceProtection|UpdateAutoScalingGroup|Delete(?:WarmPool|LifecycleHook|AutoScalingGroup)|PutWarmPool|UpdateNodegroupConfig|CompleteLifecycleAction|StopInstances|DetachInstances)Command\(|\.(deleteVm)\(/g;
 
-test("docs/safety.md lists each call that can cost a machine, with the evidence that it needs", () => {
+test("docs/explanation/safety.md lists each call that can cost a machine, with the evidence that it needs", () => {
   const sources = readdirSync("src", { recursive: true }).filter(
     (file) => /(?<!\.test)\.ts$/.test(file) && !file.startsWith("sandbox"),
   );
   const made = sources.flatMap((file) =>
     [...readFileSync(`src/${file}`, "utf8").matchAll(CALLS)].map(([, aws]) => aws ?? "instances.delete"),
   );
-  const table = readFileSync("docs/safety.md", "utf8");
+  const table = readFileSync("docs/explanation/safety.md", "utf8");
   expect(made).toContain("TerminateInstanceInAutoScalingGroup");
   expect(made.filter((call) => !table.includes(`\`${call}\``))).toEqual([]);
 });

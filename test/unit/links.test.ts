@@ -39,9 +39,9 @@ function resolves(page, link) {
 }
 
 test("a missing file and a missing heading are both found out", () => {
-  const links = ["draining.md", "#layout", "none.md", "architecture.md#none"];
+  const links = ["explanation/draining.md", "#layout", "none.md", "architecture.md#none"];
   expect(links.map((link) => resolves("docs/architecture.md", link))).toEqual([true, true, false, false]);
-  expect(linksOf("docs/architecture.md")).toContain("draining.md");
+  expect(linksOf("docs/architecture.md")).toContain("explanation/draining.md");
 });
 
 test.each(pages)("every relative link in %s resolves", (page) => {

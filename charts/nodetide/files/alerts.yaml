@@ -1,4 +1,4 @@
-# Prometheus rules. Each alert has an entry of the same name in docs/runbook.md.
+# Prometheus rules. Each alert has an entry of the same name in docs/how-to/runbook.md.
 # Every replica reports on every group, so the rules drop the labels that tell replicas apart.
 groups:
   - name: nodetide
@@ -10,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No nodetide controller leads, so no group grows or shrinks.
-          runbook: docs/runbook.md#nodetidenoleader
+          runbook: docs/how-to/runbook.md#nodetidenoleader
 
       - alert: NodetideKubernetesUnreachable
         expr: nodetide_kubernetes_stale == 1
@@ -19,7 +19,7 @@ groups:
           severity: warning
         annotations:
           summary: The nodetide controller at {{ $labels.instance }} cannot watch Kubernetes.
-          runbook: docs/runbook.md#nodetidekubernetesunreachable
+          runbook: docs/how-to/runbook.md#nodetidekubernetesunreachable
 
       - alert: NodetideGroupNotReady
         expr: max without (instance, pod) (nodetide_group_condition{condition="Ready"}) == 0
@@ -28,7 +28,7 @@ groups:
           severity: warning
         annotations:
           summary: NodeGroup {{ $labels.group }} is not as declared.
-          runbook: docs/runbook.md#nodetidegroupnotready
+          runbook: docs/how-to/runbook.md#nodetidegroupnotready
 
       - alert: NodetideMassFailure
         expr: max without (instance, pod) (nodetide_group_condition{condition="Stable"}) == 0
@@ -37,7 +37,7 @@ groups:
           severity: critical
         annotations:
           summary: Many machines of {{ $labels.group }} seem to have failed at once, and nodetide holds back.
-          runbook: docs/runbook.md#nodetidemassfailure
+          runbook: docs/how-to/runbook.md#nodetidemassfailure
 
       - alert: NodetideGroupBelowTarget
         expr: |
@@ -49,7 +49,7 @@ groups:
           severity: warning
         annotations:
           summary: NodeGroup {{ $labels.group }} has fewer Ready machines than its target.
-          runbook: docs/runbook.md#nodetidegroupbelowtarget
+          runbook: docs/how-to/runbook.md#nodetidegroupbelowtarget
 
       - alert: NodetidePodsUnplaceable
         expr: max without (instance, pod) (nodetide_pending_pods{verdict="unplaceable"}) > 0
@@ -58,7 +58,7 @@ groups:
           severity: warning
         annotations:
           summary: No group can make room for {{ $value }} pending pods.
-          runbook: docs/runbook.md#nodetidepodsunplaceable
+          runbook: docs/how-to/runbook.md#nodetidepodsunplaceable
 
       # A termination hook that nodetide holds lapses after about 12 minutes.
       - alert: NodetideDrainStuck
@@ -68,7 +68,7 @@ groups:
           severity: warning
         annotations:
           summary: A drain in {{ or $labels.group "no group" }} has lasted over 5 minutes.
-          runbook: docs/runbook.md#nodetidedrainstuck
+          runbook: docs/how-to/runbook.md#nodetidedrainstuck
 
       - alert: NodetideBlockedPodsDeleted
         expr: sum without (instance, pod) (increase(nodetide_blocked_pods_deleted_total[15m])) > 0
@@ -76,7 +76,7 @@ groups:
           severity: warning
         annotations:
           summary: Pods were deleted against their disruption budget, because their machine was about to stop.
-          runbook: docs/runbook.md#nodetideblockedpodsdeleted
+          runbook: docs/how-to/runbook.md#nodetideblockedpodsdeleted
 
       - alert: NodetideCloudCallsFailing
         expr: |
@@ -88,4 +88,4 @@ groups:
           severity: warning
         annotations:
           summary: Over a fifth of nodetide's calls to {{ $labels.cloud }} fail.
-          runbook: docs/runbook.md#nodetidecloudcallsfailing
+          runbook: docs/how-to/runbook.md#nodetidecloudcallsfailing

@@ -166,7 +166,7 @@ test.each([
 });
 
 test("the manual lists every function and field", () => {
-  const manual = readFileSync("docs/webhooks.md", "utf8");
+  const manual = readFileSync("docs/reference/webhooks.md", "utf8");
   const names = [...FUNCTIONS.keys(), ...templateData({}).fields.keys()];
   expect(names.filter((name) => !manual.includes(`\`${name}\``))).toEqual([]);
 });
