@@ -1,34 +1,41 @@
 import type { CloudMachine } from "../../api/node-group.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
-import type { Compute } from "./client/compute.ts";
-import { rethrowExplained } from "./client/errors.ts";
-import { isGoingOff, isOff } from "./client/resources.ts";
 import type { Power } from "../../inventory/cloud-group.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { LeaderContext } from "../context.ts";
-import type { Provider } from "../provider.ts";
+import { ledgerOf, type Provider } from "../provider.ts";
+import type { Compute } from "./client/compute.ts";
+import { rethrowExplained } from "./client/errors.ts";
+import { isGoingOff, isOff } from "./client/resources.ts";
 import { settle } from "./vms/accounting.ts";
 import { adoptVms } from "./vms/adoption.ts";
 import { Blueprints } from "./vms/blueprints.ts";
 import { clusterOf } from "./vms/cluster.ts";
 import { JoinTokens } from "./vms/join-tokens.ts";
-import { launch } from "./vms/launcher.ts";
+import { planLaunches } from "./vms/launcher.ts";
 import { VmReader } from "./vms/reader.ts";
-import type { GcpGroup } from "./vms/reading.ts";
-import { remove } from "./vms/remover.ts";
+import type { GcpGroup, GcpPlan, GcpState } from "./vms/reading.ts";
+import { planDeletions } from "./vms/remover.ts";
+import { continueOnError } from "./vms/sending.ts";
 import { shapeOf } from "./vms/shape.ts";
 import {
-  announceNotices,
+  annotateNotices,
   checkTemplate,
   reportDeletions,
   reportZones,
   requireSize,
   requireZone,
   revokeTokens,
-} from "./vms/steps.ts";
+} from "./vms/sub-reconcilers.ts";
 
-const FOLLOW_MS = SECOND;
+async function pollOperations(state: GcpState): Promise<GcpPlan> {
+  const { launches = [], deletions = [] } = ledgerOf(state).gcp ?? {};
+  const pending = [...launches, ...deletions.filter(({ failure }) => !failure)];
+  return pending.some(({ zone }) => !state.cloud.unreadZones.includes(zone))
+    ? { requeueAfterMs: SECOND }
+    : {};
+}
 
 async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: AbortSignal): Promise<Power> {
   const id = parseProviderId(providerId);
@@ -40,40 +47,42 @@ async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: A
 }
 
 /** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
-export function gcpProvider(term: LeaderContext, compute: Compute): Provider<GcpGroup> {
-  const { cache, kube, log, clock } = term;
+export function gcpProvider(context: LeaderContext, compute: Compute): Provider<GcpGroup> {
+  const { cache, kube, log, clock, signal } = context;
   const blueprints = new Blueprints(compute, clock);
-  const reader = new VmReader({ compute, blueprints, cluster: clusterOf(term), cache, log, clock });
+  const reader = new VmReader({ compute, blueprints, cluster: clusterOf(context), cache, log, clock });
   const tokens = new JoinTokens(kube, clock);
   return {
-    read: (group, signal) => reader.read(group, signal).catch(rethrowExplained),
+    read: (group) => reader.read(group, signal).catch(rethrowExplained),
     async shape({ spec, template: { blueprint, error } }) {
       if (!blueprint) throw error;
       return shapeOf(spec, blueprint);
     },
-    account: async (pass, ledger) => settle(pass, ledger),
+    settle: async (state, ledger) => settle(state, ledger),
 
-    async resize(pass) {
-      // Launches go first, as a replacement is the more urgent. Neither's failure holds up the other.
-      const parts = [() => launch(pass, { compute, blueprints, tokens }), () => remove(pass, compute)];
-      await eachOf(parts, 1, (part) => part()).catch(rethrowExplained);
-      const { launches = [], deletions = [] } = pass.ledger.gcp ?? {};
-      const underWay = [...launches, ...deletions.filter(({ failure }) => !failure)];
-      if (underWay.some(({ zone }) => !pass.cloud.unreadZones.includes(zone))) pass.againIn(FOLLOW_MS);
-    },
+    // Launches go first, as a replacement is more urgent than a deletion.
+    resize: async () => ({
+      calls: [
+        ...continueOnError([
+          (state) => planLaunches(state, { compute, blueprints, tokens, signal }),
+          (state) => planDeletions(state, context, compute),
+        ]),
+        pollOperations,
+      ],
+    }),
 
-    steps: [
+    subReconcilers: [
       requireZone,
       requireSize,
       checkTemplate,
       reportZones,
-      announceNotices,
-      adoptVms(compute),
-      revokeTokens(tokens),
+      annotateNotices(context),
+      adoptVms(context, compute),
+      revokeTokens(tokens, signal),
       reportDeletions,
     ],
 
-    async power(machines, signal) {
+    async power(machines) {
       const powers = new Map<string, Power>();
       await eachOf(machines, 10, async (machine) =>
         powers.set(machine.id, await powerOf(compute, machine, signal)),
@@ -88,6 +97,7 @@ export function gcpProvider(term: LeaderContext, compute: Compute): Provider<Gcp
     async release({ group, cloud }) {
       reader.forget(group);
       blueprints.forget(cloud.spec);
+      return {};
     },
   };
 }

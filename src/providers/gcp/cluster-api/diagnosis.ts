@@ -1,7 +1,7 @@
 import type { Node } from "../../../api/objects.ts";
 import { recordOf } from "../../../api/retirement.ts";
-import { isGoingOff, isOff, type Vm } from "../client/resources.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { isGoingOff, isOff, type Vm } from "../client/resources.ts";
 
 export interface Loss {
   reason: "Preempted" | "Stopped" | "Deleted" | "Revived" | "NodeLost";

@@ -1,9 +1,9 @@
 import { ANNOTATIONS } from "../../../api/marks.ts";
 import { keyOf, type Node } from "../../../api/objects.ts";
-import type { Compute } from "../client/compute.ts";
-import type { Vm, VmRef } from "../client/resources.ts";
 import type { Store } from "../../../kube/store.ts";
 import { WorkQueue } from "../../../kube/work-queue.ts";
+import type { Compute } from "../client/compute.ts";
+import type { Vm, VmRef } from "../client/resources.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Membership } from "./membership.ts";
 import type { Machine } from "./objects.ts";

@@ -3,14 +3,14 @@
 import { ANNOTATIONS, LABELS } from "../../../api/marks.ts";
 import { keyOf, type Node } from "../../../api/objects.ts";
 import { parseProviderId } from "../../../api/provider-id.ts";
-import type { Compute } from "../client/compute.ts";
-import { isPreemptible, type VmRef } from "../client/resources.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { EventRecorder } from "../../../kube/events.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { asDryRun } from "../../../runtime/dry-run.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Clock } from "../../../runtime/time.ts";
+import type { Compute } from "../client/compute.ts";
+import { isPreemptible, type VmRef } from "../client/resources.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Management } from "./management.ts";
 import { CAPI, has, type Machine } from "./objects.ts";

@@ -1,9 +1,9 @@
 import { regionOfZone } from "../../../api/gce-marks.ts";
 import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
-import type { Accounting } from "../../provider.ts";
+import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import type { Settlement } from "../../provider.ts";
 import { type Failure, fateOf, settleDeletions } from "./calls.ts";
 import { asksForNotice } from "./overrides.ts";
 import type { GcpGroup } from "./reading.ts";
@@ -67,10 +67,10 @@ function followDeletions(
   const deletions = settleDeletions(known, cloud, now).filter(
     ({ name, failure }) => !failure || ledger.removals.some(({ id }) => id === name),
   );
-  const hasFailed = ({ id, step }: Removal): boolean =>
-    step === "sent" && deletions.some(({ name, failure }) => name === id && failure);
+  const hasFailed = ({ id, state }: Removal): boolean =>
+    state === "Terminating" && deletions.some(({ name, failure }) => name === id && failure);
   const removals = ledger.removals.map(
-    (one): Removal => (hasFailed(one) ? { ...one, step: "drained" } : one),
+    (one): Removal => (hasFailed(one) ? { ...one, state: "Drained" } : one),
   );
   return {
     removals,
@@ -79,7 +79,7 @@ function followDeletions(
 }
 
 /** Settles the calls on record. A failure closes its zone, and fails the group only if it closes the last. */
-export function settle(facts: Facts, ledger: Ledger): Accounting {
+export function settle(facts: Facts, ledger: Ledger): Settlement {
   const { cloud, now } = facts;
   const { launches = [], zones: before = {}, noticeRefusedAt } = ledger.gcp ?? {};
   const fates = launches

@@ -1,8 +1,8 @@
+import { TerminalError } from "../../../runtime/errors.ts";
+import { type Clock, MINUTE, SECOND } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
 import { GcpError, isPassing } from "../client/errors.ts";
 import type { InstanceTemplate, MachineType } from "../client/resources.ts";
-import { TerminalError } from "../../../runtime/errors.ts";
-import { type Clock, MINUTE, SECOND } from "../../../runtime/time.ts";
 import { type Blueprint, type GcpSpec, ownModelOf } from "./overrides.ts";
 import { SharedReads } from "./shared-reads.ts";
 

@@ -1,11 +1,22 @@
 // What a reading says of the inserts and deletes on record.
 
 import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
-import { isStarting } from "../client/resources.ts";
 import { MINUTE, SECOND } from "../../../runtime/time.ts";
-import type { GcpGroup } from "./reading.ts";
+import type { GcpError } from "../client/errors.ts";
+import { isStarting, type Vm } from "../client/resources.ts";
 
-export type Evidence = Pick<GcpGroup, "vms" | "outcomes">;
+/** How an operation has ended. One that is still running, or could not be read, has no outcome. */
+export interface Outcome {
+  error?: GcpError;
+}
+
+export interface Evidence {
+  /** By name. */
+  vms: ReadonlyMap<string, Vm>;
+  /** By request id. Each was read before the VM that it concerns. */
+  outcomes: ReadonlyMap<string, Outcome>;
+}
+
 export type Failure = NonNullable<GcpCall["failure"]>;
 
 export type Fate =

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { GcpError } from "../client/errors.ts";
 import { MINUTE } from "../../../runtime/time.ts";
+import { GcpError } from "../client/errors.ts";
 import { settle as settleFacts } from "./accounting.ts";
 import { fateOf } from "./calls.ts";
 import { shortfall } from "./launcher.ts";
@@ -193,22 +193,22 @@ describe("zones", () => {
 test.each([
   ["a staying VM", { state: "running" }, 0],
   ["a stopping VM", { state: "leaving" }, 1],
-  ["a VM that is replaced ahead", { state: "running", removal: { extra: true, step: "draining" } }, 1],
+  ["a VM that is replaced ahead", { state: "running", removal: { surge: true, state: "Draining" } }, 1],
   [
     "a VM that drains at the group's maximum",
-    { state: "running", removal: { extra: false, step: "draining" } },
+    { state: "running", removal: { surge: false, state: "Draining" } },
     0,
   ],
-  ["a VM that has been let go", { state: "running", removal: { extra: false, step: "sent" } }, 1],
+  ["a VM that has been let go", { state: "running", removal: { surge: false, state: "Terminating" } }, 1],
 ])("a group of one with %s", (_, machine, lacks) => expect(shortfall({ target: 1 }, [machine])).toBe(lacks));
 
 describe("a deletion", () => {
-  const ledgerAfter = (statuses, outcomes, removals = [{ id: "a", step: "sent" }]) =>
+  const ledgerAfter = (statuses, outcomes, removals = [{ id: "a", state: "Terminating" }]) =>
     settle(evidence(statuses, outcomes), { removals, gcp: { deletions: [launch()] } }, 0).ledger;
 
   test("stays on record for as long as its VM is there", () => {
     expect(ledgerAfter({ a: "TERMINATED" }, {})).toMatchObject({
-      removals: [{ step: "sent" }],
+      removals: [{ state: "Terminating" }],
       gcp: { deletions: [{}] },
     });
     expect(ledgerAfter({}, {}).gcp.deletions).toEqual([]);
@@ -216,17 +216,17 @@ describe("a deletion", () => {
 
   test("that has long had no answer, as in a restored backup, has its VM cleared anew", () => {
     const ledger = {
-      removals: [{ id: "a", step: "sent" }],
+      removals: [{ id: "a", state: "Terminating" }],
       gcp: { deletions: [launch("a", { operation: undefined })] },
     };
-    const stepAt = (now) => settle(evidence({ a: "RUNNING" }), ledger, now).ledger.removals[0].step;
-    expect([stepAt(1000), stepAt(MINUTE)]).toEqual(["sent", "drained"]);
+    const stateAt = (now) => settle(evidence({ a: "RUNNING" }), ledger, now).ledger.removals[0].state;
+    expect([stateAt(1000), stateAt(MINUTE)]).toEqual(["Terminating", "Drained"]);
   });
 
   test("that fails has its VM cleared anew, and is forgotten if the VM is kept", () => {
     const refusal = { a: failed("Refused") };
     expect(ledgerAfter({ a: "RUNNING" }, refusal)).toMatchObject({
-      removals: [{ step: "drained" }],
+      removals: [{ state: "Drained" }],
       gcp: { deletions: [{ failure: { why: "Because." } }] },
     });
     expect(ledgerAfter({ a: "RUNNING" }, refusal, []).gcp.deletions).toEqual([]);

@@ -1,9 +1,9 @@
 import { randomInt } from "node:crypto";
 import { GCE_METADATA } from "../../../api/gce-marks.ts";
-import { metadataValue, type Vm } from "../client/resources.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { SECRETS } from "../../../kube/resources.ts";
 import { type Clock, kubeTime, MINUTE } from "../../../runtime/time.ts";
+import { metadataValue, type Vm } from "../client/resources.ts";
 
 const LIFETIME_MS = 15 * MINUTE;
 const ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789";

@@ -1,20 +1,21 @@
 import { randomUUID } from "node:crypto";
 import type { GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { Ledger } from "../../../api/ledger.ts";
+import { isMember, isStaying, type Machine } from "../../../inventory/inventory.ts";
+import { isForbidden } from "../../../kube/errors.ts";
 import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { isUnsent } from "../../../ledger/ledger.ts";
+import { messageOf } from "../../../runtime/errors.ts";
+import { ledgerOf } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
 import { hasProblem } from "../client/errors.ts";
 import type { Operation } from "../client/resources.ts";
-import { isMember, isStaying, type Machine } from "../../../inventory/inventory.ts";
-import { isForbidden } from "../../../kube/errors.ts";
-import { messageOf } from "../../../runtime/errors.ts";
-import type { Pass } from "../../../controller/nodegroup/pass.ts";
 import type { Blueprints } from "./blueprints.ts";
 import { isUnanswered } from "./calls.ts";
 import { idOfToken, type JoinTokens } from "./join-tokens.ts";
 import { asksForNotice, type Blueprint, overridesFor } from "./overrides.ts";
 import { newVmName } from "./ownership.ts";
-import type { GcpGroup } from "./reading.ts";
+import type { GcpPlan, GcpState } from "./reading.ts";
 import { answerOf, sendAll } from "./sending.ts";
 import { chooseZones, openZones } from "./zones.ts";
 
@@ -22,6 +23,7 @@ export interface LauncherDeps {
   compute: Compute;
   blueprints: Blueprints;
   tokens: JoinTokens;
+  signal: AbortSignal;
 }
 
 /** Bounds the ledger, and what a broken template can waste. */
@@ -29,19 +31,21 @@ const MAX_IN_FLIGHT = 100;
 
 /** A machine on its way out keeps its place, unless it was given one on top of the target or has been let go. */
 export function shortfall({ target }: Ledger, machines: readonly Machine[]): number {
-  const holdsPlace = ({ removal }: Machine): boolean =>
-    !removal || (!removal.extra && removal.step !== "sent");
+  const holdsPlace = ({ removal }: Machine): boolean => !removal || (!removal.surge && isUnsent(removal));
   return target - machines.filter(isMember).filter(holdsPlace).length;
 }
 
-function launchesDue({ ledger, machines, cloud, now }: Pass<GcpGroup>): number {
+function launchesDue(state: GcpState): number {
+  const { machines, cloud, now } = state;
+  const ledger = ledgerOf(state);
   if (cloud.cannotGrow || launchesHeld(ledger, now)) return 0;
   const inFlight = ledger.gcp?.launches?.filter(({ zone }) => !cloud.unreadZones.includes(zone)) ?? [];
   return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
 }
 
-async function recordLaunches(pass: Pass<GcpGroup>, count: number): Promise<void> {
-  const { ledger, machines, cloud, group, now } = pass;
+function recordLaunches(state: GcpState, count: number): GcpPlan {
+  const { machines, cloud, group, now } = state;
+  const ledger = ledgerOf(state);
   const { launches = [], zones: records } = ledger.gcp ?? {};
   const zones = chooseZones(count, {
     open: openZones(cloud.usableZones, records, now),
@@ -55,16 +59,24 @@ async function recordLaunches(pass: Pass<GcpGroup>, count: number): Promise<void
     at: now,
   }));
   const gcp = { ...ledger.gcp, launches: [...launches, ...added] };
-  await pass.save({ ledger: { ...ledger, gcp, plannedZones: ledger.plannedZones?.slice(count) } });
-  pass.tell("Launching", `Asking for ${added.map(({ name, zone }) => `${name} in ${zone}`).join(", ")}.`);
+  const message = `Asking for ${added.map(({ name, zone }) => `${name} in ${zone}`).join(", ")}.`;
+  return {
+    status: { ledger: { ...ledger, gcp, plannedZones: ledger.plannedZones?.slice(count) } },
+    events: [{ reason: "Launching", message }],
+  };
 }
 
 async function insertVm(
-  pass: Pass<GcpGroup>,
+  state: GcpState,
   launch: GcpLaunch,
-  { compute, blueprint, joinToken }: { compute: Compute; blueprint: Blueprint; joinToken?: string },
+  {
+    compute,
+    signal,
+    blueprint,
+    joinToken,
+  }: Pick<LauncherDeps, "compute" | "signal"> & { blueprint: Blueprint; joinToken?: string },
 ): Promise<Operation | undefined> {
-  const { spec, ownership } = pass.cloud;
+  const { spec, ownership } = state.cloud;
   const { name, zone, requestId } = launch;
   const send = (longNotice: boolean): Promise<Operation | undefined> => {
     const overrides = overridesFor(spec, blueprint, {
@@ -74,9 +86,9 @@ async function insertVm(
       longNotice,
     });
     const { project, instanceTemplate: template } = spec;
-    return compute.insertVm({ project, zone, template, requestId, overrides }, pass.term.signal);
+    return compute.insertVm({ project, zone, template, requestId, overrides }, signal);
   };
-  const longNotice = spec.provisioningModel === "Spot" && asksForNotice(launch, pass.ledger.gcp);
+  const longNotice = spec.provisioningModel === "Spot" && asksForNotice(launch, ledgerOf(state).gcp);
   return send(longNotice).catch((error) => {
     // Google does not say how it refuses the preview. A refused insert has made nothing, so this is safe.
     if (longNotice && hasProblem(error, "Refused", "PermissionDenied")) return send(false);
@@ -85,16 +97,15 @@ async function insertVm(
 }
 
 async function insert(
-  pass: Pass<GcpGroup>,
+  state: GcpState,
   launch: GcpLaunch,
-  { compute, tokens, blueprint }: LauncherDeps & { blueprint: Blueprint },
+  { compute, tokens, signal, blueprint }: LauncherDeps & { blueprint: Blueprint },
 ): Promise<Partial<GcpLaunch>> {
-  const { signal } = pass.term;
   let joinToken: string | undefined;
   try {
     // A repeat gets a token of its own, as we cannot read the first. The one that goes unused expires.
-    if (pass.cloud.spec.join === "BootstrapToken") joinToken = await tokens.mint(launch.name, signal);
-    const operation = await insertVm(pass, launch, { compute, blueprint, joinToken });
+    if (state.cloud.spec.join === "BootstrapToken") joinToken = await tokens.mint(launch.name, signal);
+    const operation = await insertVm(state, launch, { compute, signal, blueprint, joinToken });
     return { operation: operation?.name, tokenId: idOfToken(joinToken) };
   } catch (error) {
     if (isForbidden(error)) {
@@ -110,17 +121,18 @@ async function insert(
 }
 
 /** Records the VMs that the group lacks, and only then asks for them. */
-export async function launch(pass: Pass<GcpGroup>, deps: LauncherDeps): Promise<void> {
-  const { spec, template, vms, usableZones } = pass.cloud;
+export async function planLaunches(state: GcpState, deps: LauncherDeps): Promise<GcpPlan> {
+  const { spec, template, vms, usableZones } = state.cloud;
   const { blueprint } = template;
-  if (!blueprint || template.error) return;
-  const count = launchesDue(pass);
-  if (count > 0) {
-    if (!(await deps.blueprints.isCurrent(spec, blueprint, pass.term.signal))) return pass.againIn(0);
-    await recordLaunches(pass, count);
-  }
-  const unanswered = pass.ledger.gcp?.launches?.filter(
-    (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
-  );
-  await sendAll(pass, "launches", unanswered ?? [], (one) => insert(pass, one, { ...deps, blueprint }));
+  if (!blueprint || template.error) return {};
+  const send = (current: GcpState): Promise<GcpPlan> => {
+    const unanswered = ledgerOf(current).gcp?.launches?.filter(
+      (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
+    );
+    return sendAll("launches", unanswered ?? [], (one) => insert(current, one, { ...deps, blueprint }));
+  };
+  const count = launchesDue(state);
+  if (count <= 0) return { calls: [send] };
+  if (!(await deps.blueprints.isCurrent(spec, blueprint, deps.signal))) return { requeueAfterMs: 0 };
+  return { calls: [async (current) => recordLaunches(current, count), send] };
 }

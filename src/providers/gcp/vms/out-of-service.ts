@@ -1,9 +1,9 @@
 import { MACHINE_OFF_TAINT } from "../../../api/marks.ts";
 import { type Node, type Taint, taintOf } from "../../../api/objects.ts";
-import type { Vm } from "../client/resources.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { kubeTime } from "../../../runtime/time.ts";
+import type { Vm } from "../client/resources.ts";
 
 interface Writer {
   kube: KubeClient;

@@ -4,6 +4,7 @@
 import { GCE_LABELS, GCE_METADATA } from "../../../api/gce-marks.ts";
 import type { GcpLaunch, GcpLedger } from "../../../api/gcp-ledger.ts";
 import type { NodeGroupSpec } from "../../../api/node-group-spec.ts";
+import { HOUR } from "../../../runtime/time.ts";
 import {
   type InstanceTemplate,
   isPreemptible,
@@ -11,7 +12,6 @@ import {
   type MachineType,
   type Scheduling,
 } from "../client/resources.ts";
-import { HOUR } from "../../../runtime/time.ts";
 
 export type GcpSpec = NonNullable<NodeGroupSpec["gcp"]>;
 

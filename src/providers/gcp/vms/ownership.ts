@@ -2,8 +2,8 @@ import { createHash, randomBytes } from "node:crypto";
 import { GCE_LABELS } from "../../../api/gce-marks.ts";
 import { LABELS } from "../../../api/marks.ts";
 import type { Node } from "../../../api/objects.ts";
-import { isInManagedGroup, type Vm } from "../client/resources.ts";
 import { MINUTE } from "../../../runtime/time.ts";
+import { isInManagedGroup, type Vm } from "../client/resources.ts";
 
 const CLOCK_SKEW_MS = MINUTE;
 

@@ -1,13 +1,13 @@
 import type { CloudMachine, NodeGroup } from "../../../api/node-group.ts";
 import type { Node } from "../../../api/objects.ts";
 import type { ClusterCache } from "../../../cluster/cluster-cache.ts";
-import type { Compute } from "../client/compute.ts";
-import { GcpError, isPassing } from "../client/errors.ts";
-import { lastSegment, type Vm } from "../client/resources.ts";
 import { isMember, unlisted } from "../../../inventory/inventory.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Clock } from "../../../runtime/time.ts";
+import type { Compute } from "../client/compute.ts";
+import { GcpError, isPassing } from "../client/errors.ts";
+import { lastSegment, type Vm } from "../client/resources.ts";
 import type { Blueprints } from "./blueprints.ts";
 import type { GcpSpec } from "./overrides.ts";
 import { type Cluster, Ownership } from "./ownership.ts";

@@ -1,6 +1,8 @@
 import { GCE_LABELS } from "../../../api/gce-marks.ts";
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
 import type { CloudMachine, MachineState, NodeGroup } from "../../../api/node-group.ts";
+import type { CloudGroup } from "../../../inventory/cloud-group.ts";
+import type { Plan, ReconcileState } from "../../provider.ts";
 import type { GcpError } from "../client/errors.ts";
 import {
   isGoingOff,
@@ -11,19 +13,13 @@ import {
   lifecycleOf,
   type Vm,
 } from "../client/resources.ts";
-import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import type { TemplateReading } from "./blueprints.ts";
-import { fateOf, settleDeletions } from "./calls.ts";
+import { type Evidence, fateOf, settleDeletions } from "./calls.ts";
 import type { GcpSpec } from "./overrides.ts";
 import type { Ownership } from "./ownership.ts";
 import { endingsOf, lastLaunchAt } from "./run-limits.ts";
 import type { ZoneReading } from "./zone-reader.ts";
 import { openZones } from "./zones.ts";
-
-/** How an operation has ended. One that is still running, or could not be read, has no outcome. */
-export interface Outcome {
-  error?: GcpError;
-}
 
 interface Parts {
   spec: GcpSpec;
@@ -35,20 +31,19 @@ interface Parts {
 }
 
 /** One reading of a group's VMs, complete for every zone but the unread. */
-export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts {
+export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts, Evidence {
   /** The zones of the spec that answer, and offer the machine type. */
   usableZones: string[];
   /** As last read, so that `shapeKey` stands while the template cannot be. */
   templateId?: string;
   /** The names of the VMs that may be the group's, and are left alone. */
   doubted: string[];
-  /** By name. */
-  vms: ReadonlyMap<string, Vm>;
-  /** By request id. Each was read before the VM that it concerns. */
-  outcomes: ReadonlyMap<string, Outcome>;
   /** The join tokens of the launches that this reading shows to have come to nothing. */
   spentTokenIds: string[];
 }
+
+export type GcpState = ReconcileState<GcpGroup>;
+export type GcpPlan = Plan<GcpGroup>;
 
 export const providerIdOf = (project: string, zone: string, name: string): string =>
   `gce://${project}/${zone}/${name}`;
@@ -139,6 +134,8 @@ export function groupOf(
       ...awaited.map((launch) => machineOfLaunch(spec, launch)),
     ],
     ownsMachines: true,
+    choosesZone: true,
+    incomplete: launches.length > 0 || parts.unreadZones.length > 0,
     // The planner counts on no node in a zone that is passed over.
     zones: usableZones.length > 0 ? openZones(usableZones, records, now) : spec.zones,
     usableZones,

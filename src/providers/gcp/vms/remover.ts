@@ -1,41 +1,41 @@
 import { randomUUID } from "node:crypto";
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
+import { type ClusterAccess, clearToGo } from "../../../cluster/clearance.ts";
 import { changeRemovals } from "../../../ledger/ledger.ts";
+import { SECOND } from "../../../runtime/time.ts";
+import { ledgerOf } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
 import { isOff } from "../client/resources.ts";
-import { SECOND } from "../../../runtime/time.ts";
-import type { Pass } from "../../../controller/nodegroup/pass.ts";
 import { isUnanswered } from "./calls.ts";
-import type { GcpGroup } from "./reading.ts";
+import type { GcpGroup, GcpPlan, GcpState } from "./reading.ts";
 import { answerOf, sendAll } from "./sending.ts";
 
 const RETRY_MS = 15 * SECOND;
 
-async function recordDeletions(pass: Pass<GcpGroup>): Promise<void> {
-  const known = pass.ledger.gcp?.deletions ?? [];
-  const { now } = pass;
+async function recordDeletions(state: GcpState, cluster: ClusterAccess): Promise<GcpPlan> {
+  const { cloud, machines, now } = state;
+  const ledger = ledgerOf(state);
+  const known = ledger.gcp?.deletions ?? [];
   const isDue = (id: string): boolean =>
-    pass.cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
-  const cleared = (await pass.clearToGo()).filter(({ id }) => isDue(id));
-  if (cleared.length === 0) return;
+    cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
+  const cleared = (await clearToGo(cluster, machines)).filter(({ id }) => isDue(id));
+  if (cleared.length === 0) return {};
 
-  const { ledger } = pass;
   const ids = cleared.map(({ id }) => id);
   const deletions = [
     ...known.filter(({ name }) => !ids.includes(name)),
     ...cleared.map(({ id, zone }) => ({ name: id, zone, requestId: randomUUID(), at: now })),
   ];
-  const sent = changeRemovals(ledger, ids, { step: "sent", sentAt: now });
-  await pass.save({ ledger: { ...sent, gcp: { ...ledger.gcp, deletions } } });
+  const sent = changeRemovals(ledger, ids, { state: "Terminating", sentAt: now });
+  return { status: { ledger: { ...sent, gcp: { ...ledger.gcp, deletions } } } };
 }
 
 async function deleteIfOurs(
-  pass: Pass<GcpGroup>,
+  { spec, ownership, vms }: GcpGroup,
   call: GcpCall,
   compute: Compute,
+  signal: AbortSignal,
 ): Promise<Partial<GcpCall>> {
-  const { spec, ownership, vms } = pass.cloud;
-  const { signal } = pass.term;
   const ref = { project: spec.project, zone: call.zone, name: call.name };
   try {
     // A delete goes by name alone, so the labels are read once more, past any lag in the listing.
@@ -52,9 +52,16 @@ async function deleteIfOurs(
 }
 
 /** Records the VMs that are clear to go, and only then deletes them. */
-export async function remove(pass: Pass<GcpGroup>, compute: Compute): Promise<void> {
-  await recordDeletions(pass);
-  const unanswered =
-    pass.ledger.gcp?.deletions?.filter((call) => isUnanswered(call) && pass.cloud.vms.has(call.name)) ?? [];
-  await sendAll(pass, "deletions", unanswered, (call) => deleteIfOurs(pass, call, compute));
+export async function planDeletions(
+  state: GcpState,
+  cluster: ClusterAccess,
+  compute: Compute,
+): Promise<GcpPlan> {
+  const { cloud } = state;
+  const send = (current: GcpState): Promise<GcpPlan> => {
+    const { deletions = [] } = ledgerOf(current).gcp ?? {};
+    const unanswered = deletions.filter((call) => isUnanswered(call) && cloud.vms.has(call.name));
+    return sendAll("deletions", unanswered, (call) => deleteIfOurs(cloud, call, compute, cluster.signal));
+  };
+  return { ...(await recordDeletions(state, cluster)), calls: [send] };
 }

@@ -1,7 +1,7 @@
 // Compute Engine ends a VM at its run limit with no notice, so each is replaced beforehand.
 
-import type { InstanceTemplate, Vm } from "../client/resources.ts";
 import { MINUTE, SECOND } from "../../../runtime/time.ts";
+import type { InstanceTemplate, Vm } from "../client/resources.ts";
 
 export interface Ending {
   replaceAt: number;

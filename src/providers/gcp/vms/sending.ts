@@ -1,7 +1,8 @@
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
-import { GcpError, isPassing } from "../client/errors.ts";
 import { eachOf } from "../../../runtime/collections.ts";
-import type { Pass } from "../../../controller/nodegroup/pass.ts";
+import { type Call, changeLedger } from "../../provider.ts";
+import { GcpError, isPassing, rethrowExplained } from "../client/errors.ts";
+import type { GcpGroup, GcpPlan } from "./reading.ts";
 
 const AT_ONCE = 10;
 
@@ -11,22 +12,32 @@ export function answerOf(error: unknown): Pick<GcpCall, "failure"> {
   return { failure: { reason: error.reason, why: error.message } };
 }
 
-/** Sends calls that are on record, and records the answers that came, even if others did not. */
-export async function sendAll<Call extends GcpCall>(
-  pass: Pass,
+/** Sends recorded calls, and records the answers that came, even if others failed. */
+export async function sendAll<C extends GcpCall>(
   list: "launches" | "deletions",
-  calls: readonly Call[],
-  send: (call: Call) => Promise<Partial<Call>>,
-): Promise<void> {
-  const answers = new Map<string, Partial<Call>>();
-  try {
-    await eachOf(calls, AT_ONCE, async (call) => answers.set(call.requestId, await send(call)));
-  } finally {
-    if (answers.size > 0) {
-      await pass.amendLedger((ledger) => {
-        const answered = ledger.gcp?.[list]?.map((call) => ({ ...call, ...answers.get(call.requestId) }));
-        return { ...ledger, gcp: { ...ledger.gcp, [list]: answered } };
-      });
-    }
-  }
+  calls: readonly C[],
+  send: (call: C) => Promise<Partial<C>>,
+): Promise<GcpPlan> {
+  const answers = new Map<string, Partial<C>>();
+  const error = await eachOf(calls, AT_ONCE, async (call) =>
+    answers.set(call.requestId, await send(call)),
+  ).catch((error: unknown) => error);
+  const record = changeLedger((ledger) => {
+    const answered = ledger.gcp?.[list]?.map((call) => ({ ...call, ...answers.get(call.requestId) }));
+    return { ...ledger, gcp: { ...ledger.gcp, [list]: answered } };
+  });
+  return answers.size > 0 ? { record, error } : { error };
+}
+
+/** Runs every call even if an earlier one fails, and then throws the first error. */
+export function continueOnError(calls: Call<GcpGroup>[]): Call<GcpGroup>[] {
+  let firstError: unknown;
+  const guard =
+    (call: Call<GcpGroup>): Call<GcpGroup> =>
+    async (state) => {
+      const { error, ...plan }: GcpPlan = (await call(state).catch((error) => ({ error }))) ?? {};
+      firstError ??= error;
+      return { ...plan, calls: error ? [] : plan.calls?.map(guard) };
+    };
+  return [...calls.map(guard), async () => (firstError ? rethrowExplained(firstError) : {})];
 }

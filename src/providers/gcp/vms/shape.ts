@@ -1,7 +1,7 @@
 import { LABELS } from "../../../api/marks.ts";
-import { lifecycleOf, metadataValue } from "../client/resources.ts";
-import { kubeletSettingsIn } from "../../kubelet-settings.ts";
 import type { MachineShape } from "../../../inventory/machine-shape.ts";
+import { kubeletSettingsIn } from "../../kubelet-settings.ts";
+import { lifecycleOf, metadataValue } from "../client/resources.ts";
 import { type Blueprint, countGpus, type GcpSpec, ownModelOf } from "./overrides.ts";
 
 export function shapeOf(spec: GcpSpec, blueprint: Blueprint): MachineShape {

@@ -1,8 +1,6 @@
 import { LABELS } from "../../../api/marks.ts";
 import type { Node } from "../../../api/objects.ts";
 import { parseProviderId } from "../../../api/provider-id.ts";
-import type { Compute } from "../client/compute.ts";
-import type { VmRef } from "../client/resources.ts";
 import { isNodeReady, readyCondition } from "../../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../../kube/errors.ts";
 import { NODES } from "../../../kube/resources.ts";
@@ -12,6 +10,8 @@ import { Outage } from "../../../runtime/log.ts";
 import { MINUTE, SECOND, sleep } from "../../../runtime/time.ts";
 import { TokenBucket } from "../../../runtime/token-bucket.ts";
 import type { LeaderContext } from "../../context.ts";
+import type { Compute } from "../client/compute.ts";
+import type { VmRef } from "../client/resources.ts";
 import { isOurOffTaint, isPoweredDown, returnToService, takeOutOfService } from "./out-of-service.ts";
 
 const isTainted = (node: Node): boolean => node.spec?.taints?.some(isOurOffTaint) ?? false;

@@ -1,13 +1,13 @@
 import { GCE_LABELS } from "../../../api/gce-marks.ts";
 import type { GcpCall, GcpLedger } from "../../../api/gcp-ledger.ts";
-import type { Compute } from "../client/compute.ts";
-import { errorOfOperation } from "../client/errors.ts";
-import { isGoingOff, isOff, isStarting, type Place, type Vm } from "../client/resources.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { type Clock, SECOND } from "../../../runtime/time.ts";
+import type { Compute } from "../client/compute.ts";
+import { errorOfOperation } from "../client/errors.ts";
+import { isGoingOff, isOff, isStarting, type Place, type Vm } from "../client/resources.ts";
+import type { Outcome } from "./calls.ts";
 import type { Ownership } from "./ownership.ts";
-import type { Outcome } from "./reading.ts";
 import { SharedReads } from "./shared-reads.ts";
 
 /** What one group expects of one zone. */
