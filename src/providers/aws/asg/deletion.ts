@@ -38,9 +38,7 @@ export function releaseDeleted(context: AwsContext, hooks: HookReconciler): AwsP
   };
   const release: AwsCall = async (state) => {
     const { held } = state.status;
-    if (!held) return {};
-    const undo = runRelease(context, releaseActions(releaseOf(context, state), held), finish);
-    return { calls: [undo] };
+    return held && { calls: [runRelease(context, releaseActions(releaseOf(context, state), held), finish)] };
   };
   const serveHooks: AwsCall = async (state) =>
     state.status.held && { ...hooks.plan(state), condition: undefined };

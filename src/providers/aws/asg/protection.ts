@@ -91,7 +91,7 @@ const lift =
     const to = state.status.ledger || found.newInstances ? undefined : capacityForAll(release);
     const raise = to === undefined ? [] : [() => raiseCapacity(release, to)];
     const finish = (awaited: string | undefined): AwsPlan => {
-      const message = `Machines stay protected, which holds up the instance refresh: with no termination hook it would terminate them undrained. ${denial}`;
+      const message = `Machines stay protected, which blocks the instance refresh: with no termination hook it would terminate them undrained. ${denial}`;
       return {
         requeueAfterMs: awaited ? 2 * SECOND : undefined,
         condition:

@@ -47,7 +47,7 @@ export async function poolCondition(aws: Aws, cloud: AwsGroup, declared: PoolSet
   const stopped = hibernates ? countIn(cloud, "Warmed:Stopped") : 0;
   if (stopped > 0) notes.push(`AWS has stopped ${count(stopped, "member")} that it could not hibernate.`);
   if (isBottlerocket(cloud) && declared.reuseOnScaleIn) {
-    notes.push("Reuse is off: Bottlerocket's boot gate holds only on the first boot.");
+    notes.push("Reuse is off: Bottlerocket's boot gate works only on the first boot.");
   }
   if (!cloud.eks && inspectUserData(cloud.launch?.userData ?? "").gate === "none") {
     notes.push('Its machines join the cluster while they warm: add the boot gate with "nodetide userdata".');

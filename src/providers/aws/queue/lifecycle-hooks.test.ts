@@ -16,7 +16,13 @@ async function waitingOnHook(timings) {
   const log = Object.assign(silentLog.child({}), { warn: (...words) => warnings.push(words.at(-1)) });
   const all = { heartbeatForMs: HOUR, completionDelayMs: 0, ...timings };
   const beats = () => aws.calls.filter(({ action }) => action.endsWith("Heartbeat"));
-  return { aws, id, beats, warnings, keeper: new LifecycleHooks({ autoScaling }, all, log) };
+  return {
+    aws,
+    id,
+    beats,
+    warnings,
+    keeper: new LifecycleHooks({ autoScaling, clock: { now: () => Date.now() } }, all, log),
+  };
 }
 
 test("sends no heartbeat unless asked to", async () => {

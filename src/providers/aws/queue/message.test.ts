@@ -104,7 +104,7 @@ test.for([
   expect(() => read(message)).toThrow(why);
 });
 
-test("any damage to a message gives news that makes a notice, or Unreadable", () => {
+test("any damage to a message gives a Message that makes a notice, or Unreadable", () => {
   const odd = fc.oneof(
     fc.jsonValue(),
     fc.constantFrom("__proto__", "constructor", "+275760-09-13T00:00:00Z", "-000001-01-01", undefined),

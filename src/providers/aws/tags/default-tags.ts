@@ -11,7 +11,7 @@ function checkTag(key: string, value: string): void {
   if (isAwsOwn(value)) throw new Error(`values that start with aws: are reserved: change that of ${key}`);
 }
 
-/** Reads `key=value,key=value`, where `\,` is a comma, and holds it to the rules of `additionalTags`. */
+/** Reads `key=value,key=value`, where `\,` is a comma, and checks it against the rules of `additionalTags`. */
 export function parseTags(text: string, previous: Tags = new Map()): Tags {
   const tags = new Map(previous);
   for (const pair of text.split(/(?<!\\),/).filter((item) => item.trim() !== "")) {
