@@ -31,17 +31,26 @@ export const CONDITIONS = {
   matched: "NodesMatched",
   /** No removal is backing off or overdue. */
   removals: "CanRemove",
+  /** No node is due to be replaced. Only for a group with `renewal`. */
+  upToDate: "UpToDate",
+  /** Only for a group with `disruption`: voluntary drains may start now. */
+  disruption: "DisruptionAllowed",
   /** Present only while a deletion waits. */
   released: "Released",
 } as const;
 
-/** These warn, and leave `Ready` as it is. */
-export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
+const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
   CONDITIONS.soleSizer,
   CONDITIONS.zones,
   CONDITIONS.adoption,
   CONDITIONS.removals,
+  CONDITIONS.upToDate,
+  CONDITIONS.disruption,
 ]);
+
+/** When false, it warns, and leaves `Ready` as it is. */
+export const isAdvisory = (type: string, reason: string): boolean =>
+  ADVISORY_CONDITIONS.has(type) && reason !== "Halted" && reason !== "InvalidWindow";
 
 /** The reason of a failure that may well pass by itself. */
 export const RETRYING = "Retrying";
@@ -53,6 +62,8 @@ export function failing({ status }: NodeGroup, type: string): StatusCondition | 
 /** A condition without its type and times. The message of a false one names the cause and the fix. */
 export interface Condition {
   ok: boolean;
+  /** Its status is neither true nor false. */
+  unknown?: boolean;
   reason: string;
   message: string;
 }

@@ -16,6 +16,9 @@ const status = z
     observedGeneration: z.int().describe("The generation that this status describes."),
     replicas: z.int().describe("Machines in service or on their way."),
     targetSize: z.int().describe("The size that the group is heading for."),
+    outdated: z
+      .int()
+      .describe("Machines in service that were made from another template version than the group's."),
     ...Object.fromEntries(
       COUNTED_PHASES.map((phase) => [phase.toLowerCase(), z.int().describe(`Machines in phase ${phase}.`)]),
     ),

@@ -10,9 +10,13 @@ export type RemovalReason = string;
 
 /** A removal can be cancelled up to `Drained`. It is then dropped, and its Node is uncordoned. */
 export type RemovalState =
-  /** It waits for its replacement. */
+  /** It waits for the cloud to launch its replacement. */
   | "Launching"
+  /** It waits for the replacement to be usable, and for its turn to drain. */
+  | "Verifying"
   | "Draining"
+  /** It is empty, and is kept until the replacement has proved healthy. */
+  | "Soaking"
   /** It waits for a last, fresh check, and returns to `Draining` if pods arrive. */
   | "Drained"
   /** The call is on record, and the cloud may have been told. */
@@ -30,7 +34,7 @@ export interface Removal {
   reason: RemovalReason;
   why: string;
   state: RemovalState;
-  /** When it was entered, or when its drain began, if that was later. */
+  /** When it was entered, or last entered `Verifying` or `Draining`. */
   since: number;
   /** Until the cloud is told, the machine counts on top of the target. */
   surge: boolean;
@@ -38,6 +42,16 @@ export interface Removal {
   lowersTarget?: boolean;
   /** Nothing is wrong with the machine, so it may be parked, or taken back. */
   reusable?: boolean;
+  /** It began in `Launching`. */
+  launchFirst?: boolean;
+  /** The machine that was launched for it. */
+  replacement?: string;
+  /** For an outdated machine: the revision that replaces it, and must prove healthy for `soakMs`. */
+  revision?: string;
+  soakMs?: number;
+  healthySince?: number;
+  /** The workloads that had a Ready pod on it when its drain began. */
+  serving?: string[];
   /** When the cloud ends the machine, whatever we do. */
   deadline?: number;
   /** The workloads that its drain moves, and how many pods each had in all. */
@@ -104,6 +118,17 @@ export interface AwsLedger {
   shortSince?: number;
 }
 
+/** What is known of the group's template revisions. */
+export interface RenewalLedger {
+  /** The latest few that have run well. Only another one needs a canary. */
+  proven?: string[];
+  halted?: { revision: string; why: string; at: number };
+  /** The machines of a revision that halted the roll. They are replaced first. */
+  bad?: string[];
+  /** A pod on a new machine that is not Ready, as `namespace/name`, and one of its siblings that is. */
+  suspect?: { pod: string; sibling?: string; since: number };
+}
+
 export interface Ledger {
   version: number;
   /** How many machines the group should have, those in `removals` aside. */
@@ -120,6 +145,7 @@ export interface Ledger {
   sparedWorkloads?: Record<string, RemovalBackoff>;
   /** The workloads of the latest scale-downs, and how many pods each had: a scale-up for them undoes one. */
   moved?: Record<string, { pods: number; until: number }>;
+  renewal?: RenewalLedger;
   aws?: AwsLedger;
   gcp?: GcpLedger;
 }

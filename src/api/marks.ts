@@ -16,6 +16,8 @@ export const ANNOTATIONS = {
   replacement: "nodetide.io/replacement",
   /** On a Cluster API Machine that we have it replace. The value says what became of its VM. */
   machineLoss: "nodetide.io/loss",
+  /** Set by a user, or by `nodetide replace`, on a Node that is to be replaced. */
+  replace: "nodetide.io/replace",
 } as const;
 
 export const TAINTS = {
@@ -27,6 +29,8 @@ export const TAINTS = {
   parked: "nodetide.io/parked",
   /** From when cluster-autoscaler hands a node over until the node is gone, or back in service. */
   removing: "nodetide.io/removing",
+  /** `PreferNoSchedule` during a roll, so that evicted pods do not move to a node that is about to go too. */
+  outdated: "nodetide.io/outdated",
 } as const;
 
 /** Makes Kubernetes detach a node's volumes without waiting for its kubelet. The value tells ours from others'. */

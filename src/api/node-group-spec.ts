@@ -182,6 +182,102 @@ const resources = z.record(z.string(), quantity).meta({
   ]),
 });
 
+const duration = (): z.ZodString => shaped(32, DURATION_PATTERN, "use a duration such as 90s, 10m or 1h30m");
+
+/** One field of a cron expression, whose values match `value`. */
+const cronField = (value: string): string => {
+  const item = `([*?]|(${value})(-(${value}))?)(/[1-9][0-9]?)?`;
+  return `${item}(,${item})*`;
+};
+const CRON_FIELDS = [
+  "[0-5]?[0-9]",
+  "[01]?[0-9]|2[0-3]",
+  "0?[1-9]|[12][0-9]|3[01]",
+  "0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec",
+  "[0-7]|sun|mon|tue|wed|thu|fri|sat",
+];
+const cron = (): z.ZodString =>
+  name(100).meta(
+    rules([
+      `self.matches(r'(?i)^\\s*${CRON_FIELDS.map(cronField).join("\\s+")}\\s*$')`,
+      'use five cron fields (minute, hour, day of month, month, day of week), such as "0 9 * * 1-4"',
+    ]),
+  );
+
+const window = z
+  .object({
+    start: cron().describe("When it opens, as five-field cron."),
+    end: cron().describe("When it closes, as five-field cron."),
+    timeZone: name(64)
+      .meta(
+        rules([
+          "timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0",
+          "use a time zone name such as Europe/Berlin",
+        ]),
+      )
+      .default("UTC")
+      .describe("The IANA time zone of both."),
+  })
+  .meta(rules(["self.start != self.end", "start and end must differ"]));
+
+const renewal = z
+  .object({
+    outdated: z
+      .boolean()
+      .default(true)
+      .describe("Replace machines that were made from another template version than the group's."),
+    maxAge: duration()
+      .optional()
+      .describe("Replace nodes that are older than this, such as 720h. Left out, there is no limit."),
+    unhealthyAfter: duration()
+      .optional()
+      .describe(
+        "Replace a node once a node-problem-detector or EKS health condition has held this long. Left out, none is.",
+      ),
+    maxSurge: z
+      .union([z.int(), z.string()])
+      .meta({
+        "x-kubernetes-int-or-string": true,
+        maxLength: 4,
+        ...rules([
+          "type(self) == string ? self.matches('^(100|[1-9][0-9]?)%$') : self >= 1",
+          'use a number from 1, or a share from "1%" to "100%"',
+        ]),
+      })
+      .default(1)
+      .describe(
+        "How many nodes are replaced at once: a number, or a share such as 25%. May pass maxSize, never the cloud group's.",
+      ),
+    soak: duration()
+      .default("5m")
+      .describe(
+        "How long the first machine of a new template version must be healthy before the roll goes on.",
+      ),
+  })
+  .describe(
+    "Replaces outdated, old and unhealthy nodes, launch first. Needs replicas or the Builtin engine.",
+  );
+
+const disruption = z
+  .object({
+    startBeforeEvict: z
+      .boolean()
+      .default(false)
+      .describe(
+        "Start a Deployment's new pod before its last Ready one is evicted by choice. Needs the right to patch pods.",
+      ),
+    windows: z
+      .array(window)
+      .max(16)
+      .optional()
+      .describe("Voluntary drains of nodes with pods start only inside one of these. Left out, at any time."),
+    paused: z
+      .boolean()
+      .default(false)
+      .describe("Stop every voluntary drain and removal. Scale-up and interruptions go on."),
+  })
+  .describe("When and how nodes are drained by choice.");
+
 const autoscaling = z
   .object({
     minSize: count().default(0).describe("The fewest machines. On AWS the group's own minimum holds too."),
@@ -192,7 +288,7 @@ const autoscaling = z
       .describe("Who decides the size. ClusterAutoscaler works through externalgrpc."),
     priority: z.int32().default(0).describe("A higher one grows first."),
     spareNodes: count().default(0).describe("How many nodes' worth of room to keep free."),
-    scaleDownAfter: shaped(32, DURATION_PATTERN, "use a duration such as 90s, 10m or 1h30m")
+    scaleDownAfter: duration()
       .default("10m")
       .describe("How long a node must be unneeded before it is removed, such as 90s or 10m."),
     scaleDownUtilizationPercent: z
@@ -223,6 +319,8 @@ export const nodeGroupSpec = z
     aws: aws.optional(),
     gcp: gcp.optional(),
     autoscaling: autoscaling.optional(),
+    renewal: renewal.optional(),
+    disruption: disruption.optional(),
     replicas: count()
       .optional()
       .describe("A fixed size. With neither this nor autoscaling, nodetide does not size the group."),
@@ -236,7 +334,12 @@ export const nodeGroupSpec = z
       ["has(self.aws) != has(self.gcp)", "set exactly one of aws and gcp"],
       ["has(self.aws) == has(oldSelf.aws)", `the cloud ${FIXED}`],
       ["!(has(self.replicas) && has(self.autoscaling))", "set replicas or autoscaling, not both"],
+      [
+        "!has(self.renewal) || has(self.replicas) || (has(self.autoscaling) && self.autoscaling.engine == 'Builtin')",
+        "renewal needs replicas, or autoscaling with the Builtin engine",
+      ],
     ),
   );
 
 export type NodeGroupSpec = z.output<typeof nodeGroupSpec>;
+export type TimeWindow = z.output<typeof window>;

@@ -113,6 +113,17 @@ export interface NodeTemplate {
   sizeNote?: string;
 }
 
+/** A machine that is due to be replaced, and whose replacement has not begun. */
+export interface DueMachine {
+  id: string;
+  /** The reason of the removal that it will get. */
+  reason: string;
+  why: string;
+  /** `Renewing`: it waits for its turn. */
+  state: "Renewing" | "OutsideWindow" | "Blocked" | "Halted";
+  waitsFor: string;
+}
+
 export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase, "Gone">>, number>> {
   observedGeneration?: number;
   /** The object that this status was written for. One that is restored from a backup has another UID. */
@@ -121,6 +132,9 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   replicas?: number;
   /** Of those that are `ready`, how many someone has cordoned. */
   cordoned?: number;
+  outdated?: number;
+  /** The first 100, blocked ones first. */
+  due?: DueMachine[];
   /** The size that the group is heading for. */
   targetSize?: number;
   /** Our bounds, within the cloud group's own. */

@@ -57,3 +57,7 @@ export function workloadsToMove(pods: readonly Pod[], node: Node | undefined): P
 /** Whether any of these pods would be hurt if their machine stopped now. */
 export const hasLiveWorkload = (pods: readonly Pod[], now: number, node?: Node): boolean =>
   workloadsToMove(pods, node).some((pod) => !isSpent(pod, now));
+
+export const isReadyPod = ({ metadata, status }: Pod): boolean =>
+  !metadata.deletionTimestamp &&
+  (status?.conditions ?? []).some(({ type, status }) => type === "Ready" && status === "True");

@@ -2,6 +2,7 @@ import { withCurrentLedger } from "../api/ledger-v1.ts";
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import type * as objects from "../api/objects.ts";
+import { controllerOf } from "../api/pods.ts";
 import { isUnidentified, machineKeyOf } from "../api/provider-id.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
@@ -35,6 +36,7 @@ export class ClusterCache {
   readonly #signal: AbortSignal;
   #workloads: Workloads | undefined;
   #podsOn: ((node: string) => objects.Pod[]) | undefined;
+  #podsOf: ((owner: string) => objects.Pod[]) | undefined;
 
   constructor(kube: KubeClient, log: Log, signal: AbortSignal) {
     this.#kube = kube;
@@ -88,6 +90,12 @@ export class ClusterCache {
   podsOn(node: string): objects.Pod[] {
     this.#podsOn ??= this.workloads.pods.index((pod) => pod.spec?.nodeName);
     return this.#podsOn(node);
+  }
+
+  /** By the UID of their controller. */
+  podsOf(owner: string): objects.Pod[] {
+    this.#podsOf ??= this.workloads.pods.index((pod) => controllerOf(pod)?.uid);
+    return this.#podsOf(owner);
   }
 
   #follow<T extends objects.KubeObject>(

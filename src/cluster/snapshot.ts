@@ -6,6 +6,7 @@ import { isArriving, type NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
+import type { DisruptionBudget } from "../disruption/budget.ts";
 import { budgetOf } from "../disruption/decide.ts";
 import { whyMachineIsKept } from "../disruption/method.ts";
 import {
@@ -68,14 +69,27 @@ function whyNotPlanned({ spec }: NodeGroup): string | undefined {
   return spec.autoscaling.engine === "Builtin" ? undefined : "cluster-autoscaler sizes it";
 }
 
+function whyNotNow(
+  { target, removals }: Ledger,
+  staying: Machine[],
+  budget: DisruptionBudget,
+): string | undefined {
+  // A replacement is empty at first, and would look unneeded.
+  if (removals.some(({ launchFirst }) => launchFirst)) return "the group is replacing a node";
+  return (
+    budget.closureFor({ busy: false })?.why ??
+    (staying.length === target ? undefined : "it has not yet reached its target size")
+  );
+}
+
 function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view: Context): PlanGroup {
   const { spec, status = {} } = group;
   const held = launchesHeld(ledger, view.now);
   const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
   const staying = machines.filter(isStaying);
-  const resizing = staying.length === ledger.target ? undefined : "it has not yet reached its target size";
   const isBusy = (id: string): boolean =>
     view.cache.podsOn(machines.find((one) => one.id === id)?.node?.metadata.name ?? "").some(isWorkload);
+  const budget = budgetOf(group, ledger, view.now, { isBusy });
   return {
     name: group.metadata.name,
     size: ledger.target,
@@ -99,11 +113,12 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       outOfOrder(group) ??
       failing(group, CONDITIONS.stable)?.message ??
       status.limits?.cannotShrink ??
-      resizing,
+      whyNotNow(ledger, staying, budget),
     lastFailedAt: view.fallingOver ? ledger.backoff?.at : undefined,
     scaleDownAfterMs: parseDuration(spec.autoscaling?.scaleDownAfter ?? "") ?? Number.POSITIVE_INFINITY,
     scaleDownUtilizationPercent: spec.autoscaling?.scaleDownUtilizationPercent ?? 0,
-    drainSlots: budgetOf(group, ledger, isBusy).drains,
+    drainSlots: budget.drains,
+    whyNoDrains: budget.closure?.why,
   };
 }
 

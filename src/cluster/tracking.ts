@@ -25,6 +25,8 @@ export interface Tracking {
   machines: CloudMachine[];
   /** The machines that have joined since the last reading. */
   joins: Join[];
+  /** Those that have entered service, or begun to, since then. */
+  newcomers: string[];
 }
 
 export interface TrackingOptions extends Evidence {
@@ -50,6 +52,7 @@ function isUsable(node: Node | undefined, { status }: NodeGroup, overdue: boolea
 
 class Tracker {
   readonly joins: Join[] = [];
+  readonly newcomers: string[] = [];
   readonly stored: ReadonlyMap<string, CloudMachine>;
   readonly #hadNode: ReadonlySet<string>;
   readonly #group: NodeGroup;
@@ -72,6 +75,7 @@ class Tracker {
       const dated = { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };
       return !node && machine.addresses ? weighAbsence(dated, this.#options) : dated;
     }
+    if (!this.#hadNode.has(machine.id) && !(before && isMember(before))) this.newcomers.push(machine.id);
     const followed =
       !node && this.#hadNode.has(machine.id)
         ? { ...machine, nodeDeleted: true, since: before?.nodeDeleted ? before.since : now }
@@ -135,16 +139,17 @@ export function track(
     ...[...read, ...gone].map((machine) => tracker.follow(machine)),
     ...others.filter(isUnread).map((machine) => ({ ...machine, unread: true })),
   ];
-  return { machines, joins: tracker.joins };
+  return { machines, joins: tracker.joins, newcomers: tracker.newcomers };
 }
 
 /** For the status: every machine that its Node does not describe in full. */
 export function toStore(group: NodeGroup, machines: readonly Machine[]): CloudMachine[] | undefined {
-  const isPlain = ({ state, joinBy, pinned, needed, unread, node }: Machine): boolean =>
+  const isPlain = ({ state, joinBy, pinned, needed, unread, outdated, node }: Machine): boolean =>
     state === "running" &&
     joinBy === undefined &&
     !pinned &&
     !needed &&
+    !(outdated && group.spec.renewal) &&
     !unread &&
     describesItself(node, group);
   const stored = machines

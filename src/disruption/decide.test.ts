@@ -25,6 +25,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
     podsOn: ({ id }) => pods[id] ?? [],
     whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
     workloadsOn() {},
+    newcomers: [],
     joinMs: 15 * MINUTE,
     massFailure: massFailureOf(machines),
     joined: false,
@@ -35,7 +36,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
 }
 
 test("a group at its size needs nothing", () => {
-  expect(decided(ledger(3))).toEqual({ ledger: ledger(3), events: [], blocked: {} });
+  expect(decided(ledger(3))).toEqual({ ledger: ledger(3), events: [], blocked: {}, due: [] });
 });
 
 test("our bounds apply within the cloud group's own", () => {

@@ -1,10 +1,10 @@
-import type { LaunchFailure, Ledger, Removal } from "../api/ledger.ts";
-import { type Event, isArriving, type NodeGroup } from "../api/node-group.ts";
+import type { LaunchFailure, Ledger } from "../api/ledger.ts";
+import { type DueMachine, type Event, isArriving, type NodeGroup } from "../api/node-group.ts";
 import { isWorkload } from "../api/pods.ts";
-import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
+import { isMember, isNodeReady } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
 import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
-import { canUndo, dropRemoval, stayingUnder, wantedSize } from "../ledger/ledger.ts";
+import { canUndo, dropRemoval, isUnsent, stayingUnder, wantedSize } from "../ledger/ledger.ts";
 import { ageBackoffs } from "../ledger/removal-backoff.ts";
 import {
   underCeiling,
@@ -13,23 +13,29 @@ import {
   withLaunchFailure,
   withoutFilledZones,
 } from "../ledger/target.ts";
-import { DisruptionBudget } from "./budget.ts";
+import { DisruptionBudget, maxSurgeOf } from "./budget.ts";
 import { advance, cancelled, type DrainResult, describeCommand, enter, type Progress } from "./executor.ts";
+import { pairNewcomers } from "./launch-first.ts";
 import type { DisruptionMethod, GroupFacts, GroupView } from "./method.ts";
 import { interruptionOf } from "./methods/interrupted.ts";
-import { GROUP_METHODS, methodOf } from "./methods.ts";
+import { rolledBack } from "./methods/rolled-back.ts";
+import { GROUP_METHODS, methodOf, REPLACEMENT_METHODS } from "./methods.ts";
+import { watchRoll } from "./roll.ts";
 
 export interface Situation extends GroupFacts {
   /** As the cloud reported it. */
   failure?: LaunchFailure;
   drains?: readonly DrainResult[];
   backoffMs: number;
-  workloadsOn(machine: Machine): Removal["workloads"];
+  /** How long the pod that a roll is watching may need to start. */
+  startupMs?: number;
 }
 
 export interface Decision extends Progress {
   /** By reason, why a machine that is due stays. */
   blocked: Record<string, string | undefined>;
+  /** The machines that wait to be replaced, each under its most urgent reason. */
+  due: DueMachine[];
 }
 
 function viewOf(ledger: Ledger, situation: Situation): GroupView {
@@ -48,14 +54,28 @@ function viewOf(ledger: Ledger, situation: Situation): GroupView {
 /** What is left of a group's budget under this ledger. */
 export function budgetOf(
   group: NodeGroup,
-  { removals }: Ledger,
-  isBusy: (id: string) => boolean,
-  room = 0,
+  ledger: Ledger,
+  now: number,
+  { isBusy, room }: { isBusy(id: string): boolean; room?: number },
 ): DisruptionBudget {
+  const { removals, target } = ledger;
   const draining = removals.filter(
     (one) => one.state === "Draining" && methodOf(one)?.voluntary && isBusy(one.id),
-  );
-  return new DisruptionBudget(group, draining.length, room);
+  ).length;
+  const replacing = removals.filter(
+    (one) => (one.launchFirst || one.reason === rolledBack.reason) && isUnsent(one),
+  ).length;
+  return new DisruptionBudget(group, now, {
+    draining,
+    room,
+    replacements: maxSurgeOf(group, target) - replacing,
+  });
+}
+
+function budgetIn(ledger: Ledger, { group, cloud, machines, podsOn, now }: Situation): DisruptionBudget {
+  const isBusy = (id: string): boolean =>
+    machines.some((one) => one.id === id && podsOn(one).some(isWorkload));
+  return budgetOf(group, ledger, now, { isBusy, room: boundsOf(group, cloud).ceiling - wantedSize(ledger) });
 }
 
 function failLaunch(decision: Decision, failure: LaunchFailure | undefined, situation: Situation): Decision {
@@ -67,13 +87,14 @@ function failLaunch(decision: Decision, failure: LaunchFailure | undefined, situ
 }
 
 function runMethod(decision: Decision, method: DisruptionMethod, situation: Situation): Decision {
-  const { group, cloud, machines, podsOn } = situation;
   const { reason } = method;
-  const isBusy = (id: string): boolean =>
-    machines.some((one) => one.id === id && podsOn(one).some(isWorkload));
-  const room = boundsOf(group, cloud).ceiling - wantedSize(decision.ledger);
-  const budget = budgetOf(group, decision.ledger, isBusy, room);
-  const { commands, blocked, launchFailure } = method.compute(viewOf(decision.ledger, situation), budget);
+  const budget = budgetIn(decision.ledger, situation);
+  const {
+    commands,
+    blocked,
+    due = [],
+    launchFailure,
+  } = method.compute(viewOf(decision.ledger, situation), budget);
   const events = commands.map(
     (one): Event => ({
       reason: `Machine${reason}`,
@@ -82,10 +103,15 @@ function runMethod(decision: Decision, method: DisruptionMethod, situation: Situ
     }),
   );
   const workloadsOn = method.voluntary ? situation.workloadsOn : undefined;
+  const listed = new Set(decision.due.map(({ id }) => id));
   const next = {
     ledger: enter(decision.ledger, commands, { reason, now: situation.now, workloadsOn }),
     events: [...decision.events, ...events],
     blocked: { ...decision.blocked, [reason]: blocked },
+    due: [
+      ...decision.due.filter(({ id }) => !commands.some(({ machine }) => machine.id === id)),
+      ...due.filter(({ id }) => !listed.has(id)),
+    ],
   };
   return failLaunch(next, launchFailure, situation);
 }
@@ -113,11 +139,23 @@ function takeBackForGrowth(decision: Decision, { machines, cloud }: Situation): 
 /** What the ledger should say, given one reading of the cloud and the cluster. */
 export function decide(known: Ledger, situation: Situation): Decision {
   const { group, drains = [], failure, now } = situation;
-  const { ledger, events } = advance(viewOf(ageBackoffs(known, group, now), situation), drains);
-  if (group.spec.paused) return { ledger, events, blocked: {} };
+  const roll = watchRoll(viewOf(ageBackoffs(known, group, now), situation), situation.startupMs);
+  const paired = pairNewcomers(viewOf(roll.ledger, situation));
+  const { ledger, events: progress } = advance(
+    viewOf(paired, situation),
+    budgetIn(paired, situation),
+    drains,
+  );
+  const undecided = { ledger, events: [...roll.events, ...progress], blocked: {}, due: [] };
+  // The budget of a paused group admits nothing, so these only say what is due.
+  if (group.spec.paused)
+    return REPLACEMENT_METHODS.reduce(
+      (decision: Decision, method) => runMethod(decision, method, situation),
+      undecided,
+    );
 
   const sized = withArrivals(withinBounds(ledger, situation), situation);
-  let decision = failLaunch({ ledger: sized, events, blocked: {} }, failure, situation);
+  let decision = failLaunch({ ...undecided, ledger: sized }, failure, situation);
   for (const method of GROUP_METHODS) {
     if (method.voluntary) decision = takeBackForGrowth(decision, situation);
     decision = runMethod(decision, method, situation);

@@ -11,10 +11,15 @@ import {
   changeRemovals,
   dropRemoval,
   isUnsent,
+  isWaitingToDrain,
 } from "../ledger/ledger.ts";
 import { rollBack } from "../ledger/removal-backoff.ts";
-import { type Command, type GroupView, isImminent } from "./method.ts";
+import type { DisruptionBudget } from "./budget.ts";
+import { followReplacement, replacementOf, STAY, type Transition } from "./launch-first.ts";
+import { type Command, type GroupView, isBusy } from "./method.ts";
+import { rolledBack } from "./methods/rolled-back.ts";
 import { methodOf } from "./methods.ts";
+import { halt, withProven } from "./roll.ts";
 
 /** How one of the controller's own drains has ended. */
 export interface DrainResult extends Pick<Removal, "id" | "since"> {
@@ -48,12 +53,18 @@ export function enter(
       workloads: workloadsOn?.(machine),
       ...command,
     };
-    return { ...addRemoval(ledger, removal), grewAt: replaced ? now : ledger.grewAt };
+    const launchFirst = state === "Launching" || undefined;
+    const plannedZones = launchFirst ? [...(ledger.plannedZones ?? []), machine.zone] : ledger.plannedZones;
+    return {
+      ...addRemoval(ledger, { ...removal, launchFirst }),
+      plannedZones,
+      grewAt: replaced ? now : ledger.grewAt,
+    };
   }, known);
 }
 
-export const describeCommand = ({ machine: { id, node }, why }: Command): string =>
-  `Removing ${id}${node ? ` (${node.metadata.name})` : ""}: ${why}.`;
+export const describeCommand = ({ machine: { id, node }, why, state }: Command): string =>
+  `${state === "Launching" ? "Replacing" : "Removing"} ${id}${node ? ` (${node.metadata.name})` : ""}: ${why}.`;
 
 export const cancelled = ({ id }: Removal, why: string): Event => ({
   reason: "RemovalCancelled",
@@ -67,59 +78,100 @@ export const isOpenAgain = (machine: Machine, { podsOn, now }: Pick<GroupView, "
 
 function whyCancel(removal: Removal, machine: Machine, view: GroupView): string | undefined {
   const method = methodOf(removal);
+  const { group, cloud } = view;
   if (removal.deadline !== undefined || machine.state === "stopped" || !canUndo(removal)) return undefined;
-  if (removal.state === "Launching" && !view.canLaunch) return "no replacement can be launched";
   if (machine.doubt && !method?.isDrained) return `it has no Node, and ${machine.doubt}`;
-  return method?.whyCancel?.(machine, view);
+  if (method?.voluntary && group.spec.disruption?.paused) return "spec.disruption.paused is true";
+  if (removal.revision && (cloud.revision ?? removal.revision) !== removal.revision)
+    return "the template has changed again";
+  return method?.whyCancel?.({ ...machine, removal }, view);
 }
 
-function nextState(removal: Removal, machine: Machine, view: GroupView, drainEnded: boolean): RemovalState {
-  const { state, deadline } = removal;
+const moveTo = (state: RemovalState): Transition => ({ change: { state } });
+
+/** For a machine that runs, has a Node, and is drained by the controller. */
+function followDrain(removal: Removal, machine: Machine, { view, budget, drain }: Circumstances): Transition {
+  const { state, revision } = removal;
+  if (state === "Draining") {
+    if (drain?.rolledBack) return { cancel: drain.rolledBack, backOff: true };
+    return drain ? moveTo(revision ? "Soaking" : "Drained") : STAY;
+  }
+  if (!isWaitingToDrain(removal) && isOpenAgain(machine, view)) return moveTo("Draining");
+  return state === "Drained" ? STAY : followReplacement(removal, machine, view, budget);
+}
+
+function transitionOf(removal: Removal, machine: Machine, circumstances: Circumstances): Transition {
+  const { view } = circumstances;
   const isDrained = methodOf(removal)?.isDrained;
-  if (state === "Unconfirmed") return state;
-  if (machine.state === "stopped") return "Drained";
-  if (isDrained) return isDrained(removal, machine, view) ? "Drained" : "Draining";
-  if (!machine.node) return "Drained";
-  if (state === "Launching") {
-    return (view.complete && view.canLaunch) || isImminent(deadline, view.now) ? "Draining" : state;
-  }
-  if (state === "Draining") return drainEnded ? "Drained" : state;
-  return isOpenAgain(machine, view) ? "Draining" : state;
+  const why = whyCancel(removal, machine, view);
+  if (why) return { cancel: why };
+  if (removal.state === "Unconfirmed") return STAY;
+  if (machine.state === "stopped") return moveTo("Drained");
+  if (isDrained) return moveTo(isDrained(removal, machine, view) ? "Drained" : "Draining");
+  return machine.node ? followDrain(removal, machine, circumstances) : moveTo("Drained");
 }
 
-function advanceOne(
-  ledger: Ledger,
-  machine: Machine & { removal: Removal },
+/** Its replacement goes again, unless it is healthy and at work. The surplus method then chooses between them. */
+function cancel(
+  removal: Removal,
+  { cancel: why, backOff }: { cancel: string; backOff?: boolean },
   view: GroupView,
-  drain?: DrainResult,
 ): Progress {
-  const { id, removal } = machine;
-  const { now, group } = view;
-  if (drain?.rolledBack && removal.state === "Draining") {
-    const undoing = { why: drain.rolledBack, now, generation: group.metadata.generation };
-    const event = { reason: "DrainRolledBack", message: `Keeping ${id}: ${drain.rolledBack}`, warning: true };
-    return { ledger: rollBack(ledger, id, undoing), events: [event] };
-  }
-  const why = whyCancel(removal, machine, view);
-  if (why) return { ledger: cancelRemoval(ledger, removal), events: [cancelled(removal, why)] };
-  const state = nextState(removal, machine, view, drain !== undefined);
-  const since = removal.state === "Launching" ? now : removal.since;
+  const { group, now } = view;
+  const undoing = { why, now, generation: group.metadata.generation };
+  // Before its drain no pod has moved, so only this machine backs off.
+  const unmoved = isWaitingToDrain(removal)
+    ? changeRemovals(view.ledger, [removal.id], { workloads: undefined })
+    : view.ledger;
+  const ledger = backOff ? rollBack(unmoved, removal.id, undoing) : cancelRemoval(view.ledger, removal);
+  const event =
+    backOff && !isWaitingToDrain(removal)
+      ? { reason: "DrainRolledBack", message: `Keeping ${removal.id}: ${why}`, warning: true }
+      : cancelled(removal, why);
+  const machine = replacementOf(removal, view);
+  if (!machine || (isBusy(machine, view) && !ledger.renewal?.halted)) return { ledger, events: [event] };
+  const { commands } = rolledBack.compute({ machine, surge: removal.surge });
+  const events = commands.map((one) => ({
+    reason: `Machine${rolledBack.reason}`,
+    message: describeCommand(one),
+  }));
+  return { ledger: enter(ledger, commands, { reason: rolledBack.reason, now }), events: [event, ...events] };
+}
+
+interface Circumstances {
+  view: GroupView;
+  budget: DisruptionBudget;
+  drain?: DrainResult;
+}
+
+function advanceOne(removal: Removal, machine: Machine, circumstances: Circumstances): Progress {
+  const { view } = circumstances;
+  const next = transitionOf(removal, machine, circumstances);
+  if ("cancel" in next) return cancel(removal, next, view);
+  if ("halt" in next) return halt(view.ledger, next.halt, view);
+  const ledger = changeRemovals(view.ledger, [removal.id], next.change);
+  const passed =
+    removal.state === "Soaking" && next.change.state === "Drained" && removal.soakMs !== undefined;
   return {
-    ledger: state === removal.state ? ledger : changeRemovals(ledger, [id], { state, since }),
-    events: [],
+    ledger: passed && removal.revision ? withProven(ledger, removal.revision) : ledger,
+    events: next.event ? [next.event] : [],
   };
 }
 
-export function advance(view: GroupView, drains: readonly DrainResult[]): Progress {
-  const byId = new Map(view.machines.map((machine) => [machine.id, machine]));
+export function advance(
+  start: GroupView,
+  budget: DisruptionBudget,
+  drains: readonly DrainResult[],
+): Progress {
+  const byId = new Map(start.machines.map((machine) => [machine.id, machine]));
   const events: Event[] = [];
-  let { ledger } = view;
-  for (const removal of view.ledger.removals) {
+  let { ledger } = start;
+  for (const removal of start.ledger.removals) {
     const machine = byId.get(removal.id);
     const present = machine && (isMember(machine) || machine.state === "stopped");
     if (present && isUnsent(removal)) {
       const drain = drains.find(({ id, since }) => id === removal.id && since === removal.since);
-      const progress = advanceOne(ledger, { ...machine, removal }, view, drain);
+      const progress = advanceOne(removal, machine, { view: { ...start, ledger }, budget, drain });
       ledger = progress.ledger;
       events.push(...progress.events);
     } else if (!present && (isUnsent(removal) || machine?.state !== "leaving")) {

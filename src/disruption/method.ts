@@ -1,12 +1,22 @@
-import type { LaunchFailure, Ledger, Removal, RemovalReason, RemovalState } from "../api/ledger.ts";
-import type { NodeGroup } from "../api/node-group.ts";
+import type {
+  LaunchFailure,
+  Ledger,
+  Removal,
+  RemovalReason,
+  RemovalState,
+  RenewalLedger,
+} from "../api/ledger.ts";
+import type { DueMachine, NodeGroup } from "../api/node-group.ts";
 import type { Budget, Pod } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { whyNodeIsKept } from "../planner/blockers.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import type { MassFailure } from "./group-health.ts";
+
+export type UnreadyPod = Omit<NonNullable<RenewalLedger["suspect"]>, "since">;
 
 /** One group and its cluster, at one moment. */
 export interface GroupFacts {
@@ -16,11 +26,20 @@ export interface GroupFacts {
   massFailure?: MassFailure;
   /** A machine has joined since the last decision. */
   joined: boolean;
+  /** The machines that have entered service, or begun to, since the last decision. */
+  newcomers: readonly string[];
   joinMs: number;
   now: number;
   podsOn(machine: Machine): Pod[];
   /** With `alongside`, the others that go, its pods must make do with the nodes that remain. */
   whyNotDrain(machine: Machine, alongside?: readonly Machine[]): string | undefined;
+  /** The same for what only a disruption budget or a back-off forbids. */
+  whyNotEvict(machine: Machine): string | undefined;
+  /** Why its pods do not fit on the nodes that are usable now, once those of `alongside` have their room. */
+  whyNoRoom(machine: Machine, alongside: readonly Machine[]): string | undefined;
+  workloadsOn(machine: Machine): Removal["workloads"];
+  /** Its pods that are not Ready, though they are on other nodes, or were. */
+  unreadyOn(machine: Machine): UnreadyPod[];
 }
 
 /** The same, with the ledger as the decision has it so far. */
@@ -34,7 +53,8 @@ export interface GroupView extends GroupFacts {
 }
 
 /** A machine to remove. It starts in `Draining`, unless `state` says otherwise. */
-export interface Command extends Pick<Removal, "why" | "surge" | "lowersTarget" | "reusable" | "deadline"> {
+export interface Command
+  extends Pick<Removal, "why" | "surge" | "lowersTarget" | "reusable" | "deadline" | "revision" | "soakMs"> {
   machine: Machine;
   state?: RemovalState;
 }
@@ -43,6 +63,8 @@ export interface Proposal {
   commands: Command[];
   /** Why a machine that is due stays. */
   blocked?: string;
+  /** For a method that replaces machines: those that have to wait. */
+  due?: DueMachine[];
   /** The machines that it removes show that launches fail. */
   launchFailure?: LaunchFailure;
 }
@@ -52,14 +74,19 @@ export interface DisruptionMethod<View = GroupView> {
   reason: RemovalReason;
   /** The machine could have stayed, so its drain is charged to the group's budget. */
   voluntary: boolean;
+  skipsWindows?: boolean;
   compute(view: View, budget: DisruptionBudget): Proposal;
   /** Why a removal that can still be undone has lost its grounds. */
   whyCancel?(machine: Machine, view: GroupView): string | undefined;
+  /** Another machine that would do as well, in the zone where the replacement has landed. */
+  alternativeIn?(zone: string, view: GroupView): Machine | undefined;
   /** Why the pods that a drain finds on the node undo it. */
   veto?(pods: Pod[], budgets: readonly Budget[], now: number): string | undefined;
   /** For a removal whose drain is not the controller's: whether the machine is ready to go. */
   isDrained?(removal: Removal, machine: Machine, view: GroupView): boolean;
 }
+
+export const isBusy = (machine: Machine, { podsOn }: GroupFacts): boolean => podsOn(machine).some(isWorkload);
 
 /** So close to a machine's end, there is no more time to wait for anything. */
 export const isImminent = (deadline: number | undefined, now: number): boolean =>

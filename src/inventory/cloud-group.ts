@@ -19,6 +19,15 @@ export interface CloudGroup {
   zones: string[];
   /** Changes whenever new machines would differ from earlier ones. */
   shapeKey: string;
+  /**
+   * Names what new machines are made from: template version and image. Undefined where that could not be read, and
+   * then no machine is outdated for that.
+   */
+  revision?: string;
+  /** Why `revision` is undefined. */
+  whyNoRevision?: string;
+  /** Who else owns the version of its machines, so that we never replace one for being outdated. */
+  versionOwner?: string;
   /** Where the cloud keeps a size of its own, as an Auto Scaling group does. */
   size?: CloudSize;
   /** How many units of that must stay On-Demand. */

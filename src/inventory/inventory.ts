@@ -97,7 +97,7 @@ function judgeHealth(machine: CloudMachine, node: Node | undefined, now: number)
 function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
   const { node, removal } = machine;
   const health = judgeHealth(machine, node, now);
-  if (removal?.state === "Launching")
+  if (removal?.state === "Launching" || removal?.state === "Verifying")
     return { ...health, why: `${removal.why}; it waits for its replacement` };
   if (removal?.reason === "Failed" || removal?.reason === "Unusable") {
     return { phase: "Failed", failure: health.failure, why: removal.why };

@@ -3,9 +3,12 @@
 import type { Ledger, Removal } from "../api/ledger.ts";
 import { isMember, type Machine } from "../inventory/inventory.ts";
 
+export const isWaitingToDrain = ({ state }: Pick<Removal, "state">): boolean =>
+  state === "Launching" || state === "Verifying";
+
 /** Until the cloud may have been told, the machine can still be kept. */
 export const canUndo = ({ state }: Removal): boolean =>
-  state === "Launching" || state === "Draining" || state === "Drained";
+  isWaitingToDrain({ state }) || state === "Draining" || state === "Soaking" || state === "Drained";
 
 /** It waits for a call to the cloud, or for what comes before that. */
 export const isUnsent = (removal: Removal): boolean => canUndo(removal) || removal.state === "Unconfirmed";

@@ -55,7 +55,7 @@ function backOff(known: Backoffs = {}, keys: readonly string[], undoing: Undoing
 export function rollBack(ledger: Ledger, id: string, undoing: Undoing): Ledger {
   const removal = ledger.removals.find((one) => one.id === id);
   if (!removal || !canUndo(removal)) return ledger;
-  const why = `a drain was rolled back: ${undoing.why}`;
+  const why = `its removal was rolled back: ${undoing.why}`;
   return {
     ...spareWorkloads(cancelRemoval(ledger, removal), Object.keys(removal.workloads ?? {}), {
       ...undoing,

@@ -53,10 +53,22 @@ export function withLaunchFailure(known: Ledger, failure: LaunchFailure, facts: 
 }
 
 /** Growth can use up the room that a machine on its way out was given. It then shares its successor's place. */
-export function underCeiling(ledger: Ledger, { group, cloud }: TargetFacts): Ledger {
-  const limit = Math.max(boundsOf(group, cloud).ceiling, sizeInMachines(cloud).desired);
-  const surging = ledger.removals.filter((one) => one.surge && isUnsent(one)).map(({ id }) => id);
-  return changeRemovals(ledger, surging.slice(0, Math.max(0, wantedSize(ledger) - limit)), { surge: false });
+export function underCeiling(known: Ledger, { group, cloud }: TargetFacts): Ledger {
+  const { desired, max } = sizeInMachines(cloud);
+  const within = (ledger: Ledger, limit: number, launchFirst: boolean): Ledger => {
+    const surging = ledger.removals.filter(
+      (one) => one.surge && isUnsent(one) && Boolean(one.launchFirst) === launchFirst,
+    );
+    const over = Math.max(0, wantedSize(ledger) - Math.max(limit, desired));
+    return changeRemovals(
+      ledger,
+      surging.slice(0, over).map(({ id }) => id),
+      { surge: false },
+    );
+  };
+  // A launch-first replacement may pass our maximum, and never the cloud's.
+  const surge = known.removals.filter((one) => one.launchFirst && one.surge && isUnsent(one)).length;
+  return within(within(known, Math.min(boundsOf(group, cloud).ceiling + surge, max), false), max, true);
 }
 
 export function withoutFilledZones(ledger: Ledger, { machines }: TargetFacts): Ledger {

@@ -131,7 +131,8 @@ class Attempt {
     }
   }
 
-  #whyNotYet({ pods }: Candidate, slots: number): string | undefined {
+  #whyNotYet({ pods, fleet }: Candidate, slots: number): string | undefined {
+    if (fleet.group.whyNoDrains) return `waits, as ${fleet.group.whyNoDrains}`;
     if (slots <= 0) return "waits for the group's other drains to finish (maxConcurrentDrains)";
     const budget = this.#budgets.overdrawnBy(pods);
     return budget && `waits for the disruption budget ${keyOf(budget)} to allow more evictions`;

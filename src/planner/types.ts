@@ -46,6 +46,8 @@ export interface PlanGroup {
   scaleDownUtilizationPercent: number;
   /** How many more nodes with pods may start to drain now. */
   drainSlots: number;
+  /** Why none may, where that is not for other drains. */
+  whyNoDrains?: string;
 }
 
 /** Objects are immutable: a changed object is a new one, so results may be cached by identity. */

@@ -1,4 +1,4 @@
-import { ADVISORY_CONDITIONS, RETRYING } from "../api/conditions.ts";
+import { isAdvisory, RETRYING } from "../api/conditions.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import type { Machine } from "../inventory/inventory.ts";
@@ -6,9 +6,9 @@ import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
+import { count, sentence, someOf } from "../runtime/words.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
 import type { Survey } from "./survey.ts";
-import { count, sentence, someOf } from "../runtime/words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
 const TAKE_UP_MS = 15 * SECOND;
@@ -34,7 +34,7 @@ function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
   // `Ready` repeats the words of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({
-    severity: ADVISORY_CONDITIONS.has(type) || PASSING.has(reason) ? "warning" : "error",
+    severity: isAdvisory(type, reason) || PASSING.has(reason) ? "warning" : "error",
     reason,
     subject,
     message,

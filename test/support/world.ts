@@ -17,7 +17,7 @@ import { tieToTests } from "./cluster.ts";
 import { groupIn } from "./groups.ts";
 import { CONTROLLER, eventually, isReady, startSandbox } from "./sandbox.ts";
 
-export { budget, daemonSet, deployment, nodeGroup, pod } from "./sandbox.ts";
+export { budget, daemonSet, deployment, isReady, nodeGroup, pod } from "./sandbox.ts";
 
 const clouds = await loadClouds((cloud) => cloud.controller());
 const DEFAULTS = Object.fromEntries(Object.entries(command.settings).map(([key, one]) => [key, one.default]));

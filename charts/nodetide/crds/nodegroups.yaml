@@ -346,6 +346,100 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.minSize <= self.maxSize
                       message: minSize must not be above maxSize
+                renewal:
+                  type: object
+                  properties:
+                    outdated:
+                      default: true
+                      description: Replace machines that were made from another template version than the group's.
+                      type: boolean
+                    maxAge:
+                      description: Replace nodes that are older than this, such as 720h. Left out, there is no limit.
+                      type: string
+                      minLength: 1
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$')
+                          message: use a duration such as 90s, 10m or 1h30m
+                    unhealthyAfter:
+                      description: Replace a node once a node-problem-detector or EKS health condition has held this long. Left out, none is.
+                      type: string
+                      minLength: 1
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$')
+                          message: use a duration such as 90s, 10m or 1h30m
+                    maxSurge:
+                      default: 1
+                      description: "How many nodes are replaced at once: a number, or a share such as 25%. May pass maxSize, never the cloud group's."
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      x-kubernetes-int-or-string: true
+                      maxLength: 4
+                      x-kubernetes-validations:
+                        - rule: "type(self) == string ? self.matches('^(100|[1-9][0-9]?)%$') : self >= 1"
+                          message: use a number from 1, or a share from "1%" to "100%"
+                    soak:
+                      default: 5m
+                      description: How long the first machine of a new template version must be healthy before the roll goes on.
+                      type: string
+                      minLength: 1
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h))+)$')
+                          message: use a duration such as 90s, 10m or 1h30m
+                  description: Replaces outdated, old and unhealthy nodes, launch first. Needs replicas or the Builtin engine.
+                disruption:
+                  type: object
+                  properties:
+                    startBeforeEvict:
+                      default: false
+                      description: Start a Deployment's new pod before its last Ready one is evicted by choice. Needs the right to patch pods.
+                      type: boolean
+                    windows:
+                      description: Voluntary drains of nodes with pods start only inside one of these. Left out, at any time.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          start:
+                            type: string
+                            minLength: 1
+                            maxLength: 100
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'(?i)^\s*([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*\s+([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*\s+([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*\s*$')
+                                message: use five cron fields (minute, hour, day of month, month, day of week), such as "0 9 * * 1-4"
+                            description: When it opens, as five-field cron.
+                          end:
+                            type: string
+                            minLength: 1
+                            maxLength: 100
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'(?i)^\s*([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*\s+([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*\s+([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*\s*$')
+                                message: use five cron fields (minute, hour, day of month, month, day of week), such as "0 9 * * 1-4"
+                            description: When it closes, as five-field cron.
+                          timeZone:
+                            default: UTC
+                            description: The IANA time zone of both.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0
+                                message: use a time zone name such as Europe/Berlin
+                        required:
+                          - start
+                          - end
+                        x-kubernetes-validations:
+                          - rule: self.start != self.end
+                            message: start and end must differ
+                    paused:
+                      default: false
+                      description: Stop every voluntary drain and removal. Scale-up and interruptions go on.
+                      type: boolean
+                  description: When and how nodes are drained by choice.
                 replicas:
                   description: A fixed size. With neither this nor autoscaling, nodetide does not size the group.
                   type: integer
@@ -362,6 +456,8 @@ spec:
                   message: "the cloud cannot be changed: create another NodeGroup for another group"
                 - rule: "!(has(self.replicas) && has(self.autoscaling))"
                   message: set replicas or autoscaling, not both
+                - rule: "!has(self.renewal) || has(self.replicas) || (has(self.autoscaling) && self.autoscaling.engine == 'Builtin')"
+                  message: renewal needs replicas, or autoscaling with the Builtin engine
             status:
               type: object
               properties:
@@ -374,6 +470,9 @@ spec:
                 targetSize:
                   type: integer
                   description: The size that the group is heading for.
+                outdated:
+                  type: integer
+                  description: Machines in service that were made from another template version than the group's.
                 warming:
                   type: integer
                   description: Machines in phase Warming.

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LABELS } from "../../api/marks.ts";
 import { type CloudName, cloudOf, isManaged, type Join, type NodeGroup } from "../../api/node-group.ts";
+import { healthProblemOf } from "../../api/node-health.ts";
 import type { Node } from "../../api/objects.ts";
 import { machineKey, machineKeyOf } from "../../api/provider-id.ts";
 import { isNodeReady, isStaying } from "../../inventory/inventory.ts";
@@ -32,10 +33,12 @@ const essenceOf = (node: Node | undefined): unknown =>
     node.metadata.labels,
     node.metadata.annotations,
     node.status?.allocatable,
+    healthProblemOf(node),
   ];
 
 function isInFlux({ group, machines, status: { ledger } }: ReconcileState): boolean {
   if (!isManaged(group)) return false;
+  if (ledger?.renewal?.suspect || ledger?.removals.length) return true;
   if (ledger && machines.filter(isStaying).length !== ledger.target) return true;
   return machines.some(
     ({ phase, state, failure }) =>

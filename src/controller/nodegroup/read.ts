@@ -32,6 +32,7 @@ export interface Reading {
   /** The cloud's machines with what we remember of them, and those that only a Node still names. */
   machines: CloudMachine[];
   joins: Join[];
+  newcomers: string[];
   /** Why nothing in the cloud group may be changed. */
   notInCluster?: string;
 }
@@ -73,22 +74,25 @@ function observe(
   group: NodeGroup,
   cloud: CloudGroup,
   joinMs: number,
-): Pick<Reading, "machines" | "joins" | "notInCluster"> {
+): Pick<Reading, "machines" | "joins" | "newcomers" | "notInCluster"> {
   const { cache, clusterName, records } = context;
   const now = context.clock.now();
   const membership = membershipOf(group, cloud, { name: clusterName, groups: records.list(), nodes: cache });
-  const { machines, joins } = track(group, cloud.machines, cache, {
+  const { machines, ...changes } = track(group, cloud.machines, cache, {
     ...{ ...membership, now, joinMs },
     unidentifiedNodes: cache.unidentifiedNodes(),
     unreadZones: cloud.unreadZones,
   });
   const notInCluster = whyNotInCluster(group, cloud, membership, machines);
-  if (!isSized(group) || notInCluster || !cloud.size) return { machines, joins, notInCluster };
+  if (!isSized(group) || notInCluster || !cloud.size) return { machines, ...changes, notInCluster };
 
   const loadOf = (machine: Machine): number => cache.podsOn(nameOf(machine)).filter(isWorkload).length;
   const inventory = takeInventory(group.status?.ledger?.removals ?? [], machines, cache, now);
   const needed = neededMachines(cloud, inventory, loadOf);
-  return { machines: machines.map((machine) => ({ ...machine, needed: needed.get(machine.id) })), joins };
+  return {
+    machines: machines.map((machine) => ({ ...machine, needed: needed.get(machine.id) })),
+    ...changes,
+  };
 }
 
 /** Undefined where the NodeGroup has gone meanwhile. */

@@ -16,6 +16,7 @@ import type { Drains } from "../nodes/drains.ts";
 import { keepNodes, releaseNodes } from "../nodes/node-upkeep.ts";
 import { healthOf, usability } from "./health.ts";
 import { type Reading, read, stateOf } from "./read.ts";
+import { dueToStore } from "./renewal.ts";
 import { decideSize, sizeReconcilers } from "./sizing.ts";
 import { StatusWriter } from "./status-writer.ts";
 import { NOT_SIZED, statusWithout, summarise } from "./summary.ts";
@@ -123,7 +124,12 @@ async function decideGroup(
   ];
   if (!isSized(group)) return { plan: unsized(), subReconcilers: upkeep };
 
-  const facts = { joined: joins.length > 0, massFailure, drains: drains.results(group) };
+  const facts = {
+    joined: joins.length > 0,
+    newcomers: reading.newcomers,
+    massFailure,
+    drains: drains.results(group),
+  };
   const decision = await writer.attempt(CONDITIONS.sized, () => decideSize(state, context, provider, facts));
   if (decision === "stale") return { plan: { requeueAfterMs: SECOND / 2 }, subReconcilers: [] };
   const templates = await writer.attempt(CONDITIONS.sized, () => templatesFor(state, context, provider));
@@ -132,7 +138,12 @@ async function decideGroup(
   const sizing = decision ? sizeReconcilers(decision, facts, { context, provider, drains }) : [];
   return {
     plan: {
-      status: { ...summarise(reading, ledger, context), ...templates, ledger },
+      status: {
+        ...summarise(reading, ledger, context),
+        ...templates,
+        ledger,
+        due: dueToStore(decision?.due ?? []),
+      },
       events,
       requeueAfterMs,
     },

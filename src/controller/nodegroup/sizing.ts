@@ -3,19 +3,15 @@
 import { CONDITIONS, type Condition, conditionFalse, conditionTrue } from "../../api/conditions.ts";
 import { LEDGER_VERSION } from "../../api/ledger.ts";
 import { isWindingDown, type NodeGroup } from "../../api/node-group.ts";
-import { isWorkload } from "../../api/pods.ts";
-import { viewCluster } from "../../cluster/snapshot.ts";
-import { workloadCounter } from "../../cluster/workloads.ts";
+import { startupMsOf } from "../../cluster/pod-health.ts";
 import { type Decision, decide, type Situation } from "../../disruption/decide.ts";
 import { expired } from "../../disruption/methods/expired.ts";
 import { surplus } from "../../disruption/methods/surplus.ts";
-import { isMember, isStaying, nameOf } from "../../inventory/inventory.ts";
+import { isMember, isStaying } from "../../inventory/inventory.ts";
 import { describeBackoff, launchesHeld } from "../../ledger/launch-backoff.ts";
 import { wantedSize } from "../../ledger/ledger.ts";
-import { describeRemovalBackoff, inForce, sparing } from "../../ledger/removal-backoff.ts";
+import { describeRemovalBackoff, inForce } from "../../ledger/removal-backoff.ts";
 import { sizeInMachines, unitsOf } from "../../ledger/units.ts";
-import { whyDrainCannotFinish } from "../../planner/blockers.ts";
-import type { Snapshot } from "../../planner/types.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import {
   ledgerOf,
@@ -25,25 +21,11 @@ import {
   type SubReconciler,
 } from "../../providers/provider.ts";
 import type { Drains } from "../nodes/drains.ts";
+import { clusterFacts } from "./facts.ts";
+import { renewalReconcilers } from "./renewal.ts";
 
-type Context = Pick<LeaderContext, "cache" | "records" | "dryRun">;
-type Facts = Pick<Situation, "joined" | "massFailure" | "drains">;
-
-/** A drain is not started while it is backing off, or where it can be seen not to finish. */
-function drainCheck({ cache, records }: Context, now: number): Situation["whyNotDrain"] {
-  let whySpared: ReturnType<typeof sparing> | undefined;
-  let snapshot: Snapshot | undefined;
-  return (machine, alongside) => {
-    const pods = cache.podsOn(nameOf(machine));
-    const budgets = cache.workloads.budgets.list();
-    whySpared ??= sparing(records.list(), now);
-    const why = whySpared(machine.id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
-    if (why || !alongside || budgets.length === 0 || !pods.some(isWorkload)) return why;
-    snapshot ??= viewCluster(cache, records.list(), now).snapshot;
-    const leaving = new Set([...snapshot.leaving, ...alongside.map(nameOf)]);
-    return whyDrainCannotFinish(pods, budgets, now, { ...snapshot, groups: [], leaving });
-  };
-}
+type Context = Pick<LeaderContext, "cache" | "records" | "dryRun" | "kube" | "clock" | "signal">;
+type Facts = Pick<Situation, "joined" | "newcomers" | "massFailure" | "drains">;
 
 export async function decideSize(
   state: ReconcileState,
@@ -51,7 +33,7 @@ export async function decideSize(
   provider: Provider,
   facts: Facts,
 ): Promise<(Decision & Pick<Plan, "requeueAfterMs">) | "stale"> {
-  const { cloud, status, timings, now } = state;
+  const { cloud, status, timings } = state;
   const { cache, dryRun } = context;
   await cache.currentWorkloads();
   // A group is taken over at the size that it has, and a dry run starts from there each time.
@@ -59,13 +41,16 @@ export async function decideSize(
   const settled = await provider.settle(state, (!dryRun && status.ledger) || opened);
   if (settled === "stale") return settled;
   const { ledger, failure, requeueAfterMs } = settled;
-  if (facts.massFailure?.kind === "vanished" || cloud.deleting) return { ledger, events: [], blocked: {} };
-  const workloadsOn = workloadCounter(cache);
+  if (facts.massFailure?.kind === "vanished" || cloud.deleting)
+    return { ledger, events: [], blocked: {}, due: [] };
+  const startupMs = await startupMsOf(context, ledger.renewal?.suspect);
   const decision = decide(ledger, {
-    ...{ ...state, ...timings, ...facts, failure },
-    podsOn: ({ node }) => (node ? cache.podsOn(node.metadata.name) : []),
-    workloadsOn: ({ node }) => node && workloadsOn(node.metadata.name),
-    whyNotDrain: drainCheck(context, now),
+    ...state,
+    ...timings,
+    ...facts,
+    ...clusterFacts(context, state),
+    failure,
+    startupMs,
   });
   return {
     ...decision,
@@ -149,7 +134,7 @@ function dryRunPlan(state: ReconcileState): Plan {
 
 /** What acts on the saved decision, and reports it. */
 export function sizeReconcilers(
-  { blocked }: Decision,
+  { blocked, due }: Decision,
   { massFailure, drains: recorded = [] }: Facts,
   { context, provider, drains }: { context: Context; provider: Provider; drains: Drains },
 ): SubReconciler[] {
@@ -166,6 +151,7 @@ export function sizeReconcilers(
   };
   return [
     { condition: CONDITIONS.sized, plan: resize },
+    ...renewalReconcilers(due),
     { condition: CONDITIONS.launches, plan: canLaunch },
     {
       condition: CONDITIONS.removals,

@@ -1,6 +1,6 @@
 // The one place where a reconcile writes its NodeGroup's status.
 
-import { ADVISORY_CONDITIONS, type Condition, conditionOf, conditionTrue } from "../../api/conditions.ts";
+import { type Condition, conditionOf, conditionTrue, isAdvisory } from "../../api/conditions.ts";
 import type { Event, NodeGroup, NodeGroupStatus, StatusCondition } from "../../api/node-group.ts";
 import { isConflict } from "../../kube/errors.ts";
 import { NODE_GROUPS } from "../../kube/resources.ts";
@@ -20,7 +20,7 @@ export function recordEvent({ log, events, dryRun }: Context, { metadata }: Node
 }
 
 function readiness(conditions: ReadonlyMap<string, Condition>, paused: boolean): Condition {
-  const [, first] = [...conditions].find(([type, { ok }]) => !ok && !ADVISORY_CONDITIONS.has(type)) ?? [];
+  const [, first] = [...conditions].find(([type, { ok, reason }]) => !ok && !isAdvisory(type, reason)) ?? [];
   if (first) return first;
   return paused
     ? conditionTrue("Paused", "nodetide starts no change to the cloud group while spec.paused is true.")
@@ -80,8 +80,9 @@ export class StatusWriter {
         ["Ready", readiness(this.conditions, spec.paused)],
         ...this.conditions,
       ];
-      const conditions = all.map(([type, { ok, reason, message }]): StatusCondition => {
-        const status = ok ? "True" : "False";
+      const conditions = all.map(([type, { ok, unknown, reason, message }]): StatusCondition => {
+        const known = ok ? "True" : "False";
+        const status = unknown ? "Unknown" : known;
         const before = stored?.conditions?.find((one) => one.type === type && one.status === status);
         const lastTransitionTime = before?.lastTransitionTime ?? kubeTime(this.#context.clock.now());
         return { type, status, reason, message, lastTransitionTime, observedGeneration };

@@ -16,6 +16,7 @@ const NO_READING: NodeGroupStatus = Object.fromEntries(
     ...COUNTED_PHASES.map((phase) => phase.toLowerCase()),
     "replicas",
     "cordoned",
+    "outdated",
     "machines",
     "joinedIds",
     "inCluster",
@@ -27,6 +28,7 @@ export const NOT_SIZED = {
   templates: undefined,
   samples: undefined,
   shapeKey: undefined,
+  due: undefined,
   unneeded: undefined,
 };
 
@@ -53,6 +55,7 @@ export function summarise(
   return {
     ...Object.fromEntries(counts),
     cordoned: machines.filter(({ cordoned }) => cordoned).length || undefined,
+    outdated: isManaged(group) ? machines.filter((one) => isMember(one) && one.outdated).length : undefined,
     observedUid: group.metadata.uid,
     cloudGroup: cloud.name,
     inCluster: inClusterAfter(status, cloud, machines, joins.length > 0),

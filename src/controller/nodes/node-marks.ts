@@ -8,6 +8,7 @@ import type { Patch } from "../../kube/client.ts";
 import { someOf } from "../../runtime/words.ts";
 
 const PARKED: Taint = { key: TAINTS.parked, effect: "NoSchedule" };
+const OUTDATED: Taint = { key: TAINTS.outdated, effect: "PreferNoSchedule" };
 
 const isMachineOffTaint = ({ key, value }: Taint): boolean =>
   key === MACHINE_OFF_TAINT.key && value === MACHINE_OFF_TAINT.value;
@@ -17,6 +18,8 @@ export interface GroupMarks {
   replacement?: Replacement;
   /** The machine is in the warm pool, or not yet back in service. */
   parked?: boolean;
+  /** It will be replaced in the roll that is under way. */
+  outdated?: boolean;
   /** Taints that a removal has set may stay. */
   leaving?: boolean;
 }
@@ -36,7 +39,7 @@ export const describeOpenPool = (nodes: readonly Node[]): string =>
 /** The patch that leaves exactly these marks. It lists every taint, so send it with the resourceVersion. */
 export function patchGroupMarks(
   node: Node,
-  { group, replacement, parked, leaving }: GroupMarks,
+  { group, replacement, parked, outdated, leaving }: GroupMarks,
 ): Patch | undefined {
   const { labels = {}, annotations = {} } = node.metadata;
   const metadata: Record<string, unknown> = {};
@@ -49,9 +52,11 @@ export function patchGroupMarks(
   const present = node.spec?.taints ?? [];
   const kept = present.filter((taint) => {
     if (taint.key === TAINTS.parked) return parked;
+    if (taint.key === TAINTS.outdated) return outdated;
     return leaving || !isMachineOffTaint(taint);
   });
-  const added = parked && !kept.some(({ key }) => key === TAINTS.parked) ? [PARKED] : [];
+  const wanted = [parked && PARKED, outdated && OUTDATED].flatMap((taint) => taint || []);
+  const added = wanted.filter((taint) => !kept.some(({ key }) => key === taint.key));
   if (kept.length < present.length || added.length > 0)
     return { metadata, spec: { taints: [...kept, ...added] } };
   return Object.keys(metadata).length > 0 ? { metadata } : undefined;

@@ -5,6 +5,7 @@ import { isManaged } from "../../api/node-group.ts";
 import { isHandedOver, patchHandBack, patchHandOver } from "../../cluster/hand-over.ts";
 import type { MassFailure } from "../../disruption/group-health.ts";
 import { handedOver } from "../../disruption/methods/handed-over.ts";
+import { REPLACEMENT_METHODS } from "../../disruption/methods.ts";
 import { isMember, isNodeReady, isPooled, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { NODES } from "../../kube/resources.ts";
 import { isUnsent } from "../../ledger/ledger.ts";
@@ -58,6 +59,8 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
   const managed = isManaged(group);
   if (!managed && !context.labelNodes) return {};
   const { replacementOf, requeueAfterMs } = replacementsFor(state, context);
+  const rolling =
+    machines.some(({ removal }) => removal?.launchFirst) && !state.status.ledger?.renewal?.halted;
   const marked = await markNodes(context, machines, (machine) => {
     // In a managed group, the label is what leads the sweep to a dead machine's Node.
     if (!managed && isUnlisted(state, machine)) return {};
@@ -65,6 +68,7 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
       group: group.metadata.name,
       replacement: replacementOf(machine),
       parked: managed && needsParkedTaint(machine, now),
+      outdated: rolling && REPLACEMENT_METHODS.some(({ whyDue }) => whyDue(machine, group, now)),
       leaving: !isMember(machine) || machine.removal !== undefined,
     };
   });

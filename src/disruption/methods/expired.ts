@@ -1,23 +1,10 @@
 // A machine that has reached the lifetime that its cloud allows it.
 
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
-import { DO_NOT_DISRUPT } from "../../planner/annotations.ts";
 import { whyDrainCannotFinish } from "../../planner/blockers.ts";
 import { kubeTime } from "../../runtime/time.ts";
-import {
-  type Command,
-  type DisruptionMethod,
-  type GroupView,
-  isImminent,
-  whyMachineIsKept,
-} from "../method.ts";
-
-/** It gets a replacement, so what only forbids a scale-down does not hold. */
-function whyKept(machine: Machine, { whyNotDrain }: GroupView): string | undefined {
-  const annotated = machine.node?.metadata.annotations?.[DO_NOT_DISRUPT] === "true";
-  const node = annotated ? machine.node : undefined;
-  return whyMachineIsKept({ ...machine, node, needed: undefined }) ?? whyNotDrain(machine);
-}
+import { type Command, type DisruptionMethod, isBusy, isImminent } from "../method.ts";
+import { whyNotReplace } from "../replacement.ts";
 
 function commandFor(machine: Machine, surge: boolean): Command {
   const { endsAt: deadline } = machine;
@@ -45,7 +32,11 @@ export const expired: DisruptionMethod = {
       const { endsAt } = machine;
       const urgent = endsAt !== undefined && ((canLaunch && budget.hasRoom) || isImminent(endsAt, now));
       if (!urgent && !(atRest && commands.length === 0)) continue;
-      const why = endsAt === undefined && whyKept(machine, view);
+      const why =
+        endsAt === undefined &&
+        (budget.closureFor({ busy: isBusy(machine, view) })?.why ??
+          whyNotReplace(machine) ??
+          view.whyNotDrain(machine));
       if (why) blocked ??= `${nameOf(machine)} is past its lifetime, and stays because ${why}`;
       else commands.push(commandFor(machine, canLaunch && budget.takeSurge()));
     }

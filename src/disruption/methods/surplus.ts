@@ -9,6 +9,7 @@ import { whyDrainCannotFinish } from "../../planner/blockers.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import type { DisruptionBudget } from "../budget.ts";
 import { type DisruptionMethod, type GroupView, whyMachineIsKept } from "../method.ts";
+import { needsCanary } from "../roll.ts";
 import { Zones } from "../zones.ts";
 
 /** How long a cloud that replaces Spot machines ahead gets to take the one that it has replaced. */
@@ -42,8 +43,12 @@ function choose(
   // No working node is drained in place of one that is still to join, is going anyway, or has failed.
   const unsettled = staying.filter(({ phase }) => phase !== "Ready");
   const victims = isWindingDown(group) ? unsettled.filter((one) => isArriving(one) && !one.unread) : [];
+  // Until a new revision has proved healthy, its machines are the ones to do without.
+  const unproven = needsCanary(view);
+  const isWorse = ({ outdated = false }: Machine): boolean => outdated !== unproven;
   const zones = new Zones(cloud.zones, staying, count);
-  const candidates = new Set(staying.filter((machine) => !kept.get(machine)));
+  const isOpen = (machine: Machine): boolean => !budget.closureFor({ busy: loadOf(machine) > 0 });
+  const candidates = new Set(staying.filter((machine) => !kept.get(machine) && isOpen(machine)));
 
   for (let left = count - unsettled.length; left > 0; ) {
     const { canLose } = zones;
@@ -52,7 +57,7 @@ function choose(
     const better = (a: Machine, b: Machine): number =>
       flag(evens(b)) - flag(evens(a)) ||
       flag(b.cordoned) - flag(a.cordoned) ||
-      flag(b.outdated) - flag(a.outdated) ||
+      flag(isWorse(b)) - flag(isWorse(a)) ||
       flag(loadOf(a)) - flag(loadOf(b)) ||
       zones.countOf(b.zone) - zones.countOf(a.zone) ||
       loadOf(a) - loadOf(b) ||

@@ -1,0 +1,63 @@
+// What a decision on one group asks of the whole cluster. Each answer is worked out only when it is asked for.
+
+import { keyOf, type Pod } from "../../api/objects.ts";
+import { isWorkload } from "../../api/pods.ts";
+import { unreadyPods } from "../../cluster/pod-health.ts";
+import { viewCluster } from "../../cluster/snapshot.ts";
+import { workloadCounter } from "../../cluster/workloads.ts";
+import type { GroupFacts } from "../../disruption/method.ts";
+import { type Machine, nameOf } from "../../inventory/inventory.ts";
+import { sparing } from "../../ledger/removal-backoff.ts";
+import { whyDrainCannotFinish } from "../../planner/blockers.ts";
+import { needsRoom } from "../../planner/demand.ts";
+import { leftWithoutNode } from "../../planner/displaced.ts";
+import type { Snapshot } from "../../planner/types.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import type { ReconcileState } from "../../providers/provider.ts";
+
+type Questions = Pick<
+  GroupFacts,
+  "podsOn" | "whyNotDrain" | "whyNotEvict" | "whyNoRoom" | "workloadsOn" | "unreadyOn"
+>;
+
+const withoutAnnotations = (pod: Pod): Pod => ({
+  ...pod,
+  metadata: { ...pod.metadata, annotations: undefined },
+});
+
+export function clusterFacts(
+  { cache, records }: Pick<LeaderContext, "cache" | "records">,
+  { machines, now }: ReconcileState,
+): Questions {
+  const podsOn = ({ node }: Machine): Pod[] => (node ? cache.podsOn(node.metadata.name) : []);
+  const budgets = cache.workloads.budgets.list();
+  const whySpared = sparing(records.list(), now);
+  const workloadsOn = workloadCounter(cache);
+  let snapshot: Snapshot | undefined;
+  /** With no group that could grow. */
+  const without = (going: readonly Machine[]): Snapshot => {
+    snapshot ??= viewCluster(cache, records.list(), now).snapshot;
+    return { ...snapshot, groups: [], leaving: new Set([...snapshot.leaving, ...going.map(nameOf)]) };
+  };
+  const whyNot = ({ id }: Machine, pods: Pod[]): string | undefined =>
+    whySpared(id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
+
+  return {
+    podsOn,
+    workloadsOn: (machine) => workloadsOn(nameOf(machine)),
+    unreadyOn: unreadyPods(cache, machines),
+    whyNotEvict: (machine) => whyNot(machine, podsOn(machine).filter(isWorkload).map(withoutAnnotations)),
+    whyNotDrain(machine, alongside) {
+      const pods = podsOn(machine);
+      const why = whyNot(machine, pods);
+      if (why || !alongside || budgets.length === 0 || !pods.some(isWorkload)) return why;
+      return whyDrainCannotFinish(pods, budgets, now, without(alongside));
+    },
+    whyNoRoom(machine, alongside) {
+      const own = podsOn(machine).filter(needsRoom).map(keyOf);
+      const homeless = own.length > 0 ? leftWithoutNode(without(alongside), nameOf(machine)) : undefined;
+      const pod = own.find((key) => homeless?.has(key));
+      return pod && `pod ${pod} would fit neither its replacement nor any other node`;
+    },
+  };
+}

@@ -1,0 +1,155 @@
+// The states that a removal has only if its replacement is launched first: Launching, Verifying and Soaking.
+
+import type { Ledger, Removal } from "../api/ledger.ts";
+import type { Event } from "../api/node-group.ts";
+import { isReadyPod } from "../api/pods.ts";
+import { type Machine, nameOf } from "../inventory/inventory.ts";
+import { changeRemovals, isWaitingToDrain } from "../ledger/ledger.ts";
+import { workloadOf } from "../ledger/removal-backoff.ts";
+import { formatDuration, MINUTE } from "../runtime/time.ts";
+import type { DisruptionBudget } from "./budget.ts";
+import { type GroupView, isBusy, isImminent } from "./method.ts";
+import { methodOf } from "./methods.ts";
+
+/** Where one removal goes next. */
+export type Transition =
+  | { change: Partial<Removal>; event?: Event }
+  /** With `backOff`, the same would happen again if it were tried at once. */
+  | { cancel: string; backOff?: boolean }
+  | { halt: string };
+
+export const STAY: Transition = { change: {} };
+
+export const replacementOf = ({ replacement }: Removal, { staying }: GroupView): Machine | undefined =>
+  staying.find(({ id }) => id === replacement);
+
+/** Gives each new machine to a removal that waits for one: in its own zone if there is one, so the zones stay even. */
+export function pairNewcomers(view: GroupView): Ledger {
+  let { ledger, staying } = view;
+  const zoneOf = (id: string): string | undefined => view.machines.find((one) => one.id === id)?.zone;
+  for (const { id, zone } of view.staying.filter((one) => view.newcomers.includes(one.id))) {
+    const waiting = ledger.removals.filter(({ state }) => state === "Launching");
+    const sameZone = waiting.find((one) => zoneOf(one.id) === zone);
+    const removal = sameZone ?? waiting[0];
+    if (!removal) break;
+    const other =
+      sameZone || view.cloud.choosesZone
+        ? undefined
+        : methodOf(removal)?.alternativeIn?.(zone, { ...view, ledger, staying });
+    const swap =
+      other &&
+      !ledger.renewal?.bad?.includes(removal.id) &&
+      other.outdated === view.machines.find((one) => one.id === removal.id)?.outdated
+        ? other
+        : undefined;
+    const victim = swap && { id: swap.id, workloads: view.workloadsOn(swap) };
+    ledger = changeRemovals(ledger, [removal.id], {
+      state: "Verifying",
+      since: view.now,
+      replacement: id,
+      ...victim,
+    });
+    staying = staying.filter((one) => one !== swap);
+  }
+  return ledger;
+}
+
+function whyNotWait(
+  removal: Removal,
+  machine: Machine,
+  view: GroupView,
+  budget: DisruptionBudget,
+): string | undefined {
+  if (!removal.surge) return "the group's maximum leaves no room for a replacement";
+  if (removal.state === "Launching" && !view.canLaunch) return "no replacement can be launched";
+  const closure = budget.closureFor({
+    busy: isBusy(machine, view),
+    skipsWindows: methodOf(removal)?.skipsWindows,
+  });
+  return closure?.why ?? view.cloud.cannotShrink;
+}
+
+function startDrain(machine: Machine, view: GroupView): Transition {
+  const serving = view
+    .podsOn(machine)
+    .filter(isReadyPod)
+    .flatMap((pod) => workloadOf(pod) ?? []);
+  return {
+    change: {
+      state: "Draining",
+      since: view.now,
+      serving: serving.length > 0 ? [...new Set(serving)] : undefined,
+    },
+  };
+}
+
+/** No pod is evicted until the replacement is usable. */
+function verify(removal: Removal, machine: Machine, view: GroupView, budget: DisruptionBudget): Transition {
+  const { now, joinMs } = view;
+  const replacement = replacementOf(removal, view);
+  if (!replacement)
+    return removal.state === "Launching" ? STAY : { change: { state: "Launching", replacement: undefined } };
+  if (removal.revision && replacement.outdated)
+    return { cancel: `its replacement ${replacement.id} is outdated too`, backOff: true };
+  if (replacement.phase !== "Ready" || replacement.cordoned || view.unreadyOn(replacement).length > 0) {
+    const overdue = now - removal.since > joinMs + MINUTE;
+    return overdue
+      ? { cancel: `its replacement ${replacement.id} did not become usable`, backOff: true }
+      : STAY;
+  }
+  return removal.deadline === undefined ? planDrain(machine, view, budget) : startDrain(machine, view);
+}
+
+/** A fresh plan must have room for every pod. */
+function planDrain(machine: Machine, view: GroupView, budget: DisruptionBudget): Transition {
+  const { ledger, machines } = view;
+  const busy = isBusy(machine, view);
+  if (busy && budget.replacedDrains <= 0) return STAY;
+  const draining = new Set(ledger.removals.flatMap(({ id, state }) => (state === "Draining" ? id : [])));
+  const noRoom = view.whyNoRoom(
+    machine,
+    machines.filter(({ id }) => draining.has(id)),
+  );
+  // Other machines, or the end of other drains, may yet make room.
+  if (noRoom) return view.complete && draining.size === 0 ? { cancel: noRoom, backOff: true } : STAY;
+  const refusal = view.whyNotEvict(machine);
+  if (refusal) return { cancel: refusal };
+  budget.replacedDrains -= Number(busy);
+  return startDrain(machine, view);
+}
+
+/** A canary must be healthy for its whole soak. After that, each replacement only has to get its pods Ready. */
+function soak(removal: Removal, view: GroupView): Transition {
+  const { soakMs, healthySince, since } = removal;
+  const { now, joinMs } = view;
+  const replacement = replacementOf(removal, view);
+  if (!replacement)
+    return soakMs === undefined
+      ? { change: { state: "Drained" } }
+      : { cancel: "the canary went before its soak ended" };
+  if (replacement.phase !== "Ready" || view.unreadyOn(replacement).length > 0) {
+    const limit = 3 * (soakMs ?? 0) + joinMs;
+    return now - since > limit
+      ? { halt: `the new node ${nameOf(replacement)} did not stay healthy within ${formatDuration(limit)}` }
+      : { change: { healthySince: undefined } };
+  }
+  if (now - (healthySince ?? now) < (soakMs ?? 0)) return { change: { healthySince: healthySince ?? now } };
+  const message = `The canary ${nameOf(replacement)} has been healthy for ${formatDuration(soakMs ?? 0)}, so the roll goes on.`;
+  return {
+    change: { state: "Drained" },
+    event: soakMs === undefined ? undefined : { reason: "CanaryPassed", message },
+  };
+}
+
+/** For a removal in `Launching`, `Verifying` or `Soaking`. */
+export function followReplacement(
+  removal: Removal,
+  machine: Machine,
+  view: GroupView,
+  budget: DisruptionBudget,
+): Transition {
+  if (!isWaitingToDrain(removal)) return soak(removal, view);
+  if (isImminent(removal.deadline, view.now)) return startDrain(machine, view);
+  const why = removal.deadline === undefined && whyNotWait(removal, machine, view, budget);
+  return why ? { cancel: why } : verify(removal, machine, view, budget);
+}
