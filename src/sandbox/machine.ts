@@ -33,6 +33,8 @@ export interface MachineSpec {
   joinToken?: string;
   /** The machine boots, but its kubelet never reaches the cluster. */
   neverJoins?: boolean;
+  /** Its pods run, but never become Ready. */
+  podsNeverReady?: boolean;
   /** Its Node has no `spec.providerID`, as in a cluster without a cloud provider. */
   omitsProviderId?: boolean;
   /** False while a boot gate holds the kubelet back. The host asks until it is true. */

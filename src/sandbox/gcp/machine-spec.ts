@@ -50,6 +50,7 @@ export function machineSpecOf(vm: Vm, metadataUrl: string): MachineSpec {
       attributes["nodetide-join-token"] ??
       flagValues(`${script}\n${attributes["user-data"] ?? ""}`, "token")[0],
     neverJoins: script.includes("sandbox-never-joins"),
+    podsNeverReady: script.includes("sandbox-pods-never-ready"),
     mayStartKubelet: () => true,
   };
 }

@@ -51,7 +51,8 @@ export class Kubelet {
     this.#machine = machine;
     this.#context = context;
     this.#quirks = quirks;
-    this.#runtime = { nodeName: machine.nodeName, address: addressOf(machine), pods: new Map() };
+    const { nodeName, podsNeverReady } = machine;
+    this.#runtime = { nodeName, address: addressOf(machine), podsNeverReady, pods: new Map() };
     this.#outage = new Outage(context.log, `The kubelet of ${machine.nodeName}`);
     this.#life = childController(context.signal);
     this.joined = new Promise((resolve) => {

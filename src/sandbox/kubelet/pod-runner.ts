@@ -18,6 +18,7 @@ import {
   restartsOf,
   runningStatus,
   startMs,
+  unreadyStatus,
 } from "./pod-state.ts";
 import { patchStatus } from "./status.ts";
 
@@ -36,6 +37,7 @@ interface Run {
 export interface Runtime {
   nodeName: string;
   address: string;
+  podsNeverReady?: boolean;
   /** By pod UID. */
   pods: Map<string, Run>;
 }
@@ -165,10 +167,12 @@ export class PodRunner {
     const { pod, restarts, readyAt } = run;
     if (!run.admitted && (await this.#isRepelled(pod, served))) return this.#write(pod, REJECTED, served);
     run.admitted = true;
-    if (isReady(pod) && restartsOf(pod) === restarts) return;
+    const { address, podsNeverReady } = served.runtime;
+    const isUp = podsNeverReady ? pod.status?.phase === "Running" : isReady(pod);
+    if (isUp && restartsOf(pod) === restarts) return;
+    if (podsNeverReady) return this.#write(pod, unreadyStatus(pod, address, new Date(), restarts), served);
     const wait = readyAt - Date.now();
-    if (wait <= 0)
-      return this.#write(pod, runningStatus(pod, served.runtime.address, new Date(), restarts), served);
+    if (wait <= 0) return this.#write(pod, runningStatus(pod, address, new Date(), restarts), served);
     if (isReady(pod)) await this.#write(pod, restartingStatus(new Date()), served);
     return { requeueAfterMs: wait };
   }

@@ -89,6 +89,19 @@ export const restartingStatus = (now: Date): Pod["status"] => ({
   conditions: conditions(READINESS, "False", now, "ContainersNotReady"),
 });
 
+/** Its containers run, and fail their readiness probes. */
+export function unreadyStatus(pod: Pod, hostIP: string, now: Date, restarts: number): Pod["status"] {
+  const running = runningStatus(pod, hostIP, now, restarts);
+  return {
+    ...running,
+    conditions: [
+      ...conditions(["Initialized"], "True", now, ""),
+      ...conditions(READINESS, "False", now, "ContainersNotReady"),
+    ],
+    containerStatuses: running?.containerStatuses?.map((one) => ({ ...one, ready: false })),
+  };
+}
+
 export function endedStatus(pod: Pod, exitCode: number, now: Date): Pod["status"] {
   const failed = exitCode !== 0;
   const terminated = { exitCode, reason: failed ? "Error" : "Completed", finishedAt: now.toISOString() };

@@ -114,6 +114,8 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       .update(JSON.stringify([launch?.key, declaredFor(reading)]))
       .digest("hex")
       .slice(0, 16),
+    revision: launch?.key,
+    versionOwner: eks || asg.Tags?.some(({ Key }) => Key === "eks:nodegroup-name") ? "EKS" : undefined,
     size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0, weights },
     trimsItself: !ours && !asg.NewInstancesProtectedFromScaleIn,
     replacesSpot: eks !== undefined || asg.CapacityRebalance === true,

@@ -142,6 +142,12 @@ export function groupOf(
     templateId,
     cannotGrow: whyNoLaunch(parts, usableZones, now),
     shapeKey: `${spec.instanceTemplate} ${templateId} ${spec.provisioningModel}`,
+    revision:
+      template.blueprint && !template.error
+        ? `${template.blueprint.id}/${spec.provisioningModel}`
+        : undefined,
+    whyNoRevision:
+      template.error && `its template cannot be used: ${template.error.message.replace(/\.$/, "")}`,
     rebalancesZones: false,
     doubted: readings.flatMap(({ doubted }) => doubted).sort(),
     spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),

@@ -109,6 +109,7 @@ export function machineSpecOf(instance: Instance, metadataUrl: string): MachineS
     metadataUrl,
     userData,
     neverJoins: userData.includes("sandbox-never-joins"),
+    podsNeverReady: userData.includes("sandbox-pods-never-ready"),
     omitsProviderId: userData.includes("sandbox-no-provider-id"),
     mayStartKubelet() {
       if (!gate || instance.gatePassed) return true;
