@@ -2,6 +2,7 @@ import { type Clock, SECOND, systemClock } from "../../runtime/time.ts";
 import { seededRandom } from "../faults.ts";
 import type { CloudOptions } from "../machine.ts";
 import type { Group, HookWait, Member } from "./autoscaling/group.ts";
+import type { LaunchConfiguration } from "./autoscaling/launch-configurations.ts";
 import type { Instance } from "./ec2/instance.ts";
 import type { LaunchData } from "./ec2/launch-data.ts";
 import type { LaunchTemplate } from "./ec2/templates.ts";
@@ -11,6 +12,7 @@ import type { Rule } from "./messaging/event-bridge.ts";
 import type { Queue } from "./messaging/queue.ts";
 import type { MetadataServer } from "./metadata/server.ts";
 import type { AwsSettings } from "./settings.ts";
+import type { Parameter } from "./ssm.ts";
 
 /** Plain data, so that a copy can serve stale reads. */
 export interface Fleet {
@@ -41,6 +43,9 @@ export class Account implements Fleet {
   readonly instances = new Map<string, Instance>();
   readonly groups = new Map<string, Group>();
   readonly templates = new Map<string, LaunchTemplate>();
+  readonly launchConfigurations = new Map<string, LaunchConfiguration>();
+  /** Every version of each, the oldest first. */
+  readonly parameters = new Map<string, Parameter[]>();
   readonly metadata = new Map<string, MetadataServer>();
   readonly nodeGroups = new Map<string, NodeGroup>();
   readonly queues = new Map<string, Queue>();

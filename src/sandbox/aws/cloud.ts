@@ -18,12 +18,13 @@ import { sns } from "./messaging/sns.ts";
 import { sqs } from "./messaging/sqs.ts";
 import type { MetadataServer } from "./metadata/server.ts";
 import { type AwsSettings, defaultSettings } from "./settings.ts";
+import { ssm } from "./ssm.ts";
 import { sts } from "./sts.ts";
 import { endpoint } from "./wire/endpoint.ts";
 
 export type { AwsSettings, InstanceSummary };
 
-const SERVICES = { autoscaling, ec2, eks, events, sns, sqs, sts };
+const SERVICES = { autoscaling, ec2, eks, events, sns, sqs, ssm, sts };
 const INTERRUPTIONS = { spot: reclaim, rebalance: adviseRebalance, maintenance: scheduleMaintenance };
 const USER = "user";
 

@@ -9,6 +9,7 @@ import { lastSegment, resourceName, ZONES } from "./catalog.ts";
 import { ApiError, OperationError, unavailable } from "./errors.ts";
 import { groupRoutes } from "./groups.ts";
 import { hardwareRoutes } from "./hardware.ts";
+import { imageRoutes } from "./images.ts";
 import { instanceRoutes } from "./instances.ts";
 import { type Operations, operationRoutes } from "./operations.ts";
 import type { Project } from "./project.ts";
@@ -61,6 +62,7 @@ export class ComputeApi {
     ...templateRoutes,
     ...operationRoutes,
     ...hardwareRoutes,
+    ...imageRoutes,
     ...groupRoutes(),
   ];
   readonly #project: Project;
@@ -122,7 +124,7 @@ export class ComputeApi {
   }
 
   #perform(match: Match, records: CloudCall[], call: CloudCall, fault?: FaultKind): object | Promise<object> {
-    const { route, scope, path, query } = match;
+    const { route, projectId, scope, path, query } = match;
     const { caller } = call;
     const refusal = fault && REFUSALS[fault];
     if (refusal) throw refusal();
@@ -148,7 +150,10 @@ export class ComputeApi {
         fault === "failedOperation" ? failOperation : work,
       );
     const context = { project: this.#project, operations, caller, body: call.params.body, unreachableZones };
-    return operations.repeated(repeatKey) ?? route.handle({ ...context, scope, path, query, need, operate });
+    return (
+      operations.repeated(repeatKey) ??
+      route.handle({ ...context, projectId, scope, path, query, need, operate })
+    );
   }
 
   #unreachableZones(scope: string, fault?: FaultKind): readonly string[] {

@@ -3,6 +3,7 @@
 import { isOffered } from "./capacity.ts";
 import { findMachineType, lastSegment, link, pathOf, resourceName, timestamp } from "./catalog.ts";
 import { alreadyExists, invalid, OperationError } from "./errors.ts";
+import { originOf } from "./images.ts";
 import { inTurn, start } from "./power.ts";
 import { type Disk, fingerprint, type Instance, type Project, type Vm } from "./project.ts";
 import { admitScheduling, hasLongNotice, resolveScheduling } from "./scheduling.ts";
@@ -71,7 +72,7 @@ function newDisks(project: Project, zone: string, { name, disks }: InstanceReque
       status: "READY",
       sizeGb: diskSizeGb,
       type: link(`${types}/${diskType ? zonalName(diskType, types, field) : "pd-standard"}`),
-      sourceImage,
+      ...originOf(project, sourceImage),
       labels,
       users: [link(`zones/${zone}/instances/${name}`)],
     };

@@ -34,8 +34,15 @@ export interface Disk extends Resource {
   sizeGb: string;
   type: string;
   sourceImage?: string;
+  sourceImageId?: string;
   labels?: Record<string, string>;
   users?: string[];
+}
+
+export interface Image extends Resource {
+  status: "READY";
+  family?: string;
+  deprecated?: { state: string };
 }
 
 export interface Template extends Resource {
@@ -71,6 +78,8 @@ export const fingerprint = (value: unknown): string =>
 export class Project {
   readonly vms = new Map<string, Vm>();
   readonly disks = new Map<string, Disk>();
+  /** The oldest first. */
+  readonly images = new Map<string, Image>();
   readonly templates = new Map<string, Template>();
   readonly options: CloudOptions;
   readonly settings: GcpSettings;

@@ -5,6 +5,8 @@ export interface Request {
   project: Project;
   operations: Operations;
   caller: string;
+  /** As the URL names it. */
+  projectId: string;
   /** `zones/ZONE`, `regions/REGION`, `global` or `aggregated`. */
   scope: string;
   /** The collection or resource, such as `zones/ZONE/instances/NAME`, without the verb. */
@@ -25,6 +27,8 @@ export interface Route {
   permission: string;
   /** The query parameters that are modelled. */
   parameters?: readonly string[];
+  /** It also answers for other projects, as for public images. */
+  anyProject?: boolean;
   handle(request: Request): object | Promise<object>;
 }
 

@@ -8,7 +8,7 @@ export interface Match extends Pick<Request, "scope" | "path" | "query"> {
 }
 
 const PATH =
-  /^\/compute\/v1\/projects\/([^/]+)\/((?:zones|regions)\/[^/]+|global|aggregated)\/(\w+)(\/[^/]+)?(\/\w+)?$/;
+  /^\/compute\/v1\/projects\/([^/]+)\/((?:zones|regions)\/[^/]+|global|aggregated)\/(images\/family(?=\/)|\w+)(\/[^/]+)?(\/\w+)?$/;
 const UUID = /^(?![0-]+$)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 export function matchRoute(routes: readonly Route[], method: string, url: URL): Match {
@@ -27,7 +27,7 @@ export function matchRoute(routes: readonly Route[], method: string, url: URL): 
 
 /** Refuses a project, a place or a parameter that does not exist here. */
 export function checkAddress({ route, projectId, scope, query }: Match): void {
-  if (projectId !== PROJECT && projectId !== PROJECT_NUMBER) {
+  if (!route.anyProject && projectId !== PROJECT && projectId !== PROJECT_NUMBER) {
     throw new ApiError(404, "notFound", `The resource 'projects/${projectId}' was not found`);
   }
   const [kind, place = ""] = scope.split("/");

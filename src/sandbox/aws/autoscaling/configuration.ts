@@ -26,18 +26,22 @@ const DEFAULTS: GroupConfig = {
   NewInstancesProtectedFromScaleIn: false,
 };
 
+const sourceOf = (settings: GroupSettings): unknown =>
+  specificationOf(settings) ?? settings.LaunchConfigurationName;
+
 const changesLaunches = (changes: GroupSettings): boolean =>
-  Boolean(specificationOf(changes) ?? changes.DesiredCapacityType);
+  Boolean(sourceOf(changes) ?? changes.DesiredCapacityType);
 
 function merged(account: Account, current: GroupConfig, changes: GroupSettings): GroupConfig {
   const config = { ...current, ...changes };
-  if (specificationOf(changes)) {
+  if (sourceOf(changes)) {
     Object.assign(config, {
+      LaunchConfigurationName: changes.LaunchConfigurationName,
       LaunchTemplate: changes.LaunchTemplate,
       MixedInstancesPolicy: changes.MixedInstancesPolicy,
     });
   }
-  if (changesLaunches(changes) || !specificationOf(config)) checkLaunchSettings(account, config);
+  if (changesLaunches(changes) || !sourceOf(config)) checkLaunchSettings(account, config);
   if (config.InstanceMaintenancePolicy?.MinHealthyPercentage === -1)
     config.InstanceMaintenancePolicy = undefined;
   if (config.DefaultInstanceWarmup === -1) config.DefaultInstanceWarmup = undefined;

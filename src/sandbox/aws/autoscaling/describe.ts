@@ -12,6 +12,7 @@ export function describeMember(member: Member): { HealthStatus: string } & Recor
     AvailabilityZoneId: zoneIdOf(instance.zone),
     LifecycleState: member.state,
     HealthStatus: unhealthy ? "Unhealthy" : "Healthy",
+    LaunchConfigurationName: member.configuration,
     LaunchTemplate: member.template,
     ProtectedFromScaleIn: member.protected,
     WeightedCapacity: member.weight?.toString(),

@@ -131,14 +131,6 @@ export const groupActions = {
     },
   ),
 
-  // None can be created here, as in every account opened since 2024.
-  DescribeLaunchConfigurations: action(
-    { LaunchConfigurationNames: list(text).optional(), ...paging(100) },
-    () => ({
-      LaunchConfigurations: [],
-    }),
-  ),
-
   PutWarmPool: action({ ...named, ...poolSettings }, ({ AutoScalingGroupName, ...settings }, context) =>
     putPool(context, findGroup(context.account, AutoScalingGroupName), settings),
   ),

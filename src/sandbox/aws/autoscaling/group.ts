@@ -30,6 +30,7 @@ export interface Member {
   state: string;
   /** With the version as a number. An attached instance has none. */
   template?: Required<TemplateSpecification>;
+  configuration?: string;
   /** The capacity units that it counts for. Undefined where the group counts instances. */
   weight?: number;
   protected: boolean;

@@ -2,6 +2,7 @@
 
 import type { Account } from "../account.ts";
 import { AwsError, invalid } from "../errors.ts";
+import { resolveImage } from "../ssm.ts";
 import { type Group, isTerminating, membersOf } from "./group.ts";
 import {
   isWeighted,
@@ -26,6 +27,7 @@ function checkedOffers(account: Account, settings: GroupSettings): Offer[] {
     const own = overridesOf(settings).map(({ LaunchTemplateSpecification }) => LaunchTemplateSpecification);
     for (const specification of [specificationOf(settings), ...own].flatMap((one) => one ?? [])) {
       const { template, data } = resolveTemplate(account, specification);
+      resolveImage(account, data.ImageId);
       Object.assign(specification, template, { Version: specification.Version ?? "$Default" });
       refuseIf([
         [!data.ImageId, "The request must contain the parameter ImageId."],
@@ -37,15 +39,18 @@ function checkedOffers(account: Account, settings: GroupSettings): Offer[] {
     }
     return offersOf(account, settings);
   } catch (error) {
-    throw error instanceof AwsError
+    throw error instanceof AwsError && !settings.LaunchConfigurationName
       ? invalid(`You must use a valid fully-formed launch template. ${error.message}`)
       : error;
   }
 }
 
 export function checkLaunchSettings(account: Account, settings: GroupSettings): void {
-  if (!specificationOf(settings) || (settings.LaunchTemplate && settings.MixedInstancesPolicy)) {
-    throw invalid("Valid requests must contain either LaunchTemplate or MixedInstancesPolicy parameter.");
+  const { LaunchConfigurationName, LaunchTemplate, MixedInstancesPolicy } = settings;
+  if ([LaunchConfigurationName, LaunchTemplate, MixedInstancesPolicy].filter(Boolean).length !== 1) {
+    throw invalid(
+      "Valid requests must contain either LaunchTemplate, LaunchConfigurationName or MixedInstancesPolicy parameter.",
+    );
   }
   const overrides = overridesOf(settings);
   const types = overrides.flatMap(({ InstanceType }) => InstanceType ?? []);

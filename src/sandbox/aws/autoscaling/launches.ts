@@ -15,12 +15,13 @@ const NODE_TEMPLATE = "k8s.io/cluster-autoscaler/node-template/";
 export function matcherFor(account: Account, settings: GroupSettings): (member: Member) => boolean {
   try {
     const offers = offersOf(account, settings);
-    return ({ template, instance }) =>
+    return ({ template, configuration, instance }) =>
       offers.some(
         (offer) =>
           offer.type === instance.type &&
-          offer.template.LaunchTemplateId === template?.LaunchTemplateId &&
-          offer.template.Version === template.Version,
+          offer.configuration === configuration &&
+          offer.template?.LaunchTemplateId === template?.LaunchTemplateId &&
+          offer.template?.Version === template?.Version,
       );
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;
@@ -51,7 +52,16 @@ export function propagatedTags({ name, tags }: Group): [string, string][] {
 
 export function addMember(group: Group, instance: Instance, offer?: Offer): Member {
   const { template, weight } = offer ?? { weight: weightOf(group.config, instance.type) };
-  const member = { instance, template, weight, state: "Pending", protected: false, moveEpoch: 0, waits: [] };
+  const member = {
+    instance,
+    template,
+    configuration: offer?.configuration,
+    weight,
+    state: "Pending",
+    protected: false,
+    moveEpoch: 0,
+    waits: [],
+  };
   instance.groupName = group.name;
   group.members.set(instance.id, member);
   return member;
@@ -95,11 +105,13 @@ export function launchIn(
   const registration = registrationOf(group);
   let failure: AwsError | undefined;
   for (const offer of offers) {
-    const tags: [string, string][] = [
-      ...propagatedTags(group),
-      ["aws:ec2launchtemplate:id", offer.template.LaunchTemplateId],
-      ["aws:ec2launchtemplate:version", offer.template.Version],
-    ];
+    const tags: [string, string][] = propagatedTags(group);
+    if (offer.template) {
+      tags.push(
+        ["aws:ec2launchtemplate:id", offer.template.LaunchTemplateId],
+        ["aws:ec2launchtemplate:version", offer.template.Version],
+      );
+    }
     try {
       return addMember(group, launch(account, { zone, data: offer.data, tags, registration, bare }), offer);
     } catch (error) {

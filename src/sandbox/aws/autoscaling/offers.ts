@@ -8,13 +8,16 @@ import { type InstanceRequirements, typesMatching } from "../ec2/requirements.ts
 import { findTemplate, findVersion, type TemplateSpecification } from "../ec2/templates.ts";
 import { invalid } from "../errors.ts";
 import { type Member, unitsOf } from "./group.ts";
+import { launchDataOf } from "./launch-configurations.ts";
 import type { GroupSettings, Override } from "./schema.ts";
 
 /** One instance type that a group may launch. */
 export interface Offer {
   type: InstanceType;
   /** With the version as a number. */
-  template: Required<TemplateSpecification>;
+  template?: Required<TemplateSpecification>;
+  /** The launch configuration, where there is no template. */
+  configuration?: string;
   data: LaunchData;
   /** Undefined where the group counts instances. */
   weight?: number;
@@ -37,7 +40,7 @@ export function overridesOf({ MixedInstancesPolicy }: GroupSettings): Override[]
 export function resolveTemplate(
   account: Account,
   specification: TemplateSpecification = {},
-): Pick<Offer, "template" | "data"> {
+): Required<Pick<Offer, "template" | "data">> {
   const found = findTemplate(account, specification);
   const { number, data } = findVersion(found, specification.Version);
   return {
@@ -60,7 +63,10 @@ export function weightOf(settings: GroupSettings, type: InstanceType): number | 
 
 function offersFor(account: Account, settings: GroupSettings, override: Override): Offer[] {
   const specification = override.LaunchTemplateSpecification ?? specificationOf(settings);
-  const { template, data } = resolveTemplate(account, specification);
+  const { LaunchConfigurationName: configuration } = settings;
+  const { template, data } = configuration
+    ? { template: undefined, data: launchDataOf(account, configuration) }
+    : resolveTemplate(account, specification);
   const { InstanceType: name = "", InstanceRequirements: requirements } =
     override.InstanceType || override.InstanceRequirements ? override : data;
   const named = INSTANCE_TYPES.get(name);
@@ -69,6 +75,7 @@ function offersFor(account: Account, settings: GroupSettings, override: Override
   return (named ? [named] : matching).map((type) => ({
     type,
     template,
+    configuration,
     data: { ...data, InstanceType: type.name, InstanceRequirements: undefined },
     weight: weightOf(settings, type),
     requirements,

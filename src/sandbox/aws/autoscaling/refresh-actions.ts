@@ -41,8 +41,13 @@ export const refreshActions = {
       { account, caller },
     ) => {
       const group = findGroup(account, AutoScalingGroupName);
-      // Both keys are there, so that the one that is not given clears the group's.
-      const desired = given && { LaunchTemplate: undefined, MixedInstancesPolicy: undefined, ...given };
+      // Every key is there, so that one that is not given clears the group's.
+      const desired = given && {
+        LaunchConfigurationName: undefined,
+        LaunchTemplate: undefined,
+        MixedInstancesPolicy: undefined,
+        ...given,
+      };
       if (desired) checkLaunchSettings(account, { ...group.config, ...desired });
       if (desired && group.pool) checkPoolable(account, { ...group.config, ...desired });
       return {

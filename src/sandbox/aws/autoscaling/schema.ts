@@ -88,6 +88,7 @@ export const groupSettings = optional({
   MaxSize: int(),
   DesiredCapacity: int(),
   DesiredCapacityType: z.enum(["units", "vcpu", "memory-mib"]),
+  LaunchConfigurationName: text,
   LaunchTemplate: templateSpecification,
   MixedInstancesPolicy: mixedInstancesPolicy,
   AvailabilityZones: list(z.enum(ZONES) as z.ZodType<string>),

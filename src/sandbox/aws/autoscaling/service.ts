@@ -3,6 +3,7 @@ import { arnOf } from "../catalog.ts";
 import { tagValues } from "./group.ts";
 import { groupActions } from "./group-actions.ts";
 import { hookActions } from "./hook-actions.ts";
+import { launchConfigurationActions } from "./launch-configurations.ts";
 import { memberActions } from "./member-actions.ts";
 import { membershipActions } from "./membership-actions.ts";
 import { refreshActions } from "./refresh-actions.ts";
@@ -14,6 +15,7 @@ export const autoscaling: Service = {
   actions: {
     ...groupActions,
     ...hookActions,
+    ...launchConfigurationActions,
     ...memberActions,
     ...membershipActions,
     ...refreshActions,

@@ -27,16 +27,20 @@ function scoresOf(account: Account, { config }: Group): Record<TerminationPolicy
     const { LaunchTemplateId, Version } = member.template ?? {};
     return LaunchTemplateId === specificationOf(config)?.LaunchTemplateId ? Number(Version) : 0;
   };
+  const configuration: Score = (member) =>
+    member.template
+      ? Number.MAX_SAFE_INTEGER
+      : Number(account.launchConfigurations.get(member.configuration ?? "")?.CreatedTime ?? 0);
   // In whole minutes, so that machines launched together tie and the choice among them is random.
   const billingHour: Score = ({ instance }) =>
     -Math.floor(((account.now() - instance.launchedAt.getTime()) % HOUR) / MINUTE);
   return {
-    Default: [allocation, template, billingHour],
+    Default: [allocation, configuration, template, billingHour],
     AllocationStrategy: [allocation],
     ClosestToNextInstanceHour: [billingHour],
     NewestInstance: [({ instance }) => -instance.launchedAt.getTime()],
     OldestInstance: [({ instance }) => instance.launchedAt.getTime()],
-    OldestLaunchConfiguration: [],
+    OldestLaunchConfiguration: [configuration],
     OldestLaunchTemplate: [template],
   };
 }

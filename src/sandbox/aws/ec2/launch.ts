@@ -1,6 +1,7 @@
 import type { Account } from "../account.ts";
 import { INSTANCE_TYPES, ZONES } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
+import { resolveImage } from "../ssm.ts";
 import { isOverTagLimit, MAX_TAGS } from "../tags.ts";
 import { hibernationProblem } from "./images.ts";
 import type { Instance } from "./instance.ts";
@@ -74,7 +75,7 @@ export function checkInstanceTags(data: LaunchData, keys: string[]): void {
 export function launch(account: Account, request: LaunchRequest): Instance {
   const { zone, registration, bare } = request;
   const MetadataOptions = { ...account.metadataDefaults, ...request.data.MetadataOptions };
-  const data = { ...request.data, MetadataOptions };
+  const data = { ...request.data, ImageId: resolveImage(account, request.data.ImageId), MetadataOptions };
   const type = INSTANCE_TYPES.get(data.InstanceType ?? "");
   if (!type) {
     throw new AwsError("InvalidParameterValue", `Invalid value '${data.InstanceType}' for InstanceType.`);

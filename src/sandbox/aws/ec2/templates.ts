@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { Account } from "../account.ts";
-import { action, int, list, optional, type Params, text } from "../action.ts";
+import { action, type Context, flag, int, list, optional, type Params, text } from "../action.ts";
 import { AwsError } from "../errors.ts";
 import { newestFirst, pageOf } from "../listing.ts";
+import { resolveImage } from "../ssm.ts";
 import { tagList } from "../tags.ts";
 import { type LaunchData, tagSpecifications, tagsFor, templateData } from "./launch-data.ts";
 
@@ -19,6 +20,8 @@ export interface LaunchTemplate {
   tags: Map<string, string>;
   defaultVersion: number;
   versions: TemplateVersion[];
+  /** The number of a deleted version is never used again. */
+  lastNumber?: number;
 }
 
 const naming = optional({ LaunchTemplateId: text, LaunchTemplateName: text });
@@ -43,7 +46,7 @@ export function findVersion(
   version = "$Default",
 ): TemplateVersion {
   const number = version === "$Default" ? defaultVersion : Number(version);
-  const found = version === "$Latest" ? versions.at(-1) : versions[number - 1];
+  const found = version === "$Latest" ? versions.at(-1) : versions.find((one) => one.number === number);
   if (found) return found;
   throw new AwsError(
     "InvalidLaunchTemplateId.VersionNotFound",
@@ -71,15 +74,16 @@ export function addTemplate(
 
 export function addVersion(
   account: Account,
-  { versions }: LaunchTemplate,
+  template: LaunchTemplate,
   data: LaunchData,
   description?: string,
 ): TemplateVersion {
   if (data.InstanceType && data.InstanceRequirements) {
     throw new AwsError("InvalidParameterCombination", "Give either InstanceType or InstanceRequirements.");
   }
-  const version = { number: versions.length + 1, description, createdAt: account.date(), data };
-  versions.push(version);
+  template.lastNumber = (template.lastNumber ?? 0) + 1;
+  const version = { number: template.lastNumber, description, createdAt: account.date(), data };
+  template.versions.push(version);
   return version;
 }
 
@@ -89,7 +93,7 @@ function describeTemplate({ id, name, tags, defaultVersion, versions }: LaunchTe
     LaunchTemplateName: name,
     CreateTime: versions[0]?.createdAt,
     DefaultVersionNumber: defaultVersion,
-    LatestVersionNumber: versions.length,
+    LatestVersionNumber: versions.at(-1)?.number,
     Tags: tags.size > 0 ? tagList(tags) : undefined,
   };
 }
@@ -112,6 +116,11 @@ const content = {
 };
 const paging = optional({ MaxResults: int(1, 200), NextToken: text });
 
+const resolved = (version: TemplateVersion, { account, caller }: Context): TemplateVersion => ({
+  ...version,
+  data: { ...version.data, ImageId: resolveImage(account, version.data.ImageId, caller) },
+});
+
 export const templateActions = {
   CreateLaunchTemplate: action(
     {
@@ -127,8 +136,9 @@ export const templateActions = {
   ),
 
   CreateLaunchTemplateVersion: action(
-    { ...naming, ...content, SourceVersion: text.optional() },
-    (params, { account }) => {
+    { ...naming, ...content, SourceVersion: text.optional(), ResolveAlias: flag.optional() },
+    (params, context) => {
+      const { account } = context;
       const template = findTemplate(account, params);
       const source = params.SourceVersion ? findVersion(template, params.SourceVersion).data : {};
       const version = addVersion(
@@ -137,7 +147,12 @@ export const templateActions = {
         { ...source, ...params.LaunchTemplateData },
         params.VersionDescription,
       );
-      return { LaunchTemplateVersion: describeVersion(template, version) };
+      return {
+        LaunchTemplateVersion: describeVersion(
+          template,
+          params.ResolveAlias ? resolved(version, context) : version,
+        ),
+      };
     },
   ),
 
@@ -160,6 +175,37 @@ export const templateActions = {
     return { LaunchTemplate: describeTemplate(template) };
   }),
 
+  DeleteLaunchTemplateVersions: action(
+    { ...naming, Versions: list(text, 200) },
+    ({ Versions, ...named }, { account }) => {
+      const template = findTemplate(account, named);
+      const outcomes = Versions.map((version) => {
+        const VersionNumber = Number(version);
+        const item = { LaunchTemplateId: template.id, LaunchTemplateName: template.name, VersionNumber };
+        const index = template.versions.findIndex(({ number }) => number === VersionNumber);
+        if (index < 0)
+          return {
+            ...item,
+            ResponseError: {
+              Code: "launchTemplateVersionDoesNotExist",
+              Message: "The version does not exist.",
+            },
+          };
+        if (VersionNumber === template.defaultVersion)
+          return {
+            ...item,
+            ResponseError: { Code: "unexpectedError", Message: "The default version cannot be deleted." },
+          };
+        template.versions.splice(index, 1);
+        return item;
+      });
+      return {
+        SuccessfullyDeletedLaunchTemplateVersions: outcomes.filter((one) => !("ResponseError" in one)),
+        UnsuccessfullyDeletedLaunchTemplateVersions: outcomes.filter((one) => "ResponseError" in one),
+      };
+    },
+  ),
+
   DescribeLaunchTemplates: action(
     { ...optional({ LaunchTemplateIds: list(text), LaunchTemplateNames: list(text) }), ...paging },
     (
@@ -177,8 +223,9 @@ export const templateActions = {
   ),
 
   DescribeLaunchTemplateVersions: action(
-    { ...naming, Versions: list(text).optional(), ...paging },
-    ({ Versions, MaxResults: size = 200, NextToken: token, ...named }, { account }) => {
+    { ...naming, Versions: list(text).optional(), ResolveAlias: flag.optional(), ...paging },
+    ({ Versions, ResolveAlias, MaxResults: size = 200, NextToken: token, ...named }, context) => {
+      const { account } = context;
       const template = findTemplate(account, named);
       const all = new Set(Versions?.map((version) => findVersion(template, version)) ?? template.versions);
       const { items, NextToken } = pageOf(account, all, {
@@ -187,7 +234,9 @@ export const templateActions = {
         keyOf: ({ number }) => newestFirst(number),
       });
       return {
-        LaunchTemplateVersions: items.map((version) => describeVersion(template, version)),
+        LaunchTemplateVersions: items.map((version) =>
+          describeVersion(template, ResolveAlias ? resolved(version, context) : version),
+        ),
         NextToken,
       };
     },

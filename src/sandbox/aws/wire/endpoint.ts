@@ -16,6 +16,7 @@ const PROTOCOLS = new Map<string, Protocol>([
   ["events", jsonProtocol("1.1")],
   ["sns", queryProtocol("http://sns.amazonaws.com/doc/2010-03-31/")],
   ["sqs", sqsProtocol],
+  ["ssm", jsonProtocol("1.1")],
   ["sts", queryProtocol("https://sts.amazonaws.com/doc/2011-06-15/")],
 ]);
 const FALLBACK = queryProtocol("");

@@ -47,9 +47,11 @@ const EC2_MEMBERS: Record<string, string> = {
   StartingInstances: "instancesSet",
   StoppingInstances: "instancesSet",
   Subnets: "subnetSet",
+  SuccessfullyDeletedLaunchTemplateVersions: "successfullyDeletedLaunchTemplateVersionSet",
   Tags: "tagSet",
   TagSpecifications: "tagSpecificationSet",
   TerminatingInstances: "instancesSet",
+  UnsuccessfullyDeletedLaunchTemplateVersions: "unsuccessfullyDeletedLaunchTemplateVersionSet",
 };
 
 const EC2_STYLE: XmlStyle = {
