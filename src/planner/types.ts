@@ -25,6 +25,10 @@ export interface PlanGroup {
   spareNodes: number;
   /** One for each zone. Empty when nothing is known of the group's machines. */
   templates: NodeTemplate[];
+  /** The hourly price of a new machine, by the zone of its template. A missing price is unknown, never free. */
+  templatePrices?: ReadonlyMap<string, number>;
+  /** The hourly price of each of its Nodes, by name. */
+  nodePrices?: ReadonlyMap<string, number>;
   /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
   choosesZone: boolean;
   /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */
