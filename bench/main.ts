@@ -6,7 +6,7 @@ import { messageOf, UsageError } from "../src/runtime/errors.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
 import { PEER_SETTINGS, type Peers } from "./peer-settings.ts";
 
-const PARTS = ["agent", "scaling", "felt", "planner", "gcp", "queue", "labels", "scale"];
+const PARTS = ["agent", "scaling", "renewal", "felt", "planner", "gcp", "queue", "labels", "scale"];
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
 
