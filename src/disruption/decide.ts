@@ -5,7 +5,7 @@ import { isMember, isNodeReady } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
 import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
 import { canUndo, dropRemoval, isUnsent, stayingUnder, wantedSize } from "../ledger/ledger.ts";
-import { ageBackoffs } from "../ledger/removal-backoff.ts";
+import { ageBackoffs, describeRemovalBackoff, inForce } from "../ledger/removal-backoff.ts";
 import {
   underCeiling,
   withArrivals,
@@ -42,8 +42,13 @@ function viewOf(ledger: Ledger, situation: Situation): GroupView {
   const { cloud, machines, now } = situation;
   const staying = stayingUnder(ledger, machines);
   const complete = staying.length >= ledger.target && !staying.some(isArriving);
+  // A back-off that this very decision has begun is not in the stored ledger yet.
+  const backoffs = new Map(inForce(ledger.spared, now).map(([id, one]) => [id, describeRemovalBackoff(one)]));
   return {
     ...situation,
+    whyNotDrain: (machine, alongside) =>
+      backoffs.get(machine.id) ?? situation.whyNotDrain(machine, alongside),
+    whyNotEvict: (machine) => backoffs.get(machine.id) ?? situation.whyNotEvict(machine),
     ledger,
     staying,
     complete,

@@ -18,6 +18,9 @@ export type Transition =
   | { cancel: string; backOff?: boolean }
   | { halt: string };
 
+/** Labels, ours among them, and devices come to a node for a while after it is Ready. */
+const LABELS_MS = 2 * MINUTE;
+
 export const STAY: Transition = { change: {} };
 
 export const replacementOf = ({ replacement }: Removal, { staying }: GroupView): Machine | undefined =>
@@ -78,6 +81,7 @@ function startDrain(machine: Machine, view: GroupView): Transition {
     change: {
       state: "Draining",
       since: view.now,
+      healthySince: undefined,
       serving: serving.length > 0 ? [...new Set(serving)] : undefined,
     },
   };
@@ -97,12 +101,19 @@ function verify(removal: Removal, machine: Machine, view: GroupView, budget: Dis
       ? { cancel: `its replacement ${replacement.id} did not become usable`, backOff: true }
       : STAY;
   }
-  return removal.deadline === undefined ? planDrain(machine, view, budget) : startDrain(machine, view);
+  return removal.deadline === undefined
+    ? planDrain(removal, machine, view, budget)
+    : startDrain(machine, view);
 }
 
 /** A fresh plan must have room for every pod. */
-function planDrain(machine: Machine, view: GroupView, budget: DisruptionBudget): Transition {
-  const { ledger, machines } = view;
+function planDrain(
+  removal: Removal,
+  machine: Machine,
+  view: GroupView,
+  budget: DisruptionBudget,
+): Transition {
+  const { ledger, machines, now } = view;
   const busy = isBusy(machine, view);
   if (busy && budget.replacedDrains <= 0) return STAY;
   const draining = new Set(ledger.removals.flatMap(({ id, state }) => (state === "Draining" ? id : [])));
@@ -110,8 +121,12 @@ function planDrain(machine: Machine, view: GroupView, budget: DisruptionBudget):
     machine,
     machines.filter(({ id }) => draining.has(id)),
   );
-  // Other machines, or the end of other drains, may yet make room.
-  if (noRoom) return view.complete && draining.size === 0 ? { cancel: noRoom, backOff: true } : STAY;
+  if (noRoom) {
+    const { healthySince = now } = removal;
+    // Other machines, the end of other drains, or a label that the pods select may yet make room.
+    const isFinal = view.complete && draining.size === 0 && now - healthySince >= LABELS_MS;
+    return isFinal ? { cancel: noRoom, backOff: true } : { change: { healthySince } };
+  }
   const refusal = view.whyNotEvict(machine);
   if (refusal) return { cancel: refusal };
   budget.replacedDrains -= Number(busy);

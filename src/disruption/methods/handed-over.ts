@@ -2,8 +2,8 @@
 
 import { keyOf, type Pod } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
-import { toleratesCordon } from "../../planner/returns.ts";
 import type { Machine } from "../../inventory/inventory.ts";
+import { toleratesCordon } from "../../planner/returns.ts";
 import type { DisruptionMethod } from "../method.ts";
 
 /** For a node that should be empty already. A pod that tolerates the cordon would only come back. */
