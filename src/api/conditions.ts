@@ -43,7 +43,7 @@ export const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
   CONDITIONS.removals,
 ]);
 
-/** The reason of a failure that may well pass by itself. */
+/** The reason of a failure that is probably transient. */
 export const RETRYING = "Retrying";
 
 export function failing({ status }: NodeGroup, type: string): StatusCondition | undefined {

@@ -1,4 +1,4 @@
-/** What nodetide has set on an Auto Scaling group and must undo when it lets go. Written before it is set. */
+/** What nodetide has set on an Auto Scaling group and must undo when it releases the group. Written before it is set. */
 export interface Held {
   /** Present while we protect its instances from scale-in. */
   protection?: {

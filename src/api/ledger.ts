@@ -15,7 +15,7 @@ export type RemovalState =
   | "Draining"
   /** It waits for a last, fresh check, and returns to `Draining` if pods arrive. */
   | "Drained"
-  /** The call is on record, and the cloud may have been told. */
+  /** The call is on record, and the cloud may have received it. */
   | "Terminating"
   /** The same, for a machine that is to return to the warm pool. */
   | "Parking"
@@ -32,7 +32,7 @@ export interface Removal {
   state: RemovalState;
   /** When it was entered, or when its drain began, if that was later. */
   since: number;
-  /** Until the cloud is told, the machine counts on top of the target. */
+  /** Until the call is sent, the machine counts on top of the target. */
   surge: boolean;
   /** Entering it lowered the target, so cancelling it raises the target again. */
   lowersTarget?: boolean;
@@ -63,14 +63,14 @@ export interface LaunchFailure {
 }
 
 export interface Backoff extends LaunchFailure {
-  /** Rounds of failure in a row, and how many of them ended in machines that never joined. */
+  /** Failed attempts in a row, and how many of them ended in machines that never joined. */
   failures: number;
   joinFailures: number;
   at: number;
   until: number;
   /** The spec and launch settings that failed. A change to either is worth a new try. */
   basis: string;
-  /** The placeholders of this round that cluster-autoscaler has deleted, by number. */
+  /** The placeholders of this attempt that cluster-autoscaler has deleted, by number. */
   givenUp?: number[];
 }
 

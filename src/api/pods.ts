@@ -42,7 +42,7 @@ export function matchesSelector(
 export const isStranded = (pod: Pod): boolean =>
   pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";
 
-/** Only a finalizer or a dead kubelet keeps it now, and waiting mends neither. */
+/** Only a finalizer or a dead kubelet keeps it now, and waiting fixes neither. */
 export function isSpent(pod: Pod, now: number): boolean {
   const graceEnds = pod.metadata.deletionTimestamp;
   return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);

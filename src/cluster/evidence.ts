@@ -30,7 +30,7 @@ const hasAddressOf = ({ metadata, status }: Node, { addresses = [] }: CloudMachi
   (status?.addresses ?? []).some(({ address }) => addresses.includes(address));
 
 /** For a machine with no Node: adds whatever stands against the conclusion that it does no work. */
-export function weighAbsence(machine: CloudMachine, evidence: Evidence): CloudMachine {
+export function withNodeEvidence(machine: CloudMachine, evidence: Evidence): CloudMachine {
   const { otherCluster, unidentifiedNodes = [] } = evidence;
   // Two networks can use one address, so a match keeps the machine and never makes the Node its own.
   const match = unidentifiedNodes.find((node) => hasAddressOf(node, machine));
@@ -47,7 +47,7 @@ export function weighAbsence(machine: CloudMachine, evidence: Evidence): CloudMa
   return { ...machine, doubt: "nodetide did not see it launch, so it may serve another cluster" };
 }
 
-export interface Findings {
+export interface FreshRead {
   node: Node | undefined;
   /** The pods on its Node or, where it has none, those on any Node that has been deleted. */
   pods: readonly Pod[];
@@ -55,7 +55,7 @@ export interface Findings {
 }
 
 /** The one rule behind every call that can stop a machine. */
-export function isSafeToStop(machine: CloudMachine, { node, pods, now }: Findings): boolean {
+export function isSafeToStop(machine: CloudMachine, { node, pods, now }: FreshRead): boolean {
   if (machine.unread) return false;
   if (machine.state === "stopped") return true;
   if (!node)

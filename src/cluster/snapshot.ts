@@ -17,9 +17,9 @@ import {
   readyCondition,
   storedInventory,
 } from "../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { isParking } from "../ledger/ledger.ts";
-import { sparing } from "../ledger/removal-backoff.ts";
+import { removalBackoffs } from "../ledger/removal-backoff.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
@@ -70,7 +70,7 @@ function whyNotPlanned({ spec }: NodeGroup): string | undefined {
 
 function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view: Context): PlanGroup {
   const { spec, status = {} } = group;
-  const held = launchesHeld(ledger, view.now);
+  const held = activeBackoff(ledger, view.now);
   const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
   const staying = machines.filter(isStaying);
   const resizing = staying.length === ledger.target ? undefined : "it has not yet reached its target size";
@@ -116,12 +116,12 @@ interface Context {
 
 function exemptions(
   machines: readonly Machine[],
-  whySpared: ReturnType<typeof sparing>,
+  whyBackingOff: ReturnType<typeof removalBackoffs>,
   cache: ClusterCache,
 ): [string, string][] {
   return machines.flatMap((machine): [string, string][] => {
     const name = machine.node?.metadata.name;
-    const why = name && (whyMachineIsKept(machine) ?? whySpared(machine.id, () => cache.podsOn(name)));
+    const why = name && (whyMachineIsKept(machine) ?? whyBackingOff(machine.id, () => cache.podsOn(name)));
     return name && why ? [[name, why]] : [];
   });
 }
@@ -148,14 +148,14 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
   const fallingOver = nodeGroups.some(({ status }) => now < (status?.ledger?.backoff?.until ?? 0));
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
-  const whySpared = sparing(nodeGroups, now);
+  const whyBackingOff = removalBackoffs(nodeGroups, now);
   const young = new Map<string, Node>();
   for (const group of nodeGroups) {
     const { ledger } = group.status ?? {};
     const machines = inventories.get(group.metadata.name) ?? [];
     if (!ledger) continue;
     groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
-    for (const [node, why] of exemptions(machines, whySpared, cache)) exempt.set(node, why);
+    for (const [node, why] of exemptions(machines, whyBackingOff, cache)) exempt.set(node, why);
     for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
       young.set(node.metadata.name, node);
     }

@@ -16,7 +16,7 @@ import {
   unlisted,
 } from "../inventory/inventory.ts";
 import { isStarting, isStartupTaint } from "../planner/template.ts";
-import { type Evidence, weighAbsence } from "./evidence.ts";
+import { type Evidence, withNodeEvidence } from "./evidence.ts";
 
 /** Keeps a NodeGroup well under etcd's limit of 1.5 MiB for an object. */
 const MAX_STORED = 2000;
@@ -70,13 +70,13 @@ class Tracker {
     const node = nodeOf(machine, this.#nodes);
     if (!isMember(machine)) {
       const dated = { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };
-      return !node && machine.addresses ? weighAbsence(dated, this.#options) : dated;
+      return !node && machine.addresses ? withNodeEvidence(dated, this.#options) : dated;
     }
     const followed =
       !node && this.#hadNode.has(machine.id)
         ? { ...machine, nodeDeleted: true, since: before?.nodeDeleted ? before.since : now }
         : this.#followJoin(machine, before, node);
-    return node ? followed : weighAbsence(followed, this.#options);
+    return node ? followed : withNodeEvidence(followed, this.#options);
   }
 
   #followJoin(machine: CloudMachine, before: CloudMachine | undefined, node: Node | undefined): CloudMachine {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { takeInventory } from "../inventory/inventory.ts";
 import { group, idOf, ledger, lookup, machine, NOW, node, removal } from "../inventory/testing/machines.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff } from "../ledger/launch-backoff.ts";
 import { wantedSize } from "../ledger/ledger.ts";
 import { whyDrainCannotFinish } from "../planner/blockers.ts";
 import { MINUTE } from "../runtime/time.ts";
@@ -188,7 +188,7 @@ describe("failures", () => {
       const now = NOW + round * 20 * MINUTE;
       const read = [machine(round, { joinBy: now })];
       current = decided(current, { spec: { replicas: 1 }, read, nodes: [], now }).ledger;
-      return launchesHeld(current, now + 1440 * MINUTE) !== undefined;
+      return activeBackoff(current, now + 1440 * MINUTE) !== undefined;
     });
     expect(heldAfterADay).toEqual([false, false, true]);
   });

@@ -3,7 +3,7 @@ import { type Event, isArriving, type NodeGroup } from "../api/node-group.ts";
 import { isWorkload } from "../api/pods.ts";
 import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { canUndo, dropRemoval, stayingUnder, wantedSize } from "../ledger/ledger.ts";
 import { ageBackoffs } from "../ledger/removal-backoff.ts";
 import {
@@ -41,7 +41,7 @@ function viewOf(ledger: Ledger, situation: Situation): GroupView {
     ledger,
     staying,
     complete,
-    canLaunch: !cloud.cannotGrow && !launchesHeld(ledger, now),
+    canLaunch: !cloud.cannotGrow && !activeBackoff(ledger, now),
   };
 }
 

@@ -2,7 +2,7 @@
 // an error, which it then deletes.
 
 import type { Ledger } from "../api/ledger.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff } from "../ledger/launch-backoff.ts";
 import type { Instance } from "./messages.ts";
 import { emptyPlaces, type ServedGroup } from "./served-group.ts";
 
@@ -17,7 +17,7 @@ export const groupOfPlaceholder = (id: string): string | undefined => PLACEHOLDE
 /** Each id names its round of failure and has a number that is used once, so no deletion can count twice. */
 function numbersById(group: ServedGroup, now: number): Map<string, number> {
   const numbers = new Map<string, number>();
-  const backoff = launchesHeld(group.ledger, now);
+  const backoff = activeBackoff(group.ledger, now);
   const givenUp = new Set(backoff?.givenUp);
   for (let number = 1; backoff && numbers.size < emptyPlaces(group); number++) {
     if (!givenUp.has(number)) numbers.set(`nodetide://${group.name}/failed-${backoff.at}-${number}`, number);

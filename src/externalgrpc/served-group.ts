@@ -4,7 +4,7 @@
 import type { Ledger } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import { isMember } from "../inventory/inventory.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff } from "../ledger/launch-backoff.ts";
 import { clamp } from "../runtime/collections.ts";
 import type { Group } from "./messages.ts";
 
@@ -49,7 +49,7 @@ export const emptyPlaces = ({ ledger, staying, min, paused }: ServedGroup): numb
  */
 export function targetSize(group: ServedGroup, now: number): number {
   const { ledger, staying, cannotGrow } = group;
-  const stalled = cannotGrow !== undefined || launchesHeld(ledger, now) !== undefined;
+  const stalled = cannotGrow !== undefined || activeBackoff(ledger, now) !== undefined;
   return stalled ? Math.min(ledger.target, staying + emptyPlaces(group)) : ledger.target;
 }
 

@@ -8,7 +8,7 @@ import { isHandedOver } from "../cluster/hand-over.ts";
 import { enter } from "../disruption/executor.ts";
 import { handedOver } from "../disruption/methods/handed-over.ts";
 import { isStaying, type Machine, type NodeLookup, storedInventory } from "../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { grow } from "../ledger/ledger.ts";
 import type { NodeReference } from "./messages.ts";
 import { deletePlaceholders } from "./placeholders.ts";
@@ -22,7 +22,7 @@ export function increase(group: ServedGroup, delta: number, now: number): Ledger
   const { ledger, max, cannotGrow } = group;
   if (delta <= 0) throw new Refusal("INVALID_ARGUMENT", `delta must be positive, and is ${delta}`);
   if (cannotGrow) throw cannot(group, "grow", cannotGrow);
-  const held = launchesHeld(ledger, now);
+  const held = activeBackoff(ledger, now);
   if (held) throw cannot(group, "grow", describeBackoff(held));
   if (ledger.target + delta > max)
     throw cannot(group, `grow to ${ledger.target + delta}`, `its maximum is ${max}`);

@@ -5,7 +5,7 @@ import { HOUR } from "../runtime/time.ts";
 
 export const NEVER_JOINED = "NeverJoined";
 
-/** After this many rounds of machines that never joined, more would only cost money. */
+/** After this many attempts with machines that never joined, more would only cost money. */
 const MAX_JOIN_FAILURES = 3;
 const MAX_FACTOR = 30;
 const FORGOTTEN_MS = 3 * HOUR;
@@ -17,19 +17,19 @@ export const givesUpLaunches = ({ spec }: NodeGroup, { rollout }: CloudGroup): b
 const isHalted = (backoff: Backoff): boolean => backoff.joinFailures >= MAX_JOIN_FAILURES;
 
 /** The back-off that forbids new launches now, if one does. */
-export function launchesHeld({ backoff }: Ledger, now: number): Backoff | undefined {
+export function activeBackoff({ backoff }: Ledger, now: number): Backoff | undefined {
   return backoff && (now < backoff.until || isHalted(backoff)) ? backoff : undefined;
 }
 
-export interface Round {
+export interface Attempt {
   now: number;
   basis: string;
   firstMs: number;
 }
 
-/** Failures during a back-off belong to the round that began it. */
-export function backOff(ledger: Ledger, failure: LaunchFailure, { now, basis, firstMs }: Round): Ledger {
-  if (launchesHeld(ledger, now)) return ledger;
+/** Failures during a back-off belong to the attempt that began it. */
+export function backOff(ledger: Ledger, failure: LaunchFailure, { now, basis, firstMs }: Attempt): Ledger {
+  if (activeBackoff(ledger, now)) return ledger;
   const { failures = 0, joinFailures = 0 } = ledger.backoff ?? {};
   const backoff: Backoff = {
     ...failure,
@@ -43,7 +43,7 @@ export function backOff(ledger: Ledger, failure: LaunchFailure, { now, basis, fi
 }
 
 /** Forgets past failures once a later launch has joined, the set-up has changed, or they are long ago. */
-export function removeBackoff(ledger: Ledger, { now, basis }: Round, joined: boolean): Ledger {
+export function removeBackoff(ledger: Ledger, { now, basis }: Attempt, joined: boolean): Ledger {
   const { backoff } = ledger;
   if (!backoff) return ledger;
   const old = !isHalted(backoff) && now > backoff.until + FORGOTTEN_MS;
@@ -54,5 +54,5 @@ export function removeBackoff(ledger: Ledger, { now, basis }: Round, joined: boo
 export function describeBackoff(backoff: Backoff): string {
   if (!isHalted(backoff))
     return `${backoff.why} nodetide asks for no new machine before ${new Date(backoff.until).toISOString()}.`;
-  return `${backoff.why} That has happened ${backoff.joinFailures} times in a row, so nodetide has stopped asking for machines. Mend the machines' start-up, then change the launch template or any field of the spec.`;
+  return `${backoff.why} That has happened ${backoff.joinFailures} times in a row, so nodetide has stopped asking for machines. Fix the machines' start-up, then change the launch template or any field of the spec.`;
 }

@@ -16,7 +16,7 @@ export const isDrained = ({ state }: Removal): boolean => state === "Drained" ||
 export const isParking = (machines: readonly Machine[]): boolean =>
   machines.some((machine) => isMember(machine) && machine.removal?.state === "Parking");
 
-/** The size that the cloud group should have now: the target, and a place for each machine not yet let go. */
+/** The size that the cloud group should have now: the target, and a place for each machine whose removal the cloud has not been asked for. */
 export const wantedSize = ({ target, removals }: Ledger): number =>
   target + removals.filter((removal) => removal.surge && isUnsent(removal)).length;
 

@@ -57,7 +57,7 @@ export function rollBack(ledger: Ledger, id: string, undoing: Undoing): Ledger {
   if (!removal || !canUndo(removal)) return ledger;
   const why = `a drain was rolled back: ${undoing.why}`;
   return {
-    ...spareWorkloads(cancelRemoval(ledger, removal), Object.keys(removal.workloads ?? {}), {
+    ...backOffWorkloads(cancelRemoval(ledger, removal), Object.keys(removal.workloads ?? {}), {
       ...undoing,
       why,
     }),
@@ -65,7 +65,7 @@ export function rollBack(ledger: Ledger, id: string, undoing: Undoing): Ledger {
   };
 }
 
-export function spareWorkloads(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
+export function backOffWorkloads(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
   const moved = latest(Object.entries(ledger.moved ?? {}).filter(([key]) => !keys.includes(key)));
   return { ...ledger, moved, sparedWorkloads: backOff(ledger.sparedWorkloads, keys, undoing) };
 }
@@ -93,7 +93,7 @@ export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number
 }
 
 /** The workloads that the group has just moved, and that wait for a node though they have not grown. */
-export function movedInVain(
+export function evictedWithoutRoom(
   { moved = {} }: Ledger,
   waiting: ReadonlySet<string>,
   counts: ReadonlyMap<string, number>,
@@ -110,7 +110,7 @@ export const inForce = (known: Backoffs = {}, now: number): [string, RemovalBack
   Object.entries(known).filter(([, { until }]) => until > now);
 
 /** Gives the reason why a machine with these pods is left alone for now. */
-export function sparing(
+export function removalBackoffs(
   groups: readonly NodeGroup[],
   now: number,
 ): (id: string, podsOn: () => readonly Pod[]) => string | undefined {

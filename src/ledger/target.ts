@@ -6,7 +6,7 @@ import type { CloudGroup } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { clamp } from "../runtime/collections.ts";
 import { boundsOf } from "./bounds.ts";
-import { backOff, givesUpLaunches, type Round, removeBackoff } from "./launch-backoff.ts";
+import { type Attempt, backOff, givesUpLaunches, removeBackoff } from "./launch-backoff.ts";
 import { changeRemovals, isUnsent, stayingUnder, wantedSize } from "./ledger.ts";
 import { sizeInMachines } from "./units.ts";
 
@@ -20,7 +20,7 @@ export interface TargetFacts {
   now: number;
 }
 
-const roundOf = ({ group, cloud, now, backoffMs }: TargetFacts): Round => ({
+const attemptOf = ({ group, cloud, now, backoffMs }: TargetFacts): Attempt => ({
   now,
   basis: `${group.metadata.generation}/${cloud.shapeKey}`,
   firstMs: backoffMs,
@@ -39,12 +39,12 @@ export function withArrivals(ledger: Ledger, facts: TargetFacts): Ledger {
   const places = sizeInMachines(cloud).desired - (wantedSize(ledger) - ledger.target);
   const arrived = Math.min(stayingUnder(ledger, machines).length, places, boundsOf(group, cloud).max);
   const target = group.spec.autoscaling ? Math.max(ledger.target, arrived) : ledger.target;
-  return removeBackoff({ ...ledger, target }, roundOf(facts), joined);
+  return removeBackoff({ ...ledger, target }, attemptOf(facts), joined);
 }
 
 export function withLaunchFailure(known: Ledger, failure: LaunchFailure, facts: TargetFacts): Ledger {
   const { group, cloud, machines } = facts;
-  const ledger = backOff(known, failure, roundOf(facts));
+  const ledger = backOff(known, failure, attemptOf(facts));
   if (!givesUpLaunches(group, cloud)) return ledger;
   return {
     ...ledger,

@@ -75,7 +75,7 @@ export interface Provider<G extends CloudGroup = CloudGroup> {
   shape(cloud: G): Promise<MachineShape>;
   /** Holds the ledger's calls against the reading, and changes nothing. */
   settle(state: ReconcileState<G>, ledger: Ledger): Promise<Settlement | "stale">;
-  /** Launches up to the ledger's size unless `launchesHeld`, and removes the machines that `clearToGo` gives. */
+  /** Launches up to the ledger's size unless `activeBackoff`, and removes the machines that `confirmDrained` gives. */
   resize(state: ReconcileState<G>): Promise<Plan<G>>;
   /** Whatever else the cloud needs: hooks, pools, tags. */
   subReconcilers: SubReconciler<G>[];

@@ -252,7 +252,7 @@ describe("under the termination handler's role and policy, with its variables", 
       expect(completions(launched)).toEqual(["completed"]);
     });
 
-    test("a Health event for each of its instances, until it closes, sparing an operator's cordon", async () => {
+    test("a Health event for each of its instances, until it closes, removalBackoffs an operator's cordon", async () => {
       const [first, second] = await Promise.all([machine("health-1"), machine("health-2")]);
       await sandbox.kubectl("cordon", second.name);
       const news = (statusCode) => health([first.id, second.id], { eventArn: "arn:health:1", statusCode });

@@ -13,9 +13,13 @@ type Edit = [file: string, find: string, replacement: string];
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "drain-first": {
     edits: [
-      ["src/disruption/executor.ts", 'state = "Draining", ...command }) => {', 'state = "Drained", ...command }) => {'],
+      [
+        "src/disruption/executor.ts",
+        'state = "Draining", ...command }) => {',
+        'state = "Drained", ...command }) => {',
+      ],
       ["src/disruption/executor.ts", 'isOpenAgain(machine, view) ? "Draining" : state', "state"],
-      ["src/cluster/clearance.ts", "(await isClear(cluster, machine))", "true"],
+      ["src/cluster/stop-check.ts", "(await confirmSafeToStop(cluster, machine))", "true"],
     ],
   },
   eviction: {

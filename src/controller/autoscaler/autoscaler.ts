@@ -9,7 +9,7 @@ import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import type { Store } from "../../kube/store.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { grow } from "../../ledger/ledger.ts";
-import { movedInVain, podsByWorkload, spareWorkloads } from "../../ledger/removal-backoff.ts";
+import { backOffWorkloads, evictedWithoutRoom, podsByWorkload } from "../../ledger/removal-backoff.ts";
 import { isUnschedulable } from "../../planner/demand.ts";
 import { planScaleDown } from "../../planner/scale-down.ts";
 import { planScaleUp } from "../../planner/scale-up.ts";
@@ -23,7 +23,7 @@ import { PodEvents } from "./pod-events.ts";
 
 type Direction = "up" | "down";
 
-/** How long news is gathered before a plan, and how many times a plan's own cost passes before the next. */
+/** How long changes are batched before a plan, and the pause after one as a multiple of the time that it took. */
 const PACE = { up: { gatherMs: 100, rest: 2 }, down: { gatherMs: SECOND / 2, rest: 10 } };
 /** Some answers change with time alone. */
 const RECHECK_MS = 30 * SECOND;
@@ -94,7 +94,8 @@ export class Autoscaler {
     const apply = async (): Promise<void> => {
       await this.#backOffRemovals(groups, plan);
       await eachOf(plan.grow, 10, (growth) => this.#grow(groups, growth));
-      if (!this.#podEvents.tell(plan.pods, this.#context.cache.workloads.pods)) this.#queue.add("up", SECOND);
+      if (!this.#podEvents.record(plan.pods, this.#context.cache.workloads.pods))
+        this.#queue.add("up", SECOND);
     };
     return { recheckAt: plan.recheckAt, apply };
   }
@@ -112,9 +113,9 @@ export class Autoscaler {
     for (const group of shrunk) {
       let keys: string[] = [];
       await records.amend(group, ({ status: { ledger } = {}, metadata: { generation } }) => {
-        keys = ledger ? movedInVain(ledger, waiting, counts) : [];
+        keys = ledger ? evictedWithoutRoom(ledger, waiting, counts) : [];
         return ledger && keys.length > 0
-          ? { ledger: spareWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
+          ? { ledger: backOffWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
           : undefined;
       });
       const message = `The last scale-down left pods of ${someOf(keys)} without room. Their nodes are left alone for a while, longer each time.`;
@@ -169,7 +170,7 @@ export class Autoscaler {
 
   /** Undefined, with nothing written, if the group's size or spec has changed since the plan saw it. */
   async #enter(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
-    // A dry run enters nothing, so nothing that it imagines can time out or back off.
+    // A dry run records nothing, so nothing can time out or back off.
     if (this.#context.dryRun) return seen.status?.ledger && change(seen.status.ledger);
     const basis = ({ metadata, status }: NodeGroup): string =>
       JSON.stringify([
@@ -189,10 +190,10 @@ export class Autoscaler {
 
 /** The workloads that the plan finds no room for. */
 function waitingWorkloads(groups: NodeGroup[], plan: UpPlan, pods: Store<Pod>): Set<string> {
-  const homeless = [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
-  const pending = podsByWorkload(homeless.flatMap(([key]) => pods.get(key) ?? [])).keys();
+  const unplaced = [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
+  const pending = podsByWorkload(unplaced.flatMap(([key]) => pods.get(key) ?? [])).keys();
   // Growth that no pending pod asked for is for those that are still on a draining node.
-  const forDrains = plan.grow.length > 0 && !homeless.some(([, { kind }]) => kind === "grow");
+  const forDrains = plan.grow.length > 0 && !unplaced.some(([, { kind }]) => kind === "grow");
   const draining = forDrains ? groups.flatMap(({ status }) => status?.ledger?.removals ?? []) : [];
   return new Set([...pending, ...draining.flatMap(({ workloads = {} }) => Object.keys(workloads))]);
 }

@@ -4,8 +4,8 @@ import { PODS } from "../../kube/resources.ts";
 import type { Store } from "../../kube/store.ts";
 import { remember } from "../../planner/memo.ts";
 import type { PodVerdict } from "../../planner/types.ts";
-import { byReason, shortened } from "../../runtime/words.ts";
 import { MINUTE } from "../../runtime/time.ts";
+import { byReason, shortened } from "../../runtime/words.ts";
 
 /** A burst of pods must not become a burst of writes just when the API server is busiest. */
 const PER_PLAN = 50;
@@ -14,7 +14,7 @@ const REASONS = 3;
 const REPEAT_MS = 30 * MINUTE;
 
 /** The reasons are the stock autoscaler's, which people and alerts already look for. */
-function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
+function eventOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
   if (verdict.kind === "grow") {
     return {
       reason: "TriggeredScaleUp",
@@ -32,33 +32,34 @@ function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "
   };
 }
 
-/** Tells each pending pod, once, what the plan means for it. */
+/** Records one Event on each pending pod that says what the plan does for it. */
 export class PodEvents {
   readonly #events: EventRecorder;
-  #told = new Map<string, { message: string; at: number }>();
+  #recorded = new Map<string, { message: string; at: number }>();
 
   constructor(events: EventRecorder) {
     this.#events = events;
   }
 
   /** False if some pods are left for the next plan. */
-  tell(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
-    const told = new Map<string, { message: string; at: number }>();
+  record(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
+    const recorded = new Map<string, { message: string; at: number }>();
     const now = performance.now();
-    const worded = new Map<PodVerdict, ReturnType<typeof newsOf>>();
+    const worded = new Map<PodVerdict, ReturnType<typeof eventOf>>();
     let allowance = PER_PLAN;
     for (const [key, verdict] of verdicts) {
       const { metadata } = pods.get(key) ?? {};
-      const news = remember(worded, verdict, () => newsOf(verdict));
-      if (!metadata || !news) continue;
-      const before = this.#told.get(metadata.uid);
-      if (before?.message === news.message && now - before.at < REPEAT_MS) told.set(metadata.uid, before);
+      const event = remember(worded, verdict, () => eventOf(verdict));
+      if (!metadata || !event) continue;
+      const before = this.#recorded.get(metadata.uid);
+      if (before?.message === event.message && now - before.at < REPEAT_MS)
+        recorded.set(metadata.uid, before);
       else if (allowance-- > 0) {
-        this.#events.emit({ kind: PODS, object: metadata, ...news });
-        told.set(metadata.uid, { message: news.message, at: now });
+        this.#events.emit({ kind: PODS, object: metadata, ...event });
+        recorded.set(metadata.uid, { message: event.message, at: now });
       }
     }
-    this.#told = told;
+    this.#recorded = recorded;
     return allowance >= 0;
   }
 }

@@ -12,7 +12,7 @@ import { clamp } from "../../runtime/collections.ts";
 import { Outage } from "../../runtime/log.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { Drains } from "../nodes/drains.ts";
-import { freeOrphans } from "../nodes/node-sweep.ts";
+import { deleteOrphanedPods } from "../nodes/node-sweep.ts";
 import { reconcile } from "./reconcile.ts";
 
 export interface ControllerOptions {
@@ -43,7 +43,7 @@ function isInFlux({ group, machines, status: { ledger } }: ReconcileState): bool
   );
 }
 
-/** Decides when each NodeGroup gets a state: on any news, often just after a change, and seldom at rest. */
+/** Reconciles a NodeGroup when it or its Nodes change, often just afterwards, and otherwise at the resync interval. */
 export class NodeGroupController {
   readonly #context: LeaderContext;
   readonly #options: ControllerOptions;
@@ -111,7 +111,7 @@ export class NodeGroupController {
     const provider = this.#providerOf(group);
     if (!group || !provider || !isManaged(group) || group.spec.paused) return;
     // Not retried: Kubernetes removes them in the end.
-    void freeOrphans(this.#context, node, provider).catch(
+    void deleteOrphanedPods(this.#context, node, provider).catch(
       (error) =>
         signal.aborted || log.warn({ error }, `Could not free the pods of Node ${node.metadata.name}`),
     );

@@ -59,7 +59,7 @@ async function readCloud(
   }
 }
 
-/** A restored status tells of another time, and perhaps of another cluster. What is held in the cloud stays. */
+/** A restored status is from another time, and perhaps another cluster. What is held in the cloud stays. */
 async function withoutRestoredStatus({ records }: Context, group: NodeGroup): Promise<NodeGroup> {
   const { observedUid = group.metadata.uid, ...status } = group.status ?? {};
   if (observedUid === group.metadata.uid) return group;

@@ -10,9 +10,9 @@ import { type Decision, decide, type Situation } from "../../disruption/decide.t
 import { expired } from "../../disruption/methods/expired.ts";
 import { surplus } from "../../disruption/methods/surplus.ts";
 import { isMember, isStaying, nameOf } from "../../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../../ledger/launch-backoff.ts";
 import { wantedSize } from "../../ledger/ledger.ts";
-import { describeRemovalBackoff, inForce, sparing } from "../../ledger/removal-backoff.ts";
+import { describeRemovalBackoff, inForce, removalBackoffs } from "../../ledger/removal-backoff.ts";
 import { sizeInMachines, unitsOf } from "../../ledger/units.ts";
 import { whyDrainCannotFinish } from "../../planner/blockers.ts";
 import type { Snapshot } from "../../planner/types.ts";
@@ -31,13 +31,13 @@ type Facts = Pick<Situation, "joined" | "massFailure" | "drains">;
 
 /** A drain is not started while it is backing off, or where it can be seen not to finish. */
 function drainCheck({ cache, records }: Context, now: number): Situation["whyNotDrain"] {
-  let whySpared: ReturnType<typeof sparing> | undefined;
+  let whyBackingOff: ReturnType<typeof removalBackoffs> | undefined;
   let snapshot: Snapshot | undefined;
   return (machine, alongside) => {
     const pods = cache.podsOn(nameOf(machine));
     const budgets = cache.workloads.budgets.list();
-    whySpared ??= sparing(records.list(), now);
-    const why = whySpared(machine.id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
+    whyBackingOff ??= removalBackoffs(records.list(), now);
+    const why = whyBackingOff(machine.id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
     if (why || !alongside || budgets.length === 0 || !pods.some(isWorkload)) return why;
     snapshot ??= viewCluster(cache, records.list(), now).snapshot;
     const leaving = new Set([...snapshot.leaving, ...alongside.map(nameOf)]);
@@ -113,7 +113,7 @@ function sized(state: ReconcileState, blocked: string | undefined, dryRun: boole
 
 function canLaunch(state: ReconcileState): Plan {
   const { cloud, machines, now } = state;
-  const held = launchesHeld(ledgerOf(state), now);
+  const held = activeBackoff(ledgerOf(state), now);
   if (!held) return { condition: conditionTrue("CanLaunch", "No back-off is in force.") };
   const { size, rollout } = cloud;
   const filled = unitsOf(machines.filter((one) => isMember(one) && one.phase === "Ready"));

@@ -32,7 +32,7 @@ export class StatusWriter {
   group: NodeGroup;
   /** In order: `Ready` takes its cause from the first that is false. */
   readonly conditions = new Map<string, Condition>();
-  /** The first failure that a retry may mend. */
+  /** The first failure that a retry may fix. */
   error: unknown;
   requeueAfterMs = Number.POSITIVE_INFINITY;
   readonly #context: Context;

@@ -5,7 +5,7 @@ import type { Event } from "../../api/node-group.ts";
 import { type Node, type Pod, type Taint, taintOf } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
-import { type ClusterAccess, freshPodsOn } from "../../cluster/clearance.ts";
+import { type ClusterAccess, freshPodsOn } from "../../cluster/stop-check.ts";
 import type { Power } from "../../inventory/cloud-group.ts";
 import { isNodeReady, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
@@ -101,7 +101,7 @@ export async function sweepNodes(
 }
 
 /** Someone else can delete a dead machine's Node before we do, and Kubernetes then leaves its pods for a minute. */
-export async function freeOrphans(
+export async function deleteOrphanedPods(
   cluster: ClusterAccess,
   node: Node,
   provider: Pick<Provider, "power">,

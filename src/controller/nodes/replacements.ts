@@ -5,7 +5,7 @@ import type { Node } from "../../api/objects.ts";
 import { PROMISE_MS, REPLACED_AHEAD, type Replacement, replacementOf } from "../../api/replacement.ts";
 import { viewCluster } from "../../cluster/snapshot.ts";
 import { drainNotices, isStaying, type Machine } from "../../inventory/inventory.ts";
-import { launchesHeld } from "../../ledger/launch-backoff.ts";
+import { activeBackoff } from "../../ledger/launch-backoff.ts";
 import { fitsElsewhere } from "../../planner/displaced.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import { ledgerOf, type ReconcileState } from "../../providers/provider.ts";
@@ -19,7 +19,7 @@ function isReplacementComing(state: ReconcileState): boolean {
   const ledger = ledgerOf(state);
   const staying = state.machines.filter(isStaying);
   if (staying.some(isArriving)) return true;
-  return ledger.target > staying.length && !launchesHeld(ledger, state.now);
+  return ledger.target > staying.length && !activeBackoff(ledger, state.now);
 }
 
 /** The interrupted nodes whose pods have nowhere to go until a replacement is Ready. */

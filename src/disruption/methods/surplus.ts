@@ -47,7 +47,7 @@ function choose(
 
   for (let left = count - unsettled.length; left > 0; ) {
     const { canLose } = zones;
-    // A cloud that mends uneven zones does so by replacing a busy machine.
+    // A cloud that rebalances uneven zones does so by replacing a busy machine.
     const evens = ({ zone }: Machine): boolean => !cloud.rebalancesZones || canLose.has(zone);
     const better = (a: Machine, b: Machine): number =>
       flag(evens(b)) - flag(evens(a)) ||

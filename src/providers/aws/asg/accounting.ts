@@ -1,5 +1,5 @@
 import type { LaunchFailure, Ledger } from "../../../api/ledger.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import { unitsOf } from "../../../ledger/units.ts";
 import { formatDuration, SECOND } from "../../../runtime/time.ts";
 import type { Settlement } from "../../provider.ts";
@@ -21,7 +21,7 @@ function overdue(
   since: number,
 ): LaunchFailure | undefined {
   const waited = now - since > timings.joinMs && since > (ledger.backoff?.at ?? 0);
-  if (!waited || launchesHeld(ledger, now) || cloud.cannotGrow) return undefined;
+  if (!waited || activeBackoff(ledger, now) || cloud.cannotGrow) return undefined;
   const why = `AWS launched no machine within ${formatDuration(timings.joinMs)}. See the group's activity history.`;
   return { reason: "LaunchFailed", why, outOfResources: false };
 }

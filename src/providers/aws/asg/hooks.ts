@@ -4,7 +4,7 @@ import { CONDITIONS, conditionTrue } from "../../../api/conditions.ts";
 import { HOOKS } from "../../../api/marks.ts";
 import { isManaged } from "../../../api/node-group.ts";
 import { OUT_OF_SERVICE_EVENT } from "../../../api/retirement.ts";
-import { isClear } from "../../../cluster/clearance.ts";
+import { confirmSafeToStop } from "../../../cluster/stop-check.ts";
 import { drainNotices, isNodeReady, isParked, isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { isDrained, isUnsent } from "../../../ledger/ledger.ts";
 import { eachOf } from "../../../runtime/collections.ts";
@@ -69,7 +69,7 @@ async function decideLaunch(context: AwsContext, { group, now }: AwsState, machi
   if (removal && !isUnsent(removal)) return "heartbeat";
   if (failure === "neverJoined" || (failure === "unusable" && removal)) {
     const due = !group.spec.paused && (!removal || isDrained(removal));
-    return due && (await isClear(context, machine)) ? "ABANDON" : "heartbeat";
+    return due && (await confirmSafeToStop(context, machine)) ? "ABANDON" : "heartbeat";
   }
   // Past its time with no proof that it has failed, it may well be running pods.
   if (joinBy !== undefined) return now < joinBy ? "heartbeat" : "CONTINUE";
@@ -96,7 +96,7 @@ export class HookReconciler implements SubReconciler<AwsGroup> {
     const drains = exposed.filter((one) => !drainHasEnded(one)).map((machine) => ({ machine }));
     const recheck = (): Promise<AwsPlan> =>
       forEach(exposed.filter(drainHasEnded), async (machine, outcome) => {
-        if (!(await isClear(this.#context, machine))) outcome.drains.push({ machine });
+        if (!(await confirmSafeToStop(this.#context, machine))) outcome.drains.push({ machine });
       });
     if (!hooked || this.#context.dryRun) return { drains, calls: [recheck] };
 
@@ -134,7 +134,7 @@ export class HookReconciler implements SubReconciler<AwsGroup> {
   async #serveLeaving(state: AwsState, machine: Machine, outcome: Outcome): Promise<void> {
     const lastHeartbeat = lastHeartbeatOf(state, machine);
     const ended = drainHasEnded(machine);
-    const drained = ended && (await isClear(this.#context, machine));
+    const drained = ended && (await confirmSafeToStop(this.#context, machine));
     if (ended && !drained) outcome.drains.push({ machine, deadline: lastHeartbeat + HOOK_MS });
     const late = drained ? -1 : this.#context.clock.now() - lastHeartbeat;
     if (late >= HEARTBEAT_MS) return;

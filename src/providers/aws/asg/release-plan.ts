@@ -1,7 +1,7 @@
 // Runs the actions of release.ts within a reconcile.
 
 import { isWorkload } from "../../../api/pods.ts";
-import { freshPodsOn } from "../../../cluster/clearance.ts";
+import { freshPodsOn } from "../../../cluster/stop-check.ts";
 import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
 import { recordHeld } from "./held.ts";
 import type { AwsRelease, ReleaseAction } from "./release.ts";

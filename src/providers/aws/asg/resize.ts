@@ -1,5 +1,5 @@
 import type { Event } from "../../../api/node-group.ts";
-import { clearToGo } from "../../../cluster/clearance.ts";
+import { confirmDrained } from "../../../cluster/stop-check.ts";
 import { isParking } from "../../../ledger/ledger.ts";
 import { hasUnequalWeights, unitsOf } from "../../../ledger/units.ts";
 import { SECOND } from "../../../runtime/time.ts";
@@ -58,7 +58,7 @@ async function park(context: Context, state: AwsState, victims: string[]): Promi
 
 async function removeDrained(context: Context, state: AwsState): Promise<AwsPlan> {
   const { cloud, machines, status } = state;
-  const drained = await clearToGo(context, machines);
+  const drained = await confirmDrained(context, machines);
   const sizing = sizingOf(state);
   const { minSize = 0, maxPreparedCapacity: prepared = cloud.size.max } = poolOf(cloud) ?? {};
   const keeping = parksMachines(state) ? parkable(sizing, drained, { minSize, prepared }) : [];

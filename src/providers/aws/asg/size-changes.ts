@@ -3,7 +3,7 @@
 import type { Ledger, SizeCall } from "../../../api/ledger.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
 import { failedToJoin, isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import { isParking, isUnsent, wantedSize } from "../../../ledger/ledger.ts";
 import { leastWeight, unitsOf, weightOf } from "../../../ledger/units.ts";
 import { clamp } from "../../../runtime/collections.ts";
@@ -50,7 +50,7 @@ export function raise(state: Sizing): SizeChange | undefined {
   const { desired, call } = awsLedgerOf(ledger);
   if (isParking(machines) || (call && call.to <= call.from)) return undefined;
   // During a back-off it rises only to cover the weight of machines that are there, which launches none.
-  const limit = launchesHeld(ledger, now) ? unitsOf(countedIn(machines)) : size.max;
+  const limit = activeBackoff(ledger, now) ? unitsOf(countedIn(machines)) : size.max;
   // An absolute raise can be repeated, though never to a lower number: the first may have taken effect.
   const to = Math.min(Math.max(Math.min(wantedUnits(state), limit), call?.to ?? 0), size.max);
   return to > desired ? { from: desired, to, ids: [], byId: false } : undefined;
@@ -58,7 +58,7 @@ export function raise(state: Sizing): SizeChange | undefined {
 
 /** AWS would launch the next machine at once, whatever our back-off says. */
 const awaitsBackoff = ({ ledger, now, rollingOut }: Sizing, machine: Machine): boolean =>
-  failedToJoin(machine) && !rollingOut && launchesHeld(ledger, now) !== undefined;
+  failedToJoin(machine) && !rollingOut && activeBackoff(ledger, now) !== undefined;
 
 /** Whether this removal should lower the desired capacity. */
 function frees(state: Sizing, machine: Machine): boolean {

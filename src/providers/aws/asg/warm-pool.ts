@@ -1,5 +1,5 @@
 import { CONDITIONS, conditionFalse, conditionTrue } from "../../../api/conditions.ts";
-import { isClear } from "../../../cluster/clearance.ts";
+import { confirmSafeToStop } from "../../../cluster/stop-check.ts";
 import { poolMembersAtOnce } from "../../../disruption/budget.ts";
 import { isMember, isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../../runtime/errors.ts";
@@ -74,7 +74,7 @@ async function replaceOutdated(
   if (!resting || cloud.rollout || pool.some(({ state }) => state === "warming")) return {};
   const due = pool.filter(isDue).slice(0, poolMembersAtOnce(pool));
   if (due.length === 0) return {};
-  const clear = await Promise.all(due.map((machine) => isClear(context, machine)));
+  const clear = await Promise.all(due.map((machine) => confirmSafeToStop(context, machine)));
   const power = await powerOf(context.aws, due);
   const ids = due
     .filter(

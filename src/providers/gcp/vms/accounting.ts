@@ -2,7 +2,7 @@ import { regionOfZone } from "../../../api/gce-marks.ts";
 import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import type { Settlement } from "../../provider.ts";
 import { type Failure, fateOf, settleDeletions } from "./calls.ts";
 import { asksForNotice } from "./overrides.ts";
@@ -92,7 +92,7 @@ export function settle(facts: Facts, ledger: Ledger): Settlement {
     ({ launch, failure }) => !(/preemption.?notice/i.test(failure.why) && asksForNotice(launch, ledger.gcp)),
   );
 
-  const held = launchesHeld(ledger, now);
+  const held = activeBackoff(ledger, now);
   let zones = closeWhereNoneJoined(before, facts);
   for (const { launch, kind } of fates) {
     if (kind === "started" && !isClosed(zones, launch.zone, now)) zones = reopen(zones, launch.zone);

@@ -3,7 +3,7 @@ import type { GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { Ledger } from "../../../api/ledger.ts";
 import { isMember, isStaying, type Machine } from "../../../inventory/inventory.ts";
 import { isForbidden } from "../../../kube/errors.ts";
-import { launchesHeld } from "../../../ledger/launch-backoff.ts";
+import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import { isUnsent } from "../../../ledger/ledger.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import { ledgerOf } from "../../provider.ts";
@@ -38,7 +38,7 @@ export function shortfall({ target }: Ledger, machines: readonly Machine[]): num
 function launchesDue(state: GcpState): number {
   const { machines, cloud, now } = state;
   const ledger = ledgerOf(state);
-  if (cloud.cannotGrow || launchesHeld(ledger, now)) return 0;
+  if (cloud.cannotGrow || activeBackoff(ledger, now)) return 0;
   const inFlight = ledger.gcp?.launches?.filter(({ zone }) => !cloud.unreadZones.includes(zone)) ?? [];
   return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
-import { type ClusterAccess, clearToGo } from "../../../cluster/clearance.ts";
+import { type ClusterAccess, confirmDrained } from "../../../cluster/stop-check.ts";
 import { changeRemovals } from "../../../ledger/ledger.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { ledgerOf } from "../../provider.ts";
@@ -18,7 +18,7 @@ async function recordDeletions(state: GcpState, cluster: ClusterAccess): Promise
   const known = ledger.gcp?.deletions ?? [];
   const isDue = (id: string): boolean =>
     cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
-  const cleared = (await clearToGo(cluster, machines)).filter(({ id }) => isDue(id));
+  const cleared = (await confirmDrained(cluster, machines)).filter(({ id }) => isDue(id));
   if (cleared.length === 0) return {};
 
   const ids = cleared.map(({ id }) => id);

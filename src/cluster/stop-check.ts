@@ -25,8 +25,8 @@ function podsOfDeletedNodes({ cache }: ClusterAccess): Pod[] {
   return pods.filter(({ spec }) => spec?.nodeName && !cache.nodes.get(spec.nodeName));
 }
 
-/** The last look before any call that can stop a machine. It reads past the cache. */
-export async function isClear(cluster: ClusterAccess, machine: Machine): Promise<boolean> {
+/** The last check before any call that can stop a machine. It reads past the cache. */
+export async function confirmSafeToStop(cluster: ClusterAccess, machine: Machine): Promise<boolean> {
   const { cache, kube, clock, signal } = cluster;
   // Without a current list of Nodes, a machine that seems to have none may have one.
   if (cache.nodes.state !== "current") return false;
@@ -41,11 +41,14 @@ export async function isClear(cluster: ClusterAccess, machine: Machine): Promise
 
 const AT_ONCE = 50;
 
-export async function clearToGo(cluster: ClusterAccess, machines: readonly Machine[]): Promise<Machine[]> {
+export async function confirmDrained(
+  cluster: ClusterAccess,
+  machines: readonly Machine[],
+): Promise<Machine[]> {
   const drained = machines.filter(({ removal }) => removal && isDrained(removal));
-  const clear: Machine[] = [];
+  const confirmed: Machine[] = [];
   await eachOf(drained, 10, async (machine) => {
-    if (clear.length < AT_ONCE && (await isClear(cluster, machine))) clear.push(machine);
+    if (confirmed.length < AT_ONCE && (await confirmSafeToStop(cluster, machine))) confirmed.push(machine);
   });
-  return clear;
+  return confirmed;
 }
