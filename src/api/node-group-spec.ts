@@ -203,7 +203,9 @@ const autoscaling = z
       .describe("A node may go when its CPU and memory requests are both below this share."),
     maxConcurrentDrains: count(1)
       .default(1)
-      .describe("How many nodes may drain at once. Empty nodes do not count."),
+      .describe(
+        "How many voluntary drains may run at once. Empty, interrupted and failed nodes do not count.",
+      ),
     nodeHints: z
       .object({
         labels: labels.optional(),

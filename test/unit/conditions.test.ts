@@ -6,7 +6,7 @@ import { GROUP_METHODS } from "../../src/disruption/methods.ts";
 /** The ways in which the source names a reason. The first group of each holds one or more string literals. */
 const FORMS = [
   /\b(?:condition(?:True|False)|TerminalError|terminal)\(\s*([^,`]*),/g,
-  /\b(?:reason|eventReason)(?:: | = )([^,;`}]*)/g,
+  /\b(?:reason|eventReason)(?:: | = )([^,;`{}]*)/g,
   /#(?:warn|recordEvent)\(\s*\w+,\s*("\w+")/g,
   /\bconst (?:RETRYING|NEVER_JOINED) = ("\w+")/g,
   /\btype (?:\w+Reason|GcpProblem) =([^;]*);/g,

@@ -271,7 +271,7 @@ spec:
                       maximum: 100
                     maxConcurrentDrains:
                       default: 1
-                      description: How many nodes may drain at once. Empty nodes do not count.
+                      description: How many voluntary drains may run at once. Empty, interrupted and failed nodes do not count.
                       type: integer
                       minimum: 1
                       maximum: 100000
