@@ -19,7 +19,7 @@ export const ANNOTATIONS = {
 } as const;
 
 export const TAINTS = {
-  /** Stands while either retirement record does. */
+  /** Present while either record annotation is. */
   retiring: "nodetide.io/retiring",
   /** NoExecute. An agent that only marks sets it when its machine is about to go and no controller drains. */
   evicting: "nodetide.io/evicting",

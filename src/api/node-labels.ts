@@ -2,14 +2,14 @@ import { regionOfZone } from "./gce-marks.ts";
 import { LABELS } from "./marks.ts";
 import type { Node } from "./objects.ts";
 import { type ProviderId, parseProviderId } from "./provider-id.ts";
-import { ZONE } from "./well-known-labels.ts";
+import { REGION, ZONE } from "./well-known-labels.ts";
 
 /** What is known of a Node's machine. A fact that is left out changes no label. */
 export interface MachineFacts {
   cloud: ProviderId["cloud"];
   /** The EC2 instance id, or the GCE instance name. */
   id: string;
-  /** `spot`, `on-demand`, or the cloud's own word for another kind. */
+  /** `spot`, `on-demand`, or the cloud's name for another kind. */
   lifecycle?: string;
   /** Null: known to be in no NodeGroup. */
   nodeGroup?: string | null;
@@ -27,7 +27,7 @@ function topologyOf(node: Node): [string, string][] {
   if (vm?.cloud !== "gcp") return [];
   return [
     [ZONE, vm.zone],
-    ["topology.kubernetes.io/region", regionOfZone(vm.zone)],
+    [REGION, regionOfZone(vm.zone)],
   ];
 }
 

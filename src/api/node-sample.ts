@@ -1,6 +1,6 @@
 import type { Taint } from "./objects.ts";
 
-/** What one of a group's nodes has shown about the next. Times are epoch milliseconds. */
+/** One of a group's nodes, as a model for the next. Times are epoch milliseconds. */
 export interface NodeSample {
   /** The Node's UID. */
   uid: string;

@@ -1,7 +1,7 @@
 import type * as k8s from "@kubernetes/client-node";
 
 /** The official types as they are on the wire, where times are strings. */
-export type Wire<T> = T extends Date
+type Wire<T> = T extends Date
   ? string
   : T extends readonly (infer Item)[]
     ? Wire<Item>[]

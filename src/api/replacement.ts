@@ -3,9 +3,9 @@ import type { Node } from "./objects.ts";
 
 /** How the controller and whoever drains agree on replace-before-drain. Only the controller writes it. */
 export type Replacement =
-  /** Standing, on each Node of a group that replaces ahead: allow `ANSWER_MS` for one of the other two. */
+  /** Always set in a group that launches before it drains: allow `ANSWER_MS` for one of the other two. */
   | { v: 1; state: "offered" }
-  /** A replacement is on its way. Renewed while that is true; void after `until` (RFC 3339). */
+  /** A replacement is on its way. Renewed while that is true; expires at `until` (RFC 3339). */
   | { v: 1; state: "promised"; until: string }
   /** There is nothing to wait for. */
   | { v: 1; state: "released" };

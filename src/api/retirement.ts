@@ -30,7 +30,7 @@ export interface RecordedNotice {
   description?: string;
   /** The machine goes whether or not it is drained. */
   forced?: boolean;
-  /** The keys of the taints and labels that go when no notice holds them any more. */
+  /** The keys of the taints and labels that are removed with the last notice that lists them. */
   taints?: string[];
   labels?: string[];
   /** RFC 3339. The agent renews it while it drains; without it, or after it, the controller takes over. */
@@ -50,7 +50,7 @@ export interface RecordedNotice {
 /** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */
 export interface RetirementRecord {
   v: 1;
-  /** The EC2 instance id or GCE numeric id, so that marks do not outlive the machine they were for. */
+  /** The EC2 instance id or GCE numeric id, so that the record does not outlive its machine. */
   instanceId: string;
   /** We cordoned the node, and so may uncordon it. */
   cordoned: boolean;

@@ -11,7 +11,7 @@ export interface Evidence {
   proven?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
   watching?: boolean;
-  /** The machines carry this cluster's own mark. */
+  /** The machines carry this cluster's label. */
   owned?: boolean;
   /** Another cluster that the group names. */
   otherCluster?: string;

@@ -1,4 +1,4 @@
-// The marks on a Node that cluster-autoscaler has drained and handed to us. It expects the Node to vanish, so
+// The taint and cordon of a Node that cluster-autoscaler has drained and handed to us. It expects the Node to vanish, so
 // it never takes its own taints and cordon off again. Each patch lists every taint: send it with the resourceVersion.
 
 import { TAINTS } from "../api/marks.ts";
@@ -28,7 +28,7 @@ function wasCordonedBefore({ spec }: Node): boolean {
   return unschedulable && (autoscaler < 0 || (cordon >= 0 && cordon < autoscaler));
 }
 
-/** Our taint, and the cordon, which cluster-autoscaler lifts if it restarts. */
+/** Our taint, and the cordon, which cluster-autoscaler undoes if it restarts. */
 export function patchHandOver(node: Node): Patch | undefined {
   const { taints = [], unschedulable } = node.spec ?? {};
   if (isHandedOver(node)) return unschedulable ? undefined : { spec: { unschedulable: true } };
@@ -40,7 +40,7 @@ export function patchHandOver(node: Node): Patch | undefined {
   return { spec: { unschedulable: true, taints: [...taints, taint] } };
 }
 
-/** Opens a Node that is kept after all. It waits for any retirement to end, as that counts on the cordon. */
+/** Uncordons a Node that is kept after all, once no drain needs the cordon. */
 export function patchHandBack(node: Node): Patch | undefined {
   if (!isHandedOver(node) || noticesOn(node).length > 0) return undefined;
   const unschedulable = taintOf(node, TAINTS.removing)?.value === CORDONED ? undefined : null;

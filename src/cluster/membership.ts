@@ -7,7 +7,7 @@ import { isMember, isNodeReady, type Machine, type NodeLookup, nodeOf } from "..
 export interface Membership {
   /** A machine of it has, or had, a Node here. */
   proven: boolean;
-  /** Its machines carry this cluster's own mark. */
+  /** Its machines carry this cluster's label. */
   owned?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
   watching: boolean;
@@ -17,7 +17,7 @@ export interface Membership {
   taggedForOthers: boolean;
 }
 
-export interface ThisCluster {
+interface ThisCluster {
   /** Empty when not set. */
   name: string;
   groups: readonly NodeGroup[];
@@ -46,7 +46,7 @@ export function membershipOf(
   const { tagged = [] } = cloud.clusters ?? {};
   return {
     proven,
-    // Until a group is known to be ours, only we can vouch for a launch.
+    // Until a group is known to be ours, only our own launches count.
     watching: status.cloudGroup === cloud.name && (proven || !cloud.resizedByOthers),
     otherCluster: namesOf(cloud).find(isOther),
     taggedForOthers: cluster.name !== "" && tagged.length > 0 && tagged.every(isOther),

@@ -26,7 +26,7 @@ export function neededMachines(
     .filter(isStaying)
     .sort((a, b) => weightOf(b) - weightOf(a) || loadOf(b) - loadOf(a) || a.id.localeCompare(b.id));
   for (const { id } of covering(min, staying)) {
-    needed.set(id, `the Auto Scaling group needs its weight for its minimum of ${min}`);
+    needed.set(id, `the group needs its weight for its minimum of ${min}`);
   }
   // With no Spot machine left, whichever machines stay are the base.
   const notSpot = staying.filter(({ lifecycle }) => lifecycle !== "spot");

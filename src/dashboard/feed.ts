@@ -21,7 +21,7 @@ export interface FeedContext {
   signal: AbortSignal;
 }
 
-export interface Frame {
+interface Frame {
   report: Report;
   json: string;
   gzipped: Promise<Buffer>;

@@ -25,7 +25,7 @@ export function isOwnPage({ origin, host, "sec-fetch-site": site }: IncomingHttp
   return origin === undefined || URL.parse(origin)?.host === host;
 }
 
-/** No form can send this type, and a script of another site must first ask leave, which is never given. */
+/** No form can send this type, and a script of another site needs a CORS preflight, which always fails. */
 export const isJson = (headers: IncomingHttpHeaders): boolean =>
   /^application\/json(;|$)/.test(headers["content-type"] ?? "");
 

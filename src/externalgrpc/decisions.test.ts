@@ -90,11 +90,11 @@ describe("placeholders", () => {
   test("each lowers the target once, in any order", () => {
     let current = failing();
     const [first, second, third] = idsOf(current);
-    const targets = [second, second, first, second, first, third, third].map((id) => {
+    const sizes = [second, second, first, second, first, third, third].map((id) => {
       current = failing(remove(current, { providerIds: [id, id], nodes: [] }, NOW));
       return current.ledger.target;
     });
-    expect(targets).toEqual([4, 4, 3, 3, 3, 2, 2]);
+    expect(sizes).toEqual([4, 4, 3, 3, 3, 2, 2]);
   });
 
   test("those of an earlier round count for nothing", () => {

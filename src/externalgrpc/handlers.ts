@@ -33,7 +33,7 @@ export function handlersOf(provider: Provider, gpuLabel: string): Record<string,
     provider.groups().flatMap(({ object }) => object.status?.templates?.[0]?.labels[gpuLabel] ?? []);
 
   return {
-    // A failure here makes cluster-autoscaler sit the loop out.
+    // A failure here makes cluster-autoscaler skip this loop.
     Refresh: () => provider.requireCurrent(),
     Cleanup: () => {},
     NodeGroups: fromCache(() => ({

@@ -14,7 +14,7 @@ const PLACEHOLDER = /^nodetide:\/\/([^/]+)\/failed-\d+-\d+$/;
 /** Undefined for the id of a real machine. */
 export const groupOfPlaceholder = (id: string): string | undefined => PLACEHOLDER.exec(id)?.[1];
 
-/** Each id names its round of failure and has a number that is used once, so no deletion can count twice. */
+/** Each id names its back-off and has a number that is used once, so no deletion can count twice. */
 function numbersById(group: ServedGroup, now: number): Map<string, number> {
   const numbers = new Map<string, number>();
   const backoff = activeBackoff(group.ledger, now);

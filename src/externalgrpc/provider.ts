@@ -41,7 +41,7 @@ export class Provider {
     this.#deps = deps;
   }
 
-  /** A list that is missing must not pass for an empty one. */
+  /** A list that is missing must not count as an empty one. */
   async requireCurrent(): Promise<void> {
     await this.#deps.cache.ready();
     const { nodes, groups } = this.#deps.cache;
@@ -83,7 +83,7 @@ export class Provider {
     await this.#write(await this.read(id), signal, (group) => decrease(group, delta));
   }
 
-  /** The record comes first: the leader lifts the taint from a machine that no removal names. */
+  /** The record comes first: the leader removes the taint from a machine that no removal names. */
   async delete({ id, nodes: references }: Deletion, signal: AbortSignal): Promise<void> {
     const { kube, log } = this.#deps;
     const known = await this.read(id);
@@ -93,7 +93,7 @@ export class Provider {
     const handedOver = doomed.nodes.filter(({ spec }) =>
       ids.has(parseProviderId(spec?.providerID)?.id ?? ""),
     );
-    // The removal stands, so the call has succeeded whatever happens here.
+    // The removal is recorded, so the call has succeeded whatever happens here.
     await eachOf(handedOver, AT_ONCE, (node) =>
       kube.update(NODES, node.metadata.name, patchHandOver, { known: node, signal }),
     ).catch((error) => log.warn({ error }, "Tainting a Node failed; the leader will do it"));
@@ -108,7 +108,7 @@ export class Provider {
       const key = machineKey(providerID);
       const name = cache.nodesOfMachine(key ?? "")[0]?.metadata.name ?? given;
       const found = isName(name) ? await kube.get(NODES, name, { signal }) : undefined;
-      // A Node's name can pass to another machine.
+      // Another machine can reuse a Node's name.
       const node = !providerID || machineKey(found?.spec?.providerID) === key ? found : undefined;
       if (node) nodes.push(node);
       if (!isRepeat(reference, node)) providerIds.push(providerID || (node?.spec?.providerID ?? ""));

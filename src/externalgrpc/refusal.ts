@@ -1,6 +1,6 @@
 import type { status } from "@grpc/grpc-js";
 
-/** An answer of no, with its gRPC status. cluster-autoscaler copies the message into its log and Events. */
+/** An error with a gRPC status. cluster-autoscaler copies the message into its log and Events. */
 export class Refusal extends Error {
   readonly code: keyof typeof status;
 

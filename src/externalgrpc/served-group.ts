@@ -1,4 +1,4 @@
-// A group's size as cluster-autoscaler is told it. All of it comes from the one NodeGroup object, so it is
+// A group's size as reported to cluster-autoscaler. All of it comes from the one NodeGroup object, so it is
 // consistent however far this replica's cache of Nodes is behind.
 
 import type { Ledger } from "../api/ledger.ts";
@@ -23,7 +23,7 @@ export interface ServedGroup {
 
 const PAUSED = "it is paused (spec.paused)";
 
-/** Undefined unless cluster-autoscaler sizes the group, and the leader has taken it up. */
+/** Undefined unless cluster-autoscaler sizes the group, and the leader has reconciled it. */
 export function served(object: NodeGroup | undefined): ServedGroup | undefined {
   if (object?.spec.autoscaling?.engine !== "ClusterAutoscaler" || object.metadata.deletionTimestamp)
     return undefined;
@@ -44,8 +44,8 @@ export const emptyPlaces = ({ ledger, staying, min, paused }: ServedGroup): numb
   paused ? 0 : Math.max(0, ledger.target - Math.max(staying, min));
 
 /**
- * The target, less any places that can be neither filled nor given up. cluster-autoscaler would try to give
- * those up in every loop, and skip the rest of the loop for all groups each time.
+ * The target, less the machines that can be neither launched nor cancelled. cluster-autoscaler would try to
+ * cancel them in every loop, and skip the rest of the loop for all groups each time.
  */
 export function targetSize(group: ServedGroup, now: number): number {
   const { ledger, staying, cannotGrow } = group;
@@ -53,7 +53,7 @@ export function targetSize(group: ServedGroup, now: number): number {
   return stalled ? Math.min(ledger.target, staying + emptyPlaces(group)) : ledger.target;
 }
 
-/** The bounds close in on the size while it cannot move, so that no node is drained in vain. */
+/** The bounds equal the size while it cannot change, so that no node is drained in vain. */
 export function describeGroup(group: ServedGroup, now: number): Group {
   const { name, min, max, cannotGrow, cannotShrink } = group;
   const size = targetSize(group, now);

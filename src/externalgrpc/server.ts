@@ -11,7 +11,7 @@ import { Refusal } from "./refusal.ts";
 import { mutualTlsServer, type TlsFiles } from "./tls.ts";
 import { METHODS } from "./wire.ts";
 
-export interface ServerOptions {
+interface ServerOptions {
   address: Address;
   /** Absent: plain text. */
   tls?: TlsFiles;
@@ -20,7 +20,7 @@ export interface ServerOptions {
 
 export type ServerDeps = ProviderDeps & { registry: Registry; signal: AbortSignal };
 
-/** cluster-autoscaler waits 5 s for an answer. Work is called off first, so that it may still report success. */
+/** cluster-autoscaler waits 5 s for an answer. Work is cancelled first, so that it may still report success. */
 const WORK_MS = 3 * SECOND;
 const ANSWER_MS = 4 * SECOND;
 

@@ -41,7 +41,7 @@ export function decrease(group: ServedGroup, delta: number): Ledger {
 
 export interface Doomed {
   providerIds: readonly string[];
-  /** Their Nodes, read past the cache: a Node that lingered there would pass for a running machine. */
+  /** Their Nodes, read past the cache: a Node that lingered there would look like a running machine. */
   nodes: readonly Node[];
 }
 

@@ -62,7 +62,7 @@ function loadFirst(files: TlsFiles): TlsFiles {
   }
 }
 
-/** Admits only clients with a certificate from the authority. It keeps the last files that were sound. */
+/** Admits only clients with a certificate from the authority. It keeps the last valid files. */
 export async function mutualTlsServer(files: TlsFiles, log: Log, signal: AbortSignal): Promise<Server> {
   const first = loadFirst(files);
   const server = createServer({

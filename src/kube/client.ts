@@ -16,7 +16,7 @@ export interface ClientOptions {
   maxSockets?: number;
 }
 
-export interface CallOptions {
+interface CallOptions {
   signal?: AbortSignal;
   timeoutMs?: number;
   subresource?: string;
@@ -28,7 +28,7 @@ export interface Selection {
   fieldSelector?: string;
 }
 
-export type ListOptions = Selection & CallOptions & { resourceVersion?: string };
+type ListOptions = Selection & CallOptions & { resourceVersion?: string };
 
 export interface Page<T> {
   items: T[];

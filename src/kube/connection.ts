@@ -1,21 +1,13 @@
 import { existsSync } from "node:fs";
-import type { RequestOptions } from "node:https";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { UsageError } from "../runtime/errors.ts";
 import { readNamed } from "../runtime/files.ts";
+import type { Connection } from "./transport.ts";
 
-export interface Connection {
-  server: string;
-  /** A name that its certificate may have in place of an IPv6 address. */
-  serviceName?: string;
-  /** The pod's own namespace, or the context's. */
-  namespace: string;
-  /** TLS material and the authorization header. Asked again every so often, because tokens rotate. */
-  credentials(): Promise<RequestOptions>;
-}
+export type { Connection };
 
-export interface ConnectOptions {
+interface ConnectOptions {
   kubeconfig?: string;
   context?: string;
   serviceHost?: string;

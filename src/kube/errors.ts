@@ -35,7 +35,7 @@ function parseStatus(body: string): Status | undefined {
 export const hasStatus = (error: unknown, status: number): error is KubeError =>
   error instanceof KubeError && error.status === status;
 
-/** Only the API server's own word counts: a proxy's 404 is no proof of absence. */
+/** Only the API server's own answer counts: a proxy's 404 is no proof of absence. */
 export const isNotFound = (error: unknown): boolean => hasStatus(error, 404) && error.reason === "NotFound";
 export const isConflict = (error: unknown): boolean => hasStatus(error, 409);
 export const isForbidden = (error: unknown): boolean => hasStatus(error, 403);

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Log, Outage } from "../runtime/log.ts";
 import { MINUTE } from "../runtime/time.ts";
+import { shortened } from "../runtime/words.ts";
 import type { KubeClient } from "./client.ts";
 import { EVENTS, type Resource } from "./resources.ts";
 
@@ -24,7 +25,7 @@ const MAX_MESSAGE = 1024;
 const identityOf = ({ kind, object, reason, message }: EventReport): string =>
   [kind.kind, object.namespace, object.name, object.uid, reason, message].join("\n");
 
-/** Posts Events in the background, a few at a time: they are news, and never hold up the work itself. */
+/** Posts Events in the background, a few at a time: they never delay the work itself. */
 export class EventRecorder {
   readonly #client: KubeClient;
   readonly #component: string;
@@ -39,7 +40,7 @@ export class EventRecorder {
     this.#outage = new Outage(log, "Posting Events");
   }
 
-  /** The same words about the same object are posted once in ten minutes. */
+  /** The same message about the same object is posted once in ten minutes. */
   emit(report: EventReport): void {
     if (this.#client.dryRun || this.#backlog.length >= MAX_BACKLOG || this.#isRepeat(report)) return;
     this.#backlog.push(report);
@@ -94,7 +95,7 @@ export class EventRecorder {
       involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid },
       type: warning ? "Warning" : "Normal",
       reason,
-      message: message.length > MAX_MESSAGE ? `${message.slice(0, MAX_MESSAGE - 1)}…` : message,
+      message: shortened(message, MAX_MESSAGE),
       source: { component: component ?? this.#component },
       firstTimestamp: now,
       lastTimestamp: now,

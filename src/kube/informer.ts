@@ -14,7 +14,7 @@ export interface InformerOptions<T> extends Selection {
   watchSeconds?: number;
   /** How often to list where watching is forbidden. */
   pollMs?: number;
-  /** For a kind that the process can do without: said once, in place of a warning, if it may not be listed. */
+  /** For a kind that the process can do without: logged once, in place of a warning, if it may not be listed. */
   ifForbidden?: string;
 }
 
@@ -26,10 +26,10 @@ const RETRY_WATCH_MS = 5 * MINUTE;
 /** Keeps a Store current through dropped, silent and expired watches. */
 export class Informer<T extends KubeObject> extends Store<T> {
   state: InformerState = "starting";
-  /** Resolves at the first answer: a full list, or word that the kind is absent or forbidden. */
+  /** Resolves at the first answer: a full list, or that the kind is absent or forbidden. */
   readonly ready: Promise<void>;
   readonly #client: KubeClient;
-  readonly #kind: Resource<T>;
+  readonly kind: Resource<T>;
   readonly #options: InformerOptions<T>;
   readonly #outage: Outage;
   #markReady = (): void => {};
@@ -40,7 +40,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   constructor(client: KubeClient, kind: Resource<T>, options: InformerOptions<T>) {
     super();
     this.#client = client;
-    this.#kind = kind;
+    this.kind = kind;
     this.#options = options;
     this.#outage = new Outage(options.log, `Watching ${kind.plural}`);
     this.ready = new Promise((resolve) => {
@@ -61,7 +61,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     }
   }
 
-  /** Takes in the reply to our own write, so that the next read does not wait for the watch. */
+  /** Caches the reply to our own write, so that the next read does not wait for the watch. */
   observe(object: T | undefined): void {
     const known = object && this.get(keyOf(object));
     if (!object || this.#client.dryRun || known?.metadata.uid !== object.metadata.uid) return;
@@ -69,7 +69,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   /**
-   * Takes in what a dry run would have written, so that the rest of the process builds on it. It lasts until the
+   * Caches what a dry run would have written, so that the rest of the process builds on it. It lasts until the
    * stored object changes. One that a dry run created has no `resourceVersion`, and lasts until `forget`.
    */
   imagine(object: T): void {
@@ -97,7 +97,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   async #list(signal: AbortSignal): Promise<void> {
     const listed = new Map<string, T>();
     let resourceVersion = "";
-    for await (const page of this.#client.pages(this.#kind, { ...this.#options, signal })) {
+    for await (const page of this.#client.pages(this.kind, { ...this.#options, signal })) {
       resourceVersion = page.metadata.resourceVersion;
       for (const object of page.items) {
         // Holding on to an unchanged object keeps a new list from doubling memory.
@@ -130,7 +130,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     } catch (error) {
       // An API server that is just starting refuses everything, so only a refusal right after a list settles it.
       if (!isForbidden(error) || !listing) throw error;
-      const news = `Polling ${this.#kind.plural}. With permission to watch them, changes are seen at once`;
+      const news = `Polling ${this.kind.plural}. With permission to watch them, changes are seen at once`;
       if (!this.#polling) this.#options.log.info(news);
       this.#watchRefusedAt = performance.now();
     }
@@ -143,7 +143,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.#enter("current");
     };
     const options = { ...this.#options, resourceVersion: this.#resourceVersion, seconds, signal, onOpen };
-    return this.#client.watch(this.#kind, options, (event) => this.#apply(event));
+    return this.#client.watch(this.kind, options, (event) => this.#apply(event));
   }
 
   #apply({ type, object }: WatchEvent<T>): void {

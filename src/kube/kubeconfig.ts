@@ -7,7 +7,7 @@ import type { Cluster, Context, User } from "@kubernetes/client-node/dist/config
 import { parse } from "yaml";
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { MIB, readLimited, readNamed } from "../runtime/files.ts";
-import type { Connection } from "./connection.ts";
+import type { Connection } from "./transport.ts";
 
 const MAX_BYTES = 8 * MIB;
 
@@ -72,7 +72,7 @@ function read(file: string, allowPipe: boolean): Kubeconfig {
   return { clusters, contexts, users, currentContext };
 }
 
-/** Merges as kubectl does: the first file to define a name wins, and a missing file is passed over. */
+/** Merges as kubectl does: the first file to define a name wins, and a missing file is skipped. */
 function load(paths: string, allowPipe: boolean): Kubeconfig {
   const files = paths.split(delimiter).filter((path) => path && existsSync(path));
   if (files.length === 0) {

@@ -6,7 +6,7 @@ import type { KubeClient } from "./client.ts";
 import { isConflict } from "./errors.ts";
 import { LEASES } from "./resources.ts";
 
-export interface ElectionOptions {
+interface ElectionOptions {
   name: string;
   namespace: string;
   identity: string;
@@ -41,14 +41,14 @@ export class LeaderElection {
     return this.#remainingMs() > 0;
   }
 
-  /** Runs `lead` for each term of office, with a signal that aborts when the term ends. */
+  /** Runs `lead` each time it becomes the leader, with a signal that aborts when the lease is lost. */
   async run(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
     while (!signal.aborted) {
       await this.#tryToHold(signal);
       if (this.isLeader) await this.#serveTerm(signal, lead);
       else await sleep(this.#retryMs, signal);
     }
-    // A renewal that was called off may still land between the read and the write.
+    // A cancelled renewal may still land between the read and the write.
     await this.#stepDown()
       .catch((error) => (isConflict(error) ? this.#stepDown() : undefined))
       .catch(() => {});
@@ -77,7 +77,7 @@ export class LeaderElection {
     this.#end(term);
   }
 
-  /** Apart from the renewals, so that one which hangs cannot stretch the term. */
+  /** Apart from the renewals, so that one which hangs cannot outlast the lease. */
   async #endOnExpiry(term: AbortController): Promise<void> {
     while (!term.signal.aborted && this.isLeader) await sleep(this.#remainingMs(), term.signal);
     this.#end(term);

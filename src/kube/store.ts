@@ -1,7 +1,7 @@
 import { type KubeObject, keyOf } from "../api/objects.ts";
 
 /** `current` is undefined for a deletion, `previous` for an addition. */
-export type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
+type Listener<T> = (current: T | undefined, previous: T | undefined) => void;
 
 /** The latest known objects of one kind, by `namespace/name`. */
 export class Store<T extends KubeObject> {

@@ -6,9 +6,18 @@ import { text } from "node:stream/consumers";
 import tls from "node:tls";
 import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
-import type { Connection } from "./connection.ts";
 import { KubeError } from "./errors.ts";
 import { Turns } from "./turns.ts";
+
+export interface Connection {
+  server: string;
+  /** A name that its certificate may have in place of an IPv6 address. */
+  serviceName?: string;
+  /** The pod's own namespace, or the context's. */
+  namespace: string;
+  /** TLS material and the authorization header. Asked again every so often, because tokens rotate. */
+  credentials(): Promise<RequestOptions>;
+}
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -75,7 +84,7 @@ export class Transport {
   ): Promise<T> {
     const timed = (): Promise<T> => this.#exchangeInTime(call, read, beforeSend);
     if (call.query?.watch) return timed();
-    // The clock starts with the call's turn. If waiting counted, each call of a long backlog would time out just
+    // The time-out starts when the call does. If waiting counted, each call of a long backlog would time out just
     // as it was sent. Patches go first, so that no cordon waits for the drains of other nodes.
     return this.#turns.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
   }

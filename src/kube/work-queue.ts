@@ -5,7 +5,7 @@ import { TokenBucket } from "../runtime/token-bucket.ts";
 
 export type Result = { requeueAfterMs: number } | undefined;
 
-export interface WorkQueueOptions {
+interface WorkQueueOptions {
   /** What the work is, for the log: "Labelling". */
   name: string;
   log: Log;

@@ -3,7 +3,6 @@ import type { HostPort } from "./node-rules.ts";
 import { type Amounts, type Request, take } from "./resources.ts";
 import type { Shape } from "./shape.ts";
 import type { SharedVolume, StorageNeeds } from "./storage.ts";
-import type { Tally } from "./tally.ts";
 
 /** A node, real or planned, that pods are packed into. */
 export interface Bin {
@@ -32,7 +31,7 @@ export interface Resident {
   requests: readonly Request[];
   bin: Bin | undefined;
   /** The counts that it is part of, wherever it runs. */
-  tallies: Tally[] | undefined;
+  tallies: { add(bin: Bin, change: number): void }[] | undefined;
 }
 
 export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatable"> & Partial<Bin>): Bin {

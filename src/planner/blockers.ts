@@ -23,7 +23,7 @@ export interface Blocker {
 }
 
 const KNOWN_CONTROLLERS = new Set(["ReplicaSet", "ReplicationController", "StatefulSet", "Job"]);
-const OVERRIDE = `annotate it ${SAFE_TO_EVICT}=true to let it go`;
+const OVERRIDE = `annotate it ${SAFE_TO_EVICT}=true to allow eviction`;
 
 function localVolume({ metadata, spec }: Pod): string | undefined {
   if (!spec?.volumes) return undefined;
@@ -47,7 +47,7 @@ function doNotDisrupt({ metadata, status }: Pod, now: number): Blocker | undefin
   return until > now ? { why, until } : undefined;
 }
 
-/** What the pod's owner forbade in so many words. */
+/** An annotation that forbids the eviction. */
 function forbidden(pod: Pod, now: number): Blocker | undefined {
   const safe = pod.metadata.annotations?.[SAFE_TO_EVICT];
   return (safe === "false" || safe === "on-completion") && isWorkload(pod)
@@ -158,7 +158,7 @@ export function findBlocker(
 ): Blocker | undefined {
   return (
     oldestBlocker(pods, now, (pod) => caution(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait)) ??
-    // The planner goes on to prove room for all pods but the expendable.
+    // The planner goes on to find room for all pods but the expendable.
     shortBudget(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable })
   );
 }

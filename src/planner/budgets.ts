@@ -1,3 +1,4 @@
+import { groupBy } from "../runtime/collections.ts";
 import { type Budget, keyOf, type Pod } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
 import { remember } from "./memo.ts";
@@ -26,15 +27,14 @@ const letsUnreadyGo = ({ spec, status }: Budget): boolean =>
 
 /** Disruption budgets, and how much of each the drains so far will use. */
 export class Budgets {
-  readonly #byNamespace = new Map<string | undefined, Budget[]>();
+  readonly #byNamespace: Map<string | undefined, Budget[]>;
   /** Replicas share their labels object once trimmed. */
   readonly #matches = new Map<Budget[], Map<object | undefined, Budget[]>>();
   readonly #spent = new Map<Budget, number>();
 
   constructor(budgets: readonly Budget[]) {
-    for (const budget of budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)))) {
-      remember(this.#byNamespace, budget.metadata.namespace, () => []).push(budget);
-    }
+    const sorted = budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
+    this.#byNamespace = groupBy(sorted, ({ metadata }) => metadata.namespace);
   }
 
   covering({ metadata: { namespace, labels } }: Pod): Budget[] {

@@ -9,7 +9,7 @@ import { comparePods } from "./order.ts";
 import { isCostly, resourceName, take } from "./resources.ts";
 import type { Snapshot } from "./types.ts";
 
-/** A node that nothing of its own keeps. Whether the cluster can do without it is still open. */
+/** A node with no blocker, whose removal has yet to be simulated. */
 export interface Candidate {
   bin: Bin;
   fleet: Fleet;

@@ -15,7 +15,7 @@ import type { Snapshot } from "./types.ts";
 
 const allocatables = new WeakMap<Node, Amounts>();
 
-/** Another autoscaler is removing the node, so it is no home even for a pod that tolerates this. */
+/** Another autoscaler is removing the node, so it takes not even a pod that tolerates this. */
 const BEING_REMOVED = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"]);
 const CORDONED: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
 

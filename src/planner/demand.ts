@@ -4,7 +4,7 @@ import { formatDuration } from "../runtime/time.ts";
 import { goDuration, SCALE_UP_DELAY } from "./annotations.ts";
 import type { Resident } from "./bin.ts";
 
-/** The stock autoscaler's default cut-off. */
+/** cluster-autoscaler's default cut-off. */
 const EXPENDABLE_BELOW = -10;
 
 export const isExpendable = (pod: Pod): boolean => (pod.spec?.priority ?? 0) < EXPENDABLE_BELOW;
@@ -54,7 +54,7 @@ export function whyIgnored(resident: Resident): string | undefined {
   return whyUnmodelled(resident);
 }
 
-/** Set while the pod's own annotation holds growth back. An unreadable value is no delay. */
+/** Set while the pod's own annotation delays a scale-up. An unreadable value is no delay. */
 export function delayOf(pod: Pod, now: number): { until: number; why: string } | undefined {
   const delay = goDuration(pod.metadata.annotations?.[SCALE_UP_DELAY]);
   if (!delay) return undefined;

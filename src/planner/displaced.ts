@@ -6,7 +6,6 @@ import { fleetsOf, upcomingBins } from "./fleet.ts";
 import { offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf } from "./queue.ts";
-import { whileLeaving } from "./regret.ts";
 import type { Snapshot } from "./types.ts";
 
 /**
@@ -46,3 +45,13 @@ export function leftWithoutNode(snapshot: Snapshot, nodeName: string): Set<strin
     }),
   );
 }
+
+/** The cluster as the next plan will see it, once these nodes have begun to drain. */
+export function whileLeaving(snapshot: Snapshot, names: ReadonlySet<string>): Snapshot {
+  const groups = snapshot.groups.map((group) => {
+    const nodes = group.nodes.filter((name) => !names.has(name));
+    return { ...group, nodes, size: group.size - (group.nodes.length - nodes.length) };
+  });
+  return { ...snapshot, groups, leaving: new Set([...snapshot.leaving, ...names]) };
+}
+

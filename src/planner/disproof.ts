@@ -11,8 +11,8 @@ import { remember } from "./memo.ts";
 import { fits, type Need, whyNot, whyNotNode } from "./need.ts";
 import type { Run } from "./queue.ts";
 
-export interface Disproof {
-  /** The nodes that show it. Were they removed, the next plan would launch their like again. */
+interface Disproof {
+  /** The nodes that show it. If they were removed, the next plan would launch more of the same. */
   bins: Bin[];
   why: string;
 }
@@ -67,7 +67,7 @@ const hasStatusTaint = ({ taints }: Bin): boolean =>
 
 /**
  * One unused node is proof enough. It takes two if they are in use, cordoned or under a status taint, as that may
- * have befallen one alone. A node that suits outweighs those that came with it or before it.
+ * affect one alone. A node that suits outweighs those that came with it or before it.
  */
 export function disproof(fleet: Fleet, run: Run): Disproof | undefined {
   const useless: (Arrival & { why: string })[] = [];

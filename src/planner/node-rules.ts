@@ -1,7 +1,7 @@
 import type { Taint, Volume } from "../api/objects.ts";
 import { isSidecar, type PodSpec } from "./resources.ts";
 
-export type NodeTerm = NonNullable<
+type NodeTerm = NonNullable<
   NonNullable<NonNullable<Volume["spec"]>["nodeAffinity"]>["required"]
 >["nodeSelectorTerms"][number];
 export type Requirement = NonNullable<NodeTerm["matchExpressions"]>[number];

@@ -17,7 +17,7 @@ export interface Offer {
 /** Why it cannot. Made on demand: most refusals are never shown. */
 type Refusal = () => string;
 
-/** AWS fills the emptiest zone first, so a new machine in a much fuller one means that it could not. */
+/** The cloud fills the emptiest zone first, so a new machine in a much fuller one means that it could not. */
 function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
   const isAhead = (other: string): boolean =>
     (fleet.zones.get(other) ?? 0) >= (fleet.zones.get(zone) ?? 0) + 2;
@@ -28,7 +28,7 @@ function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
   return [...launched, ...unusedSince(fleet, run)].some((bin) => isAhead(zoneOf(bin.labels)));
 }
 
-/** Follows AWS's choice of zones until one suits, for at most one machine in each zone's stead. */
+/** Follows the cloud's choice of zones until one suits, adding at most one machine for each zone. */
 function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | Refusal {
   const wanted = (): string => `needs zone ${[...usable.keys()].join(" or ")}`;
   const counts = new Map(fleet.zones);
@@ -41,15 +41,15 @@ function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | 
     if (!trial) continue;
     if (zones.length > fleet.allowance) {
       return () =>
-        `${wanted()}, and the group would reach its maximum of ${fleet.group.maxSize} before AWS launched there`;
+        `${wanted()}, and the group would reach its maximum of ${fleet.group.maxSize} before the cloud launched there`;
     }
     if (usable.size < fleet.trials.size && wasPassedOver(fleet, run, zone)) {
-      return () => `${wanted()}, but AWS has been launching the group's machines in other zones`;
+      return () => `${wanted()}, but the cloud has been launching the group's machines in other zones`;
     }
     return { fleet, zones, trial };
   }
   return () =>
-    `${wanted()}, but AWS would fill the group's emptier zones first; use a group for that zone alone`;
+    `${wanted()}, but the cloud would fill the group's emptier zones first; use a group for that zone alone`;
 }
 
 /** Where zones differ, the one that gets furthest says the most. */

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keyOf } from "../api/objects.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
-import { whileLeaving } from "./regret.ts";
+import { whileLeaving } from "./displaced.ts";
 import { amountIn, requestsOf } from "./resources.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";

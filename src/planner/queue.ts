@@ -1,6 +1,6 @@
+import { groupBy } from "../runtime/collections.ts";
 import type { Bin, Resident } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
-import { remember } from "./memo.ts";
 import { hasRoom, type Need } from "./need.ts";
 import { comparePods, compareText } from "./order.ts";
 import type { Packer } from "./packer.ts";
@@ -18,14 +18,12 @@ export interface Run {
 const bulkOf = ({ requests }: Need): number =>
   Math.max(amountIn(requests, "cpu") / 1000, amountIn(requests, "memory") / 2 ** 32);
 
-/** Pods that exclude each other force nodes into being, which the others can then fill. */
+/** Pods that exclude each other force new nodes, which the others can then fill. */
 export const isSolitary = (need: Need): boolean => need.ports.length + need.lastingRules.length > 0;
 
 /** Packing order: by priority, then the pods with the fewest `kinds` of node to choose from, then the largest. */
 export function queueOf(cluster: Cluster, residents: readonly Resident[], kinds: readonly Bin[] = []): Run[] {
-  const byNeed = new Map<Need, Resident[]>();
-  for (const resident of residents) remember(byNeed, cluster.needOf(resident), () => []).push(resident);
-  return [...byNeed]
+  return [...groupBy(residents, (resident) => cluster.needOf(resident))]
     .map(([need, members]) => ({
       need,
       residents: members.sort((a, b) => comparePods(a.pod, b.pod)),

@@ -2,6 +2,7 @@ import type { Pod } from "../api/objects.ts";
 import type { Candidate } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
 import { whyIgnored } from "./demand.ts";
+import { whileLeaving } from "./displaced.ts";
 import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { offersFor } from "./offer.ts";
@@ -15,7 +16,7 @@ export function claimants(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
   return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
 }
 
-/** What scale-up would find wanting. */
+/** What scale-up would add machines for. */
 interface Lack {
   pods: Set<Pod>;
   /** Spare nodes, for each group that is short of them. */
@@ -43,16 +44,7 @@ function lackOf(snapshot: Snapshot): Lack {
   };
 }
 
-/** The cluster as the next plan will see it, once these nodes have begun to drain. */
-export function whileLeaving(snapshot: Snapshot, names: ReadonlySet<string>): Snapshot {
-  const groups = snapshot.groups.map((group) => {
-    const nodes = group.nodes.filter((name) => !names.has(name));
-    return { ...group, nodes, size: group.size - (group.nodes.length - nodes.length) };
-  });
-  return { ...snapshot, groups, leaving: new Set([...snapshot.leaving, ...names]) };
-}
-
-/** Scale-up packs in its own order. These are the removals that it would make up for, by node name. */
+/** Scale-up packs in its own order. These are the removals that would trigger it, by node name. */
 export function regretted(
   snapshot: Snapshot,
   removed: readonly Candidate[],

@@ -1,3 +1,4 @@
+import { groupBy } from "../runtime/collections.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { Bin, Resident } from "./bin.ts";
@@ -16,7 +17,7 @@ import type { DownPlan, NodeVerdict, Snapshot } from "./types.ts";
 import { fullestZoneFirst } from "./zone-turns.ts";
 
 const UNEVEN =
-  "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
+  "removing it would leave the group's zones uneven, and the cloud would replace a busy machine to rebalance them";
 const TOO_TIGHT = "without it the pods would fit so tightly that the cluster might have to grow again";
 
 const keep = (why: string): NodeVerdict => ({ kind: "keep", why });
@@ -69,11 +70,9 @@ class Attempt {
     if (leaving.size > 0)
       this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
     const shrinker = this.#reserve(cluster, fleets, candidates);
-    const byFleet = new Map<Fleet, Candidate[]>();
-    for (const candidate of candidates) {
-      remember(byFleet, candidate.fleet, () => []).push(candidate);
-    }
-    // Those that go now are proved first, so that their proof leans on no node that only might go.
+    const byFleet = groupBy(candidates, ({ fleet }) => fleet);
+
+    // Those that go now are simulated first, so that they rely on no node that only might go.
     for (const [fleet, own] of byFleet) this.#removeDue(shrinker, fleet, own);
     const undecided = (all: Candidate[]): Candidate[] =>
       all.filter(({ bin }) => !this.verdicts.has(bin.name));
@@ -155,10 +154,10 @@ const whyUnneeded = ({ pods, fleet }: Candidate): string =>
     ? "it runs no workload"
     : `it is under ${fleet.group.scaleDownUtilizationPercent}% requested and its pods fit elsewhere`;
 
-/** After this many, the plan removes nothing that it has doubts about, and leaves the rest to the next. */
+/** After this many, a plan that could still cause a scale-up removes nothing. */
 const MAX_ATTEMPTS = 3;
 
-/** `unneededSince` holds the `since` of each verdict of the last plan that had one. */
+/** `unneededSince` holds the `since` of each result of the last plan that had one. */
 export function planScaleDown(snapshot: Snapshot, unneededSince: ReadonlyMap<string, number>): DownPlan {
   const vetoed = new Set<string>();
   for (let tries = 1; ; tries++) {

@@ -377,7 +377,7 @@ test.each([
       pods: [...full("n", "m", "o"), pod("p", { spec: inZone("a") })],
       groups: [group("g", { nodes: ["n", "m", "o"], templates: zones("a", "b") })],
     },
-    "AWS would fill the group's emptier zones first",
+    "the cloud would fill the group's emptier zones first",
   ],
   [
     "a zone that AWS keeps passing over",

@@ -19,7 +19,7 @@ const MAX_ROUNDS = 8;
 
 type Cause = "minimum" | "pods" | "zones" | "spare";
 
-/** What the rounds so far have asked for, by group. */
+/** What the iterations so far have asked for, by group. */
 interface Asked {
   zones: Map<string, string[]>;
   causes: Map<string, Set<Cause>>;
@@ -145,7 +145,7 @@ function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>)
   const texts: Record<Cause, string> = {
     minimum: `the group is below its minimum size of ${group.minSize}`,
     pods: pods.length > 0 ? `${who} ${pods.length > 1 ? "need" : "needs"} room` : "pending pods need room",
-    zones: "AWS fills the group's emptier zones before the one that is needed",
+    zones: "the cloud fills the group's emptier zones before the one that is needed",
     spare: `the group keeps spare room (spareNodes: ${group.spareNodes})`,
   };
   return {

@@ -10,7 +10,7 @@ import { compareText } from "./order.ts";
 import type { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
 
-/** Takes nodes out of the working copy one by one, so that each proof counts the ones before it. */
+/** Takes nodes out of the working copy one by one, so that each removal counts the ones before it. */
 export class Shrinker {
   /** Nodes that must stay, with the reason. */
   readonly pinned = new Map<Bin, string>();

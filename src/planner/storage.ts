@@ -1,6 +1,6 @@
 import { keyOf, type Pod, type StorageClass, type Volume, type VolumeClaim } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
-import { LEGACY_ZONE, ZONE } from "../api/well-known-labels.ts";
+import { LEGACY_ZONE, REGION, ZONE } from "../api/well-known-labels.ts";
 import { remember } from "./memo.ts";
 import { type NodeRule, nodeRule } from "./node-rules.ts";
 import { type Amounts, addRequest, type Request } from "./resources.ts";
@@ -59,7 +59,7 @@ function attach({ attachments, shared }: StorageNeeds, { driver, id }: Disk, isS
 
 const TOPOLOGY_LABELS = [
   [ZONE, LEGACY_ZONE],
-  ["topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"],
+  [REGION, "failure-domain.beta.kubernetes.io/region"],
 ] as const;
 
 function addBound(needs: StorageNeeds, { metadata, spec }: Volume): void {
@@ -159,7 +159,7 @@ export class Storage {
     if (disk) attach(needs, disk, users.length > 1);
     if (pod.spec?.nodeName || !accessModes.includes("ReadWriteOncePod")) return;
     const holder = users.find((user) => user.spec?.nodeName && claimsOf(user).includes(key));
-    if (holder) needs.problem ??= `waits for pod ${keyOf(holder)} to let go of the volume claim ${key}`;
+    if (holder) needs.problem ??= `waits for pod ${keyOf(holder)} to release the volume claim ${key}`;
   }
 
   #diskOf(key: string): Disk | undefined {

@@ -15,7 +15,7 @@ const INSTANCE_LABELS = new Set([
   "node.kubernetes.io/exclude-from-external-load-balancers",
 ]);
 
-/** Taints that something on the node lifts once it has set the node up. */
+/** Taints that something on the node removes once it has set the node up. */
 const STARTUP_TAINTS = [
   `startup-taint.${AUTOSCALER_PREFIX}`,
   `ignore-taint.${AUTOSCALER_PREFIX}`,

@@ -49,7 +49,7 @@ export class Topology {
   readonly #counters = new Map<string, Counter>();
   readonly #countersBySelector = new SelectorIndex<Counter>();
   readonly #spreads: Tally[] = [];
-  /** Anti-affinity works both ways: these count the pods that hold each term. */
+  /** Anti-affinity works both ways: these count the pods that have each term. */
   readonly #holders = new Map<string, Tally>();
   readonly #heldTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
 
@@ -101,7 +101,7 @@ export class Topology {
     for (const { term, tally } of this.#heldTerms.candidates(shape.labels)) {
       if (!this.#selects(term, shape)) continue;
       const text = `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
-      held.push(keepAway(`held ${term.key}`, tally, text));
+      held.push(keepAway(`existing ${term.key}`, tally, text));
     }
     // The first broken rule is the reason given, which must not depend on the order of the snapshot.
     rules.push(...held.sort((a, b) => compareText(a.key, b.key)));

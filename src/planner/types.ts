@@ -25,7 +25,7 @@ export interface PlanGroup {
   spareNodes: number;
   /** One for each zone. Empty when nothing is known of the group's machines. */
   templates: NodeTemplate[];
-  /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
+  /** If false, the cloud picks the zone with the fewest machines. */
   choosesZone: boolean;
   /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */
   rebalancesZones?: boolean;

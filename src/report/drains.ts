@@ -7,7 +7,7 @@ import { allowedBy, Budgets } from "../planner/budgets.ts";
 import { compareText } from "../planner/order.ts";
 import type { Drain, DrainPod } from "./model.ts";
 import { everyMachine, type Placed, podsOf, type Survey } from "./survey.ts";
-import { timestamp } from "../runtime/words.ts";
+import { timestamp } from "./words.ts";
 
 const POD_ORDER: DrainPod["state"][] = ["blocked", "waiting", "terminating"];
 

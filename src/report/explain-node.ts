@@ -10,20 +10,21 @@ import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, isUnread, type Placed, podsOf, type Survey } from "./survey.ts";
-import { closed, describeStep, sentence, someOf, timestamp } from "../runtime/words.ts";
+import { someOf } from "../runtime/words.ts";
+import { closed, describeStep, sentence, timestamp } from "./words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
-function fromVerdict(verdict: NodeVerdict, { now, acting }: Survey): Answer {
-  if (verdict.kind === "keep") return stays(verdict.why);
+function fromVerdict(result: NodeVerdict, { now, acting }: Survey): Answer {
+  if (result.kind === "keep") return stays(result.why);
   const due = acting ? "is due to go" : "would go";
-  if (verdict.kind === "remove") return { verdict: "remove", summary: `It ${due} now: ${verdict.why}.` };
-  const left = verdict.until - now;
+  if (result.kind === "remove") return { verdict: "remove", summary: `It ${due} now: ${result.why}.` };
+  const left = result.until - now;
   const when =
     left > 0 ? `${acting ? "goes" : "would go"} in ${formatDuration(left)} if nothing changes` : due;
-  return { verdict: "waiting", summary: `It ${when}: ${verdict.why}.`, removeAt: timestamp(verdict.until) };
+  return { verdict: "waiting", summary: `It ${when}: ${result.why}.`, removeAt: timestamp(result.until) };
 }
 
 const unknown = (because = ""): Answer => ({
@@ -31,8 +32,8 @@ const unknown = (because = ""): Answer => ({
   summary: `Whether it could go cannot be worked out from here${because}.`,
 });
 
-function explainUngrouped({ gaps, groups }: Survey, { why, cordoned }: Machine): Answer {
-  if (gaps.some(({ source, state }) => source.includes("nodegroups") && state !== "absent")) return unknown();
+function explainUngrouped({ warnings, groups }: Survey, { why, cordoned }: Machine): Answer {
+  if (warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent")) return unknown();
   const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
   if (unread.length > 0)
     return unknown(`: it may be in ${someOf(unread)}, whose status no controller has written`);
@@ -45,8 +46,8 @@ function explainReady(survey: Survey, { machine, group }: Placed): Answer {
   if (isSized(group) && isUnread(group)) return unknown(": no controller has written its group's status");
   if (!group.status?.ledger) return stays(`its group is ${group.metadata.name}, and ${whyNotSized(group)}`);
   if (!survey.plans) return unknown();
-  const verdict = survey.plans.down().nodes.get(machine.node?.metadata.name ?? "");
-  return verdict ? fromVerdict(verdict, survey) : stays(machine.why ?? "it is not in service");
+  const result = survey.plans.down().nodes.get(machine.node?.metadata.name ?? "");
+  return result ? fromVerdict(result, survey) : stays(machine.why ?? "it is not in service");
 }
 
 function explainFailed({ failure, removal, why }: Machine): Answer {

@@ -8,7 +8,7 @@ import type { PodExplanation } from "./model.ts";
 import { outlookOf } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, type Survey } from "./survey.ts";
-import { sentence } from "../runtime/words.ts";
+import { sentence } from "./words.ts";
 
 type Answer = Pick<PodExplanation, "verdict" | "summary"> & Partial<PodExplanation>;
 
@@ -45,17 +45,17 @@ function explainUpcoming(survey: Survey, { group, machine: id }: PodVerdict & { 
 
 function explainUnschedulable(survey: Survey, pod: Pod): Answer {
   const plan = survey.plans?.up();
-  const verdict = plan?.pods.get(keyOf(pod));
-  if (verdict?.kind === "upcoming") return explainUpcoming(survey, verdict);
-  const { why, ...outlook } = outlookOf(survey, verdict);
-  if (verdict?.kind === "fits") {
+  const result = plan?.pods.get(keyOf(pod));
+  if (result?.kind === "upcoming") return explainUpcoming(survey, result);
+  const { why, ...outlook } = outlookOf(survey, result);
+  if (result?.kind === "fits") {
     return {
       ...outlook,
-      node: verdict.node,
-      summary: `It fits ${verdict.node}, and waits for the scheduler.`,
+      node: result.node,
+      summary: `It fits ${result.node}, and waits for the scheduler.`,
     };
   }
-  if (verdict?.kind === "grow") return { ...outlook, group: verdict.group, summary: `${why}.` };
+  if (result?.kind === "grow") return { ...outlook, group: result.group, summary: `${why}.` };
   return { ...outlook, summary: sentence(why) };
 }
 
@@ -74,7 +74,7 @@ function answerFor(survey: Survey, pod: Pod): Answer {
   return { verdict: "unscheduled", summary };
 }
 
-/** Give it the whole pod: a trimmed one has lost the scheduler's and the kubelet's words. */
+/** Give it the whole pod: a trimmed one has lost the scheduler's and the kubelet's messages. */
 export function explainPod(survey: Survey, pod: Pod): PodExplanation {
   const refusal = pod.status?.conditions?.find((one) => one.type === "PodScheduled" && one.status !== "True");
   const head = { ...headOf(survey), kind: "pod", name: keyOf(pod) } as const;

@@ -14,7 +14,7 @@ const WORDS: Record<Exclude<InformerState, "current">, (kinds: string) => string
       : `This cluster does not serve ${kinds}.`,
 };
 
-/** One gap for each state. `states` goes by the kinds' plural names. */
+/** One warning for each state. `states` goes by the kinds' plural names. */
 export function watchGaps(states: readonly (readonly [string, InformerState])[]): Gap[] {
   return (["stale", "forbidden", "absent", "starting"] as const).flatMap((state) => {
     const kinds = [...new Set(states.filter(([, its]) => its === state).map(([kind]) => kind))];
@@ -26,7 +26,7 @@ export function watchGaps(states: readonly (readonly [string, InformerState])[])
 
 const DRY_RUN = "A dry run writes nothing: only its log and its dashboard show what it would do.";
 
-/** Allows for a hand-over, and for a clock that differs from the controller's. */
+/** Allows for a change of leader, and for a clock that differs from the controller's. */
 const SLACK_MS = 15 * SECOND;
 
 /** What is known of the cloud is only as fresh as the controller is alive, and its Lease is the one sign of that. */

@@ -1,4 +1,4 @@
-import { type NodeGroup, PHASES } from "../api/node-group.ts";
+import { cloudOf, type NodeGroup, PHASES } from "../api/node-group.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { SECOND } from "../runtime/time.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
@@ -14,7 +14,7 @@ export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[
   const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
   return {
     name: metadata.name,
-    cloud: spec.gcp ? "gcp" : "aws",
+    cloud: cloudOf(group),
     cloudGroup: status.cloudGroup,
     sizing: sizingOf(group),
     paused: spec.paused === true,

@@ -12,12 +12,12 @@ import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resour
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
 import { type Placed, podsOf, type Survey } from "./survey.ts";
-import { timestamp } from "../runtime/words.ts";
+import { timestamp } from "./words.ts";
 
 /** How long a new Node in no group may be unready before that is a failure. */
 const JOIN_MS = 5 * MINUTE;
 
-/** Nothing but the Node tells of such a machine, so it is taken to be running. */
+/** Only the Node is known of such a machine, so it is taken to be running. */
 export function ungroupedMachine(node: Node, now: number): Machine[] {
   const { name, labels = {} } = node.metadata;
   const providerId = node.spec?.providerID ?? "";

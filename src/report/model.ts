@@ -1,7 +1,7 @@
 // What `--output json` prints and the dashboard draws. Programs rely on it: add fields, and change none.
 // Times are RFC 3339. docs/reference/status.md describes each field.
 
-import type { Phase } from "../api/node-group.ts";
+import type { CloudName, Phase } from "../api/node-group.ts";
 
 export const REPORT_VERSION = 1;
 
@@ -29,7 +29,7 @@ export interface MachineReport {
 
 export interface GroupReport {
   name: string;
-  cloud: "aws" | "gcp";
+  cloud: CloudName;
   cloudGroup?: string;
   sizing: "Builtin" | "ClusterAutoscaler" | "Fixed" | "None";
   paused: boolean;

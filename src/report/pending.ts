@@ -7,7 +7,8 @@ import type { PodVerdict } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
 import { isUnread, type Survey } from "./survey.ts";
-import { someOf, timestamp } from "../runtime/words.ts";
+import { someOf } from "../runtime/words.ts";
+import { timestamp } from "./words.ts";
 
 export type Outlook = Pick<Pending, "verdict" | "why" | "groups">;
 
@@ -20,7 +21,7 @@ export function whyNotSized(group: NodeGroup): string {
   return fault?.message ?? "no controller has written its status";
 }
 
-/** The planner speaks only for the groups that it is given. */
+/** The planner answers only for the groups that it is given. */
 function refusalsOf({ groups }: Survey, planned: Refusal[]): Refusal[] {
   const byGroup = new Map(planned.map((refusal) => [refusal.group, refusal]));
   return groups.map(({ group }) => {
@@ -42,19 +43,19 @@ function outlookWithNoRoom(survey: Survey, planned: Refusal[]): Outlook {
   return { verdict: "unplaceable", why: `no node has room, and ${lack}`, groups };
 }
 
-export function outlookOf(survey: Survey, verdict: PodVerdict | undefined): Outlook {
-  const say = (why: string): Outlook => ({ verdict: verdict?.kind ?? "unknown", why, groups: [] });
-  switch (verdict?.kind) {
+export function outlookOf(survey: Survey, result: PodVerdict | undefined): Outlook {
+  const say = (why: string): Outlook => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
+  switch (result?.kind) {
     case "fits":
       return say("it fits a node that is there, and waits for the scheduler");
     case "upcoming":
-      return say(`a machine ${survey.dryRun ? "would come" : "is on its way"} in ${verdict.group}`);
+      return say(`a machine ${survey.dryRun ? "would come" : "is on its way"} in ${result.group}`);
     case "grow":
-      return say(`${verdict.group} ${survey.acting ? "is about to" : "would"} grow for it`);
+      return say(`${result.group} ${survey.acting ? "is about to" : "would"} grow for it`);
     case "ignored":
-      return say(`no group grows for it: it ${verdict.why}`);
+      return say(`no group grows for it: it ${result.why}`);
     case "unplaceable":
-      return outlookWithNoRoom(survey, verdict.groups);
+      return outlookWithNoRoom(survey, result.groups);
     default:
       return say("the scheduler found no node, and what a group could do cannot be worked out from here");
   }
@@ -82,7 +83,7 @@ function sharedStart(a: string, b: string): string {
   return a.slice(0, length);
 }
 
-/** Thousands of bare pods, of Jobs, or of replicas with a volume each, are one piece of news. */
+/** Thousands of bare pods, of Jobs, or of replicas with a volume each, become one entry. */
 function folded(entries: Pending[]): Pending[] {
   const [first] = entries;
   if (!first || entries.length <= MAX_ALIKE) return entries;
@@ -107,9 +108,9 @@ export function reportPending(survey: Survey): Pending[] {
   const outlooks = new Map<PodVerdict | undefined, { outlook: Outlook; text: string }>();
   const entries = new Map<string, Pending>();
   for (const pod of pods) {
-    const verdict = verdicts?.get(keyOf(pod));
-    const { outlook, text } = remember(outlooks, verdict, () => {
-      const made = outlookOf(survey, verdict);
+    const result = verdicts?.get(keyOf(pod));
+    const { outlook, text } = remember(outlooks, result, () => {
+      const made = outlookOf(survey, result);
       return { outlook: made, text: JSON.stringify(made) };
     });
     const workload = workloadOf(pod);

@@ -1,37 +1,38 @@
 import { ADVISORY_CONDITIONS, RETRYING } from "../api/conditions.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
-import type { Machine } from "../inventory/inventory.ts";
+import { type Machine, nameOf } from "../inventory/inventory.ts";
 import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
 import type { Survey } from "./survey.ts";
-import { count, sentence, someOf } from "../runtime/words.ts";
+import { count, someOf } from "../runtime/words.ts";
+import { sentence } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
 const TAKE_UP_MS = 15 * SECOND;
 /** A budget that waits for a moved pod to start is doing its job, unless that lasts or the deadline is near. */
 const PATIENCE_MS = 5 * MINUTE;
 const URGENT_MS = MINUTE;
-/** The reasons of conditions that the controller is mending by itself. */
+/** The reasons of conditions that the controller is fixing by itself. */
 const PASSING = new Set([RETRYING, "Updating"]);
 
-function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
+function groupProblems(group: NodeGroup, { now, warnings }: Survey): Problem[] {
   const subject = `group ${group.metadata.name}`;
   const { conditions } = group.status ?? {};
   if (!conditions) {
     if (now - createdAt(group) <= TAKE_UP_MS) return [];
     // A dry run holds no Lease.
-    const mayBeDryRun = gaps.some(({ source }) => source === "controller");
+    const mayBeDryRun = warnings.some(({ source }) => source === "controller");
     const [severity, message] = mayBeDryRun
       ? (["warning", "No controller has written its status: none runs, or only a dry run."] as const)
-      : (["error", "The controller has not taken it up. Read its log."] as const);
+      : (["error", "The controller has not reconciled it. Read its log."] as const);
     return [{ severity, reason: "NotTakenUp", subject, message }];
   }
   const failing = conditions.filter(({ status }) => status === "False");
-  // `Ready` repeats the words of another condition, and one cause can fail several.
+  // `Ready` repeats the message of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({
     severity: ADVISORY_CONDITIONS.has(type) || PASSING.has(reason) ? "warning" : "error",
@@ -44,8 +45,8 @@ function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
 function machineProblems(subject: string, machines: Machine[]): Problem[] {
   const failed = machines.filter(({ phase }) => phase === "Failed");
   return [...groupBy(failed, ({ why = "it failed" }) => why)].map(([why, same]) => {
-    const names = same.map(({ node, id }) => node?.metadata.name ?? id);
-    // For all that is known, it is at work.
+    const names = same.map(nameOf);
+    // It may be running pods.
     const unmatched = same[0].failure === "unmatched";
     return {
       severity: unmatched ? "warning" : "error",

@@ -29,7 +29,7 @@ const survey = ({ nodes = [], pods = [], groups = [], verdicts = undefined, ...m
   plans: verdicts && { up: () => ({ pods: new Map(Object.entries(verdicts)) }) },
   budgets: [],
   events: [],
-  gaps: [],
+  warnings: [],
   ...more,
 });
 
@@ -192,7 +192,7 @@ describe("a group whose status no controller has written, as in a dry run", () =
     nodes: [node("n")],
     pods: [pod("web")],
     verdicts: { "default/web": { kind: "unplaceable", groups: [] } },
-    gaps: controllerGaps([], NOW),
+    warnings: controllerGaps([], NOW),
   });
 
   test("is not said to be empty, or of no help", () => {

@@ -7,10 +7,10 @@ import { findProblems } from "./problems.ts";
 import type { Survey } from "./survey.ts";
 import { reportTimeline } from "./timeline.ts";
 
-export const headOf = ({ now, gaps }: Survey): Pick<Report, "version" | "at" | "gaps"> => ({
+export const headOf = ({ now, warnings }: Survey): Pick<Report, "version" | "at" | "gaps"> => ({
   version: REPORT_VERSION,
   at: new Date(now).toISOString(),
-  gaps,
+  gaps: warnings,
 });
 
 /** Pass the `previous` report to carry its timeline on. */

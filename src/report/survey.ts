@@ -19,7 +19,7 @@ export interface Survey {
   /** The controller's own plans, each made when first asked for. Absent unless all that they read is current. */
   plans?: { up(): UpPlan; down(): DownPlan };
   events: KubeEvent[];
-  gaps: Gap[];
+  warnings: Gap[];
 }
 
 /** No controller runs, or only a dry run, so nothing in the cluster says which machines the group has. */
@@ -37,6 +37,6 @@ export function everyMachine({ groups, ungrouped }: Survey): Placed[] {
   ];
 }
 
-/** The survey's pods on a machine's Node. Undefined with no Node, and where pods cannot be read. */
+/** The pods on a machine's Node. Undefined with no Node, and where pods cannot be read. */
 export const podsOf = ({ pods }: Survey, { node }: Machine): Pod[] | undefined =>
   node && pods?.on(node.metadata.name);

@@ -6,7 +6,7 @@ import { viewCluster } from "../cluster/snapshot.ts";
 import { storedInventory } from "../inventory/inventory.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerState } from "../kube/informer.ts";
-import * as kinds from "../kube/resources.ts";
+import { EVENTS, type Resource } from "../kube/resources.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { compareText } from "../planner/order.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
@@ -26,39 +26,25 @@ export interface Sources {
   dryRun?: boolean;
 }
 
-const WORKLOAD_KINDS: Record<keyof Workloads, kinds.Resource> = {
-  pods: kinds.PODS,
-  daemonSets: kinds.DAEMON_SETS,
-  budgets: kinds.BUDGETS,
-  namespaces: kinds.NAMESPACES,
-  volumeClaims: kinds.VOLUME_CLAIMS,
-  volumes: kinds.VOLUMES,
-  storageClasses: kinds.STORAGE_CLASSES,
-  csiNodes: kinds.CSI_NODES,
-};
-
 /** nodetide's own Events about groups and Nodes. Those of a cluster-scoped object live in `default`. */
 export function watchEvents(kube: KubeClient, log: Log, signal: AbortSignal): Informer<KubeEvent>[] {
   return ["nodetide-controller", "nodetide-agent"].map((source) => {
     const fieldSelector = `source=${source},involvedObject.kind!=Pod`;
-    const informer = new Informer(kube, kinds.EVENTS, { log, namespace: "default", fieldSelector });
+    const informer = new Informer(kube, EVENTS, { log, namespace: "default", fieldSelector });
     void informer.run(signal);
     return informer;
   });
 }
 
+const stateOf = ({ kind, state }: { kind: Resource; state: InformerState }): [string, InformerState] => [kind.plural, state];
+
 /** The state of each watch that a plan depends on, by the kind's plural name. */
-function plannerStates({ cache, workloads }: Sources): [string, InformerState][] {
-  const ofWorkloads = Object.entries(WORKLOAD_KINDS).flatMap(
-    ([key, { plural }]): [string, InformerState][] =>
-      workloads ? [[plural, workloads[key as keyof Workloads].state]] : [],
-  );
-  return [["nodes", cache.nodes.state], ["nodegroups", cache.groups.state], ...ofWorkloads];
-}
+const plannerStates = ({ cache, workloads }: Sources): [string, InformerState][] =>
+  [cache.nodes, cache.groups, ...Object.values(workloads ?? {})].map(stateOf);
 
 export const watchStates = (sources: Sources): [string, InformerState][] => [
   ...plannerStates(sources),
-  ...(sources.events ?? []).map(({ state }): [string, InformerState] => ["events", state]),
+  ...(sources.events ?? []).map(stateOf),
 ];
 
 function once<T>(make: () => T): () => T {
@@ -102,17 +88,17 @@ export function takeSurvey(sources: Sources, now: number): Survey {
   const ungrouped = cache.nodes
     .list()
     .flatMap((node) => (grouped.has(node) ? [] : ungroupedMachine(node, now)));
-  const gaps = [...leaseGaps(sources, now), ...watchGaps(watchStates(sources))];
+  const warnings = [...leaseGaps(sources, now), ...watchGaps(watchStates(sources))];
   return {
     now,
     dryRun,
-    acting: !dryRun && !gaps.some(({ state }) => state === "stopped"),
+    acting: !dryRun && !warnings.some(({ state }) => state === "stopped"),
     groups,
     ungrouped: withLikenesses(ungrouped, groups),
     pods: podsOf(sources),
     budgets: workloads?.budgets.list() ?? [],
     plans: plansOf(sources, now),
     events: events.flatMap((informer) => informer.list()),
-    gaps,
+    warnings,
   };
 }

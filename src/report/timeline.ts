@@ -5,7 +5,7 @@ import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
 import type { Happening } from "./model.ts";
 import { everyMachine, type Survey } from "./survey.ts";
-import { timestamp } from "../runtime/words.ts";
+import { timestamp } from "./words.ts";
 
 const KEPT = 200;
 

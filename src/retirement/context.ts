@@ -7,7 +7,7 @@ import type { Reporter } from "./reporter.ts";
 import type { Slots } from "./slots.ts";
 import type { Watches } from "./watches.ts";
 
-/** What all the retirements of one process share. */
+/** What all the terminations of one process share. */
 export interface Context {
   owner: Owner;
   kube: KubeClient;

@@ -21,12 +21,12 @@ import { podsToRemove, refusalOf } from "./pod-selection.ts";
 import { Returns } from "./returns.ts";
 import { evictionTime, type Timed } from "./timing.ts";
 
-/** One notice's stake in a drain. */
-export interface Party extends Pick<Steps, "veto"> {
+/** One of the notices that share a drain. */
+interface Party extends Pick<Steps, "veto"> {
   notice: Notice & Timed;
   /** Whether our own pod is to leave too. */
   movesSelf: boolean;
-  /** Ends this notice's retirement. The drain goes on for the others. */
+  /** Ends this notice's termination. The drain goes on for the others. */
   abandon(why: string): void;
 }
 
@@ -41,7 +41,7 @@ interface Awaited {
 const RELIST_MS = 10 * SECOND;
 const TURN_MS = 10 * SECOND;
 
-/** Empties one node, on the tightest terms of the notices that want it empty. */
+/** Empties one node, by the earliest deadline of the notices that ask for it. */
 export class Drain {
   readonly changes = new EventTarget();
   readonly returns: Returns;
@@ -53,7 +53,7 @@ export class Drain {
   emptied?: "drained" | "lost";
   readonly #context: Context;
   readonly #scope: AbortController;
-  /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so holds up no other. */
+  /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so delays no other. */
   readonly #turn: AbortController;
   /** With the pods that each has had the chance to veto. */
   readonly #parties = new Map<Party, Set<string> | undefined>();
@@ -83,17 +83,17 @@ export class Drain {
     return this.#scope.signal.aborted;
   }
 
-  /** What holds the drain up, or last did, in words. */
+  /** What blocks the drain, or last did. */
   get obstacle(): string {
     return this.#refusal ?? this.#evictions.obstacle;
   }
 
-  /** When it last got on. Infinity while pods use their grace periods, and after them: those waits end by themselves. */
+  /** When it last made progress. Infinity while pods use their grace periods, and after them: those waits end by themselves. */
   get progressAt(): number {
     return this.emptied || this.#evictions.areStopping ? Infinity : this.#evictions.progressAt;
   }
 
-  /** Resolves when the node is empty. The party leaves when `signal` aborts, and the last to leave stops it. */
+  /** Resolves when the node is empty. The request leaves when `signal` aborts, and the last to leave stops it. */
   join(party: Party, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     this.#parties.set(party, undefined);
@@ -158,7 +158,7 @@ export class Drain {
     );
   }
 
-  /** Lists the node's pods afresh, and lets each party object to those that it has not seen. */
+  /** Lists the node's pods afresh, and lets each request veto those that it has not seen. */
   async #survey(): Promise<Pod[]> {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;

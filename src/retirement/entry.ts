@@ -44,7 +44,7 @@ export class Entry {
     return this.#persist((node) => amendNotice(node, this.#owner, this.#notice.eventId, change), signal);
   }
 
-  /** True for the one process that is to send word of this event. */
+  /** True for the one process that is to send the webhook for this event. */
   async claimNotification(signal: AbortSignal): Promise<boolean> {
     let claimed = false;
     await this.#persist((node) => {

@@ -16,7 +16,7 @@ const STAGES = { application: 0, critical: 1, daemon: 2, own: 3 };
 const CRITICAL_PRIORITY = 2_000_000_000;
 /** Karpenter leaves a pod that tolerates this to the end. */
 const KARPENTER_TAINT = "karpenter.sh/disrupted";
-/** How long blocked pods hold up later stages on a machine that may go at any time. */
+/** How long blocked pods delay later stages on a machine that may go at any time. */
 const BLOCKED_MS = 2 * MINUTE;
 
 function stageOf(pod: Pod, rules: Rules): number {

@@ -42,7 +42,7 @@ function retryMs(error: unknown, attempt: number): number {
   return asked ?? backoffMs(attempt, 250, 5 * SECOND);
 }
 
-/** Gets one pod to start terminating. A rehearsal only waits until that would be allowed. */
+/** Gets one pod to start terminating. A dry run only waits until that would be allowed. */
 export class Eviction {
   readonly #pod: Pod;
   readonly #host: EvictionHost;
@@ -104,7 +104,7 @@ export class Eviction {
     const path = objectPath(PODS, this.#pod.metadata, "eviction");
     return kube.request({ method: "POST", path, body, signal }).then(
       () => (this.#rehearsal ? this.#host.allowed(this.#pod) : this.#host.evicted(this.#pod)),
-      // An admission webhook may refuse until a real eviction has set it to work, so only budgets fail a rehearsal.
+      // An admission webhook may refuse until a real eviction has set it to work, so only budgets fail a dry run.
       (error) => (isNotFound(error) || (this.#rehearsal && isWebhooksRefusal(error)) ? undefined : error),
     );
   }

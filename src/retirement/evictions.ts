@@ -30,7 +30,7 @@ export class Evictions implements EvictionHost {
     this.#context = context;
   }
 
-  /** What holds the drain up, in words. */
+  /** What blocks the drain. */
   get obstacle(): string {
     const [first = "Pods are still terminating", ...others] = this.#blocked.values();
     return others.length > 0 ? `${first} (and ${others.length} more)` : first;
@@ -44,7 +44,7 @@ export class Evictions implements EvictionHost {
     return this.#rehearsed.has(pod.metadata.uid);
   }
 
-  /** Resolves once the API server has accepted it. A rehearsal is a dry run. Safe to repeat, and never rejects. */
+  /** Resolves once the API server has accepted it. Safe to repeat, and never rejects. */
   start(pod: Pod, rehearsal = false): Promise<void> {
     const { uid } = pod.metadata;
     const known = this.#running.get(uid);
@@ -62,7 +62,7 @@ export class Evictions implements EvictionHost {
     return done;
   }
 
-  /** Takes in a fresh list of the pods that have yet to leave. */
+  /** Takes a fresh list of the pods that have yet to leave. */
   follow(leaving: Pod[]): void {
     const uids = new Set(leaving.map(({ metadata }) => metadata.uid));
     for (const uid of new Set([...this.#running.keys(), ...this.#blocked.keys(), ...this.#stopping])) {

@@ -4,7 +4,7 @@ import type { RetirementReason } from "../api/retirement.ts";
 
 export const HANDLER = "aws-node-termination-handler";
 export const EXCLUDE_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
-/** Set after a drain, with --enable-out-of-service-taint. Its value keeps a group's upkeep from lifting it. */
+/** Set after a drain, with --enable-out-of-service-taint. Its value keeps the NodeGroup reconciler from removing it. */
 export const OUT_OF_SERVICE = { ...MACHINE_OFF_TAINT, value: "nodeshutdown" };
 
 interface Names {

@@ -1,4 +1,4 @@
-// What a retirement writes on a Node, as pure functions from the Node to a patch. Each patch replaces the
+// What a termination writes on a Node, as pure functions from the Node to a patch. Each patch replaces the
 // list of taints, so it must be sent with the resourceVersion that it was made from.
 import { ANNOTATIONS, TAINTS } from "../api/marks.ts";
 import type { Node, Taint } from "../api/objects.ts";
@@ -34,7 +34,7 @@ export function recordedNotice(node: Node, owner: Owner, eventId: string): Recor
   return recordOf(node, owner)?.notices.find((notice) => notice.eventId === eventId);
 }
 
-/** A taint's value is held to the rules of a label's. */
+/** A taint's value must be a valid label value. */
 const taintValue = (text: string): string =>
   text
     .replace(/[^\w.-]/g, "-")
@@ -50,7 +50,7 @@ export function marksFor({ reason, eventId, action }: Notice, policy: Policy): M
   return { taints, labels: excluded ? { [EXCLUDE_FROM_LOAD_BALANCERS]: HANDLER } : {} };
 }
 
-/** Writes `next`, adds `marks`, and takes off what no notice holds any more. Undefined if nothing changes. */
+/** Writes `next`, adds `marks`, and removes what no notice lists any more. Undefined if nothing changes. */
 function patchTo(node: Node, next: Records, marks?: Marks): Patch | undefined {
   const before = recordsOf(node);
   const remaining = OWNERS.flatMap((owner) => next[owner]?.notices ?? []);
@@ -141,11 +141,11 @@ export function liftMarks(node: Node, owners: readonly Owner[] = OWNERS): Patch 
 const occasionOf = ({ reason, action }: RecordedNotice): string =>
   `${reason === "ScaleDown" ? "Lifecycle" : reason} ${action}`;
 
-/** Whether anyone has sent word of this event. Each source has its own id for the same event. */
+/** Whether the webhook was sent for this event. Each source has its own id for the same event. */
 export function isNotified(node: Node, owner: Owner, notice: RecordedNotice): boolean {
   const isOtherMaintenance = ({ eventId }: RecordedNotice): boolean =>
     notice.reason === "Maintenance" && eventId !== notice.eventId && !!recordedNotice(node, owner, eventId);
-  // That a machine stops is no news after word of its drain.
+  // After the message about a drain, the machine's stop needs none.
   const isSame = (each: RecordedNotice): boolean =>
     occasionOf(each) === occasionOf(notice) || (notice.reason === "StateChange" && each.action === "drain");
   return noticesOn(node).some((each) => each.notified && isSame(each) && !isOtherMaintenance(each));

@@ -61,7 +61,7 @@ export function retirementMetrics(registry: Registry): RetirementMetrics {
   });
   const outcomes = new Counter({
     name: "nodetide_drain_outcomes_total",
-    help: "How retirements ended: drained, failed, cordoned, withdrawn, gone or abandoned",
+    help: "How drains ended: drained, failed, cordoned, withdrawn, gone or abandoned",
     labelNames: ["reason", "outcome"],
     registers,
   });

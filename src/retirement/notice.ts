@@ -35,7 +35,7 @@ export interface Steps {
 
 export interface Outcome {
   /**
-   * `gone`: there is no such Node. `abandoned`: vetoed or out of time, and our marks are lifted.
+   * `gone`: there is no such Node. `abandoned`: vetoed or out of time, and the Node is restored.
    * `failed`: a machine that was to go regardless did so before its pods had left.
    */
   result: "drained" | "failed" | "cordoned" | "withdrawn" | "gone" | "abandoned";

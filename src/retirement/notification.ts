@@ -1,5 +1,5 @@
 import type { Node } from "../api/objects.ts";
-import { INSTANCE_TYPE, ZONE } from "../api/well-known-labels.ts";
+import { INSTANCE_TYPE, REGION, ZONE } from "../api/well-known-labels.ts";
 import type { Notification } from "../webhook/notification.ts";
 import { HANDLER_NAMES } from "./handler-names.ts";
 import type { Notice } from "./notice.ts";
@@ -21,7 +21,7 @@ export function notificationOf(notice: Notice & { since?: number }, node: Node):
     StartTime: new Date(notice.deadline ?? notice.since ?? Date.now()),
     InProgress: true,
     InstanceType: labels[INSTANCE_TYPE],
-    Region: labels["topology.kubernetes.io/region"],
+    Region: labels[REGION],
     AvailabilityZone: labels[ZONE],
     LocalHostname: address("InternalDNS"),
     LocalIP: address("InternalIP"),

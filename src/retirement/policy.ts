@@ -1,6 +1,6 @@
 /** How this process drains. It is the same for every node. */
 export interface Policy {
-  /** Leave the pods to the controller, and wait for its word that they are gone. */
+  /** Leave the pods to the controller, and wait for it to record that they are gone. */
   markOnly: boolean;
   /** With `markOnly`: set a NoExecute taint if the machine is about to go and no controller drains. */
   evictByTaint: boolean;

@@ -25,10 +25,10 @@ const DONE: Record<Action, string> = {
   cordon: "Node successfully cordoned",
   "cordon-and-drain": "Node successfully cordoned and drained",
   "post-drain": "Post-drain task successfully executed",
-  uncordon: "The notice is over, and its marks are lifted",
+  uncordon: "The notice is over, and its cordon and taints are removed",
 };
 
-/** Tells people how a retirement goes: logs, Events, metrics and the webhook. Nothing here holds up a drain. */
+/** Logs, Events, metrics and the webhook. Nothing here delays a drain. */
 export class Reporter {
   readonly #options: ReporterOptions;
   readonly #deliveries = new Set<Promise<unknown>>();

@@ -13,9 +13,9 @@ import { pause } from "./pause.ts";
 import { evictByTaint } from "./taint-eviction.ts";
 import { adoptionTime, checkMsOf, giveUpTime, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
 
-export interface Assignment extends Steps {
+interface Assignment extends Steps {
   notice: Notice;
-  /** Whose record holds the notice. The controller adopts one that is the agent's. */
+  /** Whose record has the notice. The controller adopts one that is the agent's. */
   recordOwner: Owner;
   /** The drain under way on this node, or a new one. */
   drainOf(node: Node): Drain;
@@ -167,7 +167,7 @@ export class Retirement {
     if (time !== Infinity) void pause(clock, time - clock.now(), signal).then(() => signal.aborted || act());
   }
 
-  /** Tells the other process that this one is at work on the agent's notice. */
+  /** Shows the other process that this one is handling the agent's notice. */
   #lease(): Partial<RecordedNotice> {
     const { policy, clock } = this.#context;
     if (this.recordOwner !== "agent" || policy.markOnly || this.notice.action !== "drain") return {};
@@ -189,7 +189,7 @@ export class Retirement {
     if (isWhole) this.#context.reporter.acted("pre-drain", notice, node);
   }
 
-  /** Waits for as long as the agent attends to the drain itself. */
+  /** Waits for as long as the agent runs the drain itself. */
   async #takeOver(view: NodeView, signal: AbortSignal): Promise<void> {
     await view.waitUntil((node) => adoptionTime(this.notice, this.#entry.recordedOn(node)));
     await this.#entry.read(signal);
@@ -249,7 +249,7 @@ export class Retirement {
     const owners = [...(this.#drain?.returns.owners ?? [])];
     const returning = owners.length > 0 && { returning: owners };
     await this.#entry.amend({ drained: true, ...leases, ...pods, ...returning }, this.#scope.signal);
-    // With its marks gone the node may have new pods, so the machine must not be finished off.
+    // Once uncordoned the node may have new pods, so the machine must not be terminated.
     if (this.#entry.node && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     if (!this.notice.forced) this.#requireNode();
     this.#scope.signal.throwIfAborted();

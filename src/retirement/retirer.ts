@@ -50,7 +50,7 @@ export class Retirer {
     return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, steps, this.#context.owner);
   }
 
-  /** Stops the work for this event and lifts its marks. Resolves to the Node; rejects if that cannot be written. */
+  /** Stops the work for this event and restores the Node. Resolves to the Node; rejects if that cannot be written. */
   async withdraw(nodeName: string, eventId: string): Promise<Node | undefined> {
     const { kube, owner, reporter, signal } = this.#context;
     for (const retirement of this.#running(nodeName, eventId)) {
@@ -68,7 +68,7 @@ export class Retirer {
     return node;
   }
 
-  /** Moves the deadline of a retirement under way, as when maintenance is put off. */
+  /** Moves the deadline of a termination under way, as when maintenance is put off. */
   reschedule({ nodeName, eventId, deadline }: Notice): void {
     for (const retirement of this.#running(nodeName, eventId)) retirement.reschedule(deadline);
   }
@@ -79,7 +79,7 @@ export class Retirer {
   }
 
   /**
-   * Finishes the drains in the agent's record, once the agent is not attending to them: it only marks, or it died.
+   * Finishes the drains in the agent's record, once the agent is not running them: it only marks, or it died.
    * Cheap, and meant to be called on every change of a Node. Never rejects.
    */
   async adopt(node: Node): Promise<Outcome[]> {

@@ -23,7 +23,7 @@ export class Returns {
     if (toleratesCordon(pod) || isDaemonSetPod(pod)) this.#leaveSuccessorsOf(pod);
   }
 
-  /** Sorts the pods that are new. Returns those that still arrive, unforeseen, after the last round. */
+  /** Sorts the pods that are new. Returns those that still arrive, unforeseen, after `MAX_ARRIVALS` lists. */
   admit(pods: Pod[]): Pod[] {
     const arrived = pods.filter(({ metadata }) => !this.#isLeft.has(metadata.uid));
     for (const pod of arrived)

@@ -96,7 +96,7 @@ export function evictionTime(
 export const giveUpTime = (giveUpAt: number, since: number, progressAt: number): number =>
   giveUpAt + Math.max(0, progressAt - since);
 
-/** When to report a drain that has not finished, so that word leaves before the machine does. */
+/** When to report a drain that has not finished, so that the report is sent before the machine stops. */
 export function overdueTime({ since, deadline = Infinity }: Timed, overdueAfterMs: number): number {
   const byDeadline = Math.max(deadline - MARGIN_MS, since + MARGIN_MS);
   return Math.min(overdueAfterMs > 0 ? since + overdueAfterMs : Infinity, byDeadline);

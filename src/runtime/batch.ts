@@ -1,7 +1,7 @@
 import { sleep } from "./time.ts";
 
-export interface BatchOptions<Value> {
-  /** How long the first key waits for company. */
+interface BatchOptions<Value> {
+  /** How long the first key waits for others. */
   waitMs: number;
   maxKeys: number;
   fetch(keys: string[]): Promise<Map<string, Value>>;

@@ -1,4 +1,4 @@
-/** How news of an action starts, and the plain verb. News that starts otherwise states a fact, and stands. */
+/** The first word of a message about an action, and its plain verb. Other messages are left as they are. */
 const VERBS = new Map(
   Object.entries({
     ask: ["Asking"],
@@ -15,6 +15,6 @@ const VERBS = new Map(
   }).flatMap(([verb, forms]) => forms.map((form) => [form, verb])),
 );
 
-/** The same news from a dry run, which does none of it: "Removing i-1" becomes "Dry run: would remove i-1". */
+/** The same message from a dry run, which does none of it: "Removing i-1" becomes "Dry run: would remove i-1". */
 export const asDryRun = (message: string): string =>
   `Dry run: ${message.replace(/^\w+/, (word) => (VERBS.has(word) ? `would ${VERBS.get(word)}` : word))}`;

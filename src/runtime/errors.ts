@@ -1,7 +1,7 @@
 /** Wrong usage or configuration. The process exits with 2. The message names the field and the fix. */
 export class UsageError extends Error {}
 
-/** A failure that retrying cannot mend. `reason` is stable, for status conditions. */
+/** A failure that retrying cannot fix. `reason` is stable, for status conditions. */
 export class TerminalError extends Error {
   readonly reason: string;
 

@@ -6,7 +6,7 @@ import { SECOND } from "./time.ts";
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-export interface FileLimit {
+interface FileLimit {
   /** 1 MiB by default, which holds any token, key or bundle of certificates. */
   maxBytes?: number;
   /** For a file that is read once: it may then be a pipe, such as the shell's `<(command)`. */

@@ -6,7 +6,7 @@ export type Log = Pick<Logger, "debug" | "info" | "warn" | "error"> & {
   child(fields: Record<string, unknown>): Log;
 };
 
-export type LogLevel = "debug" | "info" | "warn" | "error" | "silent";
+type LogLevel = "debug" | "info" | "warn" | "error" | "silent";
 
 const SHORT_LEVELS: Record<string, string> = { debug: "DBG", info: "INF", warn: "WRN", error: "ERR" };
 
@@ -36,7 +36,7 @@ export function createLog({ level, json }: { level: LogLevel; json: boolean }): 
   );
 }
 
-/** Says each piece of news once. A dry run changes nothing, so it comes to the same decisions over and over. */
+/** Logs each message once. A dry run changes nothing, so it comes to the same decisions over and over. */
 export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): Log {
   const once =
     (level: "info" | "warn") =>
@@ -44,7 +44,7 @@ export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): 
       const key = scope + JSON.stringify(args);
       if (said.has(key)) return;
       if (said.size >= 10_000) said.clear();
-      // A failure can end and come back, and is news each time.
+      // A failure can end and come back, and is logged each time.
       if (!Object.hasOwn(Object(args[0]), "error")) said.add(key);
       log[level](...args);
     };

@@ -9,7 +9,7 @@ import { type Outcome, post } from "./post.ts";
 export type { Notification };
 
 /** The flags' raw text; "" means not set. */
-export interface WebhookOptions extends DestinationOptions, MessageOptions {}
+interface WebhookOptions extends DestinationOptions, MessageOptions {}
 
 export interface Webhook {
   /** True when delivered. Never rejects; retries with back-off for a bounded time. */

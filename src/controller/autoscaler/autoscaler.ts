@@ -31,7 +31,7 @@ const RECHECK_MS = 30 * SECOND;
 const isOurs = ({ spec, status }: NodeGroup): boolean =>
   spec.autoscaling?.engine === "Builtin" && !!status?.ledger;
 
-/** Runs the planner when something changes, and enters what it wants in the groups' ledgers. */
+/** Runs the planner when something changes, and records the result in the groups' ledgers. */
 export class Autoscaler {
   readonly #context: LeaderContext;
   readonly #queue: WorkQueue;

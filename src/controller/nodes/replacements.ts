@@ -1,4 +1,4 @@
-// The controller's side of replace-before-drain: what it tells whoever drains an interrupted node.
+// The annotation that makes the drain of an interrupted node wait for its replacement.
 
 import { isArriving } from "../../api/node-group.ts";
 import type { Node } from "../../api/objects.ts";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { Drain } from "../../report/model.ts";
-import { describeDrainPod, describeStep, sentence } from "../../runtime/words.ts";
+import { describeDrainPod, describeStep, sentence } from "../../report/words.ts";
 import { formatDuration } from "../../runtime/time.ts";
 import { Age, useNow } from "./clock.tsx";
 import { nameOf, shortName } from "./machine.tsx";

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import type { GroupReport, MachineReport } from "../../report/model.ts";
-import { describeSize } from "../../runtime/words.ts";
+import { describeSize } from "../../report/words.ts";
 import { Lanes } from "./lanes.tsx";
 import { Panel } from "./panel.tsx";
 

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { Pending } from "../../report/model.ts";
-import { byReason, count, sentence, someOf } from "../../runtime/words.ts";
+import { count, someOf } from "../../runtime/words.ts";
+import { byReason, sentence } from "../../report/words.ts";
 import { Age } from "./clock.tsx";
 import { Panel, ShortList } from "./panel.tsx";
 

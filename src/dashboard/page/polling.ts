@@ -4,7 +4,7 @@ import { CLOCK_HEADER } from "../protocol.ts";
 const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 10_000;
 
-export interface Polled<T> {
+interface Polled<T> {
   value?: T;
   /** The server has no such thing any more. `value` is the last that it had. */
   missing?: boolean;

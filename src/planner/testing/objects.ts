@@ -55,7 +55,7 @@ export interface PodOptions {
   status?: Pod["status"];
 }
 
-export const UNSCHEDULABLE = {
+const UNSCHEDULABLE = {
   phase: "Pending",
   conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }],
 };

@@ -3,7 +3,7 @@
 import type { Phase } from "../../api/node-group.ts";
 import { formatDuration } from "../../runtime/time.ts";
 import type { Drain, Gap, MachineReport, Refusal } from "../model.ts";
-import { byReason, describeDrainPod } from "../../runtime/words.ts";
+import { byReason, describeDrainPod } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { type Line, type Span, type Tone, table, toned } from "./lines.ts";
 

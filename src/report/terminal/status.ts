@@ -1,7 +1,8 @@
 import { PHASES } from "../../api/node-group.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
-import { count, describeSize, describeStep, isUnknown, someOf } from "../../runtime/words.ts";
+import { count, someOf } from "../../runtime/words.ts";
+import { describeSize, describeStep, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
 import { ago, deadlineOf, drainPodTable, gapLines, machineTable, refusalTable } from "./parts.ts";
@@ -50,7 +51,7 @@ const everyMachine = (report: Report, now: number): Line[][] => [
   section(ungroupedTitle(report), machineTable(report.ungrouped, now)),
 ];
 
-/** A line for each group, and a row only for a machine that is not simply at work or at rest. */
+/** A line for each group, and a row only for a machine that is not simply Ready or Warm. */
 function overview(report: Report, now: number, excerpt: Excerpt): Line[][] {
   const { groups, ungrouped } = report;
   const worstFirst = groups.toSorted(
