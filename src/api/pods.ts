@@ -43,7 +43,7 @@ export const isStranded = (pod: Pod): boolean =>
   pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";
 
 /** Only a finalizer or a dead kubelet keeps it now, and waiting fixes neither. */
-export function isSpent(pod: Pod, now: number): boolean {
+export function isPastGrace(pod: Pod, now: number): boolean {
   const graceEnds = pod.metadata.deletionTimestamp;
   return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);
 }
@@ -56,4 +56,4 @@ export function workloadsToMove(pods: readonly Pod[], node: Node | undefined): P
 
 /** Whether any of these pods would be hurt if their machine stopped now. */
 export const hasLiveWorkload = (pods: readonly Pod[], now: number, node?: Node): boolean =>
-  workloadsToMove(pods, node).some((pod) => !isSpent(pod, now));
+  workloadsToMove(pods, node).some((pod) => !isPastGrace(pod, now));

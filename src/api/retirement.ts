@@ -48,7 +48,7 @@ export interface RecordedNotice {
 }
 
 /** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */
-export interface RetirementRecord {
+export interface TerminationRecord {
   v: 1;
   /** The EC2 instance id or GCE numeric id, so that the record does not outlive its machine. */
   instanceId: string;
@@ -71,7 +71,7 @@ function isNotice(notice: RecordedNotice | null): boolean {
 }
 
 /** Undefined also for a record that cannot be read. */
-export function recordOf(node: Node, owner: Owner): RetirementRecord | undefined {
+export function recordOf(node: Node, owner: Owner): TerminationRecord | undefined {
   const text = node.metadata.annotations?.[ANNOTATIONS[`${owner}Record`]];
   if (text === undefined) return undefined;
   try {

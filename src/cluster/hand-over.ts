@@ -8,7 +8,7 @@ import type { Patch } from "../kube/client.ts";
 
 const TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler";
 
-const LIFTED: ReadonlySet<string> = new Set([
+const REMOVED: ReadonlySet<string> = new Set([
   TAINTS.removing,
   TO_BE_DELETED,
   "DeletionCandidateOfClusterAutoscaler",
@@ -44,5 +44,5 @@ export function patchHandOver(node: Node): Patch | undefined {
 export function patchHandBack(node: Node): Patch | undefined {
   if (!isHandedOver(node) || noticesOn(node).length > 0) return undefined;
   const unschedulable = taintOf(node, TAINTS.removing)?.value === CORDONED ? undefined : null;
-  return { spec: { unschedulable, taints: node.spec?.taints?.filter(({ key }) => !LIFTED.has(key)) } };
+  return { spec: { unschedulable, taints: node.spec?.taints?.filter(({ key }) => !REMOVED.has(key)) } };
 }

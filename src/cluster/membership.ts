@@ -75,14 +75,14 @@ export function whyNotInCluster(
   machines: readonly CloudMachine[],
 ): string | undefined {
   if (proven) return undefined;
-  const strangers = machines.filter((one) => isMember(one) && !one.seenLaunching);
+  const unknown = machines.filter((one) => isMember(one) && !one.seenLaunching);
   const start = `No machine of "${name}" is in this cluster`;
   const result = "so nodetide changes nothing in it";
   // Tags alone cost no machine, and may be kept on a group that is still empty or booting.
-  if (taggedForOthers && (isManaged(group) || strangers.length > 0)) {
+  if (taggedForOthers && (isManaged(group) || unknown.length > 0)) {
     return `${start}, and it belongs to the cluster "${clusters?.tagged[0]}", ${result}. Check the spec. If that is this cluster, set --cluster-name to it.`;
   }
-  if (!isManaged(group) || strangers.length === 0 || machines.some(({ possibleNode }) => possibleNode))
+  if (!isManaged(group) || unknown.length === 0 || machines.some(({ possibleNode }) => possibleNode))
     return undefined;
   return `${start}, ${result} until one joins. If they are not just booting, check that the spec names this cluster's group, and their start-up script.`;
 }

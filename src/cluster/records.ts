@@ -45,7 +45,7 @@ export class GroupRecords {
     }
     const status = merged(group, fields);
     if (isDeepStrictEqual(status, group.status)) return group;
-    if (this.#kube.dryRun) return this.#imagine(group, fields);
+    if (this.#kube.dryRun) return this.#saveDryRun(group, fields);
     const saved = await this.#kube.replace(NODE_GROUPS, { ...group, status }, { subresource: "status" });
     this.#groups.observe(saved);
     return saved;
@@ -88,11 +88,11 @@ export class GroupRecords {
   }
 
   /** A dry run stores nothing, yet its planner and its dashboard need what it has read of the cloud. */
-  #imagine(group: NodeGroup, fields: NodeGroupStatus): NodeGroup {
+  #saveDryRun(group: NodeGroup, fields: NodeGroupStatus): NodeGroup {
     const latest = this.get(group.metadata.name);
     if (latest?.metadata.uid !== group.metadata.uid) return { ...group, status: merged(group, fields) };
-    const imagined = { ...latest, status: merged(latest, fields) };
-    this.#groups.imagine(imagined);
-    return imagined;
+    const updated = { ...latest, status: merged(latest, fields) };
+    this.#groups.imagine(updated);
+    return updated;
   }
 }

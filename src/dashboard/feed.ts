@@ -37,16 +37,16 @@ export class Feed {
   constructor(replica: FeedContext, sandbox: boolean) {
     this.#replica = replica;
     this.frame = paced((previous: Frame | undefined) => {
-      const report = buildReport(this.#survey(), previous?.report);
+      const report = buildReport(this.#readState(), previous?.report);
       const view: View = { cluster: replica.clusterName, dryRun: replica.dryRun, sandbox, report };
       const json = JSON.stringify(view);
       return { report, json, gzipped: promisify(gzip)(json, { level: constants.Z_BEST_SPEED }) };
     }, SECOND / 2);
     this.#planned = paced(() => {
-      const survey = this.#survey();
+      const cluster = this.#readState();
       // Made here, so that its cost sets the pace.
-      survey.plans?.down();
-      return survey;
+      cluster.plans?.down();
+      return cluster;
     }, SECOND / 2);
   }
 
@@ -54,7 +54,7 @@ export class Feed {
     return explainNode(this.#planned(), name);
   }
 
-  #survey(): Survey {
+  #readState(): Survey {
     const { cache, kube, log, signal, dryRun } = this.#replica;
     this.#sources ??= { cache, dryRun, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
     return takeSurvey(this.#sources, Date.now());

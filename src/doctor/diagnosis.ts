@@ -8,7 +8,7 @@ import {
 } from "../cluster/installation.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { about, type Check, type CloudCheck, type Finding, type Severity } from "../providers/checks.ts";
-import type { Gap, Problem, Report } from "../report/model.ts";
+import type { Problem, Report, Warning } from "../report/model.ts";
 import { checkConflicts } from "./conflicts.ts";
 import { checkCrd } from "./crd.ts";
 import { checkInstallation, checkMarkOnly } from "./installation.ts";
@@ -46,7 +46,7 @@ function fromConditions({ severity, reason, subject, message }: Problem): Findin
   return [{ check: CHECK_OF_REASON[reason] ?? "groups", severity, subject, message }];
 }
 
-function fromGap({ source, state, message }: Gap, controllerExpected: boolean): Finding[] {
+function fromWarning({ source, state, message }: Warning, controllerExpected: boolean): Finding[] {
   if (state === "forbidden" || state === "stale") return [about("groups", source).skipped(message)];
   if (state !== "stopped" || !controllerExpected) return [];
   return [
@@ -85,7 +85,7 @@ export async function diagnose({
   findings.push(
     ...read.flat(),
     ...report.problems.flatMap(fromConditions),
-    ...report.gaps.flatMap((gap) => fromGap(gap, controller !== undefined || groups.length > 0)),
+    ...report.gaps.flatMap((gap) => fromWarning(gap, controller !== undefined || groups.length > 0)),
   );
   // The controller and this command can meet the same failure.
   const keyOf = ({ subject, message }: Finding): string => subject + message;

@@ -25,7 +25,7 @@ const lookup = (...nodes) => ({
   nodesOfMachine: (key) => nodes.filter(({ spec }) => spec.providerID.endsWith(key)),
   nodesOfGroup: () => nodes,
 });
-const doomed = (...ns) => ({ providerIds: ns.map(providerIdOf), nodes: ns.map((n) => node(n)) });
+const targets = (...ns) => ({ providerIds: ns.map(providerIdOf), nodes: ns.map((n) => node(n)) });
 const backoff = {
   reason: "LaunchFailed",
   why: "No.",
@@ -133,13 +133,13 @@ describe("writes", () => {
     ],
     [
       "a batch that ends below the minimum",
-      () => remove(group({ minSize: 1 }), doomed(1, 2), NOW),
+      () => remove(group({ minSize: 1 }), targets(1, 2), NOW),
       "minimum is 1",
     ],
-    ["a protected machine", () => remove(group(pinned), doomed(1), NOW), "protected"],
+    ["a protected machine", () => remove(group(pinned), targets(1), NOW), "protected"],
     ["growth while paused", () => increase(group({ paused: true }), 1, NOW), "paused"],
     ["a decrease while paused", () => decrease(group({ paused: true, ledger: { target: 3 } }), -1), "paused"],
-    ["a removal while paused", () => remove(group({ paused: true }), doomed(1), NOW), "paused"],
+    ["a removal while paused", () => remove(group({ paused: true }), targets(1), NOW), "paused"],
   ])("refuses %s", (_, write, why) => expect(write).toThrow(why));
 
   test.each([
@@ -148,7 +148,7 @@ describe("writes", () => {
     ["is gone", { machines: [listed(1, "gone")] }],
   ])("a machine that %s is not removed again, even at the minimum", (_, status) => {
     const known = group({ minSize: 2, ...status });
-    expect(remove(known, doomed(1), NOW)).toBe(known.ledger);
+    expect(remove(known, targets(1), NOW)).toBe(known.ledger);
   });
 
   const handedOver = node(1, { taints: [{ key: TAINTS.removing }] });

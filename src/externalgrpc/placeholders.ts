@@ -4,7 +4,7 @@
 import type { Ledger } from "../api/ledger.ts";
 import { activeBackoff } from "../ledger/launch-backoff.ts";
 import type { Instance } from "./messages.ts";
-import { emptyPlaces, type ServedGroup } from "./served-group.ts";
+import { type ServedGroup, unfilled } from "./served-group.ts";
 
 const OUT_OF_RESOURCES = 1;
 const OTHER_ERROR = 99;
@@ -19,7 +19,7 @@ function numbersById(group: ServedGroup, now: number): Map<string, number> {
   const numbers = new Map<string, number>();
   const backoff = activeBackoff(group.ledger, now);
   const givenUp = new Set(backoff?.givenUp);
-  for (let number = 1; backoff && numbers.size < emptyPlaces(group); number++) {
+  for (let number = 1; backoff && numbers.size < unfilled(group); number++) {
     if (!givenUp.has(number)) numbers.set(`nodetide://${group.name}/failed-${backoff.at}-${number}`, number);
   }
   return numbers;

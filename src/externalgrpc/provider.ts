@@ -14,7 +14,7 @@ import type { Deletion, Group, Instance, NodeReference, Resize } from "./message
 import { groupOfPlaceholder } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
 import { describeGroup, type ServedGroup, served } from "./served-group.ts";
-import { type Doomed, decrease, increase, isRepeat, remove } from "./sizing.ts";
+import { decrease, increase, isRepeat, remove, type Targets } from "./sizing.ts";
 
 export interface ProviderDeps {
   kube: KubeClient;
@@ -87,10 +87,10 @@ export class Provider {
   async delete({ id, nodes: references }: Deletion, signal: AbortSignal): Promise<void> {
     const { kube, log } = this.#deps;
     const known = await this.read(id);
-    const doomed = await this.#lookUp(references, signal);
-    const { removals } = await this.#write(known, signal, (group) => remove(group, doomed, Date.now()));
+    const targets = await this.#lookUp(references, signal);
+    const { removals } = await this.#write(known, signal, (group) => remove(group, targets, Date.now()));
     const ids = new Set(removals.filter(({ reason }) => reason === "Autoscaler").map((one) => one.id));
-    const handedOver = doomed.nodes.filter(({ spec }) =>
+    const handedOver = targets.nodes.filter(({ spec }) =>
       ids.has(parseProviderId(spec?.providerID)?.id ?? ""),
     );
     // The removal is recorded, so the call has succeeded whatever happens here.
@@ -99,7 +99,7 @@ export class Provider {
     ).catch((error) => log.warn({ error }, "Tainting a Node failed; the leader will do it"));
   }
 
-  async #lookUp(references: readonly NodeReference[], signal: AbortSignal): Promise<Doomed> {
+  async #lookUp(references: readonly NodeReference[], signal: AbortSignal): Promise<Targets> {
     const { kube, cache } = this.#deps;
     const providerIds: string[] = [];
     const nodes: Node[] = [];
@@ -135,11 +135,11 @@ export class Provider {
     });
     const after = saved?.status?.ledger;
     if (!after) throw notServed(known.name);
-    if (after.target !== before.target) this.#tell(known, before, after);
+    if (after.target !== before.target) this.#recordEvent(known, before, after);
     return after;
   }
 
-  #tell({ name, object }: ServedGroup, before: Ledger, after: Ledger): void {
+  #recordEvent({ name, object }: ServedGroup, before: Ledger, after: Ledger): void {
     const removed = after.removals.slice(before.removals.length).map(({ id }) => id);
     const detail = removed.length > 0 ? `, and handed over ${removed.join(", ")}` : "";
     const message = `cluster-autoscaler changed the target size from ${before.target} to ${after.target}${detail}.`;

@@ -40,7 +40,7 @@ export function served(object: NodeGroup | undefined): ServedGroup | undefined {
 }
 
 /** How far the target may fall without costing a machine, or breaking the minimum. */
-export const emptyPlaces = ({ ledger, staying, min, paused }: ServedGroup): number =>
+export const unfilled = ({ ledger, staying, min, paused }: ServedGroup): number =>
   paused ? 0 : Math.max(0, ledger.target - Math.max(staying, min));
 
 /**
@@ -50,7 +50,7 @@ export const emptyPlaces = ({ ledger, staying, min, paused }: ServedGroup): numb
 export function targetSize(group: ServedGroup, now: number): number {
   const { ledger, staying, cannotGrow } = group;
   const stalled = cannotGrow !== undefined || activeBackoff(ledger, now) !== undefined;
-  return stalled ? Math.min(ledger.target, staying + emptyPlaces(group)) : ledger.target;
+  return stalled ? Math.min(ledger.target, staying + unfilled(group)) : ledger.target;
 }
 
 /** The bounds equal the size while it cannot change, so that no node is drained in vain. */

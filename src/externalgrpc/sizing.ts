@@ -13,7 +13,7 @@ import { grow } from "../ledger/ledger.ts";
 import type { NodeReference } from "./messages.ts";
 import { deletePlaceholders } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
-import { emptyPlaces, type ServedGroup } from "./served-group.ts";
+import { type ServedGroup, unfilled } from "./served-group.ts";
 
 const cannot = ({ name }: ServedGroup, what: string, why: string): Refusal =>
   new Refusal("FAILED_PRECONDITION", `NodeGroup ${name} cannot ${what}: ${why}`);
@@ -22,8 +22,8 @@ export function increase(group: ServedGroup, delta: number, now: number): Ledger
   const { ledger, max, cannotGrow } = group;
   if (delta <= 0) throw new Refusal("INVALID_ARGUMENT", `delta must be positive, and is ${delta}`);
   if (cannotGrow) throw cannot(group, "grow", cannotGrow);
-  const held = activeBackoff(ledger, now);
-  if (held) throw cannot(group, "grow", describeBackoff(held));
+  const backoff = activeBackoff(ledger, now);
+  if (backoff) throw cannot(group, "grow", describeBackoff(backoff));
   if (ledger.target + delta > max)
     throw cannot(group, `grow to ${ledger.target + delta}`, `its maximum is ${max}`);
   return grow(ledger, delta, now);
@@ -34,12 +34,12 @@ export function decrease(group: ServedGroup, delta: number): Ledger {
   const { ledger, staying, min, paused, cannotShrink = "" } = group;
   if (delta >= 0) throw new Refusal("INVALID_ARGUMENT", `delta must be negative, and is ${delta}`);
   const target = ledger.target + delta;
-  if (-delta <= emptyPlaces(group)) return { ...ledger, target };
+  if (-delta <= unfilled(group)) return { ...ledger, target };
   const why = paused ? cannotShrink : `it has ${staying} machines and a minimum of ${min}`;
   throw cannot(group, `lower its target to ${target}`, why);
 }
 
-export interface Doomed {
+export interface Targets {
   providerIds: readonly string[];
   /** Their Nodes, read past the cache: a Node that lingered there would look like a running machine. */
   nodes: readonly Node[];
@@ -61,10 +61,10 @@ const lookupOf = (nodes: readonly Node[]): NodeLookup => ({
 });
 
 /** Leaves out those that have left or are leaving, so a call can be repeated. */
-function stillStaying(group: ServedGroup, { providerIds, nodes }: Doomed, now: number): Machine[] {
+function stillStaying(group: ServedGroup, { providerIds, nodes }: Targets, now: number): Machine[] {
   const inventory = storedInventory(group.object, lookupOf(nodes), now);
-  const stranger = nodes.find((node) => !inventory.some(isMachineOf([node.spec?.providerID])));
-  if (stranger) throw cannot(group, `remove Node ${stranger.metadata.name}`, "it is not in this group");
+  const foreign = nodes.find((node) => !inventory.some(isMachineOf([node.spec?.providerID])));
+  if (foreign) throw cannot(group, `remove Node ${foreign.metadata.name}`, "it is not in this group");
   return inventory.filter(isMachineOf(providerIds)).filter(isStaying);
 }
 
@@ -73,10 +73,10 @@ function isMachineOf(providerIds: readonly (string | undefined)[]): (machine: Ma
   return ({ providerId }) => keys.has(machineKey(providerId));
 }
 
-export function remove(group: ServedGroup, doomed: Doomed, now: number): Ledger {
+export function remove(group: ServedGroup, targets: Targets, now: number): Ledger {
   const { min, cannotShrink } = group;
-  let ledger = deletePlaceholders(group, doomed.providerIds, now);
-  for (const command of handedOver.compute(stillStaying(group, doomed, now)).commands) {
+  let ledger = deletePlaceholders(group, targets.providerIds, now);
+  for (const command of handedOver.compute(stillStaying(group, targets, now)).commands) {
     const { id, pinned, doubt } = command.machine;
     if (cannotShrink) throw cannot(group, "shrink", cannotShrink);
     if (pinned) throw cannot(group, `remove ${id}`, "someone has protected it from removal");

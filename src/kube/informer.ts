@@ -56,7 +56,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
       // A server that closes each watch at once must not be hammered either.
       const brief = performance.now() - started < SECOND && !(this.#polling && this.state === "current");
       failures = brief ? failures + 1 : 0;
-      const longestMs = this.#doingWithout ? 30 * SECOND : 5 * SECOND;
+      const longestMs = this.#isSkipped ? 30 * SECOND : 5 * SECOND;
       if (brief) await sleep(backoffMs(failures - 1, 100, longestMs), signal);
     }
   }
@@ -85,7 +85,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
     return this.#watchRefusedAt !== undefined;
   }
 
-  get #doingWithout(): boolean {
+  get #isSkipped(): boolean {
     return this.state === "forbidden" && this.#options.ifForbidden !== undefined;
   }
 
@@ -130,8 +130,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
     } catch (error) {
       // An API server that is just starting refuses everything, so only a refusal right after a list settles it.
       if (!isForbidden(error) || !listing) throw error;
-      const news = `Polling ${this.kind.plural}. With permission to watch them, changes are seen at once`;
-      if (!this.#polling) this.#options.log.info(news);
+      const message = `Polling ${this.kind.plural}. With permission to watch them, changes are seen at once`;
+      if (!this.#polling) this.#options.log.info(message);
       this.#watchRefusedAt = performance.now();
     }
   }
@@ -182,9 +182,9 @@ export class Informer<T extends KubeObject> extends Store<T> {
       this.#enter("absent");
       return;
     }
-    const saidAlready = this.#doingWithout;
+    const logged = this.#isSkipped;
     this.#enter(isForbidden(error) ? "forbidden" : "stale");
-    if (this.#doingWithout && !saidAlready) this.#options.log.info(this.#options.ifForbidden);
-    if (!this.#doingWithout && !hasStatus(error, 410)) this.#outage.failed(error);
+    if (this.#isSkipped && !logged) this.#options.log.info(this.#options.ifForbidden);
+    if (!this.#isSkipped && !hasStatus(error, 410)) this.#outage.failed(error);
   }
 }

@@ -42,15 +42,15 @@ export class LeaderElection {
   }
 
   /** Runs `lead` each time it becomes the leader, with a signal that aborts when the lease is lost. */
-  async run(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
+  async run(signal: AbortSignal, lead: (leadership: AbortSignal) => Promise<void>): Promise<void> {
     while (!signal.aborted) {
-      await this.#tryToHold(signal);
-      if (this.isLeader) await this.#serveTerm(signal, lead);
+      await this.#acquireOrRenew(signal);
+      if (this.isLeader) await this.#lead(signal, lead);
       else await sleep(this.#retryMs, signal);
     }
     // A cancelled renewal may still land between the read and the write.
-    await this.#stepDown()
-      .catch((error) => (isConflict(error) ? this.#stepDown() : undefined))
+    await this.#release()
+      .catch((error) => (isConflict(error) ? this.#release() : undefined))
       .catch(() => {});
   }
 
@@ -61,34 +61,34 @@ export class LeaderElection {
     return this.#actForMs - age;
   }
 
-  async #serveTerm(signal: AbortSignal, lead: (term: AbortSignal) => Promise<void>): Promise<void> {
+  async #lead(signal: AbortSignal, lead: (leadership: AbortSignal) => Promise<void>): Promise<void> {
     this.#options.log.info("Became the leader");
-    const term = childController(signal);
-    const leading = lead(term.signal).finally(() => term.abort());
-    await Promise.all([leading, this.#keepRenewing(term), this.#endOnExpiry(term)]);
+    const leadership = childController(signal);
+    const leading = lead(leadership.signal).finally(() => leadership.abort());
+    await Promise.all([leading, this.#keepRenewing(leadership), this.#endOnExpiry(leadership)]);
   }
 
-  async #keepRenewing(term: AbortController): Promise<void> {
-    while (!term.signal.aborted && this.isLeader) {
-      await sleep(this.#retryMs, term.signal);
-      if (this.isLeader) await this.#tryToHold(term.signal);
+  async #keepRenewing(leadership: AbortController): Promise<void> {
+    while (!leadership.signal.aborted && this.isLeader) {
+      await sleep(this.#retryMs, leadership.signal);
+      if (this.isLeader) await this.#acquireOrRenew(leadership.signal);
     }
     this.#renewed = undefined;
-    this.#end(term);
+    this.#end(leadership);
   }
 
   /** Apart from the renewals, so that one which hangs cannot outlast the lease. */
-  async #endOnExpiry(term: AbortController): Promise<void> {
-    while (!term.signal.aborted && this.isLeader) await sleep(this.#remainingMs(), term.signal);
-    this.#end(term);
+  async #endOnExpiry(leadership: AbortController): Promise<void> {
+    while (!leadership.signal.aborted && this.isLeader) await sleep(this.#remainingMs(), leadership.signal);
+    this.#end(leadership);
   }
 
-  #end(term: AbortController): void {
-    if (!term.signal.aborted) this.#options.log.warn("No longer the leader; standing by");
-    term.abort();
+  #end(leadership: AbortController): void {
+    if (!leadership.signal.aborted) this.#options.log.warn("No longer the leader; standing by");
+    leadership.abort();
   }
 
-  async #tryToHold(signal: AbortSignal): Promise<void> {
+  async #acquireOrRenew(signal: AbortSignal): Promise<void> {
     // Counted from before the request: the others count from some time after it.
     const started = { monotonic: performance.now(), wall: Date.now() };
     try {
@@ -101,12 +101,12 @@ export class LeaderElection {
 
   async #write(call: { signal: AbortSignal; timeoutMs: number }): Promise<boolean> {
     const { name, namespace, identity, leaseSeconds } = this.#options;
-    const held = { holderIdentity: identity, leaseDurationSeconds: leaseSeconds, renewTime: microTime() };
+    const holder = { holderIdentity: identity, leaseDurationSeconds: leaseSeconds, renewTime: microTime() };
     const lease = await this.#client.get(LEASES, { name, namespace }, call);
     if (!lease) {
       await this.#client.create(
         LEASES,
-        { metadata: { name, namespace }, spec: { ...held, acquireTime: held.renewTime } },
+        { metadata: { name, namespace }, spec: { ...holder, acquireTime: holder.renewTime } },
         call,
       );
       return true;
@@ -115,8 +115,8 @@ export class LeaderElection {
     if (!ours && !this.#isFree(lease)) return false;
     const taken = ours
       ? {}
-      : { acquireTime: held.renewTime, leaseTransitions: (lease.spec?.leaseTransitions ?? 0) + 1 };
-    await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, ...held, ...taken } }, call);
+      : { acquireTime: holder.renewTime, leaseTransitions: (lease.spec?.leaseTransitions ?? 0) + 1 };
+    await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, ...holder, ...taken } }, call);
     return true;
   }
 
@@ -130,7 +130,7 @@ export class LeaderElection {
     );
   }
 
-  async #stepDown(): Promise<void> {
+  async #release(): Promise<void> {
     const { name, namespace, identity } = this.#options;
     const call = { timeoutMs: this.#retryMs };
     const lease = await this.#client.get(LEASES, { name, namespace }, call);

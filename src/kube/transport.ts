@@ -7,7 +7,7 @@ import tls from "node:tls";
 import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
 import { KubeError } from "./errors.ts";
-import { Turns } from "./turns.ts";
+import { Limiter } from "./limiter.ts";
 
 export interface Connection {
   server: string;
@@ -59,7 +59,7 @@ export class Transport {
   readonly #calls: http.Agent;
   // Watches hold their sockets, so they must not use up the pool that calls share.
   readonly #watches: http.Agent;
-  readonly #turns: Turns;
+  readonly #limiter: Limiter;
   #credentials?: { value: Promise<RequestOptions>; at: number };
 
   constructor(connection: Connection, maxSockets: number) {
@@ -73,7 +73,7 @@ export class Transport {
     };
     this.#calls = new this.#scheme.Agent({ ...keep, maxSockets });
     this.#watches = new this.#scheme.Agent(keep);
-    this.#turns = new Turns(maxSockets);
+    this.#limiter = new Limiter(maxSockets);
   }
 
   /** Hands a 2xx response to `read`, and throws a KubeError for any other. `beforeSend` may throw. */
@@ -86,7 +86,7 @@ export class Transport {
     if (call.query?.watch) return timed();
     // The time-out starts when the call does. If waiting counted, each call of a long backlog would time out just
     // as it was sent. Patches go first, so that no cordon waits for the drains of other nodes.
-    return this.#turns.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
+    return this.#limiter.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
   }
 
   async #exchangeInTime<T>(

@@ -125,13 +125,13 @@ test.each([
   ["have no controller", noted({ [SAFE]: "true" }, { owner: "" })],
   ["are expendable", { spec: { priority: -100 } }],
 ])("the planner keeps a node whose pods would use up their budget because they %s", (_, options) => {
-  const verdict = (allowed) =>
+  const result = (allowed) =>
     verdictOn({
       pods: pods(2, { on: "n", cpu: "100m", ...options }),
       budgets: [budget("web", allowed)],
     }).nodes.get("n");
-  expect(verdict(1)).toEqual({ kind: "keep", why: expect.stringContaining("lets only 1 of its 2") });
-  expect(verdict(2).kind).toBe("remove");
+  expect(result(1)).toEqual({ kind: "keep", why: expect.stringContaining("lets only 1 of its 2") });
+  expect(result(2).kind).toBe("remove");
 });
 
 test("starts no drain whose pods would all return under their budget", () => {

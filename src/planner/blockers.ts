@@ -56,7 +56,7 @@ function forbidden(pod: Pod, now: number): Blocker | undefined {
 }
 
 /** What an eviction might lose. */
-function caution(pod: Pod, budgets: Budgets, now: number): Blocker | undefined {
+function evictionRisk(pod: Pod, budgets: Budgets, now: number): Blocker | undefined {
   if (pod.metadata.annotations?.[SAFE_TO_EVICT] === "true") return undefined;
   const kind = controllerOf(pod)?.kind;
   if (!kind) return { why: `has no controller to recreate it; ${OVERRIDE}` };
@@ -103,11 +103,11 @@ function oldestBlocker(
 }
 
 /** What is known of the pods that a budget waits for. */
-interface Outlook {
+interface Forecast {
   /** How many evictions the budget allows once every pod that can be Ready is. */
   allowance(budget: Budget): number;
   /** Whether a pod's replacement will find no node. */
-  isHomeless(pod: Pod): boolean;
+  hasNoNode(pod: Pod): boolean;
 }
 
 const allowanceAtBest = (budget: Budget): number =>
@@ -126,24 +126,24 @@ function chargesOf(pods: readonly Pod[], budgets: Budgets): Map<Budget, Pod[]> {
 }
 
 /** Why these pods would use their budget up for good, on pods that do not come back, before the last eviction. */
-function whyExhausted(budget: Budget, own: readonly Pod[], outlook: Outlook): string | undefined {
-  const allowance = outlook.allowance(budget);
+function whyExhausted(budget: Budget, own: readonly Pod[], forecast: Forecast): string | undefined {
+  const allowance = forecast.allowance(budget);
   if (own.length <= allowance) return undefined;
   const name = `the disruption budget ${keyOf(budget)}`;
   if (allowance < 1) return `${name} allows no eviction, and waits for pods that are not coming up`;
   // The first replacements get what room there is, but a pod with no controller may be the first to go.
   const bare = own.filter((pod) => !controllerOf(pod)).length;
-  const homeless = own.filter((pod) => controllerOf(pod) && outlook.isHomeless(pod)).length;
-  return bare >= allowance || bare + homeless > allowance
+  const unplaced = own.filter((pod) => controllerOf(pod) && forecast.hasNoNode(pod)).length;
+  return bare >= allowance || bare + unplaced > allowance
     ? `${name} lets only ${allowance} of its ${own.length} pods there go, as they might not run again elsewhere`
     : undefined;
 }
 
 /** A drain that needs more of a budget than it allows at once depends on what becomes of the evicted pods. */
-function shortBudget(pods: readonly Pod[], budgets: Budgets, outlook: Outlook): Blocker | undefined {
+function shortBudget(pods: readonly Pod[], budgets: Budgets, forecast: Forecast): Blocker | undefined {
   for (const [budget, own] of chargesOf(pods, budgets)) {
     if (own.length <= allowedBy(budget)) continue;
-    const why = whyExhausted(budget, own, outlook) ?? outageByReturns(own, budgets);
+    const why = whyExhausted(budget, own, forecast) ?? outageByReturns(own, budgets);
     if (why) return { why };
   }
   return undefined;
@@ -157,9 +157,13 @@ export function findBlocker(
   canWait: (budget: Budget) => boolean = () => false,
 ): Blocker | undefined {
   return (
-    oldestBlocker(pods, now, (pod) => caution(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait)) ??
+    oldestBlocker(
+      pods,
+      now,
+      (pod) => evictionRisk(pod, budgets, now) ?? budgetBlocker(pod, budgets, canWait),
+    ) ??
     // The planner goes on to find room for all pods but the expendable.
-    shortBudget(pods, budgets, { allowance: allowanceAtBest, isHomeless: isExpendable })
+    shortBudget(pods, budgets, { allowance: allowanceAtBest, hasNoNode: isExpendable })
   );
 }
 
@@ -170,7 +174,7 @@ export function removalBlocker(
   now: number,
 ): string | undefined {
   const index = new Budgets(budgets);
-  return oldestBlocker(pods, now, (pod) => caution(pod, index, now))?.why;
+  return oldestBlocker(pods, now, (pod) => evictionRisk(pod, index, now))?.why;
 }
 
 /** What on a Node forbids removing it by choice. */
@@ -182,20 +186,20 @@ export function whyNodeIsKept({ metadata }: Node): string | undefined {
 /** A pod that has not been Ready for this long is not expected to be soon. */
 const DOWN_AFTER_MS = 5 * MINUTE;
 
-function outlookOf(snapshot: Snapshot, budgets: Budgets, pods: readonly Pod[]): Outlook {
+function forecastOf(snapshot: Snapshot, budgets: Budgets, pods: readonly Pod[]): Forecast {
   const isDown = (pod: Pod): boolean =>
     isLive(pod) &&
     (isUnschedulable(pod) ||
       Date.parse(unreadiness(pod)?.lastTransitionTime ?? "") + DOWN_AFTER_MS <= snapshot.now);
-  let homeless: Set<string> | undefined;
+  let unplaced: Set<string> | undefined;
   return {
     allowance(budget) {
       const down = snapshot.pods.filter((pod) => isDown(pod) && budgets.covering(pod).includes(budget));
       return Math.max(allowedBy(budget), allowanceAtBest(budget) - down.length);
     },
-    isHomeless(pod) {
-      homeless ??= leftWithoutNode(snapshot, pods[0]?.spec?.nodeName ?? "");
-      return homeless.has(keyOf(pod));
+    hasNoNode(pod) {
+      unplaced ??= leftWithoutNode(snapshot, pods[0]?.spec?.nodeName ?? "");
+      return unplaced.has(keyOf(pod));
     },
   };
 }
@@ -211,11 +215,11 @@ export function whyDrainCannotFinish(
   snapshot?: Snapshot,
 ): string | undefined {
   const index = new Budgets(budgets);
-  const outlook = snapshot
-    ? outlookOf(snapshot, index, pods)
-    : { allowance: allowanceAtBest, isHomeless: () => false };
+  const forecast = snapshot
+    ? forecastOf(snapshot, index, pods)
+    : { allowance: allowanceAtBest, hasNoNode: () => false };
   return (
     oldestBlocker(pods, now, (pod) => budgetBlocker(pod, index, isRecovering)) ??
-    shortBudget(pods, index, outlook)
+    shortBudget(pods, index, forecast)
   )?.why;
 }

@@ -1,6 +1,6 @@
-import { groupBy } from "../runtime/collections.ts";
 import { type Budget, keyOf, type Pod } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
+import { groupBy } from "../runtime/collections.ts";
 import { remember } from "./memo.ts";
 import { compareText } from "./order.ts";
 
@@ -21,7 +21,7 @@ export const unreadiness = (pod: Pod): { lastTransitionTime?: string } | undefin
   pod.status?.conditions?.find(({ type, status }) => type === "Ready" && status !== "True");
 
 /** Whether the API server evicts a pod that is not Ready without drawing on the budget. */
-const letsUnreadyGo = ({ spec, status }: Budget): boolean =>
+const evictsUnready = ({ spec, status }: Budget): boolean =>
   spec?.unhealthyPodEvictionPolicy === "AlwaysAllow" ||
   (status !== undefined && status.desiredHealthy > 0 && status.currentHealthy >= status.desiredHealthy);
 
@@ -50,7 +50,7 @@ export class Budgets {
   charged(pod: Pod): Budget[] {
     if (pod.metadata.deletionTimestamp || pod.status?.phase === "Pending") return [];
     const budgets = this.covering(pod);
-    return budgets.length === 1 && unreadiness(pod) && budgets.every(letsUnreadyGo) ? [] : budgets;
+    return budgets.length === 1 && unreadiness(pod) && budgets.every(evictsUnready) ? [] : budgets;
   }
 
   spend(pods: readonly Pod[]): void {

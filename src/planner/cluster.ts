@@ -73,7 +73,7 @@ export class Cluster {
       ? [...shape.requests, ...storage.attachments]
       : shape.requests;
     const resident: Resident = { pod, shape, storage, requests, bin: undefined, tallies: undefined };
-    this.#topology.addResident(resident);
+    this.#topology.addPod(resident);
     return resident;
   }
 

@@ -54,4 +54,3 @@ export function whileLeaving(snapshot: Snapshot, names: ReadonlySet<string>): Sn
   });
   return { ...snapshot, groups, leaving: new Set([...snapshot.leaving, ...names]) };
 }
-

@@ -1,10 +1,10 @@
 import { zoneOf } from "../api/well-known-labels.ts";
 import { type Bin, isIdle } from "./bin.ts";
-import { disproof, unusedSince } from "./disproof.ts";
 import type { Fleet } from "./fleet.ts";
 import { fits, type Need, suits, whyNot } from "./need.ts";
 import type { Run } from "./queue.ts";
 import { shortOf } from "./resources.ts";
+import { mismatch, unusedSince } from "./template-mismatch.ts";
 
 /** How a group can make room for a pod. */
 export interface Offer {
@@ -29,7 +29,7 @@ function wasPassedOver(fleet: Fleet, run: Run, zone: string): boolean {
 }
 
 /** Follows the cloud's choice of zones until one suits, adding at most one machine for each zone. */
-function offerInTurn(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | Refusal {
+function offerByZone(fleet: Fleet, run: Run, usable: Map<string, Bin>): Offer | Refusal {
   const wanted = (): string => `needs zone ${[...usable.keys()].join(" or ")}`;
   const counts = new Map(fleet.zones);
   const zones: string[] = [];
@@ -73,9 +73,9 @@ export function offerOf(fleet: Fleet, run: Run): Offer | Refusal {
   if (usable.size === 0) return () => whyNoZone(run.need, fleet);
   if (fleet.allowance === 0)
     return () => cannotGrow ?? `the group is at its maximum size of ${group.maxSize}`;
-  const proof = disproof(fleet, run);
+  const proof = mismatch(fleet, run);
   if (proof) return () => proof.why;
-  if (!group.choosesZone) return offerInTurn(fleet, run, usable);
+  if (!group.choosesZone) return offerByZone(fleet, run, usable);
   const [zone, trial] = [...usable].reduce((a, b) =>
     (fleet.zones.get(b[0]) ?? 0) < (fleet.zones.get(a[0]) ?? 0) ? b : a,
   );

@@ -19,7 +19,7 @@ const bulkOf = ({ requests }: Need): number =>
   Math.max(amountIn(requests, "cpu") / 1000, amountIn(requests, "memory") / 2 ** 32);
 
 /** Pods that exclude each other force new nodes, which the others can then fill. */
-export const isSolitary = (need: Need): boolean => need.ports.length + need.lastingRules.length > 0;
+export const isExclusive = (need: Need): boolean => need.ports.length + need.lastingRules.length > 0;
 
 /** Packing order: by priority, then the pods with the fewest `kinds` of node to choose from, then the largest. */
 export function queueOf(cluster: Cluster, residents: readonly Resident[], kinds: readonly Bin[] = []): Run[] {
@@ -35,14 +35,14 @@ export function queueOf(cluster: Cluster, residents: readonly Resident[], kinds:
       (a, b) =>
         b.need.priority - a.need.priority ||
         a.choices - b.choices ||
-        Number(isSolitary(b.need)) - Number(isSolitary(a.need)) ||
+        Number(isExclusive(b.need)) - Number(isExclusive(a.need)) ||
         b.bulk - a.bulk ||
         compareText(a.need.key, b.need.key),
     );
 }
 
 /** Bounds the work on a chain of pods that each wait for the next. */
-const MAX_PASSES = 5;
+const MAX_TRIES = 5;
 
 function packRun(run: Run, packer: Packer, addRoom: (run: Run) => boolean): void {
   for (let next = run.residents[run.placed]; next; next = run.residents[++run.placed]) {
@@ -59,7 +59,7 @@ export function pack(
   const placed = (): number => queue.reduce((total, run) => total + run.placed, 0);
   const unfinished = (): Run[] => queue.filter((run) => run.placed < run.residents.length);
   let runs = queue;
-  for (let pass = 0; pass < MAX_PASSES && runs.length > 0; pass++) {
+  for (let tries = 0; tries < MAX_TRIES && runs.length > 0; tries++) {
     const before = placed();
     for (const run of runs) packRun(run, packer, addRoom);
     // A pod may have been waiting for one that came later in the queue.

@@ -28,18 +28,22 @@ const isInfeasible = ({ status }: Pod): boolean =>
   status?.conditions?.some(({ type, reason }) => type === "PodResizePending" && reason === "Infeasible") ??
   false;
 
-function held(desired: Quantities, reported: Reported | undefined, pod: Pod): Quantities {
+function effective(desired: Quantities, reported: Reported | undefined, pod: Pod): Quantities {
   if (!reported?.resources) return desired;
   const actual = largest(reported.resources.requests, reported.allocatedResources);
   return isInfeasible(pod) ? actual : largest(desired, actual);
 }
 
-export function heldByContainer({ name, resources }: Container, pod: Pod): Quantities {
+export function containerRequests({ name, resources }: Container, pod: Pod): Quantities {
   const { containerStatuses, initContainerStatuses } = pod.status ?? {};
   const isOwn = (each: { name: string }): boolean => each.name === name;
-  return held(resources?.requests, containerStatuses?.find(isOwn) ?? initContainerStatuses?.find(isOwn), pod);
+  return effective(
+    resources?.requests,
+    containerStatuses?.find(isOwn) ?? initContainerStatuses?.find(isOwn),
+    pod,
+  );
 }
 
 /** Its pod-level requests. */
-export const heldByPod = (pod: Pod): Quantities =>
-  held(pod.spec?.resources?.requests, pod.status as Reported | undefined, pod);
+export const podRequests = (pod: Pod): Quantities =>
+  effective(pod.spec?.resources?.requests, pod.status as Reported | undefined, pod);

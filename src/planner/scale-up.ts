@@ -2,9 +2,9 @@ import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { Bin, Resident } from "./bin.ts";
-import { Chooser } from "./choice.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
+import { Expander } from "./expander.ts";
 import { type Fleet, fleetsOf, trialsOf, upcomingBins } from "./fleet.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
@@ -12,10 +12,10 @@ import { offerOf, offersFor } from "./offer.ts";
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
-import type { Growth, PodVerdict, Snapshot, UpPlan } from "./types.ts";
+import type { Growth, PodResult, Snapshot, UpPlan } from "./types.ts";
 
 /** Two are usual: one that grows, and one that finds nothing to add. */
-const MAX_ROUNDS = 8;
+const MAX_ITERATIONS = 8;
 
 type Cause = "minimum" | "pods" | "zones" | "spare";
 
@@ -25,7 +25,7 @@ interface Asked {
   causes: Map<string, Set<Cause>>;
 }
 
-interface Round {
+interface Iteration {
   cluster: Cluster;
   fleets: Fleet[];
   queue: Run[];
@@ -33,9 +33,9 @@ interface Round {
   grew: boolean;
 }
 
-function triage(cluster: Cluster): { wanted: Resident[]; ignored: Round["ignored"] } {
+function triage(cluster: Cluster): { wanted: Resident[]; ignored: Iteration["ignored"] } {
   const wanted = [...cluster.displaced];
-  const ignored: Round["ignored"] = [];
+  const ignored: Iteration["ignored"] = [];
   for (const resident of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
     const why = whyIgnored(resident);
     const reason = why ? { why } : delayOf(resident.pod, cluster.snapshot.now);
@@ -45,7 +45,7 @@ function triage(cluster: Cluster): { wanted: Resident[]; ignored: Round["ignored
   return { wanted, ignored };
 }
 
-function playRound(snapshot: Snapshot, asked: Asked): Round {
+function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   const cluster = new Cluster(snapshot);
   const fleets = fleetsOf(cluster, asked.zones);
   let grew = false;
@@ -66,9 +66,9 @@ function playRound(snapshot: Snapshot, asked: Asked): Round {
     ...sparesLast(cluster.nodes.values(), fleets),
     ...sparesLast(upcomingBins(fleets), fleets),
   ]);
-  const chooser = new Chooser(queue);
+  const expander = new Expander(queue);
   pack(queue, packer, (run) => {
-    const offer = chooser.choose(offersFor(fleets, run), run);
+    const offer = expander.choose(offersFor(fleets, run), run);
     if (!offer) return false;
     for (const [index, zone] of offer.zones.entries()) {
       const bin = grow(offer.fleet, index === offer.zones.length - 1 ? "pods" : "zones", zone);
@@ -86,42 +86,42 @@ const RETRY_MS = 5 * MINUTE;
 const readyAt = new WeakMap<Bin, number>();
 
 /** For a pod that fits a node that is there. If both are old, the scheduler knows of something that we do not. */
-function fitOf(pod: Pod, bin: Bin, now: number): PodVerdict {
+function fitOf(pod: Pod, bin: Bin, now: number): PodResult {
   const since = remember(readyAt, bin, () => Date.parse(readyCondition(bin.node).lastTransitionTime ?? ""));
   if (!(since + RETRY_MS < now && createdAt(pod) + RETRY_MS < now)) return { kind: "fits", node: bin.name };
   const why = `fits ${bin.name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
   return { kind: "ignored", why };
 }
 
-function verdictsOf(round: Round): Map<string, PodVerdict> {
-  const { cluster, fleets, queue, ignored } = round;
-  const byBin = new Map<Bin, PodVerdict>();
+function resultsOf(last: Iteration): Map<string, PodResult> {
+  const { cluster, fleets, queue, ignored } = last;
+  const byBin = new Map<Bin, PodResult>();
   for (const { group, id, bin } of fleets.flatMap((fleet) => fleet.machines)) {
     byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
   }
-  const verdicts = new Map<string, PodVerdict>();
-  for (const { resident, why } of ignored) verdicts.set(keyOf(resident.pod), { kind: "ignored", why });
-  const listed = listedResources(round);
+  const results = new Map<string, PodResult>();
+  for (const { resident, why } of ignored) results.set(keyOf(resident.pod), { kind: "ignored", why });
+  const listed = listedResources(last);
   for (const run of queue) {
-    let refused: PodVerdict | undefined;
+    let refused: PodResult | undefined;
     for (const { pod, bin } of run.residents.filter((each) => !each.pod.spec?.nodeName)) {
-      if (bin) verdicts.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
+      if (bin) results.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
       else {
         refused ??= refusalOf(fleets, run, listed);
-        verdicts.set(keyOf(pod), refused);
+        results.set(keyOf(pod), refused);
       }
     }
   }
-  return verdicts;
+  return results;
 }
 
 /** The resources that some node or template has. */
-const listedResources = ({ cluster, fleets }: Round): Set<string> =>
+const listedResources = ({ cluster, fleets }: Iteration): Set<string> =>
   new Set(
     [...cluster.nodes.values(), ...trialsOf(fleets)].flatMap(({ allocatable }) => [...allocatable.keys()]),
   );
 
-function refusalOf(fleets: readonly Fleet[], run: Run, listed: ReadonlySet<string>): PodVerdict {
+function refusalOf(fleets: readonly Fleet[], run: Run, listed: ReadonlySet<string>): PodResult {
   const device = run.need.requests.find(
     ({ name, unlimitedByDefault }) => name.includes("/") && !unlimitedByDefault && !listed.has(name),
   );
@@ -169,12 +169,12 @@ const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
 export function planScaleUp(snapshot: Snapshot): UpPlan {
   if (!hasWork(snapshot)) return { grow: [], pods: new Map() };
   const asked: Asked = { zones: new Map(), causes: new Map() };
-  let round = playRound(snapshot, asked);
-  for (let played = 1; round.grew && played < MAX_ROUNDS; played++) round = playRound(snapshot, asked);
+  let last = iterate(snapshot, asked);
+  for (let count = 1; last.grew && count < MAX_ITERATIONS; count++) last = iterate(snapshot, asked);
 
-  const grow = round.fleets.flatMap((fleet) => {
+  const grow = last.fleets.flatMap((fleet) => {
     const causes = asked.causes.get(fleet.group.name);
     return causes ? [growthOf(fleet, causes)] : [];
   });
-  return { grow, pods: verdictsOf(round), recheckAt: earliest(round.ignored.map(({ until }) => until)) };
+  return { grow, pods: resultsOf(last), recheckAt: earliest(last.ignored.map(({ until }) => until)) };
 }

@@ -26,7 +26,7 @@ const STARTUP_TAINTS = [
   "karpenter.sh/unregistered",
 ];
 
-const PASSING_TAINTS = [
+const TRANSIENT_TAINTS = [
   "nodetide.io/",
   HANDLER_PREFIX,
   "node.kubernetes.io/",
@@ -45,7 +45,7 @@ export const isStartupTaint = ({ key }: Taint): boolean =>
   key.endsWith("/agent-not-ready") || STARTUP_TAINTS.some((prefix) => key.startsWith(prefix));
 
 export const isLastingTaint = (taint: Taint): boolean =>
-  !isStartupTaint(taint) && !PASSING_TAINTS.some((prefix) => taint.key.startsWith(prefix));
+  !isStartupTaint(taint) && !TRANSIENT_TAINTS.some((prefix) => taint.key.startsWith(prefix));
 
 /** A device plugin's resources have a domain. They alone come late. */
 export const isDevice = (resource: string): boolean => resource.includes("/");

@@ -44,14 +44,14 @@ const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
 export class Topology {
   readonly #namespaces: Map<string, Record<string, string> | undefined>;
   readonly #bins: Bin[] = [];
-  readonly #residents = new Map<Shape, Resident[]>();
+  readonly #podInfos = new Map<Shape, Resident[]>();
   readonly #byLabel = new Map<string, Map<string | undefined, Shape[]>>();
   readonly #counters = new Map<string, Counter>();
   readonly #countersBySelector = new SelectorIndex<Counter>();
   readonly #spreads: Tally[] = [];
   /** Anti-affinity works both ways: these count the pods that have each term. */
-  readonly #holders = new Map<string, Tally>();
-  readonly #heldTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
+  readonly #antiAffinity = new Map<string, Tally>();
+  readonly #antiTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
 
   constructor(namespaces: readonly Namespace[]) {
     this.#namespaces = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
@@ -62,14 +62,14 @@ export class Topology {
     for (const tally of this.#spreads) tally.add(bin, 0);
   }
 
-  addResident(resident: Resident): void {
-    const replicas = this.#residents.get(resident.shape);
+  addPod(resident: Resident): void {
+    const replicas = this.#podInfos.get(resident.shape);
     if (replicas) replicas.push(resident);
     else this.#addShape(resident);
     for (const term of resident.shape.antiAffinity) {
       join(
         resident,
-        remember(this.#holders, term.key, () => this.#hold(term)),
+        remember(this.#antiAffinity, term.key, () => this.#addAntiTerm(term)),
       );
     }
     if (this.#counters.size === 0) return;
@@ -80,14 +80,14 @@ export class Topology {
 
   #addShape(first: Resident): void {
     const { shape } = first;
-    this.#residents.set(shape, [first]);
+    this.#podInfos.set(shape, [first]);
     for (const [key, index] of this.#byLabel)
       remember(index, labelOf(shape.labels, key), () => []).push(shape);
   }
 
-  #hold(term: PodTerm): Tally {
+  #addAntiTerm(term: PodTerm): Tally {
     const tally = new Tally(term.topologyKey);
-    this.#heldTerms.add(term.selector, { term, tally });
+    this.#antiTerms.add(term.selector, { term, tally });
     return tally;
   }
 
@@ -97,14 +97,14 @@ export class Topology {
       const text = `may not share a ${term.topologyKey} with ${describe(term)} (anti-affinity)`;
       return keepAway(`anti ${term.key}`, this.#matching([term], term), text);
     });
-    const held: PodRule[] = [];
-    for (const { term, tally } of this.#heldTerms.candidates(shape.labels)) {
+    const existing: PodRule[] = [];
+    for (const { term, tally } of this.#antiTerms.candidates(shape.labels)) {
       if (!this.#selects(term, shape)) continue;
       const text = `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
-      held.push(keepAway(`existing ${term.key}`, tally, text));
+      existing.push(keepAway(`existing ${term.key}`, tally, text));
     }
     // The first broken rule is the reason given, which must not depend on the order of the snapshot.
-    rules.push(...held.sort((a, b) => compareText(a.key, b.key)));
+    rules.push(...existing.sort((a, b) => compareText(a.key, b.key)));
     return [...rules, ...this.#affinity(shape), ...shape.spreads.map((each) => this.#spread(shape, each))];
   }
 
@@ -123,21 +123,19 @@ export class Topology {
       const index = remember(this.#byLabel, key, () => this.#index(key));
       return [...new Set(values)].map((value) => index.get(value) ?? []);
     });
-    return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#residents.keys();
+    return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#podInfos.keys();
   }
 
   #index(key: string): Map<string | undefined, Shape[]> {
     const index = new Map<string | undefined, Shape[]>();
-    for (const each of this.#residents.keys())
-      remember(index, labelOf(each.labels, key), () => []).push(each);
+    for (const each of this.#podInfos.keys()) remember(index, labelOf(each.labels, key), () => []).push(each);
     return index;
   }
 
   #fill(counter: Counter, term: PodTerm): Counter {
     this.#countersBySelector.add(term.selector, counter);
     for (const shape of this.#candidates(term.selector)) {
-      for (const each of this.#residents.get(shape) ?? [])
-        if (counter.counts(each)) join(each, counter.tally);
+      for (const each of this.#podInfos.get(shape) ?? []) if (counter.counts(each)) join(each, counter.tally);
     }
     return counter;
   }

@@ -3,7 +3,7 @@ import { isDaemonSetPod } from "../api/pods.ts";
 import { AUTOSCALER_PREFIX, DO_NOT_DISRUPT } from "./annotations.ts";
 import { declaredBy, hasOwnUsersOnHostNetwork, restartsAll } from "./features.ts";
 import { BoundedCache, remember } from "./memo.ts";
-import { heldByContainer, heldByPod } from "./resize.ts";
+import { containerRequests, podRequests } from "./resize.ts";
 import type { Container, PodSpec } from "./resources.ts";
 
 type PodVolume = NonNullable<PodSpec["volumes"]>[number];
@@ -20,7 +20,7 @@ const some = <Item>(items: Item[] | undefined): Item[] | undefined => (items?.le
 
 function trimContainer(container: Container, pod: Pod): Container {
   const { name, ports, restartPolicy } = container;
-  const requests = heldByContainer(container, pod);
+  const requests = containerRequests(container, pod);
   return {
     name,
     restartPolicy,
@@ -60,7 +60,7 @@ export function placementSpec(pod: Pod): PodSpec {
   return {
     containers: (spec.containers ?? []).map((each) => trimContainer(each, pod)),
     initContainers: spec.initContainers?.map((each) => trimContainer(each, pod)),
-    resources: spec.resources?.requests && { requests: heldByPod(pod) },
+    resources: spec.resources?.requests && { requests: podRequests(pod) },
     hostNetwork: hasOwnUsersOnHostNetwork(spec) || undefined,
     hostUsers: hasOwnUsersOnHostNetwork(spec) ? false : undefined,
     overhead: spec.overhead,

@@ -68,7 +68,7 @@ export interface Snapshot {
   exempt?: ReadonlyMap<string, string>;
 }
 
-export type PodVerdict =
+export type PodResult =
   /** It fits a node that is there; the scheduler has yet to place it. */
   | { kind: "fits"; node: string }
   | { kind: "upcoming"; group: string; machine: string }
@@ -87,18 +87,18 @@ export interface Growth {
 export interface UpPlan {
   grow: Growth[];
   /** For each pod that the scheduler found unschedulable, by `namespace/name`. */
-  pods: Map<string, PodVerdict>;
+  pods: Map<string, PodResult>;
   /** When to plan again even if nothing changes. */
   recheckAt?: number;
 }
 
-export type NodeVerdict =
+export type NodeResult =
   | { kind: "keep"; why: string }
   | { kind: "waiting"; since: number; until: number; why: string }
   | { kind: "remove"; since: number; empty: boolean; why: string };
 
 export interface DownPlan {
   /** For each Node in a group's `nodes`. All those marked `remove` can go together. */
-  nodes: Map<string, NodeVerdict>;
+  nodes: Map<string, NodeResult>;
   recheckAt?: number;
 }

@@ -43,12 +43,12 @@ const earliest = (times: (string | number | undefined)[]): string | undefined =>
   times.flatMap((time) => timestamp(time) ?? []).sort()[0];
 
 export function reportDrain(
-  survey: Survey,
+  cluster: Survey,
   { machine, group }: Placed,
-  budgets = new Budgets(survey.budgets),
+  budgets = new Budgets(cluster.budgets),
 ): Drain {
   const notices = drainNotices(machine.node);
-  const present = podsOf(survey, machine);
+  const present = podsOf(cluster, machine);
   const pods = (present && workloadsToMove(present, machine.node))
     ?.map((pod) => reportPod(pod, budgets))
     .sort(comparePods);
@@ -59,7 +59,7 @@ export function reportDrain(
     group: group?.metadata.name,
     reason: reasonOf(machine, notice),
     why: machine.why ?? "it is returning to the warm pool",
-    step: stepOf(machine, pods, survey.now),
+    step: stepOf(machine, pods, cluster.now),
     since: earliest([...notices.map(({ since }) => since), machine.removal?.since ?? machine.since]),
     deadline: earliest(notices.map(({ deadline }) => deadline)),
     pods,
@@ -67,11 +67,11 @@ export function reportDrain(
 }
 
 /** The nearest deadline first, then the oldest. */
-export function reportDrains(survey: Survey): Drain[] {
-  const budgets = new Budgets(survey.budgets);
+export function reportDrains(cluster: Survey): Drain[] {
+  const budgets = new Budgets(cluster.budgets);
   const urgency = ({ deadline = "never", since, id }: Drain): string => `${deadline} ${since} ${id}`;
-  return everyMachine(survey)
+  return everyMachine(cluster)
     .filter(({ machine }) => machine.phase === "Draining")
-    .map((placed) => reportDrain(survey, placed, budgets))
+    .map((placed) => reportDrain(cluster, placed, budgets))
     .sort((a, b) => compareText(urgency(a), urgency(b)));
 }

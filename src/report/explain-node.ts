@@ -2,22 +2,22 @@ import { isSized } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { Machine } from "../inventory/inventory.ts";
-import type { NodeVerdict } from "../planner/types.ts";
+import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
+import { someOf } from "../runtime/words.ts";
 import { reportDrain } from "./drains.ts";
 import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { everyMachine, isUnread, type Placed, podsOf, type Survey } from "./survey.ts";
-import { someOf } from "../runtime/words.ts";
 import { closed, describeStep, sentence, timestamp } from "./words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
-function fromVerdict(result: NodeVerdict, { now, acting }: Survey): Answer {
+function fromResult(result: NodeResult, { now, acting }: Survey): Answer {
   if (result.kind === "keep") return stays(result.why);
   const due = acting ? "is due to go" : "would go";
   if (result.kind === "remove") return { verdict: "remove", summary: `It ${due} now: ${result.why}.` };
@@ -33,21 +33,22 @@ const unknown = (because = ""): Answer => ({
 });
 
 function explainUngrouped({ warnings, groups }: Survey, { why, cordoned }: Machine): Answer {
-  if (warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent")) return unknown();
+  if (warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent"))
+    return unknown();
   const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
   if (unread.length > 0)
     return unknown(`: it may be in ${someOf(unread)}, whose status no controller has written`);
   return stays((!cordoned && why) || "it is in no NodeGroup, so nodetide does not scale it down");
 }
 
-function explainReady(survey: Survey, { machine, group }: Placed): Answer {
-  if (!group) return explainUngrouped(survey, machine);
+function explainReady(cluster: Survey, { machine, group }: Placed): Answer {
+  if (!group) return explainUngrouped(cluster, machine);
   if (machine.removal) return { verdict: "waiting", summary: closed(`It is to be replaced: ${machine.why}`) };
   if (isSized(group) && isUnread(group)) return unknown(": no controller has written its group's status");
   if (!group.status?.ledger) return stays(`its group is ${group.metadata.name}, and ${whyNotSized(group)}`);
-  if (!survey.plans) return unknown();
-  const result = survey.plans.down().nodes.get(machine.node?.metadata.name ?? "");
-  return result ? fromVerdict(result, survey) : stays(machine.why ?? "it is not in service");
+  if (!cluster.plans) return unknown();
+  const result = cluster.plans.down().nodes.get(machine.node?.metadata.name ?? "");
+  return result ? fromResult(result, cluster) : stays(machine.why ?? "it is not in service");
 }
 
 function explainFailed({ failure, removal, why }: Machine): Answer {
@@ -65,7 +66,7 @@ function explainStarting({ now }: Survey, { machine: { fromPool, node, joinBy = 
   return { verdict: "starting", summary: `It is starting${origin}, and ${step}.${limit}` };
 }
 
-function answerFor(survey: Survey, placed: Placed): Answer {
+function answerFor(cluster: Survey, placed: Placed): Answer {
   const { phase, why, cloudState } = placed.machine;
   switch (phase) {
     case "Warming":
@@ -77,9 +78,9 @@ function answerFor(survey: Survey, placed: Placed): Answer {
       };
     case "Launching":
     case "Joining":
-      return explainStarting(survey, placed);
+      return explainStarting(cluster, placed);
     case "Draining": {
-      const drain = reportDrain(survey, placed);
+      const drain = reportDrain(cluster, placed);
       const summary = `${closed(`It is going: ${drain.why}`)} ${sentence(describeStep(drain))}`;
       return { verdict: "draining", summary, drain, removeAt: drain.deadline };
     }
@@ -88,25 +89,25 @@ function answerFor(survey: Survey, placed: Placed): Answer {
     case "Gone":
       return { verdict: "failed", summary: `Only its Node is left: ${why}.` };
     case "Ready":
-      return explainReady(survey, placed);
+      return explainReady(cluster, placed);
   }
 }
 
 /** `name` is a Node's, or a machine's id. Undefined if there is no such thing. */
-export function explainNode(survey: Survey, name: string): NodeExplanation | undefined {
-  const all = everyMachine(survey);
+export function explainNode(cluster: Survey, name: string): NodeExplanation | undefined {
+  const all = everyMachine(cluster);
   const placed =
     all.find(({ machine }) => machine.node?.metadata.name === name) ??
     all.find(({ machine }) => machine.id === name);
   if (!placed) return undefined;
-  const machine = reportMachine(survey, placed);
+  const machine = reportMachine(cluster, placed);
   return {
-    ...headOf(survey),
+    ...headOf(cluster),
     kind: "node",
     name: machine.node ?? machine.id,
-    ...answerFor(survey, placed),
+    ...answerFor(cluster, placed),
     group: placed.group?.metadata.name,
     machine,
-    pods: podsOf(survey, placed.machine)?.filter(isWorkload).map(keyOf).sort(),
+    pods: podsOf(cluster, placed.machine)?.filter(isWorkload).map(keyOf).sort(),
   };
 }

@@ -1,7 +1,7 @@
 import type { Lease } from "../api/objects.ts";
 import type { InformerState } from "../kube/informer.ts";
 import { formatDuration, SECOND } from "../runtime/time.ts";
-import type { Gap } from "./model.ts";
+import type { Warning } from "./model.ts";
 
 const WORDS: Record<Exclude<InformerState, "current">, (kinds: string) => string> = {
   starting: (kinds) => `Still reading ${kinds}.`,
@@ -15,7 +15,7 @@ const WORDS: Record<Exclude<InformerState, "current">, (kinds: string) => string
 };
 
 /** One warning for each state. `states` goes by the kinds' plural names. */
-export function watchGaps(states: readonly (readonly [string, InformerState])[]): Gap[] {
+export function watchWarnings(states: readonly (readonly [string, InformerState])[]): Warning[] {
   return (["stale", "forbidden", "absent", "starting"] as const).flatMap((state) => {
     const kinds = [...new Set(states.filter(([, its]) => its === state).map(([kind]) => kind))];
     return kinds.length > 0
@@ -30,7 +30,7 @@ const DRY_RUN = "A dry run writes nothing: only its log and its dashboard show w
 const SLACK_MS = 15 * SECOND;
 
 /** What is known of the cloud is only as fresh as the controller is alive, and its Lease is the one sign of that. */
-export function controllerGaps(leases: readonly Lease[], now: number): Gap[] {
+export function controllerGaps(leases: readonly Lease[], now: number): Warning[] {
   const source = "controller";
   const silences = leases.map(({ spec }) => {
     const ms = now - Date.parse(spec?.renewTime ?? "");

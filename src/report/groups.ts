@@ -9,7 +9,7 @@ function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
   return spec.autoscaling?.engine ?? (spec.replicas === undefined ? "None" : "Fixed");
 }
 
-export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[]): GroupReport {
+export function reportGroup(cluster: Survey, group: NodeGroup, machines: Machine[]): GroupReport {
   const { metadata, spec, status = {} } = group;
   const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
   return {
@@ -31,7 +31,7 @@ export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[
       since: lastTransitionTime,
     })),
     counts: Object.fromEntries(counts),
-    machines: machines.map((machine) => reportMachine(survey, { machine, group })).sort(compareMachines),
+    machines: machines.map((machine) => reportMachine(cluster, { machine, group })).sort(compareMachines),
     joins: (status.joins ?? []).map(({ id, at, ms, warm }) => ({
       id,
       at: new Date(at).toISOString(),

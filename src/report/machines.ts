@@ -36,17 +36,17 @@ export function ungroupedMachine(node: Node, now: number): Machine[] {
 }
 
 /** Says so of a Node that names no machine, and has the address of a group's. */
-export function withLikenesses(ungrouped: Machine[], groups: Survey["groups"]): Machine[] {
-  const likenesses = new Map<string | undefined, string>();
+export function withPossibleMachines(ungrouped: Machine[], groups: Survey["groups"]): Machine[] {
+  const matches = new Map<string | undefined, string>();
   for (const { group, machines } of groups) {
     for (const { id, possibleNode } of machines) {
       const why = `it has no providerID, and may be ${id} of ${group.metadata.name}`;
-      if (possibleNode) likenesses.set(possibleNode.name, why);
+      if (possibleNode) matches.set(possibleNode.name, why);
     }
   }
   return ungrouped.map((machine) => ({
     ...machine,
-    why: machine.why ?? likenesses.get(machine.node?.metadata.name),
+    why: machine.why ?? matches.get(machine.node?.metadata.name),
   }));
 }
 
@@ -89,10 +89,10 @@ function removalTime({ group, machine }: Placed): number | undefined {
     : undefined;
 }
 
-export function reportMachine(survey: Survey, placed: Placed): MachineReport {
+export function reportMachine(cluster: Survey, placed: Placed): MachineReport {
   const { machine } = placed;
   const { node } = machine;
-  const pods = podsOf(survey, machine);
+  const pods = podsOf(cluster, machine);
   // The Node of a machine that comes from the pool may be far older than this start.
   const since = machine.joinBy === undefined ? node?.metadata.creationTimestamp : undefined;
   return {

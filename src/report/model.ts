@@ -88,13 +88,13 @@ export interface Problem {
 }
 
 /** Something that could not be read, or may be old. */
-export interface Gap {
+export interface Warning {
   source: string;
   state: "absent" | "forbidden" | "stale" | "starting" | "stopped" | "unknown";
   message: string;
 }
 
-export interface Happening {
+export interface TimelineEntry {
   at: string;
   subject: string;
   reason: string;
@@ -105,7 +105,7 @@ export interface Happening {
 export interface Report {
   version: typeof REPORT_VERSION;
   at: string;
-  gaps: Gap[];
+  gaps: Warning[];
   problems: Problem[];
   groups: GroupReport[];
   /** Nodes that are in no group. */
@@ -113,13 +113,13 @@ export interface Report {
   drains: Drain[];
   pending: Pending[];
   /** Newest first. */
-  timeline: Happening[];
+  timeline: TimelineEntry[];
 }
 
 interface Explanation {
   version: typeof REPORT_VERSION;
   at: string;
-  gaps: Gap[];
+  gaps: Warning[];
   name: string;
   summary: string;
 }

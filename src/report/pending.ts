@@ -3,14 +3,14 @@ import { keyOf, type Pod } from "../api/objects.ts";
 import { controllerOf } from "../api/pods.ts";
 import { remember } from "../planner/memo.ts";
 import { compareText } from "../planner/order.ts";
-import type { PodVerdict } from "../planner/types.ts";
+import type { PodResult } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
+import { someOf } from "../runtime/words.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
 import { isUnread, type Survey } from "./survey.ts";
-import { someOf } from "../runtime/words.ts";
 import { timestamp } from "./words.ts";
 
-export type Outlook = Pick<Pending, "verdict" | "why" | "groups">;
+export type Forecast = Pick<Pending, "verdict" | "why" | "groups">;
 
 /** More entries than this that are alike, in one namespace, become one. */
 const MAX_ALIKE = 20;
@@ -30,9 +30,9 @@ function refusalsOf({ groups }: Survey, planned: Refusal[]): Refusal[] {
   });
 }
 
-function outlookWithNoRoom(survey: Survey, planned: Refusal[]): Outlook {
-  const groups = refusalsOf(survey, planned);
-  const unread = survey.groups.flatMap(({ group }) =>
+function forecastWithNoRoom(cluster: Survey, planned: Refusal[]): Forecast {
+  const groups = refusalsOf(cluster, planned);
+  const unread = cluster.groups.flatMap(({ group }) =>
     isSized(group) && isUnread(group) ? group.metadata.name : [],
   );
   if (unread.length > 0) {
@@ -43,19 +43,19 @@ function outlookWithNoRoom(survey: Survey, planned: Refusal[]): Outlook {
   return { verdict: "unplaceable", why: `no node has room, and ${lack}`, groups };
 }
 
-export function outlookOf(survey: Survey, result: PodVerdict | undefined): Outlook {
-  const say = (why: string): Outlook => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
+export function forecastOf(cluster: Survey, result: PodResult | undefined): Forecast {
+  const say = (why: string): Forecast => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
   switch (result?.kind) {
     case "fits":
       return say("it fits a node that is there, and waits for the scheduler");
     case "upcoming":
-      return say(`a machine ${survey.dryRun ? "would come" : "is on its way"} in ${result.group}`);
+      return say(`a machine ${cluster.dryRun ? "would come" : "is on its way"} in ${result.group}`);
     case "grow":
-      return say(`${result.group} ${survey.acting ? "is about to" : "would"} grow for it`);
+      return say(`${result.group} ${cluster.acting ? "is about to" : "would"} grow for it`);
     case "ignored":
       return say(`no group grows for it: it ${result.why}`);
     case "unplaceable":
-      return outlookWithNoRoom(survey, result.groups);
+      return forecastWithNoRoom(cluster, result.groups);
     default:
       return say("the scheduler found no node, and what a group could do cannot be worked out from here");
   }
@@ -70,7 +70,7 @@ function workloadOf(pod: Pod): string {
 }
 
 /** An entry's namespace and reasons, less the names and amounts that differ from pod to pod. */
-function gistOf({ pods: [pod = ""], why, groups }: Pending): string {
+function groupingKey({ pods: [pod = ""], why, groups }: Pending): string {
   const [namespace, name = ""] = pod.split("/");
   const reasons = [why, ...new Set(groups.map((refusal) => refusal.why))].join("\n");
   const words = reasons.split(/[ \n]/).filter((word) => !/\d/.test(word) && !word.includes(`-${name}`));
@@ -102,25 +102,25 @@ function folded(entries: Pending[]): Pending[] {
 }
 
 /** Those that nothing will help come first, then the largest. */
-export function reportPending(survey: Survey): Pending[] {
-  const pods = survey.pods?.unschedulable ?? [];
-  const verdicts = pods.length > 0 ? survey.plans?.up().pods : undefined;
-  const outlooks = new Map<PodVerdict | undefined, { outlook: Outlook; text: string }>();
+export function reportPending(cluster: Survey): Pending[] {
+  const pods = cluster.pods?.unschedulable ?? [];
+  const results = pods.length > 0 ? cluster.plans?.up().pods : undefined;
+  const forecasts = new Map<PodResult | undefined, { forecast: Forecast; text: string }>();
   const entries = new Map<string, Pending>();
   for (const pod of pods) {
-    const result = verdicts?.get(keyOf(pod));
-    const { outlook, text } = remember(outlooks, result, () => {
-      const made = outlookOf(survey, result);
-      return { outlook: made, text: JSON.stringify(made) };
+    const result = results?.get(keyOf(pod));
+    const { forecast, text } = remember(forecasts, result, () => {
+      const made = forecastOf(cluster, result);
+      return { forecast: made, text: JSON.stringify(made) };
     });
     const workload = workloadOf(pod);
-    const entry = remember(entries, workload + text, (): Pending => ({ workload, pods: [], ...outlook }));
+    const entry = remember(entries, workload + text, (): Pending => ({ workload, pods: [], ...forecast }));
     const created = timestamp(pod.metadata.creationTimestamp);
     entry.pods.push(keyOf(pod));
     if (created && (!entry.since || created < entry.since)) entry.since = created;
   }
   const rank = ({ verdict }: Pending): number => POD_VERDICTS.indexOf(verdict);
-  return [...groupBy([...entries.values()], gistOf).values()]
+  return [...groupBy([...entries.values()], groupingKey).values()]
     .flatMap(folded)
     .sort(
       (a, b) => rank(a) - rank(b) || b.pods.length - a.pods.length || compareText(a.workload, b.workload),

@@ -6,24 +6,24 @@ import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
+import { count, someOf } from "../runtime/words.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
 import type { Survey } from "./survey.ts";
-import { count, someOf } from "../runtime/words.ts";
 import { sentence } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
-const TAKE_UP_MS = 15 * SECOND;
+const FIRST_STATUS_MS = 15 * SECOND;
 /** A budget that waits for a moved pod to start is doing its job, unless that lasts or the deadline is near. */
-const PATIENCE_MS = 5 * MINUTE;
+const BLOCKED_MS = 5 * MINUTE;
 const URGENT_MS = MINUTE;
 /** The reasons of conditions that the controller is fixing by itself. */
-const PASSING = new Set([RETRYING, "Updating"]);
+const TRANSIENT = new Set([RETRYING, "Updating"]);
 
 function groupProblems(group: NodeGroup, { now, warnings }: Survey): Problem[] {
   const subject = `group ${group.metadata.name}`;
   const { conditions } = group.status ?? {};
   if (!conditions) {
-    if (now - createdAt(group) <= TAKE_UP_MS) return [];
+    if (now - createdAt(group) <= FIRST_STATUS_MS) return [];
     // A dry run holds no Lease.
     const mayBeDryRun = warnings.some(({ source }) => source === "controller");
     const [severity, message] = mayBeDryRun
@@ -35,7 +35,7 @@ function groupProblems(group: NodeGroup, { now, warnings }: Survey): Problem[] {
   // `Ready` repeats the message of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({
-    severity: ADVISORY_CONDITIONS.has(type) || PASSING.has(reason) ? "warning" : "error",
+    severity: ADVISORY_CONDITIONS.has(type) || TRANSIENT.has(reason) ? "warning" : "error",
     reason,
     subject,
     message,
@@ -66,7 +66,7 @@ function drainProblems({ now, budgets }: Survey, drain: Drain): Problem[] {
   const names = new Set(blocked.flatMap((pod) => pod.budgets));
   const passing = budgets.filter((budget) => names.has(keyOf(budget))).every(isRecovering);
   const urgent = Date.parse(deadline) - now < URGENT_MS;
-  if (passing && !urgent && !(now - Date.parse(since) > PATIENCE_MS)) return [];
+  if (passing && !urgent && !(now - Date.parse(since) > BLOCKED_MS)) return [];
   const message = `Its drain is blocked: the budget ${someOf([...names])} allows no eviction of ${count(blocked.length, "pod")}.`;
   return [
     {
@@ -88,14 +88,14 @@ function pendingProblems(pending: Pending[]): Problem[] {
 }
 
 /** Errors first. */
-export function findProblems(survey: Survey, drains: Drain[], pending: Pending[]): Problem[] {
+export function findProblems(cluster: Survey, drains: Drain[], pending: Pending[]): Problem[] {
   return [
-    ...survey.groups.flatMap(({ group, machines }) => [
-      ...groupProblems(group, survey),
+    ...cluster.groups.flatMap(({ group, machines }) => [
+      ...groupProblems(group, cluster),
       ...machineProblems(`group ${group.metadata.name}`, machines),
     ]),
-    ...machineProblems("nodes in no group", survey.ungrouped),
-    ...drains.flatMap((drain) => drainProblems(survey, drain)),
+    ...machineProblems("nodes in no group", cluster.ungrouped),
+    ...drains.flatMap((drain) => drainProblems(cluster, drain)),
     ...pendingProblems(pending),
   ].sort((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
 }

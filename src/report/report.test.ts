@@ -17,7 +17,7 @@ import { statusBlocks } from "./terminal/status.ts";
 
 const noNodes = { nodesOfMachine: () => [], nodesOfGroup: () => [] };
 
-const survey = ({ nodes = [], pods = [], groups = [], verdicts = undefined, ...more } = {}) => ({
+const cluster = ({ nodes = [], pods = [], groups = [], verdicts = undefined, ...more } = {}) => ({
   now: NOW,
   acting: true,
   groups: groups.map((group) => ({ group, machines: storedInventory(group, noNodes, NOW) })),
@@ -58,7 +58,7 @@ describe("machines", () => {
       pod("logs", { on: "n", owner: "DaemonSet" }),
       pod("done", { on: "n", status: { phase: "Succeeded" } }),
     ];
-    expect(buildReport(survey({ nodes: [node("n")], pods: own })).ungrouped).toMatchObject([
+    expect(buildReport(cluster({ nodes: [node("n")], pods: own })).ungrouped).toMatchObject([
       { id: "n", phase: "Ready", pods: 1, cpuPercent: 75, memoryPercent: 25 },
     ]);
   });
@@ -67,7 +67,7 @@ describe("machines", () => {
     { ageMs: 10_000, phase: "Joining", problems: 0 },
     { ageMs: 3_600_000, phase: "Failed", problems: 1 },
   ])("an unready Node in no group, $ageMs ms old, is $phase", ({ ageMs, phase, problems }) => {
-    const report = buildReport(survey({ nodes: [{ ...nodeFrom("n", template(), ageMs), status: {} }] }));
+    const report = buildReport(cluster({ nodes: [{ ...nodeFrom("n", template(), ageMs), status: {} }] }));
     expect([report.ungrouped[0].phase, report.problems.length]).toEqual([phase, problems]);
   });
 });
@@ -88,7 +88,9 @@ describe("drains", () => {
       severities: ["error"],
     },
   ])("$name", ({ limit, deadline, severities }) => {
-    const report = buildReport(survey({ nodes: [draining("n", { deadline })], pods: web, budgets: [limit] }));
+    const report = buildReport(
+      cluster({ nodes: [draining("n", { deadline })], pods: web, budgets: [limit] }),
+    );
     expect(report.drains[0].pods).toEqual([
       { name: "default/web", state: "blocked", budgets: ["default/web"] },
     ]);
@@ -96,7 +98,7 @@ describe("drains", () => {
   });
 
   test("one that waits for a promised replacement says so", () => {
-    const waiting = survey({ nodes: [draining("n", {}, promised)], pods: web });
+    const waiting = cluster({ nodes: [draining("n", {}, promised)], pods: web });
     expect(explainNode(waiting, "n").drain.step).toBe("awaitingReplacement");
   });
 
@@ -106,7 +108,7 @@ describe("drains", () => {
       draining("b", { deadline: ago(-90_000) }),
       draining("c", { deadline: ago(-20_000) }),
     ];
-    const { drains } = buildReport(survey({ nodes }));
+    const { drains } = buildReport(cluster({ nodes }));
     expect(drains.map(({ id }) => id)).toEqual(["c", "b", "a"]);
     expect(drains[2].deadline).toBeUndefined();
   });
@@ -118,13 +120,13 @@ describe("drains", () => {
       odd.metadata.annotations = {
         [ANNOTATIONS.agentRecord]: JSON.stringify({ v: 1, notices: [notice].flat() }),
       };
-      expect(buildReport(survey({ nodes: [odd] })).ungrouped).toMatchObject([{ id: "n", phase: "Ready" }]);
+      expect(buildReport(cluster({ nodes: [odd] })).ungrouped).toMatchObject([{ id: "n", phase: "Ready" }]);
     },
   );
 
   test("the timeline keeps a notice, once, after its Node is gone", () => {
-    const during = survey({ nodes: [draining("n")] });
-    const { timeline } = buildReport(survey(), buildReport(during, buildReport(during)));
+    const during = cluster({ nodes: [draining("n")] });
+    const { timeline } = buildReport(cluster(), buildReport(during, buildReport(during)));
     expect(timeline).toMatchObject([{ subject: "n", reason: "SpotInterruption" }]);
   });
 });
@@ -133,11 +135,11 @@ describe("problems", () => {
   test("one cause is told once, though Ready repeats it", () => {
     const failing = (type) => ({ type, status: "False", reason: "NotFound", message: "No such group." });
     const groups = [group({ conditions: [failing("Ready"), failing("Found")] })];
-    expect(buildReport(survey({ groups })).problems).toHaveLength(1);
+    expect(buildReport(cluster({ groups })).problems).toHaveLength(1);
   });
 
   test("a group that no controller has answered is one", () => {
-    expect(buildReport(survey({ groups: [group(undefined)] })).problems).toMatchObject([
+    expect(buildReport(cluster({ groups: [group(undefined)] })).problems).toMatchObject([
       { reason: "NotTakenUp" },
     ]);
   });
@@ -150,7 +152,7 @@ describe("pods", () => {
       "default/web-new-1": { kind: "upcoming", group: "g", machine: "i-2" },
       "default/web-new-2": { kind: "unplaceable", groups: [] },
     };
-    const { pending } = buildReport(survey({ pods: pods(3), verdicts }));
+    const { pending } = buildReport(cluster({ pods: pods(3), verdicts }));
     expect(pending.map(({ verdict, pods }) => [verdict, pods.length])).toEqual([
       ["unplaceable", 1],
       ["upcoming", 2],
@@ -160,7 +162,7 @@ describe("pods", () => {
   test("explain names the machine that is on its way", () => {
     const machines = [{ id: "i-1", state: "starting", since: NOW - 7000, joinBy: NOW + 1, fromPool: true }];
     const verdicts = { "default/web": { kind: "upcoming", group: "g", machine: "i-1" } };
-    expect(explainPod(survey({ groups: [group({ machines })], verdicts }), pod("web")).summary).toBe(
+    expect(explainPod(cluster({ groups: [group({ machines })], verdicts }), pod("web")).summary).toBe(
       "i-1 is on its way in g: Launching from the warm pool, 7s so far.",
     );
   });
@@ -176,7 +178,7 @@ describe("pods", () => {
     { options: { status: { conditions: [] } }, verdict: "unscheduled", says: "default-scheduler" },
     { options: {}, verdict: "unknown", says: "cannot be worked out" },
   ])("explain says $says", ({ options, verdict, says }) => {
-    expect(explainPod(survey({ nodes: [draining("n")] }), pod("web", options))).toMatchObject({
+    expect(explainPod(cluster({ nodes: [draining("n")] }), pod("web", options))).toMatchObject({
       verdict,
       summary: expect.stringContaining(says),
     });
@@ -187,7 +189,7 @@ const textOf = (seen, all = false) => render(statusBlocks(buildReport(seen), new
 const times = (length, make) => Array.from({ length }, (_, index) => make(index));
 
 describe("a group whose status no controller has written, as in a dry run", () => {
-  const seen = survey({
+  const seen = cluster({
     groups: [group(undefined)],
     nodes: [node("n")],
     pods: [pod("web")],
@@ -221,14 +223,14 @@ describe("a group whose status no controller has written, as in a dry run", () =
 
 describe("a machine that is not simply at work", () => {
   const withMachine = (machine, nodes = []) =>
-    survey({
+    cluster({
       groups: [group({ ledger: { removals: [] }, machines: [{ id: "i-1", state: "running", ...machine }] })],
       nodes,
     });
 
   test("is counted as cordoned", () => {
     const cordoned = { ...node("n"), spec: { unschedulable: true } };
-    const seen = survey({ groups: [group({})] });
+    const seen = cluster({ groups: [group({})] });
     seen.groups[0].machines = ungroupedMachine(cordoned, NOW);
     expect(buildReport(seen).groups[0].machines).toMatchObject([
       { phase: "Ready", cordoned: true, why: "cordoned" },
@@ -279,7 +281,7 @@ describe("a large cluster", () => {
     const verdicts = Object.fromEntries(
       pods.map(({ metadata }) => [`${metadata.namespace}/${metadata.name}`, verdictOf(metadata.name)]),
     );
-    return survey({ groups, pods, verdicts, nodes: times(200, (index) => draining(`n-${index}`)) });
+    return cluster({ groups, pods, verdicts, nodes: times(200, (index) => draining(`n-${index}`)) });
   }
 
   test.for([
@@ -315,7 +317,7 @@ describe("a large cluster", () => {
         why: status.conditions[0].message,
       })),
     };
-    const explanation = explainPod(survey({ groups, verdicts: { "default/web": verdict } }), pod("web"));
+    const explanation = explainPod(cluster({ groups, verdicts: { "default/web": verdict } }), pod("web"));
     expect(explanation.groups).toHaveLength(100);
     expect(render(explanationBlocks(explanation, new Excerpt(false)), false).length).toBeLessThan(10_000);
     const events = [];

@@ -14,16 +14,16 @@ export const headOf = ({ now, warnings }: Survey): Pick<Report, "version" | "at"
 });
 
 /** Pass the `previous` report to carry its timeline on. */
-export function buildReport(survey: Survey, previous?: Report): Report {
-  const drains = reportDrains(survey);
-  const pending = reportPending(survey);
+export function buildReport(cluster: Survey, previous?: Report): Report {
+  const drains = reportDrains(cluster);
+  const pending = reportPending(cluster);
   return {
-    ...headOf(survey),
-    problems: findProblems(survey, drains, pending),
-    groups: survey.groups.map(({ group, machines }) => reportGroup(survey, group, machines)),
-    ungrouped: survey.ungrouped.map((machine) => reportMachine(survey, { machine })).sort(compareMachines),
+    ...headOf(cluster),
+    problems: findProblems(cluster, drains, pending),
+    groups: cluster.groups.map(({ group, machines }) => reportGroup(cluster, group, machines)),
+    ungrouped: cluster.ungrouped.map((machine) => reportMachine(cluster, { machine })).sort(compareMachines),
     drains,
     pending,
-    timeline: reportTimeline(survey, previous?.timeline ?? []),
+    timeline: reportTimeline(cluster, previous?.timeline ?? []),
   };
 }

@@ -2,7 +2,7 @@ import type { NodeGroup } from "../api/node-group.ts";
 import type { Budget, KubeEvent, Pod } from "../api/objects.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import type { DownPlan, UpPlan } from "../planner/types.ts";
-import type { Gap } from "./model.ts";
+import type { Warning } from "./model.ts";
 
 /** The cluster at one moment. Every report and explanation is a pure function of it. */
 export interface Survey {
@@ -19,7 +19,7 @@ export interface Survey {
   /** The controller's own plans, each made when first asked for. Absent unless all that they read is current. */
   plans?: { up(): UpPlan; down(): DownPlan };
   events: KubeEvent[];
-  warnings: Gap[];
+  warnings: Warning[];
 }
 
 /** No controller runs, or only a dry run, so nothing in the cluster says which machines the group has. */

@@ -12,9 +12,9 @@ import { compareText } from "../planner/order.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
 import { planScaleUp } from "../planner/scale-up.ts";
 import type { Log } from "../runtime/log.ts";
-import { controllerGaps, watchGaps } from "./gaps.ts";
-import { ungroupedMachine, withLikenesses } from "./machines.ts";
-import type { Gap } from "./model.ts";
+import { controllerGaps, watchWarnings } from "./gaps.ts";
+import { ungroupedMachine, withPossibleMachines } from "./machines.ts";
+import type { Warning } from "./model.ts";
 import type { Survey } from "./survey.ts";
 
 export interface Sources {
@@ -36,7 +36,10 @@ export function watchEvents(kube: KubeClient, log: Log, signal: AbortSignal): In
   });
 }
 
-const stateOf = ({ kind, state }: { kind: Resource; state: InformerState }): [string, InformerState] => [kind.plural, state];
+const stateOf = ({ kind, state }: { kind: Resource; state: InformerState }): [string, InformerState] => [
+  kind.plural,
+  state,
+];
 
 /** The state of each watch that a plan depends on, by the kind's plural name. */
 const plannerStates = ({ cache, workloads }: Sources): [string, InformerState][] =>
@@ -71,7 +74,7 @@ function podsOf({ cache, workloads }: Sources): Survey["pods"] {
   return known ? { unschedulable: all.filter(isUnschedulable), on: (node) => cache.podsOn(node) } : undefined;
 }
 
-function leaseGaps({ cache, leases }: Sources, now: number): Gap[] {
+function leaseWarnings({ cache, leases }: Sources, now: number): Warning[] {
   if (!leases || cache.groups.state === "absent" || cache.groups.state === "forbidden") return [];
   // With no NodeGroup there is nothing to be out of date, but a dry run may have discovered some.
   const hasGroups = cache.groups.list().length > 0;
@@ -88,13 +91,13 @@ export function takeSurvey(sources: Sources, now: number): Survey {
   const ungrouped = cache.nodes
     .list()
     .flatMap((node) => (grouped.has(node) ? [] : ungroupedMachine(node, now)));
-  const warnings = [...leaseGaps(sources, now), ...watchGaps(watchStates(sources))];
+  const warnings = [...leaseWarnings(sources, now), ...watchWarnings(watchStates(sources))];
   return {
     now,
     dryRun,
     acting: !dryRun && !warnings.some(({ state }) => state === "stopped"),
     groups,
-    ungrouped: withLikenesses(ungrouped, groups),
+    ungrouped: withPossibleMachines(ungrouped, groups),
     pods: podsOf(sources),
     budgets: workloads?.budgets.list() ?? [],
     plans: plansOf(sources, now),

@@ -3,13 +3,13 @@ import { noticesOn } from "../api/retirement.ts";
 import { describeNotice, type Machine } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
-import type { Happening } from "./model.ts";
+import type { TimelineEntry } from "./model.ts";
 import { everyMachine, type Survey } from "./survey.ts";
 import { timestamp } from "./words.ts";
 
 const KEPT = 200;
 
-type Undated = Omit<Happening, "at"> & { at: string | number | undefined };
+type Undated = Omit<TimelineEntry, "at"> & { at: string | number | undefined };
 
 const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: KubeEvent): Undated => ({
   at: lastTimestamp,
@@ -43,17 +43,17 @@ const fromJoins = ({ group }: Survey["groups"][number]): Undated[] =>
   }));
 
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
-export function reportTimeline(survey: Survey, earlier: Happening[]): Happening[] {
+export function reportTimeline(cluster: Survey, earlier: TimelineEntry[]): TimelineEntry[] {
   // An Event's time is in whole seconds, so within one only the order of writing tells.
-  const events = survey.events.toSorted(
+  const events = cluster.events.toSorted(
     (a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion),
   );
   const all = [
     ...events.map(fromEvent),
-    ...survey.groups.flatMap(fromJoins),
-    ...everyMachine(survey).flatMap(({ machine }) => fromNotices(machine)),
+    ...cluster.groups.flatMap(fromJoins),
+    ...everyMachine(cluster).flatMap(({ machine }) => fromNotices(machine)),
     ...earlier,
-  ].flatMap((entry): Happening[] => {
+  ].flatMap((entry): TimelineEntry[] => {
     const at = timestamp(entry.at);
     return at ? [{ ...entry, at }] : [];
   });

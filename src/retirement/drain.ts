@@ -11,18 +11,18 @@ import { childController } from "../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import { budgetsOver } from "./budgets.ts";
 import type { Context } from "./context.ts";
-import { isApplication, stopSecondsOf, turnTime } from "./eviction-order.ts";
+import { isApplication, stageTime, stopSecondsOf } from "./eviction-order.ts";
 import { Evictions } from "./evictions.ts";
 import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
 import type { Notice, Steps } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { podsToRemove, refusalOf } from "./pod-selection.ts";
-import { Returns } from "./returns.ts";
+import { ReturningPods } from "./returns.ts";
 import { evictionTime, type Timed } from "./timing.ts";
 
 /** One of the notices that share a drain. */
-interface Party extends Pick<Steps, "veto"> {
+interface DrainRequest extends Pick<Steps, "veto"> {
   notice: Notice & Timed;
   /** Whether our own pod is to leave too. */
   movesSelf: boolean;
@@ -39,12 +39,12 @@ interface Awaited {
 
 /** A silent watch delays a drain by no more than this. */
 const RELIST_MS = 10 * SECOND;
-const TURN_MS = 10 * SECOND;
+const SLOT_MS = 10 * SECOND;
 
 /** Empties one node, by the earliest deadline of the notices that ask for it. */
 export class Drain {
   readonly changes = new EventTarget();
-  readonly returns: Returns;
+  readonly returns: ReturningPods;
   /** The names of the pods that were there at the start, once they have been listed. */
   podNames?: string[];
   /** Whether there was anything to evict. */
@@ -54,9 +54,9 @@ export class Drain {
   readonly #context: Context;
   readonly #scope: AbortController;
   /** Holds one of the limited slots. A drain that is blocked or slow gives it up, and so delays no other. */
-  readonly #turn: AbortController;
+  readonly #slot: AbortController;
   /** With the pods that each has had the chance to veto. */
-  readonly #parties = new Map<Party, Set<string> | undefined>();
+  readonly #requests = new Map<DrainRequest, Set<string> | undefined>();
   readonly #evictions: Evictions;
   readonly #node: Node;
   readonly #view: NodeView;
@@ -71,11 +71,11 @@ export class Drain {
     this.#context = context;
     this.#scope = childController(context.signal);
     const { signal } = this.#scope;
-    this.#turn = childController(signal);
+    this.#slot = childController(signal);
     this.#view = new NodeView(node, context, signal);
-    this.returns = new Returns(returningTo(node));
+    this.returns = new ReturningPods(returningTo(node));
     const host = { node, signal, changes: this.changes, notices: () => this.#notices() };
-    this.#evictions = new Evictions({ ...host, onBlocked: () => this.#turn.abort() }, context);
+    this.#evictions = new Evictions({ ...host, onBlocked: () => this.#slot.abort() }, context);
     setMaxListeners(0, this.changes);
   }
 
@@ -84,8 +84,8 @@ export class Drain {
   }
 
   /** What blocks the drain, or last did. */
-  get obstacle(): string {
-    return this.#refusal ?? this.#evictions.obstacle;
+  get blocker(): string {
+    return this.#refusal ?? this.#evictions.blocker;
   }
 
   /** When it last made progress. Infinity while pods use their grace periods, and after them: those waits end by themselves. */
@@ -94,15 +94,15 @@ export class Drain {
   }
 
   /** Resolves when the node is empty. The request leaves when `signal` aborts, and the last to leave stops it. */
-  join(party: Party, signal: AbortSignal): Promise<void> {
+  join(request: DrainRequest, signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
-    this.#parties.set(party, undefined);
+    this.#requests.set(request, undefined);
     this.changes.dispatchEvent(new Event("change"));
     this.#done ??= this.#run().finally(() => this.#scope.abort());
     return new Promise((resolve, reject) => {
       const leave = (): void => {
-        this.#parties.delete(party);
-        if (this.#parties.size === 0) this.#scope.abort();
+        this.#requests.delete(request);
+        if (this.#requests.size === 0) this.#scope.abort();
         reject(signal.reason);
       };
       signal.addEventListener("abort", leave, { once: true });
@@ -111,7 +111,7 @@ export class Drain {
   }
 
   #notices(): (Notice & Timed)[] {
-    return [...this.#parties.keys()].map(({ notice }) => notice);
+    return [...this.#requests.keys()].map(({ notice }) => notice);
   }
 
   get #mayRollBack(): boolean {
@@ -120,18 +120,18 @@ export class Drain {
 
   async #run(): Promise<void> {
     const { slots, policy, clock } = this.#context;
-    let pods = await this.#survey();
+    let pods = await this.#listPods();
     this.podNames = pods.map((pod) => pod.metadata.name);
-    const terms = {
+    const limits = {
       delayMs: policy.loadBalancerDelayMs,
       graceSeconds: stopSecondsOf(this.#leaving(pods), policy),
     };
-    const start = (node: Node): number => evictionTime(node, this.#notices(), terms);
-    if (await this.#view.waitUntil(start, this.changes)) pods = await this.#survey();
-    await slots.take(this.#turn.signal);
-    void sleep(TURN_MS, this.#turn.signal).then(() => this.#turn.abort());
+    const start = (node: Node): number => evictionTime(node, this.#notices(), limits);
+    if (await this.#view.waitUntil(start, this.changes)) pods = await this.#listPods();
+    await slots.take(this.#slot.signal);
+    void sleep(SLOT_MS, this.#slot.signal).then(() => this.#slot.abort());
     const staying = await this.#evictAll(pods);
-    this.#turn.abort();
+    this.#slot.abort();
     this.emptied = (await this.#isMachineLost()) ? "lost" : "drained";
     const after = { emptiedAt: clock.now(), staying, volumeMs: policy.volumeDetachTimeoutMs };
     await this.#view.waitUntil((node) => releaseTime(node, this.#notices(), after), this.changes);
@@ -139,41 +139,41 @@ export class Drain {
 
   /** Resolves to the pods that stay. */
   async #evictAll(listed: Pod[]): Promise<Pod[]> {
-    for (let pods = listed; ; pods = await this.#survey()) {
+    for (let pods = listed; ; pods = await this.#listPods()) {
       const leaving = this.#leaving(pods);
       if (leaving.length === 0) return pods;
       this.#evictions.follow(leaving);
       const mayEvict = leaving.every(({ metadata }) => metadata.deletionTimestamp) || this.#mayEvict(pods);
       await this.#await(
-        mayEvict ? ((await this.#guardedFirst(leaving)) ?? this.#evictInTurn(leaving)) : { pods: leaving },
+        mayEvict ? ((await this.#budgetedFirst(leaving)) ?? this.#evictByStage(leaving)) : { pods: leaving },
       );
     }
   }
 
   #leaving(pods: Pod[]): Pod[] {
     const { policy, clock } = this.#context;
-    const moveSelf = [...this.#parties.keys()].some(({ movesSelf }) => movesSelf);
+    const moveSelf = [...this.#requests.keys()].some(({ movesSelf }) => movesSelf);
     return podsToRemove(pods, { ...policy, moveSelf }, clock.now()).filter(
       (pod) => !this.returns.isLeft(pod),
     );
   }
 
   /** Lists the node's pods afresh, and lets each request veto those that it has not seen. */
-  async #survey(): Promise<Pod[]> {
+  async #listPods(): Promise<Pod[]> {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;
     const listed = await persist(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
       this.#context.kube.list(PODS, { fieldSelector: `spec.nodeName=${name}`, signal }),
     );
-    const [intruder] = this.returns.admit(this.#leaving(listed));
-    if (intruder) this.#abandonVoluntary(`Pod ${keyOf(intruder)} came to the node in spite of its cordon`);
+    const [newcomer] = this.returns.admit(this.#leaving(listed));
+    if (newcomer) this.#abandonVoluntary(`Pod ${keyOf(newcomer)} came to the node in spite of its cordon`);
     this.hadPods ||= this.#leaving(listed).length > 0;
     const pods = listed.filter((pod) => !this.returns.isLeft(pod));
-    for (const [party, seen] of this.#parties) {
-      if (!party.veto || (seen && pods.every((pod) => seen.has(pod.metadata.uid)))) continue;
-      this.#parties.set(party, new Set(pods.map((pod) => pod.metadata.uid)));
-      const why = await (async () => party.veto?.(pods))().catch(messageOf);
-      if (why) party.abandon(why);
+    for (const [request, seen] of this.#requests) {
+      if (!request.veto || (seen && pods.every((pod) => seen.has(pod.metadata.uid)))) continue;
+      this.#requests.set(request, new Set(pods.map((pod) => pod.metadata.uid)));
+      const why = await (async () => request.veto?.(pods))().catch(messageOf);
+      if (why) request.abandon(why);
     }
     signal.throwIfAborted();
     return listed;
@@ -189,7 +189,8 @@ export class Drain {
   }
 
   #abandonVoluntary(why: string): void {
-    for (const party of this.#parties.keys()) if (party.notice.giveUpAt !== undefined) party.abandon(why);
+    for (const request of this.#requests.keys())
+      if (request.notice.giveUpAt !== undefined) request.abandon(why);
     this.#scope.signal.throwIfAborted();
   }
 
@@ -197,7 +198,7 @@ export class Drain {
    * A drain that may be rolled back first has every budget agree in a dry run, and then evicts the pods under them,
    * so that one which cannot finish disturbs nothing else. Undefined once that is done.
    */
-  async #guardedFirst(leaving: Pod[]): Promise<Awaited | undefined> {
+  async #budgetedFirst(leaving: Pod[]): Promise<Awaited | undefined> {
     if (!this.#mayRollBack) return undefined;
     if (!this.#budgets) {
       this.#budgets = await budgetsOver(leaving, this.#context, this.#scope.signal);
@@ -205,21 +206,21 @@ export class Drain {
       if (outage) this.#abandonVoluntary(outage);
       if (!this.#mayRollBack) return undefined;
     }
-    const guarded = leaving.filter((pod) => this.#budgets?.charged(pod).length);
-    const untried = guarded.filter((pod) => !this.#evictions.isRehearsed(pod));
+    const budgeted = leaving.filter((pod) => this.#budgets?.charged(pod).length);
+    const untried = budgeted.filter((pod) => !this.#evictions.passedDryRun(pod));
     if (untried.length > 0)
       return { pods: untried, accepted: Promise.all(untried.map((pod) => this.#evictions.start(pod, true))) };
-    const first = guarded.filter((pod) => isApplication(pod, this.#context.policy));
+    const first = budgeted.filter((pod) => isApplication(pod, this.#context.policy));
     return first.length > 0
       ? { pods: first, accepted: Promise.all(first.map((pod) => this.#evict(pod))) }
       : undefined;
   }
 
-  #evictInTurn(leaving: Pod[]): Awaited {
+  #evictByStage(leaving: Pod[]): Awaited {
     const { policy, clock } = this.#context;
     const awaited = { pods: [] as Pod[], until: Infinity };
     for (const pod of leaving) {
-      const time = turnTime(pod, leaving, this.#notices(), policy);
+      const time = stageTime(pod, leaving, this.#notices(), policy);
       if (time > clock.now()) awaited.until = Math.min(awaited.until, time);
       else awaited.pods.push(pod);
     }

@@ -28,7 +28,7 @@ export class Entry {
   }
 
   read(signal: AbortSignal): Promise<void> {
-    return this.#persist(() => undefined, signal);
+    return this.#keepTrying(() => undefined, signal);
   }
 
   /** Tried once, and not cut short by a withdrawal: a write that was cut short could land after it. */
@@ -41,13 +41,13 @@ export class Entry {
 
   /** Outlasts an outage. Null removes the entry. */
   amend(change: Partial<RecordedNotice> | null, signal: AbortSignal): Promise<void> {
-    return this.#persist((node) => amendNotice(node, this.#owner, this.#notice.eventId, change), signal);
+    return this.#keepTrying((node) => amendNotice(node, this.#owner, this.#notice.eventId, change), signal);
   }
 
   /** True for the one process that is to send the webhook for this event. */
   async claimNotification(signal: AbortSignal): Promise<boolean> {
     let claimed = false;
-    await this.#persist((node) => {
+    await this.#keepTrying((node) => {
       const recorded = this.recordedOn(node);
       claimed = !recorded || !isNotified(node, this.#owner, recorded);
       return claimed ? amendNotice(node, this.#owner, this.#notice.eventId, { notified: true }) : undefined;
@@ -55,7 +55,7 @@ export class Entry {
     return claimed;
   }
 
-  #persist(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {
+  #keepTrying(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {
     const what = `Updating the record on ${this.#notice.nodeName}`;
     return persist(what, { log: this.#context.log, signal }, () => this.#write(change, signal));
   }

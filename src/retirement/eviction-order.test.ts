@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { stopSecondsOf, turnTime } from "./eviction-order.ts";
+import { stageTime, stopSecondsOf } from "./eviction-order.ts";
 import { releaseTime } from "./node-state.ts";
 
 const rules = { ownPod: { name: "own", namespace: "" } };
@@ -54,7 +54,7 @@ test.for([
   },
   { name: "its own pod last, by its own grace period", pod: own, others: [daemon], at: 100_000 },
 ])("a drain evicts $name", ({ pod, others, notice = spot, at }) => {
-  expect(turnTime(pod, [pod, ...others], [notice], rules)).toBe(at);
+  expect(stageTime(pod, [pod, ...others], [notice], rules)).toBe(at);
 });
 
 test("the stages' grace periods add up", () => {

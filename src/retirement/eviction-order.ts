@@ -5,7 +5,7 @@ import { isDaemonSetPod } from "../api/pods.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { isOwn } from "./pod-selection.ts";
 import type { Policy } from "./policy.ts";
-import { deadlineOf, graceSecondsOf, lastCall, type Timed } from "./timing.ts";
+import { deadlineOf, graceSecondsOf, latestStop, type Timed } from "./timing.ts";
 
 type Rules = Pick<Policy, "ownPod" | "podGraceSeconds">;
 
@@ -40,11 +40,11 @@ export function stopSecondsOf(pods: Pod[], rules: Rules): number {
 }
 
 /** When `pod` is to be evicted, for as long as `leaving` are all still there. */
-export function turnTime(pod: Pod, leaving: Pod[], notices: Timed[], rules: Rules): number {
+export function stageTime(pod: Pod, leaving: Pod[], notices: Timed[], rules: Rules): number {
   const stage = stageOf(pod, rules);
   const ahead = leaving.filter((other) => stageOf(other, rules) < stage);
   if (ahead.length === 0) return 0;
-  if (deadlineOf(notices) < Infinity) return lastCall(notices, graceSecondsOf(pod, rules));
+  if (deadlineOf(notices) < Infinity) return latestStop(notices, graceSecondsOf(pod, rules));
   // A daemon has nowhere else to run, so it gains nothing by leaving early.
   if (stage === STAGES.daemon || ahead.some(({ metadata }) => metadata.deletionTimestamp)) return Infinity;
   return Math.min(...notices.map(({ forced, since }) => (forced ? since + BLOCKED_MS : Infinity)));

@@ -47,15 +47,15 @@ export class Eviction {
   readonly #pod: Pod;
   readonly #host: EvictionHost;
   readonly #context: Context;
-  readonly #rehearsal: boolean;
+  readonly #dryRun: boolean;
   #mayDelete: boolean;
 
-  constructor(pod: Pod, host: EvictionHost, context: Context, rehearsal: boolean) {
+  constructor(pod: Pod, host: EvictionHost, context: Context, dryRun: boolean) {
     this.#pod = pod;
     this.#host = host;
     this.#context = context;
-    this.#rehearsal = rehearsal;
-    this.#mayDelete = context.policy.deleteBlockedPods && !rehearsal;
+    this.#dryRun = dryRun;
+    this.#mayDelete = context.policy.deleteBlockedPods && !dryRun;
   }
 
   /** Never rejects. */
@@ -98,14 +98,14 @@ export class Eviction {
       deleteOptions: {
         preconditions: { uid },
         gracePeriodSeconds: policy.podGraceSeconds,
-        dryRun: this.#rehearsal ? ["All"] : undefined,
+        dryRun: this.#dryRun ? ["All"] : undefined,
       },
     };
     const path = objectPath(PODS, this.#pod.metadata, "eviction");
     return kube.request({ method: "POST", path, body, signal }).then(
-      () => (this.#rehearsal ? this.#host.allowed(this.#pod) : this.#host.evicted(this.#pod)),
+      () => (this.#dryRun ? this.#host.allowed(this.#pod) : this.#host.evicted(this.#pod)),
       // An admission webhook may refuse until a real eviction has set it to work, so only budgets fail a dry run.
-      (error) => (isNotFound(error) || (this.#rehearsal && isWebhooksRefusal(error)) ? undefined : error),
+      (error) => (isNotFound(error) || (this.#dryRun && isWebhooksRefusal(error)) ? undefined : error),
     );
   }
 
@@ -127,7 +127,7 @@ export class Eviction {
       log.debug({ error, pod: keyOf(this.#pod) }, "Could not delete a blocked pod");
       if (!isForbidden(error)) return isConflict(error);
       this.#mayDelete = false;
-      watches.sayOnce(
+      watches.logOnce(
         "Leaving blocked pods in place. With permission to delete pods, --delete-blocked-pods stops them before the machine goes",
       );
       return false;

@@ -18,8 +18,8 @@ export class Evictions implements EvictionHost {
   progressAt = 0;
   readonly #parts: Parts;
   readonly #context: Context;
-  readonly #running = new Map<string, { scope: AbortController; rehearsal: boolean; done: Promise<void> }>();
-  readonly #rehearsed = new Set<string>();
+  readonly #running = new Map<string, { scope: AbortController; dryRun: boolean; done: Promise<void> }>();
+  readonly #passedDryRun = new Set<string>();
   readonly #blocked = new Map<string, string>();
   readonly #stopping = new Set<string>();
   #budgets?: Store<Budget>;
@@ -31,7 +31,7 @@ export class Evictions implements EvictionHost {
   }
 
   /** What blocks the drain. */
-  get obstacle(): string {
+  get blocker(): string {
     const [first = "Pods are still terminating", ...others] = this.#blocked.values();
     return others.length > 0 ? `${first} (and ${others.length} more)` : first;
   }
@@ -40,25 +40,25 @@ export class Evictions implements EvictionHost {
     return this.#stopping.size > 0;
   }
 
-  isRehearsed(pod: Pod): boolean {
-    return this.#rehearsed.has(pod.metadata.uid);
+  passedDryRun(pod: Pod): boolean {
+    return this.#passedDryRun.has(pod.metadata.uid);
   }
 
   /** Resolves once the API server has accepted it. Safe to repeat, and never rejects. */
-  start(pod: Pod, rehearsal = false): Promise<void> {
+  start(pod: Pod, dryRun = false): Promise<void> {
     const { uid } = pod.metadata;
     const known = this.#running.get(uid);
-    if (known?.rehearsal === rehearsal) return known.done;
+    if (known?.dryRun === dryRun) return known.done;
     known?.scope.abort();
     const scope = childController(this.#parts.signal);
-    const done = new Eviction(pod, this, this.#context, rehearsal).run(scope.signal).then(() => {
+    const done = new Eviction(pod, this, this.#context, dryRun).run(scope.signal).then(() => {
       if (scope.signal.aborted) return;
       scope.abort();
       // It may be needed again: "not found" is also the answer when a budget has just been deleted.
       this.#running.delete(uid);
-      this.#rehearsed.add(uid);
+      this.#passedDryRun.add(uid);
     });
-    this.#running.set(uid, { scope, rehearsal, done });
+    this.#running.set(uid, { scope, dryRun, done });
     return done;
   }
 

@@ -50,14 +50,14 @@ const nodes = fc
     metadata: { annotations: {}, labels: excluded ? { [EXCLUDE_FROM_LOAD_BALANCERS]: "ops" } : {} },
     spec: { ...(cordoned && { unschedulable: true }), taints: taints.map((key) => ({ key })) },
   }));
-const steps = fc.record({
+const hooks = fc.record({
   owner: fc.constantFrom("agent", "controller"),
   reason: fc.constantFrom("Rebalance", "Maintenance", "ScaleDown"),
   adds: fc.boolean(),
 });
 
 test("in any order of notices, marks stand while one does, and the Node ends as others left it", () => {
-  const property = fc.property(nodes, fc.array(steps, { maxLength: 12 }), (original, history) => {
+  const property = fc.property(nodes, fc.array(hooks, { maxLength: 12 }), (original, history) => {
     let node = original;
     for (const step of history) {
       node = merge(node, step.adds ? add(node, step) : amendNotice(node, step.owner, step.reason, null));

@@ -6,8 +6,8 @@ import {
   noticesOn,
   type Owner,
   type RecordedNotice,
-  type RetirementRecord,
   recordOf,
+  type TerminationRecord,
 } from "../api/retirement.ts";
 import type { Patch } from "../kube/client.ts";
 import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER, HANDLER_NAMES } from "./handler-names.ts";
@@ -19,7 +19,7 @@ export interface Marks {
   labels: Record<string, string>;
 }
 
-type Records = Record<Owner, RetirementRecord | undefined>;
+type Records = Record<Owner, TerminationRecord | undefined>;
 
 const OWNERS = ["agent", "controller"] as const;
 const recordsOf = (node: Node): Records => ({
@@ -27,7 +27,7 @@ const recordsOf = (node: Node): Records => ({
   controller: recordOf(node, "controller"),
 });
 
-const held = (notices: RecordedNotice[], kind: keyof Marks): Set<string> =>
+const keysIn = (notices: RecordedNotice[], kind: keyof Marks): Set<string> =>
   new Set(notices.flatMap((notice) => notice[kind] ?? []));
 
 export function recordedNotice(node: Node, owner: Owner, eventId: string): RecordedNotice | undefined {
@@ -55,7 +55,7 @@ function patchTo(node: Node, next: Records, marks?: Marks): Patch | undefined {
   const before = recordsOf(node);
   const remaining = OWNERS.flatMap((owner) => next[owner]?.notices ?? []);
   const released = (kind: keyof Marks): string[] =>
-    [...held(noticesOn(node), kind)].filter((key) => !held(remaining, kind).has(key));
+    [...keysIn(noticesOn(node), kind)].filter((key) => !keysIn(remaining, kind).has(key));
 
   const annotations = OWNERS.filter(
     (owner) => JSON.stringify(next[owner]) !== JSON.stringify(before[owner]),
@@ -67,8 +67,8 @@ function patchTo(node: Node, next: Records, marks?: Marks): Patch | undefined {
 
   const spec: Record<string, unknown> = {};
   const present = node.spec?.taints ?? [];
-  const lifted = [...released("taints"), ...(remaining.length === 0 ? [TAINTS.retiring] : [])];
-  const kept = present.filter(({ key }) => !lifted.includes(key));
+  const removed = [...released("taints"), ...(remaining.length === 0 ? [TAINTS.retiring] : [])];
+  const kept = present.filter(({ key }) => !removed.includes(key));
   const added = marks?.taints.filter(({ key }) => !kept.some((taint) => taint.key === key)) ?? [];
   if (kept.length < present.length || added.length > 0) spec.taints = [...kept, ...added];
   if (marks && !node.spec?.unschedulable) spec.unschedulable = true;
@@ -89,8 +89,8 @@ export function addNotice(
   const records = recordsOf(node);
   const notices = records[owner]?.instanceId === instanceId ? records[owner].notices : [];
   const known = notices.find(({ eventId }) => eventId === notice.eventId);
-  const hold = (kind: keyof Marks, wanted: string[], present: string[]): string[] => {
-    const ours = wanted.filter((key) => !present.includes(key) || held(noticesOn(node), kind).has(key));
+  const own = (kind: keyof Marks, wanted: string[], present: string[]): string[] => {
+    const ours = wanted.filter((key) => !present.includes(key) || keysIn(noticesOn(node), kind).has(key));
     return [...new Set([...(known?.[kind] ?? []), ...ours])];
   };
   const keysOf = (taints: Taint[] = []): string[] => taints.map(({ key }) => key);
@@ -100,10 +100,10 @@ export function addNotice(
     since: known?.since ?? notice.since,
     // Its source may have amended it since.
     origin: known?.origin ?? notice.origin,
-    taints: hold("taints", keysOf(marks.taints), keysOf(node.spec?.taints)),
-    labels: hold("labels", Object.keys(marks.labels), Object.keys(node.metadata.labels ?? {})),
+    taints: own("taints", keysOf(marks.taints), keysOf(node.spec?.taints)),
+    labels: own("labels", Object.keys(marks.labels), Object.keys(node.metadata.labels ?? {})),
   };
-  const record: RetirementRecord = {
+  const record: TerminationRecord = {
     v: 1,
     instanceId,
     // Both records say so, because either may be the last to go.
@@ -138,7 +138,7 @@ export function liftMarks(node: Node, owners: readonly Owner[] = OWNERS): Patch 
 }
 
 /** Our own scale-down comes back from the cloud as a lifecycle state. */
-const occasionOf = ({ reason, action }: RecordedNotice): string =>
+const kindOf = ({ reason, action }: RecordedNotice): string =>
   `${reason === "ScaleDown" ? "Lifecycle" : reason} ${action}`;
 
 /** Whether the webhook was sent for this event. Each source has its own id for the same event. */
@@ -147,6 +147,6 @@ export function isNotified(node: Node, owner: Owner, notice: RecordedNotice): bo
     notice.reason === "Maintenance" && eventId !== notice.eventId && !!recordedNotice(node, owner, eventId);
   // After the message about a drain, the machine's stop needs none.
   const isSame = (each: RecordedNotice): boolean =>
-    occasionOf(each) === occasionOf(notice) || (notice.reason === "StateChange" && each.action === "drain");
+    kindOf(each) === kindOf(notice) || (notice.reason === "StateChange" && each.action === "drain");
   return noticesOn(node).some((each) => each.notified && isSame(each) && !isOtherMaintenance(each));
 }

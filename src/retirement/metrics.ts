@@ -5,7 +5,7 @@ import type { Notice, Outcome } from "./notice.ts";
 
 export { Registry };
 
-export interface RetirementMetrics {
+export interface TerminationMetrics {
   noticed(notice: Notice): void;
   acted(action: Action, notice: Notice & { since?: number }, succeeded: boolean): void;
   podDeleted(): void;
@@ -36,7 +36,7 @@ export function monitorErrorCounter(registry: Registry): (monitor: string) => vo
 /** The controller outlives any number of nodes, and each would leave its series behind. */
 const MAX_NODE_SERIES = 2000;
 
-export function retirementMetrics(registry: Registry): RetirementMetrics {
+export function terminationMetrics(registry: Registry): TerminationMetrics {
   const registers = [registry];
   const labels = ["node_action", "node_status"];
   const actions = handlerCounter(registry, "actions_total", "Actions taken on nodes", labels);

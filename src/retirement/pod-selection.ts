@@ -1,5 +1,5 @@
 import { keyOf, type Pod } from "../api/objects.ts";
-import { isDaemonSetPod, isFinished, isMirrorPod, isSpent, isWorkload } from "../api/pods.ts";
+import { isDaemonSetPod, isFinished, isMirrorPod, isPastGrace, isWorkload } from "../api/pods.ts";
 import type { Policy } from "./policy.ts";
 
 type Rules = Pick<Policy, "ownPod" | "ignoreDaemonSets" | "deleteLocalData">;
@@ -14,7 +14,7 @@ const asksForEviction = ({ metadata }: Pod): boolean =>
 /** The pods that a drain must see gone. Our own is among them only with `moveSelf`. */
 export function podsToRemove(pods: Pod[], rules: Rules & { moveSelf: boolean }, now: number): Pod[] {
   return pods
-    .filter((pod) => !isMirrorPod(pod) && !isSpent(pod, now))
+    .filter((pod) => !isMirrorPod(pod) && !isPastGrace(pod, now))
     .filter(
       (pod) => (!isDaemonSetPod(pod) || asksForEviction(pod)) && (rules.moveSelf || !isOwn(pod, rules)),
     );

@@ -6,7 +6,7 @@ import { messageOf } from "../runtime/errors.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Webhook } from "../webhook/webhook.ts";
 import { ACTIONS, type Action, HANDLER, HANDLER_NAMES } from "./handler-names.ts";
-import type { RetirementMetrics } from "./metrics.ts";
+import type { TerminationMetrics } from "./metrics.ts";
 import type { Notice, Outcome } from "./notice.ts";
 import { eventAnnotationsOf, notificationOf } from "./notification.ts";
 import type { Timed } from "./timing.ts";
@@ -16,7 +16,7 @@ export interface ReporterOptions {
   events: Pick<EventRecorder, "emit">;
   /** Present when the termination handler's Events are wanted beside our own. */
   handlerEvents?: { annotations: Record<string, string> };
-  metrics?: RetirementMetrics;
+  metrics?: TerminationMetrics;
   webhook?: Webhook;
 }
 
@@ -91,8 +91,8 @@ export class Reporter {
     const { events, handlerEvents } = this.#options;
     if (!handlerEvents) return;
     const message = `There was a problem monitoring for events in monitor '${monitor}': ${messageOf(error)}`;
-    const words = { reason: "MonitorError", message, warning: true, annotations: handlerEvents.annotations };
-    events.emit({ ...words, kind: NODES, object: node.metadata, component: HANDLER });
+    const event = { reason: "MonitorError", message, warning: true, annotations: handlerEvents.annotations };
+    events.emit({ ...event, kind: NODES, object: node.metadata, component: HANDLER });
   }
 
   blocked(node: Node, message: string, pod?: Pod): void {
@@ -145,10 +145,10 @@ export class Reporter {
     if (pod) events.emit({ kind: PODS, object: pod.metadata, reason, message, warning: true });
   }
 
-  #handlerEvent(notice: Notice, node: Node, words: Omit<EventReport, "kind" | "object">): void {
+  #handlerEvent(notice: Notice, node: Node, event: Omit<EventReport, "kind" | "object">): void {
     const { events, handlerEvents } = this.#options;
     if (!handlerEvents) return;
     const annotations = { ...eventAnnotationsOf(notificationOf(notice, node)), ...handlerEvents.annotations };
-    events.emit({ ...words, kind: NODES, object: node.metadata, component: HANDLER, annotations });
+    events.emit({ ...event, kind: NODES, object: node.metadata, component: HANDLER, annotations });
   }
 }

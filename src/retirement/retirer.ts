@@ -8,22 +8,22 @@ import { amendNotice, recordedNotice } from "./marks.ts";
 import { fromRecorded, type Notice, type Outcome, type Steps } from "./notice.ts";
 import { podsToRemove } from "./pod-selection.ts";
 import { Reporter, type ReporterOptions } from "./reporter.ts";
-import { Retirement } from "./retirement.ts";
 import { Slots } from "./slots.ts";
+import { Termination } from "./termination.ts";
 import { type Caches, Watches } from "./watches.ts";
 
 export type { Caches, Notice, Outcome, Steps };
 
-export type RetirerOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
+export type TerminatorOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
   ReporterOptions & { caches?: Caches; clock?: Clock };
 
 /** The one way to take a machine out: record, taint, cordon, drain, notify, finish. */
 export class Retirer {
   readonly #context: Context;
-  readonly #retirements = new Set<Retirement>();
+  readonly #terminations = new Set<Termination>();
   readonly #drains = new Map<string, Drain>();
 
-  constructor(options: RetirerOptions) {
+  constructor(options: TerminatorOptions) {
     const { owner, kube, policy, log, signal, caches, clock = systemClock } = options;
     const watches = new Watches(kube, log, caches);
     const reporter = new Reporter(options);
@@ -44,10 +44,10 @@ export class Retirer {
    * Safe to repeat, also after a restart. A repeat while the first call runs shares its outcome and its steps.
    * Outlasts any outage, and rejects only when `finish` does or the process is stopping.
    */
-  retire(notice: Notice, steps: Steps = {}): Promise<Outcome> {
+  retire(notice: Notice, hooks: Steps = {}): Promise<Outcome> {
     // A machine that we chose to remove is never removed with its pods on it.
     const cordonOnly = this.#context.policy.cordonOnly && notice.reason !== "ScaleDown";
-    return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, steps, this.#context.owner);
+    return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, hooks, this.#context.owner);
   }
 
   /** Stops the work for this event and restores the Node. Resolves to the Node; rejects if that cannot be written. */
@@ -58,12 +58,12 @@ export class Retirer {
       await retirement.settled();
     }
     let withdrawn: Notice | undefined;
-    const lift = (node: Node): ReturnType<typeof amendNotice> => {
+    const remove = (node: Node): ReturnType<typeof amendNotice> => {
       const recorded = recordedNotice(node, owner, eventId);
       withdrawn = recorded && fromRecorded(recorded, nodeName, recordOf(node, owner)?.instanceId ?? "");
       return kube.dryRun ? undefined : amendNotice(node, owner, eventId, null);
     };
-    const node = await kube.update(NODES, nodeName, lift, { signal });
+    const node = await kube.update(NODES, nodeName, remove, { signal });
     if (node && withdrawn && !kube.dryRun) reporter.acted("uncordon", withdrawn, node);
     return node;
   }
@@ -102,23 +102,23 @@ export class Retirer {
     return this.#context.reporter.flush();
   }
 
-  #running(nodeName: string, eventId?: string): Retirement[] {
-    return [...this.#retirements].filter(
+  #running(nodeName: string, eventId?: string): Termination[] {
+    return [...this.#terminations].filter(
       ({ notice }) => notice.nodeName === nodeName && notice.eventId === (eventId ?? notice.eventId),
     );
   }
 
-  #start(notice: Notice, steps: Steps, recordOwner: Owner): Promise<Outcome> {
-    if (this.#context.kube.dryRun) return this.#rehearse(notice);
+  #start(notice: Notice, hooks: Steps, recordOwner: Owner): Promise<Outcome> {
+    if (this.#context.kube.dryRun) return this.#dryRun(notice);
     const known = this.#running(notice.nodeName, notice.eventId).find(
       (each) => each.recordOwner === recordOwner && each.notice.action === notice.action && !each.stopped,
     );
     known?.reschedule(notice.deadline);
     if (known) return known.outcome;
     const drainOf = (node: Node): Drain => this.#drainOf(node);
-    const retirement = new Retirement({ ...steps, notice, recordOwner, drainOf }, this.#context);
-    this.#retirements.add(retirement);
-    void retirement.settled().then(() => this.#retirements.delete(retirement));
+    const retirement = new Termination({ ...hooks, notice, recordOwner, drainOf }, this.#context);
+    this.#terminations.add(retirement);
+    void retirement.settled().then(() => this.#terminations.delete(retirement));
     return retirement.outcome;
   }
 
@@ -129,7 +129,7 @@ export class Retirer {
     return drain;
   }
 
-  async #rehearse({ nodeName, reason, eventId, action }: Notice): Promise<Outcome> {
+  async #dryRun({ nodeName, reason, eventId, action }: Notice): Promise<Outcome> {
     const { kube, policy, clock, log, signal } = this.#context;
     const about = { node_name: nodeName, reason, eventId };
     log.info(about, "Node would have been cordoned, but dry-run flag was set");

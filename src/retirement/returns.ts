@@ -5,15 +5,15 @@ import { controllerOf, isDaemonSetPod } from "../api/pods.ts";
 import { toleratesCordon } from "../planner/returns.ts";
 
 /** Other pods reach a cordoned node by a race with the scheduler, or by naming it. */
-const MAX_ROUNDS = 3;
+const MAX_ARRIVALS = 3;
 
 /** Tells the pods that a drain evicts from the successors that it leaves to stop with the machine. */
-export class Returns {
+export class ReturningPods {
   /** The UIDs of the controllers whose new pods are left. */
   readonly owners: Set<string>;
   /** By pod UID. */
   readonly #isLeft = new Map<string, boolean>();
-  #rounds = 0;
+  #arrivals = 0;
 
   constructor(owners: Iterable<string>) {
     this.owners = new Set(owners);
@@ -29,7 +29,7 @@ export class Returns {
     for (const pod of arrived)
       this.#isLeft.set(pod.metadata.uid, this.owners.has(controllerOf(pod)?.uid ?? ""));
     const unforeseen = arrived.filter((pod) => !this.isLeft(pod));
-    if (unforeseen.length === 0 || ++this.#rounds <= MAX_ROUNDS) return [];
+    if (unforeseen.length === 0 || ++this.#arrivals <= MAX_ARRIVALS) return [];
     for (const pod of unforeseen) {
       this.#isLeft.set(pod.metadata.uid, true);
       this.#leaveSuccessorsOf(pod);

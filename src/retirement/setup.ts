@@ -4,7 +4,7 @@ import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import { TokenBucket } from "../runtime/token-bucket.ts";
 import type { Policy } from "./policy.ts";
-import { Retirer, type RetirerOptions } from "./retirer.ts";
+import { Retirer, type TerminatorOptions } from "./retirer.ts";
 import { type DrainValues, TAINT_EFFECTS } from "./settings.ts";
 
 /** For the KubeClient. With only one of the two limits set, the other is the handler's default. */
@@ -45,7 +45,7 @@ function policyOf(values: DrainValues, log: Log): Policy {
   };
 }
 
-async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions["webhook"]> {
+async function webhookOf(values: DrainValues, log: Log): Promise<TerminatorOptions["webhook"]> {
   if (!values.webhookUrl) return undefined;
   const { createWebhook } = await import("../webhook/webhook.ts");
   const { webhookUrl: url, webhookHeaders: headers, webhookProxy: proxy } = values;
@@ -54,7 +54,7 @@ async function webhookOf(values: DrainValues, log: Log): Promise<RetirerOptions[
 }
 
 export type RetirerFactory = (
-  parts: Pick<RetirerOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">,
+  parts: Pick<TerminatorOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">,
 ) => Retirer;
 
 /** Checks the settings once. A webhook that is set up wrongly is a UsageError. */
@@ -67,7 +67,7 @@ export async function prepareRetirer(
     log,
     policy: policyOf(values, log),
     webhook: await webhookOf(values, log),
-    metrics: registry && (await import("./metrics.ts")).retirementMetrics(registry),
+    metrics: registry && (await import("./metrics.ts")).terminationMetrics(registry),
     handlerEvents: values.emitKubernetesEvents
       ? { annotations: values.kubernetesEventsExtraAnnotations }
       : undefined,

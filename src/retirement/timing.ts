@@ -45,7 +45,7 @@ export function taintTime(notice: Timed, recorded: RecordedNotice | undefined): 
     return Math.max(notice.since, adoptedUntil - leaseMsOf(notice)) + FAILOVER_MS;
   const unanswered = isShort(notice)
     ? notice.since + leaseMsOf(notice)
-    : lastCall([notice], LONGEST_STOP_MS / SECOND);
+    : latestStop([notice], LONGEST_STOP_MS / SECOND);
   return Math.max(unanswered, adoptedUntil);
 }
 
@@ -57,7 +57,7 @@ export const deadlineOf = (notices: Timed[]): number =>
   Math.min(...notices.map(({ deadline = Infinity }) => deadline));
 
 /** The last moment to stop a pod that needs `graceSeconds`. No pod gets more than half the notice. */
-export function lastCall(notices: Timed[], graceSeconds: number): number {
+export function latestStop(notices: Timed[], graceSeconds: number): number {
   const times = notices.map(({ deadline = Infinity, since }) => {
     return deadline - MARGIN_MS - Math.min(graceSeconds * SECOND, Math.max(0, deadline - since) / 2);
   });
@@ -66,7 +66,7 @@ export function lastCall(notices: Timed[], graceSeconds: number): number {
 
 /** When a pod that is still blocked may be deleted. A voluntary drain never overrides a budget. */
 export function deletionTime(notices: Timed[], graceSeconds: number): number {
-  return lastCall(
+  return latestStop(
     notices.filter(({ forced }) => forced),
     graceSeconds,
   );
@@ -89,7 +89,7 @@ export function evictionTime(
   if (notices.some((notice) => notice.reason === "Preemption" && isShort(notice))) return 0;
   const since = Math.min(...notices.map((notice) => notice.since));
   const wanted = Math.max(delayMs > 0 ? since + delayMs : 0, replacementWait(node, notices, since));
-  return Math.min(wanted, lastCall(notices, graceSeconds));
+  return Math.min(wanted, latestStop(notices, graceSeconds));
 }
 
 /** When a voluntary drain is rolled back: once it has stood still for as long as it was given at the start. */

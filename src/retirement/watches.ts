@@ -19,7 +19,7 @@ export class Watches {
   readonly #kube: KubeClient;
   readonly #caches: Caches;
   readonly #log: Log;
-  readonly #said = new Set<string>();
+  readonly #logged = new Set<string>();
   #budgetsForbidden = false;
 
   constructor(kube: KubeClient, log: Log, caches: Caches = {}) {
@@ -49,7 +49,7 @@ export class Watches {
       if (informer.state !== "forbidden") return;
       scope.abort();
       this.#budgetsForbidden = true;
-      this.sayOnce(
+      this.logOnce(
         "Retrying blocked evictions on a timer. With permission to list and watch poddisruptionbudgets, they are retried the moment a budget allows",
       );
     });
@@ -57,9 +57,9 @@ export class Watches {
   }
 
   /** For what more permission would bring, which is the same for every drain. */
-  sayOnce(message: string): void {
-    if (!this.#said.has(message)) this.#log.info(message);
-    this.#said.add(message);
+  logOnce(message: string): void {
+    if (!this.#logged.has(message)) this.#log.info(message);
+    this.#logged.add(message);
   }
 
   #open<T extends KubeObject>(
@@ -68,7 +68,7 @@ export class Watches {
     signal: AbortSignal,
   ): Informer<T> {
     // The drain's own calls report an outage.
-    const log = Object.assign(silentLog.child({}), { info: (message: string) => this.sayOnce(message) });
+    const log = Object.assign(silentLog.child({}), { info: (message: string) => this.logOnce(message) });
     const informer = new Informer(this.#kube, kind, { fieldSelector, log, pollMs: SECOND });
     void informer.run(signal);
     return informer;

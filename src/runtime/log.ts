@@ -37,15 +37,15 @@ export function createLog({ level, json }: { level: LogLevel; json: boolean }): 
 }
 
 /** Logs each message once. A dry run changes nothing, so it comes to the same decisions over and over. */
-export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): Log {
+export function withoutRepeats(log: Log, logged = new Set<string>(), scope = ""): Log {
   const once =
     (level: "info" | "warn") =>
     (...args: Parameters<Log["info"]>): void => {
       const key = scope + JSON.stringify(args);
-      if (said.has(key)) return;
-      if (said.size >= 10_000) said.clear();
+      if (logged.has(key)) return;
+      if (logged.size >= 10_000) logged.clear();
       // A failure can end and come back, and is logged each time.
-      if (!Object.hasOwn(Object(args[0]), "error")) said.add(key);
+      if (!Object.hasOwn(Object(args[0]), "error")) logged.add(key);
       log[level](...args);
     };
   return {
@@ -53,7 +53,7 @@ export function withoutRepeats(log: Log, said = new Set<string>(), scope = ""): 
     info: once("info") as Log["info"],
     warn: once("warn") as Log["warn"],
     error: log.error.bind(log),
-    child: (fields) => withoutRepeats(log.child(fields), said, scope + JSON.stringify(fields)),
+    child: (fields) => withoutRepeats(log.child(fields), logged, scope + JSON.stringify(fields)),
   };
 }
 

@@ -11,4 +11,3 @@ export function someOf(names: readonly string[], shown = 3): string {
 
 export const shortened = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most - 1)}…` : text;
-

@@ -17,7 +17,7 @@ export interface Webhook {
 }
 
 // A Spot notice gives two minutes, and the message must leave before the machine does.
-const PATIENCE = {
+const RETRIES = {
   attemptMs: 5 * SECOND,
   firstWaitMs: SECOND / 2,
   longestWaitMs: 8 * SECOND,
@@ -42,15 +42,15 @@ async function attempt(destination: Destination, body: string, timeoutMs: number
 }
 
 /** Throws a UsageError that names the flag. With no URL, nothing is ever sent. */
-export function createWebhook(options: WebhookOptions, log: Log, patience = PATIENCE): Webhook {
+export function createWebhook(options: WebhookOptions, log: Log, retries = RETRIES): Webhook {
   if (!options.url) return { send: async () => false };
   const destination = parseDestination(options);
   const compose = createComposer(options, log);
 
   async function deliver(body: string, about: object): Promise<boolean> {
-    const giveUpAt = performance.now() + patience.totalMs;
+    const giveUpAt = performance.now() + retries.totalMs;
     for (let attempts = 1; ; attempts++) {
-      const { status, code, retryAfterMs = 0 } = await attempt(destination, body, patience.attemptMs);
+      const { status, code, retryAfterMs = 0 } = await attempt(destination, body, retries.attemptMs);
       const fields = { ...about, attempts, ...(status ? { status } : { code }) };
       if (status >= 200 && status < 300) {
         log.info(fields, "Webhook delivered");
@@ -58,7 +58,7 @@ export function createWebhook(options: WebhookOptions, log: Log, patience = PATI
       }
       const waitMs = Math.max(
         retryAfterMs,
-        backoffMs(attempts - 1, patience.firstWaitMs, patience.longestWaitMs),
+        backoffMs(attempts - 1, retries.firstWaitMs, retries.longestWaitMs),
       );
       if (!isWorthRetrying(status) || performance.now() + waitMs > giveUpAt) {
         log.error(fields, "Webhook not delivered; check the receiver, --webhook-url and --webhook-headers");

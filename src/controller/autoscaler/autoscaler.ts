@@ -24,7 +24,7 @@ import { PodEvents } from "./pod-events.ts";
 type Direction = "up" | "down";
 
 /** How long changes are batched before a plan, and the pause after one as a multiple of the time that it took. */
-const PACE = { up: { gatherMs: 100, rest: 2 }, down: { gatherMs: SECOND / 2, rest: 10 } };
+const PACE = { up: { debounceMs: 100, rest: 2 }, down: { debounceMs: SECOND / 2, rest: 10 } };
 /** Some answers change with time alone. */
 const RECHECK_MS = 30 * SECOND;
 
@@ -51,15 +51,15 @@ export class Autoscaler {
   start(): void {
     const { cache, signal } = this.#context;
     this.#started = true;
-    cache.groups.onChange(() => this.#wake("up", "down"), signal);
-    cache.nodes.onChange(() => this.#wake("up", "down"), signal);
-    this.#wake("up", "down");
+    cache.groups.onChange(() => this.#enqueue("up", "down"), signal);
+    cache.nodes.onChange(() => this.#enqueue("up", "down"), signal);
+    this.#enqueue("up", "down");
   }
 
-  #wake(...directions: Direction[]): void {
+  #enqueue(...directions: Direction[]): void {
     for (const direction of directions) {
       const rest = this.#notBefore[direction] - performance.now();
-      this.#queue.add(direction, Math.max(PACE[direction].gatherMs, rest));
+      this.#queue.add(direction, Math.max(PACE[direction].debounceMs, rest));
     }
   }
 
@@ -68,8 +68,9 @@ export class Autoscaler {
     const { pods, ...others } = cache.workloads;
     const wantsRoom = (pod: Pod | undefined): boolean =>
       pod !== undefined && (isUnschedulable(pod) || this.#context.records.list().some(keepsSpare));
-    pods.onChange((pod) => (wantsRoom(pod) ? this.#wake("up", "down") : this.#wake("down")), signal);
-    for (const informer of Object.values(others)) informer.onChange(() => this.#wake("up", "down"), signal);
+    pods.onChange((pod) => (wantsRoom(pod) ? this.#enqueue("up", "down") : this.#enqueue("down")), signal);
+    for (const informer of Object.values(others))
+      informer.onChange(() => this.#enqueue("up", "down"), signal);
     this.#watching = true;
   }
 
@@ -127,7 +128,7 @@ export class Autoscaler {
   async #grow(groups: NodeGroup[], { group: name, count, zones, why }: Growth): Promise<void> {
     const group = groups.find(({ metadata }) => metadata.name === name);
     if (!group) return;
-    const ledger = await this.#enter(group, (current) =>
+    const ledger = await this.#updateLedger(group, (current) =>
       grow(current, count, this.#context.clock.now(), zones),
     );
     if (ledger)
@@ -154,14 +155,17 @@ export class Autoscaler {
       now: clock.now(),
       workloadsOn: (machine: Machine) => counter(nameOf(machine)),
     };
-    if (commands.length > 0 && (await this.#enter(group, (ledger) => enter(ledger, commands, entry)))) {
+    if (
+      commands.length > 0 &&
+      (await this.#updateLedger(group, (ledger) => enter(ledger, commands, entry)))
+    ) {
       for (const command of commands)
         recordEvent(this.#context, group, { reason: "ScaleDown", message: describeCommand(command) });
     }
     const waiting = machines.map(nameOf).flatMap((name) => {
-      const verdict = plan.nodes.get(name);
-      return verdict?.kind === "waiting" || (verdict?.kind === "remove" && dryRun)
-        ? [[name, verdict.since]]
+      const result = plan.nodes.get(name);
+      return result?.kind === "waiting" || (result?.kind === "remove" && dryRun)
+        ? [[name, result.since]]
         : [];
     });
     const since = waiting.length > 0 ? Object.fromEntries(waiting) : undefined;
@@ -169,7 +173,7 @@ export class Autoscaler {
   }
 
   /** Undefined, with nothing written, if the group's size or spec has changed since the plan saw it. */
-  async #enter(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
+  async #updateLedger(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
     // A dry run records nothing, so nothing can time out or back off.
     if (this.#context.dryRun) return seen.status?.ledger && change(seen.status.ledger);
     const basis = ({ metadata, status }: NodeGroup): string =>

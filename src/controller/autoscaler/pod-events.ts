@@ -3,7 +3,7 @@ import type { EventRecorder, EventReport } from "../../kube/events.ts";
 import { PODS } from "../../kube/resources.ts";
 import type { Store } from "../../kube/store.ts";
 import { remember } from "../../planner/memo.ts";
-import type { PodVerdict } from "../../planner/types.ts";
+import type { PodResult } from "../../planner/types.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { byReason, shortened } from "../../runtime/words.ts";
 
@@ -14,15 +14,15 @@ const REASONS = 3;
 const REPEAT_MS = 30 * MINUTE;
 
 /** The reasons are the stock autoscaler's, which people and alerts already look for. */
-function eventOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
-  if (verdict.kind === "grow") {
+function eventOf(result: PodResult): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
+  if (result.kind === "grow") {
     return {
       reason: "TriggeredScaleUp",
-      message: `NodeGroup ${verdict.group} is adding a machine for this pod.`,
+      message: `NodeGroup ${result.group} is adding a machine for this pod.`,
     };
   }
-  if (verdict.kind !== "unplaceable") return undefined;
-  const all = byReason(verdict.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
+  if (result.kind !== "unplaceable") return undefined;
+  const all = byReason(result.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
   const more = all.length > REASONS ? ['"nodetide explain pod" has the rest'] : [];
   const reasons = [...all.slice(0, REASONS), ...more].join("; ");
   return {
@@ -42,14 +42,14 @@ export class PodEvents {
   }
 
   /** False if some pods are left for the next plan. */
-  record(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
+  record(results: ReadonlyMap<string, PodResult>, pods: Store<Pod>): boolean {
     const recorded = new Map<string, { message: string; at: number }>();
     const now = performance.now();
-    const worded = new Map<PodVerdict, ReturnType<typeof eventOf>>();
+    const worded = new Map<PodResult, ReturnType<typeof eventOf>>();
     let allowance = PER_PLAN;
-    for (const [key, verdict] of verdicts) {
+    for (const [key, result] of results) {
       const { metadata } = pods.get(key) ?? {};
-      const event = remember(worded, verdict, () => eventOf(verdict));
+      const event = remember(worded, result, () => eventOf(result));
       if (!metadata || !event) continue;
       const before = this.#recorded.get(metadata.uid);
       if (before?.message === event.message && now - before.at < REPEAT_MS)

@@ -24,13 +24,13 @@ const seemsOff = ({ state, shutDown, unread }: Machine): boolean =>
 /** Without a providerID, a Ready Node may be that of a new machine that has taken its name. */
 const mayBeReused = (node: Node): boolean => !parseProviderId(node.spec?.providerID) && isNodeReady(node);
 
-interface Remains {
+interface NodeAndPods {
   node: Node;
   pods: Pod[];
 }
 
 /** Read these before asking the cloud: whatever a restarted machine adds afterwards is then left alone. */
-async function remainsOf(cluster: ClusterAccess, name: string): Promise<Remains | undefined> {
+async function readNodeAndPods(cluster: ClusterAccess, name: string): Promise<NodeAndPods | undefined> {
   const node = await cluster.kube.get(NODES, name, { signal: cluster.signal });
   return node && { node, pods: await freshPodsOn(cluster, name) };
 }
@@ -60,7 +60,7 @@ const deletePods = ({ kube, signal }: ClusterAccess, pods: Pod[]): Promise<void>
 const isOff = (power: Power | undefined): boolean => power === "stopped" || power === "gone";
 
 /** Deletes the pods, frees the volumes, then deletes the Node. False if it must be tried again. */
-async function clearAway(cluster: ClusterAccess, { node: found, pods }: Remains): Promise<boolean> {
+async function deleteNode(cluster: ClusterAccess, { node: found, pods }: NodeAndPods): Promise<boolean> {
   const { kube, signal } = cluster;
   try {
     const node = pods.some(isWorkload) || hasVolumes(found) ? await takeOutOfService(cluster, found) : found;
@@ -81,21 +81,21 @@ export async function sweepNodes(
   provider: Provider,
   machines: readonly Machine[],
 ): Promise<Plan & { power: Map<string, Power> }> {
-  const suspects = machines
+  const candidates = machines
     .filter((one) => one.node && seemsOff(one) && !mayBeReused(one.node))
     .slice(0, PER_RECONCILE);
-  if (suspects.length === 0) return { power: new Map() };
-  const remains = new Map<Machine, Remains>();
-  await eachOf(suspects, 10, async (machine) => {
-    const found = await remainsOf(cluster, nameOf(machine));
-    if (found && found.node.metadata.uid === machine.node?.metadata.uid) remains.set(machine, found);
+  if (candidates.length === 0) return { power: new Map() };
+  const latest = new Map<Machine, NodeAndPods>();
+  await eachOf(candidates, 10, async (machine) => {
+    const found = await readNodeAndPods(cluster, nameOf(machine));
+    if (found && found.node.metadata.uid === machine.node?.metadata.uid) latest.set(machine, found);
   });
-  const power = await provider.power(suspects);
-  const off = [...remains].filter(([{ id }]) => isOff(power.get(id)));
+  const power = await provider.power(candidates);
+  const off = [...latest].filter(([{ id }]) => isOff(power.get(id)));
   const events: Event[] = [];
   await eachOf(off, 10, async ([{ id }, found]) => {
     const message = `Deleted Node ${found.node.metadata.name}: its machine ${id} is ${power.get(id)}.`;
-    if (await clearAway(cluster, found)) events.push({ reason: "NodeDeleted", message });
+    if (await deleteNode(cluster, found)) events.push({ reason: "NodeDeleted", message });
   });
   return { power, events, requeueAfterMs: events.length < off.length ? SECOND / 2 : undefined };
 }

@@ -23,7 +23,7 @@ function isReplacementComing(state: ReconcileState): boolean {
 }
 
 /** The interrupted nodes whose pods have nowhere to go until a replacement is Ready. */
-function worthHolding(state: ReconcileState, { cache, records }: Context): Set<string> {
+function awaitingReplacement(state: ReconcileState, { cache, records }: Context): Set<string> {
   const waiting = state.machines.flatMap(({ node, removal }) => {
     const replaced = removal?.reason === "Interrupted" && removal.surge && removal.state === "Draining";
     return replaced && node && replacementOf(node)?.state !== "released" ? node.metadata.name : [];
@@ -35,9 +35,9 @@ function worthHolding(state: ReconcileState, { cache, records }: Context): Set<s
 }
 
 function promise(node: Node, now: number): Replacement {
-  const standing = replacementOf(node);
-  const holds = standing?.state === "promised" && Date.parse(standing.until) - now > PROMISE_MS * 0.7;
-  return holds ? standing : { v: 1, state: "promised", until: new Date(now + PROMISE_MS).toISOString() };
+  const current = replacementOf(node);
+  const isFresh = current?.state === "promised" && Date.parse(current.until) - now > PROMISE_MS * 0.7;
+  return isFresh ? current : { v: 1, state: "promised", until: new Date(now + PROMISE_MS).toISOString() };
 }
 
 /** Gives each machine's annotation, which is undefined where the group replaces nothing. */
@@ -46,12 +46,12 @@ export function replacementsFor(
   context: Context,
 ): { replacementOf(machine: Machine): Replacement | undefined; requeueAfterMs?: number } {
   if (!state.status.ledger || state.group.spec.paused) return { replacementOf: () => undefined };
-  const held = worthHolding(state, context);
+  const awaiting = awaitingReplacement(state, context);
   return {
-    requeueAfterMs: held.size > 0 ? PROMISE_MS / 10 : undefined,
+    requeueAfterMs: awaiting.size > 0 ? PROMISE_MS / 10 : undefined,
     replacementOf({ node }) {
       if (!node) return undefined;
-      if (held.has(node.metadata.name)) return promise(node, state.now);
+      if (awaiting.has(node.metadata.name)) return promise(node, state.now);
       const interrupted = drainNotices(node).some(({ reason }) => REPLACED_AHEAD.has(reason));
       return { v: 1, state: interrupted ? "released" : "offered" };
     },

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import type { Gap, Problem } from "../../report/model.ts";
+import type { Problem, Warning } from "../../report/model.ts";
 import { formatDuration } from "../../runtime/time.ts";
 import { useNow } from "./clock.tsx";
 import { ShortList } from "./panel.tsx";
@@ -23,7 +23,7 @@ export function Staleness({
   gaps,
 }: {
   receivedAt: number | undefined;
-  gaps: Gap[];
+  gaps: Warning[];
 }): VNode | null {
   useNow();
   const silent = Date.now() - Math.max(receivedAt ?? 0, useShownAt()) > STALE_MS;
@@ -39,7 +39,7 @@ export function Staleness({
   );
 }
 
-export function Problems({ problems, gaps }: { problems: Problem[]; gaps: Gap[] }): VNode | null {
+export function Problems({ problems, gaps }: { problems: Problem[]; gaps: Warning[] }): VNode | null {
   // A first look starts the watches, and Events are nearly always a moment late.
   const notes = gaps.filter(
     ({ state, source }) => state !== "stale" && !(state === "starting" && source === "events"),

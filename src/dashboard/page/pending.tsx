@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { Pending } from "../../report/model.ts";
-import { count, someOf } from "../../runtime/words.ts";
 import { byReason, sentence } from "../../report/words.ts";
+import { count, someOf } from "../../runtime/words.ts";
 import { Age } from "./clock.tsx";
 import { Panel, ShortList } from "./panel.tsx";
 

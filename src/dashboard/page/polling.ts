@@ -30,8 +30,8 @@ export function usePolled<T>(path: string): Polled<T> {
       while (!stopped) {
         if (document.hidden)
           await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
-        const news = await poll<T>(path).catch(() => ({}));
-        if (!stopped) setState((before) => ({ ...before, ...news }));
+        const next = await poll<T>(path).catch(() => ({}));
+        if (!stopped) setState((before) => ({ ...before, ...next }));
         await new Promise((wake) => setTimeout(wake, INTERVAL_MS));
       }
     };

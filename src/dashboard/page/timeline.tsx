@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
-import type { Happening } from "../../report/model.ts";
+import type { TimelineEntry } from "../../report/model.ts";
 import { timeOfDay } from "./clock.tsx";
 import { shortName } from "./machine.tsx";
 import { Panel, ShortList } from "./panel.tsx";
 
-export function Timeline({ timeline }: { timeline: Happening[] }): VNode {
+export function Timeline({ timeline }: { timeline: TimelineEntry[] }): VNode {
   return (
     <Panel title="Timeline" aside={timeline.length === 0 && <span class="muted">nothing yet</span>}>
       <ShortList items={timeline} first={8} class="timeline">

@@ -1,7 +1,7 @@
 import type { NodeExplanation, PodExplanation } from "../model.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, toned } from "./lines.ts";
-import { deadlineOf, drainPodTable, gapLines, machineTable, refusalTable } from "./parts.ts";
+import { deadlineOf, drainPodTable, machineTable, refusalTable, warningLines } from "./parts.ts";
 
 const SHOWN = 15;
 
@@ -32,7 +32,7 @@ function nodeBlocks({ drain, pods = [] }: NodeExplanation, now: number, excerpt:
 export function explanationBlocks(explanation: PodExplanation | NodeExplanation, excerpt: Excerpt): Line[][] {
   const { kind, name, group, summary, machine } = explanation;
   const now = Date.parse(explanation.at);
-  const { warnings, notes } = gapLines(explanation.gaps);
+  const { warnings, notes } = warningLines(explanation.gaps);
   const title = kind === "pod" ? `Pod ${name}` : `Node ${name}${group ? `, in ${group}` : ""}`;
   return excerpt.clip([
     warnings,

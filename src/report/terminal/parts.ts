@@ -2,7 +2,7 @@
 
 import type { Phase } from "../../api/node-group.ts";
 import { formatDuration } from "../../runtime/time.ts";
-import type { Drain, Gap, MachineReport, Refusal } from "../model.ts";
+import type { Drain, MachineReport, Refusal, Warning } from "../model.ts";
 import { byReason, describeDrainPod } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { type Line, type Span, type Tone, table, toned } from "./lines.ts";
@@ -22,11 +22,11 @@ export const ago = (time: string | undefined, now: number): string =>
   time ? formatDuration(now - Date.parse(time)) : "";
 
 /** Those that put the whole answer in doubt, and the rest, which are footnotes. */
-export function gapLines(gaps: Gap[]): { warnings: Line[]; notes: Line[] } {
-  const isGrave = ({ state }: Gap): boolean => state === "stopped" || state === "stale";
+export function warningLines(gaps: Warning[]): { warnings: Line[]; notes: Line[] } {
+  const isSevere = ({ state }: Warning): boolean => state === "stopped" || state === "stale";
   return {
-    warnings: gaps.filter(isGrave).map(({ message }) => [toned("red", message)]),
-    notes: gaps.filter((gap) => !isGrave(gap)).map(({ message }) => [toned("dim", message)]),
+    warnings: gaps.filter(isSevere).map(({ message }) => [toned("red", message)]),
+    notes: gaps.filter((warning) => !isSevere(warning)).map(({ message }) => [toned("dim", message)]),
   };
 }
 

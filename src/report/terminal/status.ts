@@ -1,11 +1,11 @@
 import { PHASES } from "../../api/node-group.ts";
 import { groupBy } from "../../runtime/collections.ts";
-import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
 import { count, someOf } from "../../runtime/words.ts";
+import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
 import { describeSize, describeStep, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
-import { ago, deadlineOf, drainPodTable, gapLines, machineTable, refusalTable } from "./parts.ts";
+import { ago, deadlineOf, drainPodTable, machineTable, refusalTable, warningLines } from "./parts.ts";
 
 /** How many of each are shown, so that a cluster of any size fits a screen or two. */
 const SHOWN = {
@@ -120,7 +120,7 @@ const pendingLines = (
 export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
   const { problems, drains, pending, timeline } = report;
   const now = Date.parse(report.at);
-  const { warnings, notes } = gapLines(report.gaps);
+  const { warnings, notes } = warningLines(report.gaps);
   const recentRows = timeline
     .slice(0, SHOWN.recent)
     .map(({ at, subject, message }) => [toned("dim", `${ago(at, now)} ago`), subject, message]);

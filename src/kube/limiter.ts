@@ -1,7 +1,7 @@
 import { childController } from "../runtime/signals.ts";
 
 /** Lets a fixed number of calls run at a time. The others wait in order, the urgent ones first. */
-export class Turns {
+export class Limiter {
   readonly #urgent = new Set<() => void>();
   readonly #ordinary = new Set<() => void>();
   #free: number;

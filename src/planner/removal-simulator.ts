@@ -11,9 +11,9 @@ import type { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
 
 /** Takes nodes out of the working copy one by one, so that each removal counts the ones before it. */
-export class Shrinker {
+export class RemovalSimulator {
   /** Nodes that must stay, with the reason. */
-  readonly pinned = new Map<Bin, string>();
+  readonly kept = new Map<Bin, string>();
   readonly #cluster: Cluster;
   readonly #packer: Packer;
   readonly #taken = new Map<Fleet, number>();
@@ -32,22 +32,22 @@ export class Shrinker {
   }
 
   /** Why it must stay, wherever its pods might fit. */
-  whyHeld({ bin, fleet }: Candidate): string | undefined {
+  whyKept({ bin, fleet }: Candidate): string | undefined {
     const { size, upcoming, minSize } = fleet.group;
     // A machine on its way may never arrive.
     const left = size - upcoming.length - (this.#taken.get(fleet) ?? 0);
-    return left <= minSize ? `the group needs it for its minimum size of ${minSize}` : this.pinned.get(bin);
+    return left <= minSize ? `the group needs it for its minimum size of ${minSize}` : this.kept.get(bin);
   }
 
   /** Takes the node out and moves its pods, or changes nothing and says why not. */
   remove(candidate: Candidate): string | undefined {
     const { fleet, zone } = candidate;
-    const why = this.whyHeld(candidate) ?? this.#evacuate(candidate);
+    const why = this.whyKept(candidate) ?? this.#evacuate(candidate);
     if (why) return why;
     this.#taken.set(fleet, (this.#taken.get(fleet) ?? 0) + 1);
     fleet.count(zone, -1);
     for (const { bin: target } of candidate.movers) {
-      if (target) remember(this.pinned, target, () => "pods from other unneeded nodes need its room");
+      if (target) remember(this.kept, target, () => "pods from other unneeded nodes need its room");
     }
     return undefined;
   }

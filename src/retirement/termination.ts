@@ -13,7 +13,7 @@ import { pause } from "./pause.ts";
 import { evictByTaint } from "./taint-eviction.ts";
 import { adoptionTime, checkMsOf, giveUpTime, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
 
-interface Assignment extends Steps {
+interface Options extends Steps {
   notice: Notice;
   /** Whose record has the notice. The controller adopts one that is the agent's. */
   recordOwner: Owner;
@@ -22,17 +22,17 @@ interface Assignment extends Steps {
 }
 
 /** The agent knows more of its machine, so it gets the first chance to send the webhook's message. */
-const AGENTS_TURN_MS = 2 * SECOND;
+const AGENT_NOTIFY_MS = 2 * SECOND;
 /** Keeps the Node's annotations far below their limit of 256 KiB. */
 const MAX_RECORDED_PODS = 256;
 /** Long enough for one try that times out, and a second. */
-const WEBHOOK_PATIENCE_MS = 7 * SECOND;
+const WEBHOOK_FLUSH_MS = 7 * SECOND;
 
 /** One notice, from the record on the Node to the finishing step. */
-export class Retirement {
+export class Termination {
   readonly notice: Notice & Timed;
   readonly outcome: Promise<Outcome>;
-  readonly #assignment: Assignment;
+  readonly #options: Options;
   readonly #context: Context;
   readonly #entry: Entry;
   readonly #scope: AbortController;
@@ -45,11 +45,11 @@ export class Retirement {
   #notified?: Promise<void>;
   #marking?: Marking;
 
-  constructor(assignment: Assignment, context: Context) {
-    this.notice = { ...assignment.notice, since: context.clock.now() };
-    this.#assignment = assignment;
+  constructor(options: Options, context: Context) {
+    this.notice = { ...options.notice, since: context.clock.now() };
+    this.#options = options;
     this.#context = context;
-    this.#entry = new Entry(this.notice, assignment.recordOwner, context);
+    this.#entry = new Entry(this.notice, options.recordOwner, context);
     this.#scope = childController(context.signal);
     this.outcome = this.#run()
       .catch((error) => this.#interrupted(error))
@@ -57,7 +57,7 @@ export class Retirement {
   }
 
   get recordOwner(): Owner {
-    return this.#assignment.recordOwner;
+    return this.#options.recordOwner;
   }
 
   get #isAdopted(): boolean {
@@ -121,11 +121,11 @@ export class Retirement {
 
   /** Why the drain has failed, if its machine went first. */
   #failure(isNodeGone = false): string | undefined {
-    const { emptied, hadPods, obstacle } = this.#drain ?? {};
+    const { emptied, hadPods, blocker } = this.#drain ?? {};
     const isLost = emptied === "lost" || (isNodeGone && !emptied);
     if (!isLost || !this.#undrained || !this.notice.forced || this.#context.owner === "agent")
       return undefined;
-    if (hadPods) return `The machine stopped or was lost before its pods had left. ${obstacle}`;
+    if (hadPods) return `The machine stopped or was lost before its pods had left. ${blocker}`;
     return this.#isAdopted
       ? "The machine stopped or was lost before its drain was recorded as done"
       : undefined;
@@ -137,7 +137,7 @@ export class Retirement {
     do await pause(clock, due() < Infinity ? due() - clock.now() : SECOND, signal);
     while (!signal.aborted && due() > clock.now());
     if (!signal.aborted)
-      this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.obstacle ?? ""}`.trim());
+      this.stop("abandoned", `The drain did not finish in time. ${this.#drain?.blocker ?? ""}`.trim());
   }
 
   async #interrupted(error: unknown): Promise<Outcome> {
@@ -205,28 +205,28 @@ export class Retirement {
     if (this.#isAdopted) await this.#takeOver(view, signal);
     void this.#supervise(signal).catch(() => {});
     this.#at(overdueTime(this.notice, policy.overdueAfterMs), signal, () => {
-      const obstacle = this.#drain?.obstacle ?? "The controller has not drained the node";
-      reporter.acted("cordon-and-drain", this.notice, node, new Error(`${obstacle}; still trying`));
+      const blocker = this.#drain?.blocker ?? "The controller has not drained the node";
+      reporter.acted("cordon-and-drain", this.notice, node, new Error(`${blocker}; still trying`));
       void this.#notify(node);
     });
     if (policy.markOnly) {
-      if (policy.evictByTaint) void this.#standIn(node, signal).catch(() => {});
+      if (policy.evictByTaint) void this.#evictByTaint(node, signal).catch(() => {});
       await view.waitUntil((latest) => (this.#entry.recordedOn(latest)?.drained ? 0 : Infinity));
       return;
     }
-    this.#drain = this.#assignment.drainOf(node);
+    this.#drain = this.#options.drainOf(node);
     const abandon = (why: string): void => this.stop("abandoned", why);
-    const { veto, finish } = this.#assignment;
+    const { veto, finish } = this.#options;
     // The next leader carries on from the record, but a finishing step is best run by us.
     const movesSelf = owner === "controller" && !finish;
     await this.#drain.join({ notice: this.notice, veto, movesSelf, abandon }, signal);
   }
 
-  async #standIn(node: Node, signal: AbortSignal): Promise<void> {
+  async #evictByTaint(node: Node, signal: AbortSignal): Promise<void> {
     const parts = { notice: this.notice, entry: this.#entry, node, changes: this.#changes };
     await evictByTaint(parts, this.#context, signal);
     this.#context.reporter.tainted(this.notice, node);
-    this.#assignment.tainted?.();
+    this.#options.tainted?.();
     await this.#notify(node);
   }
 
@@ -243,8 +243,8 @@ export class Retirement {
   }
 
   async #recordDrained(): Promise<void> {
-    const isTold = this.#isAdopted && this.#context.reporter.hasWebhook;
-    const pods = isTold && { pods: this.#drain?.podNames?.slice(0, MAX_RECORDED_PODS) };
+    const hasWebhook = this.#isAdopted && this.#context.reporter.hasWebhook;
+    const pods = hasWebhook && { pods: this.#drain?.podNames?.slice(0, MAX_RECORDED_PODS) };
     const leases = { attendedUntil: undefined, surveyed: undefined, adoptedUntil: undefined };
     const owners = [...(this.#drain?.returns.owners ?? [])];
     const returning = owners.length > 0 && { returning: owners };
@@ -269,12 +269,12 @@ export class Retirement {
 
   async #finish(node: Node): Promise<void> {
     const { policy, reporter, owner } = this.#context;
-    const { finish } = this.#assignment;
-    if (this.#isAdopted && reporter.hasWebhook) await sleep(AGENTS_TURN_MS, this.#scope.signal);
+    const { finish } = this.#options;
+    if (this.#isAdopted && reporter.hasWebhook) await sleep(AGENT_NOTIFY_MS, this.#scope.signal);
     await this.#notify(node);
     // The agent's finishing step ends the agent, and would take the message with it.
     if (finish && owner === "agent")
-      await Promise.race([reporter.flush(), sleep(WEBHOOK_PATIENCE_MS, this.#scope.signal)]);
+      await Promise.race([reporter.flush(), sleep(WEBHOOK_FLUSH_MS, this.#scope.signal)]);
     this.#scope.signal.throwIfAborted();
     try {
       await finish?.();

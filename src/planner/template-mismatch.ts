@@ -11,7 +11,7 @@ import { remember } from "./memo.ts";
 import { fits, type Need, whyNot, whyNotNode } from "./need.ts";
 import type { Run } from "./queue.ts";
 
-interface Disproof {
+interface Mismatch {
   /** The nodes that show it. If they were removed, the next plan would launch more of the same. */
   bins: Bin[];
   why: string;
@@ -69,7 +69,7 @@ const hasStatusTaint = ({ taints }: Bin): boolean =>
  * One unused node is proof enough. It takes two if they are in use, cordoned or under a status taint, as that may
  * affect one alone. A node that suits outweighs those that came with it or before it.
  */
-export function disproof(fleet: Fleet, run: Run): Disproof | undefined {
+export function mismatch(fleet: Fleet, run: Run): Mismatch | undefined {
   const useless: (Arrival & { why: string })[] = [];
   let outweighedUntil = Number.NEGATIVE_INFINITY;
   for (const arrival of arrivalsFor(fleet, run)) {

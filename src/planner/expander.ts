@@ -2,7 +2,7 @@ import type { Bin } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { suits } from "./need.ts";
 import type { Offer } from "./offer.ts";
-import { isSolitary, type Run } from "./queue.ts";
+import { isExclusive, type Run } from "./queue.ts";
 import { type Amounts, isCostly, take } from "./resources.ts";
 
 /** How many kinds of pod are tried when judging how well a machine would fill. */
@@ -19,7 +19,7 @@ interface Estimate {
 
 /** How many more pods of the run fit in `free`. */
 function capacity({ need, residents, placed }: Run, free: Amounts): number {
-  let count = Math.min(residents.length - placed, isSolitary(need) ? 1 : Number.POSITIVE_INFINITY);
+  let count = Math.min(residents.length - placed, isExclusive(need) ? 1 : Number.POSITIVE_INFINITY);
   for (const { name, amount, unlimitedByDefault } of need.requests) {
     const left = free.get(name) ?? (unlimitedByDefault ? Number.POSITIVE_INFINITY : 0);
     count = Math.min(count, Math.floor(left / amount));
@@ -50,7 +50,7 @@ function best(offers: Offer[], cost: (offer: Offer) => number, tolerance = 0): O
 }
 
 /** Chooses the group for each new machine. */
-export class Chooser {
+export class Expander {
   readonly #queue: readonly Run[];
   readonly #estimates = new Map<Run, Map<Bin, Estimate>>();
 

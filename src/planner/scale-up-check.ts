@@ -11,19 +11,19 @@ import { pack, queueOf, type Run } from "./queue.ts";
 import type { Snapshot } from "./types.ts";
 
 /** Every pod that is about to need a node, whether or not the scheduler has tried it yet. */
-export function claimants(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
+export function waitingPods(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
   const pending = cluster.pending.filter((resident) => !whyIgnored(resident));
   return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
 }
 
 /** What scale-up would add machines for. */
-interface Lack {
+interface Shortfall {
   pods: Set<Pod>;
   /** Spare nodes, for each group that is short of them. */
   spare: Map<string, number>;
 }
 
-function lackOf(snapshot: Snapshot): Lack {
+function shortfallOf(snapshot: Snapshot): Shortfall {
   const cluster = new Cluster(snapshot);
   const fleets = fleetsOf(cluster);
   const pods = new Set<Pod>();
@@ -31,7 +31,7 @@ function lackOf(snapshot: Snapshot): Lack {
     for (const { pod } of residents.slice(placed)) pods.add(pod);
   };
   const packer = new Packer(sparesLast(cluster.nodes.values(), fleets));
-  const stuck = pack(claimants(cluster, fleets), packer, (run) => {
+  const stuck = pack(waitingPods(cluster, fleets), packer, (run) => {
     // Scale-up takes the first offer, though the pod might fit once others have moved.
     if (offersFor(fleets, run).length > 0) strand(run);
     return false;
@@ -45,18 +45,17 @@ function lackOf(snapshot: Snapshot): Lack {
 }
 
 /** Scale-up packs in its own order. These are the removals that would trigger it, by node name. */
-export function regretted(
+export function causingScaleUp(
   snapshot: Snapshot,
   removed: readonly Candidate[],
-  hasClaimants: boolean,
+  hasWaiting: boolean,
 ): string[] {
-  if (removed.length === 0 || (!hasClaimants && removed.every(({ movers }) => movers.length === 0)))
-    return [];
+  if (removed.length === 0 || (!hasWaiting && removed.every(({ movers }) => movers.length === 0))) return [];
   const namesOf = (candidates: readonly Candidate[]): string[] => candidates.map(({ bin }) => bin.name);
-  const after = lackOf(whileLeaving(snapshot, new Set(namesOf(removed))));
+  const after = shortfallOf(whileLeaving(snapshot, new Set(namesOf(removed))));
   if (after.pods.size + after.spare.size === 0) return [];
 
-  const before = lackOf(snapshot);
+  const before = shortfallOf(snapshot);
   const stranded = [...after.pods].filter((pod) => !before.pods.has(pod));
   const short = [...after.spare].filter(
     ([group, count]) =>

@@ -11,17 +11,17 @@ const nodes = [
   node("c1", { zone: "c" }),
 ];
 
-const verdict = (pods) =>
+const result = (pods) =>
   planScaleDown(snapshot({ nodes, pods, groups: [group("g", { nodes: ["a1"] })] }), new Map()).nodes.get(
     "a1",
   );
 
 test("removes a node whose pods can follow each other to another zone", () => {
-  expect(verdict([follower, leader]).kind).toBe("remove");
+  expect(result([follower, leader]).kind).toBe("remove");
 });
 
 test("keeps it if scale-up would launch a machine for the pod that has yet to follow", () => {
-  expect(verdict([follower, leader, pod("api-2", { on: "closed", app: "api" })])).toEqual({
+  expect(result([follower, leader, pod("api-2", { on: "closed", app: "api" })])).toEqual({
     kind: "keep",
     why: expect.stringContaining("might have to grow again"),
   });
