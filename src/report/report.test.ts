@@ -321,7 +321,7 @@ describe("a large cluster", () => {
     expect(explanation.groups).toHaveLength(100);
     expect(render(explanationBlocks(explanation, new Excerpt(false)), false).length).toBeLessThan(10_000);
     const events = [];
-    new PodEvents({ emit: (event) => events.push(event) }).tell(new Map([["web", verdict]]), { get: pod });
+    new PodEvents({ emit: (event) => events.push(event) }).record(new Map([["web", verdict]]), { get: pod });
     expect(events[0].message).toMatch(/^No node group can hold this pod\. group-0: .{1,900} has the rest$/);
   });
 });

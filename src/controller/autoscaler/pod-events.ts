@@ -4,8 +4,9 @@ import { PODS } from "../../kube/resources.ts";
 import type { Store } from "../../kube/store.ts";
 import { remember } from "../../planner/memo.ts";
 import type { PodResult } from "../../planner/types.ts";
+import { byReason } from "../../report/words.ts";
 import { MINUTE } from "../../runtime/time.ts";
-import { byReason, shortened } from "../../runtime/words.ts";
+import { shortened } from "../../runtime/words.ts";
 
 /** A burst of pods must not become a burst of writes just when the API server is busiest. */
 const PER_PLAN = 50;
