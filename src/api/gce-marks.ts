@@ -13,7 +13,7 @@ export const GCE_LABELS = {
 
 export const GCE_METADATA = { joinToken: "nodetide-join-token" } as const;
 
-/** On a Node: its VM's `preemptionNoticeDuration`, such as `120s`, which the metadata server does not tell. */
+/** On a Node: its VM's `preemptionNoticeDuration`, such as `120s`, which the metadata server does not expose. */
 export const PREEMPTION_NOTICE = "nodetide.io/preemption-notice";
 
 /** How long a preempted VM takes to shut down, at most. By default it has no notice before that. */

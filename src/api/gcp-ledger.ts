@@ -25,7 +25,7 @@ export interface GcpLedger {
   launches?: GcpLaunch[];
   /** Each is dropped once its VM is gone. */
   deletions?: GcpCall[];
-  /** Zones that have no VM for us, and until when they are passed over. */
+  /** Zones that are backed off after a failed launch. */
   zones?: Record<string, { failures: number; until: number; why?: string }>;
   /** Of the instance template, as last read. */
   templateId?: string;

@@ -18,8 +18,5 @@ export const INSTANCE_TYPE_LABELS = [
   "beta.kubernetes.io/arch",
 ];
 
-/** Volumes select on the label that the cloud's disk driver adds once it runs on the node. */
-export const DISK_ZONE = { aws: "topology.ebs.csi.aws.com/zone", gcp: "topology.gke.io/zone" } as const;
-
 export const zoneOf = (labels: Record<string, string> = {}): string =>
   labels[ZONE] ?? labels[LEGACY_ZONE] ?? "";

@@ -1,63 +1,63 @@
-// How far a group's nodes correct what the cloud and the hints say of the next one.
+// Corrects the template from the cloud and the hints with samples of the group's real nodes.
 //
-// Expecting too much costs one launch, and the new node then sets it right. Expecting too little launches
-// nothing, so nothing ever sets it right. It therefore takes more to rule a pod out: a node that we saw join
-// that way, or two nodes that agree. And once they are gone, their word lapses.
+// An overestimate costs one launch, and the new node corrects it. An underestimate launches nothing, so it is
+// never corrected. Lowering an estimate therefore takes a node that we saw join, or two nodes that agree,
+// and it expires some time after those nodes are gone.
 
 import { LABELS } from "../api/marks.ts";
 import type { NodeTemplate } from "../api/node-group.ts";
 import type { NodeSample } from "../api/node-sample.ts";
 import type { Taint } from "../api/objects.ts";
 import { INSTANCE_TYPE_LABELS, ZONE_ID, zoneOf } from "../api/well-known-labels.ts";
-import type { MachineShape } from "../inventory/machine-shape.ts";
+import { type MachineShape, ZONE_PLACEHOLDER } from "../inventory/machine-shape.ts";
 import { labelOf } from "../planner/node-rules.ts";
 import { amountsOf } from "../planner/resources.ts";
 import { isDevice, isLastingTaint } from "../planner/template.ts";
 import { HOUR, MINUTE } from "../runtime/time.ts";
-import { distinctTaints, ITS_ZONE, sameTaint } from "./templates.ts";
+import { distinctTaints, sameTaint } from "./templates.ts";
 
-/** Labels arrive, and taints are lifted, for a while after a node is Ready. */
+/** Labels arrive, and taints are removed, for a while after a node is Ready. */
 const SETTLING_MS = 2 * MINUTE;
-/** After one node that we saw join. Each further one makes it four times as long. */
-const FIRST_LAPSE_MS = HOUR;
-/** With no node to show otherwise, a taint of the user data with such a name is taken to be lifted. */
-const SOUNDS_PASSING = /not-?ready|unready|initiali[sz]|start-?up|boot|set-?up|unregistered|pending/i;
+/** How long a sample outlives its node. Each further observed join makes it four times as long. */
+const FIRST_EXPIRY_MS = HOUR;
+/** With no node to show otherwise, a user data taint with such a key is treated as a startup taint. */
+const STARTUP_TAINT_KEY = /not-?ready|unready|initiali[sz]|start-?up|boot|set-?up|unregistered|pending/i;
 
-/** The same questions of a list of samples, newest first. */
+/** What a list of samples, newest first, shows. */
 class Evidence {
   readonly all: readonly NodeSample[];
   /** Those that were still there when the newest joined. */
   readonly recent: readonly NodeSample[];
-  readonly lapsed: boolean;
+  readonly expired: boolean;
 
   constructor(all: readonly NodeSample[], now: number) {
     const leftAt = (sample: NodeSample): number => sample.leftAt ?? Number.POSITIVE_INFINITY;
     const joins = Math.max(1, all.filter(({ joinTaints }) => joinTaints).length);
     this.all = all;
     this.recent = all.filter((sample, index) => index === 0 || leftAt(sample) > (all[0]?.seenAt ?? 0));
-    this.lapsed = all.every((sample) => now - leftAt(sample) > FIRST_LAPSE_MS * 4 ** (joins - 1));
+    this.expired = all.every((sample) => now - leftAt(sample) > FIRST_EXPIRY_MS * 4 ** (joins - 1));
   }
 
-  /** Whether the nodes of which this holds are enough to rule something out. */
-  proves(holds: (sample: NodeSample) => boolean): boolean {
-    const those = this.recent.filter(holds);
-    return !this.lapsed && (those.length > 1 || those.some(({ joinTaints }) => joinTaints));
+  /** Whether the nodes that match are enough to rule something out. */
+  proves(test: (sample: NodeSample) => boolean): boolean {
+    const those = this.recent.filter(test);
+    return !this.expired && (those.length > 1 || those.some(({ joinTaints }) => joinTaints));
   }
 
-  /** Whether it holds of the two newest, so that no fault of one machine explains it. */
-  repeats(holds: (sample: NodeSample) => boolean): boolean {
-    return !this.lapsed && this.all.length > 1 && this.all.slice(0, 2).every(holds);
+  /** Whether the two newest match, so that no fault of one machine explains it. */
+  repeats(test: (sample: NodeSample) => boolean): boolean {
+    return !this.expired && this.all.length > 1 && this.all.slice(0, 2).every(test);
   }
 
-  /** Whether the nodes of which this holds are enough to expect something that nobody declared. */
-  suggests(holds: (sample: NodeSample) => boolean): boolean {
-    const those = this.recent.filter(holds);
+  /** Whether the nodes that match are enough to expect something that nobody declared. */
+  suggests(test: (sample: NodeSample) => boolean): boolean {
+    const those = this.recent.filter(test);
     return those.length > this.recent.length / 2 || those.some(({ joinTaints }) => joinTaints);
   }
 }
 
 function labelsFrom(base: NodeTemplate["labels"], evidence: Evidence): NodeTemplate["labels"] {
-  const { recent, lapsed } = evidence;
+  const { recent, expired } = evidence;
   const keys = [base, ...recent.flatMap(({ labels, handLabels = {} }) => [labels, handLabels])].flatMap(
     Object.keys,
   );
@@ -65,7 +65,7 @@ function labelsFrom(base: NodeTemplate["labels"], evidence: Evidence): NodeTempl
     const own = ({ labels }: NodeSample): string | undefined => labelOf(labels, key);
     const shown = new Set(recent.map((sample) => labelOf(sample.handLabels ?? {}, key) ?? own(sample)));
     const declared = labelOf(base, key);
-    if (lapsed && declared !== undefined) return declared;
+    if (expired && declared !== undefined) return declared;
     if (recent.length > 1 && shown.size === 1) return [...shown][0];
     const suggested = recent.map(own).filter((value) => evidence.suggests((sample) => own(sample) === value));
     return [...suggested, declared].find(
@@ -77,21 +77,23 @@ function labelsFrom(base: NodeTemplate["labels"], evidence: Evidence): NodeTempl
 }
 
 function taintsFrom(declared: Taint[], bootTaints: Taint[], evidence: Evidence): Taint[] {
-  const { all, recent, lapsed } = evidence;
+  const { all, recent, expired } = evidence;
   const among = (taints: Taint[] | undefined, taint: Taint): boolean =>
     taints?.some((other) => sameTaint(taint, other)) ?? false;
   const isRefuted = (taint: Taint): boolean =>
     !recent.some(({ taints }) => among(taints, taint)) &&
     (recent.length > 1 || recent.some(({ joinTaints }) => joinTaints && !among(joinTaints, taint)));
   const stays = (taint: Taint): boolean =>
-    recent.length > 0 ? recent.some(({ taints }) => among(taints, taint)) : !SOUNDS_PASSING.test(taint.key);
+    recent.length > 0
+      ? recent.some(({ taints }) => among(taints, taint))
+      : !STARTUP_TAINT_KEY.test(taint.key);
   const isShown = (taint: Taint): boolean => {
     const has = ({ taints }: NodeSample): boolean => among(taints, taint);
     const cameWithIt = recent.some(({ joinTaints }) => among(joinTaints, taint));
     const isShared = recent.length > 1 && recent.some(({ leftAt }) => leftAt === undefined);
     // Two nodes that were there together may have been tainted in one go.
     const recurs = evidence.repeats(has) && !recent.includes(all[1] as NodeSample);
-    return !lapsed && (recurs || (recent.every(has) && (cameWithIt || isShared)));
+    return !expired && (recurs || (recent.every(has) && (cameWithIt || isShared)));
   };
   return distinctTaints([
     ...(recent[0]?.taints ?? []).filter(isShown),
@@ -103,8 +105,8 @@ function taintsFrom(declared: Taint[], bootTaints: Taint[], evidence: Evidence):
 const amountOf = (allocatable: Record<string, string>, name: string): number =>
   amountsOf({ [name]: allocatable[name] ?? "0" }).get(name) ?? 0;
 
-/** Whether a node's amount of a resource holds for the smallest machine that the group may launch. */
-function speaksFor(
+/** Whether a node's amount of a resource applies to the smallest machine that the group may launch. */
+function isRepresentative(
   name: string,
   sample: NodeSample,
   base: NodeTemplate,
@@ -159,7 +161,7 @@ function devicesFrom(
 function generalised(sample: NodeSample, base: NodeTemplate, isListed: boolean): NodeSample {
   const zone = zoneOf(sample.labels);
   const labels = Object.entries(sample.labels).flatMap(([key, value]) => {
-    const general = key === ZONE_ID || (zone && value === zone) ? ITS_ZONE : value;
+    const general = key === ZONE_ID || (zone && value === zone) ? ZONE_PLACEHOLDER : value;
     const kept = isListed || !INSTANCE_TYPE_LABELS.includes(key) ? general : base.labels[key];
     return kept === undefined ? [] : [[key, kept]];
   });
@@ -180,10 +182,11 @@ export function correctTemplate(
   const settled = older.length > 0 ? older : all;
 
   const resourceFrom = (name: string): string | undefined => {
-    const speaks = (sample: NodeSample): boolean => isListed(sample) && speaksFor(name, sample, base, shape);
-    if (!isDevice(name)) return quantityFrom(name, base, new Evidence(all.filter(speaks), now));
+    const applies = (sample: NodeSample): boolean =>
+      isListed(sample) && isRepresentative(name, sample, base, shape);
+    if (!isDevice(name)) return quantityFrom(name, base, new Evidence(all.filter(applies), now));
     const installed = name === "nvidia.com/gpu" && shape?.resources[name] !== undefined;
-    return devicesFrom(name, base, new Evidence(settled.filter(speaks), now), installed);
+    return devicesFrom(name, base, new Evidence(settled.filter(applies), now), installed);
   };
   const names = new Set([base, ...all].flatMap(({ allocatable }) => Object.keys(allocatable)));
   const resources = [...names].map((name) => [name, resourceFrom(name)]);

@@ -1,4 +1,4 @@
-// Keeps a record of a group's newest nodes that tells what they came with from what was done to them.
+// Samples a group's newest nodes, separating what they joined with from later manual changes.
 
 import { createHash } from "node:crypto";
 import type { NodeTemplate } from "../api/node-group.ts";
@@ -9,10 +9,10 @@ import { parseQuantity } from "../planner/quantity.ts";
 import { isDevice, templateFromNode } from "../planner/template.ts";
 
 const KEPT = 3;
-/** The API server records which client wrote each field last. These are the ones that people drive. */
+/** The API server records which client wrote each field last. These are the interactive ones. */
 const BY_HAND = /^(kubectl|k9s|curl|Mozilla)\b/;
 
-export interface Sighting {
+export interface Observation {
   /** The Ready nodes of the present launch settings. */
   nodes: readonly Node[];
   /** Whether a node that has no sample yet has only just joined. */
@@ -39,15 +39,15 @@ function isSetByHand({ metadata }: Node, ...path: string[]): boolean {
 /** A device plugin comes late, and reports none while it restarts or its devices fail. */
 function allocatableOf(node: Node, before: NodeSample | undefined): Record<string, string> {
   const amount = (text = "-1"): number => parseQuantity(text) ?? 0;
-  const news = Object.entries(node.status?.allocatable ?? {}).filter(([name, text]) => {
+  const changed = Object.entries(node.status?.allocatable ?? {}).filter(([name, text]) => {
     if (["capacity", "allocatable"].some((part) => isSetByHand(node, "status", part, name))) return false;
     const known = before?.allocatable[name];
     return known === undefined || (isDevice(name) && amount(text) > amount(known));
   });
-  return { ...before?.allocatable, ...Object.fromEntries(news) };
+  return { ...before?.allocatable, ...Object.fromEntries(changed) };
 }
 
-function sampleOf(node: Node, before: NodeSample | undefined, { isNew, now }: Sighting): NodeSample {
+function sampleOf(node: Node, before: NodeSample | undefined, { isNew, now }: Observation): NodeSample {
   const { labels, taints } = templateFromNode(node);
   const all = Object.entries(labels);
   const byHand = all.filter(([key]) => isSetByHand(node, "metadata", "labels", key));
@@ -69,17 +69,17 @@ function sampleOf(node: Node, before: NodeSample | undefined, { isNew, now }: Si
 /** Newest first. `readWhole` gives a Node with its `managedFields`, and is asked only for one that has changed. */
 export async function updateSamples(
   samples: readonly NodeSample[],
-  sighting: Sighting,
+  observation: Observation,
   readWhole: (node: Node) => Promise<Node | undefined>,
 ): Promise<NodeSample[]> {
   const known = new Map(samples.map((sample) => [sample.uid, sample]));
-  const live = new Map(sighting.nodes.map((node) => [node.metadata.uid, node]));
+  const live = new Map(observation.nodes.map((node) => [node.metadata.uid, node]));
   const ages = new Map([
     ...samples.map((sample) => [sample.uid, sample.createdAt] as const),
-    ...sighting.nodes.map((node) => [node.metadata.uid, createdAt(node)] as const),
+    ...observation.nodes.map((node) => [node.metadata.uid, createdAt(node)] as const),
   ]);
   // Creation times are in whole seconds. Of two that tie, the one that we saw later is the newer.
-  const seenAt = (uid: string): number => known.get(uid)?.seenAt ?? sighting.now;
+  const seenAt = (uid: string): number => known.get(uid)?.seenAt ?? observation.now;
   const isTie = (uid: string, at: number): boolean =>
     !known.has(uid) && samples.length === KEPT && at === samples.at(-1)?.createdAt;
   const newest = [...ages]
@@ -88,10 +88,10 @@ export async function updateSamples(
     .slice(0, KEPT);
   const updated = newest.map(async ([uid]) => {
     const [before, node] = [known.get(uid), live.get(uid)];
-    if (!node) return before && { ...before, leftAt: before.leftAt ?? sighting.now };
+    if (!node) return before && { ...before, leftAt: before.leftAt ?? observation.now };
     if (before?.digest === digestOf(node)) return { ...before, leftAt: undefined };
     const whole = await readWhole(node);
-    return whole?.metadata.uid === uid ? sampleOf(whole, before, sighting) : before;
+    return whole?.metadata.uid === uid ? sampleOf(whole, before, observation) : before;
   });
   return (await Promise.all(updated)).filter((sample) => sample !== undefined);
 }
@@ -108,7 +108,7 @@ export function labelsToCome(
   return sample.joinTaints ? Object.fromEntries(lacked) : {};
 }
 
-/** A stored template of unknown origin can promise more than the cloud does, and rule nothing out. */
+/** A stored template of unknown origin can raise the cloud's estimate, but not lower it. */
 export function sampleFromTemplate({ labels, allocatable }: NodeTemplate, now: number): NodeSample {
   const { cpu: _cpu, memory: _memory, ...rest } = allocatable;
   const times = { createdAt: 0, seenAt: now, leftAt: now };

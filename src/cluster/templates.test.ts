@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { ZONE_PLACEHOLDER } from "../inventory/machine-shape.ts";
 import { group } from "../inventory/testing/machines.ts";
 import { HOUR, MINUTE } from "../runtime/time.ts";
 import { templateFromShape, zonalTemplates } from "./templates.ts";
@@ -12,16 +13,17 @@ const GPU = "nvidia.com/gpu";
 const M5 = { instanceType: "m5.large", architecture: "amd64", cpus: 2, memoryMiB: 8192 };
 const SMALL = { cpu: "1930m", memory: "7000Mi", pods: "29" };
 const LARGE = { cpu: "15890m", memory: "60000Mi", pods: "234" };
+const zoneLabels = { b: { "topology.ebs.csi.aws.com/zone": "b" } };
 const taint = (key) => ({ key, effect: "NoSchedule" });
 
-/** A group over time. Each change to its nodes is followed by a pass, and three minutes. */
+/** A group over time. Each change to its nodes is followed by a reconcile, and three minutes. */
 function story(more = {}, nodeHints = {}) {
-  const shape = { ...M5, labels: {}, taints: [], resources: SMALL, ...more };
+  const shape = { ...M5, labels: { [ZONE_ID]: ZONE_PLACEHOLDER }, taints: [], resources: SMALL, ...more };
   const declared = group({ autoscaling: { maxSize: 5, nodeHints } });
   const it = { now: 0, samples: [], nodes: [], reads: 0 };
-  async function pass(isNew = true, ms = 3 * MINUTE) {
-    const sighting = { nodes: it.nodes, now: it.now, isNew: () => isNew };
-    it.samples = await updateSamples(it.samples, sighting, async (node) => ++it.reads && node);
+  async function reconcile(isNew = true, ms = 3 * MINUTE) {
+    const observation = { nodes: it.nodes, now: it.now, isNew: () => isNew };
+    it.samples = await updateSamples(it.samples, observation, async (node) => ++it.reads && node);
     it.now += ms;
   }
   function add({ labels, taints = [], has } = {}) {
@@ -36,34 +38,34 @@ function story(more = {}, nodeHints = {}) {
   }
   const next = () => correctTemplate(templateFromShape(shape, declared), shape, it.samples, it.now);
   return Object.assign(it, {
-    pass,
+    reconcile,
     next,
     taints: () => next().taints.map(({ key }) => key),
-    zonal: (zones, ids) => zonalTemplates(declared, zones, next(), ids),
+    zonal: (zones, ids) => zonalTemplates(declared, { zones, zoneLabels }, next(), ids),
     async join(given, ms) {
       const node = add(given);
-      await pass(true, ms);
+      await reconcile(true, ms);
       return node;
     },
     /** Nodes that were there before the NodeGroup. */
     async adopt(...all) {
       all.forEach(add);
-      await pass(false);
+      await reconcile(false);
     },
     async leave(node) {
       it.nodes = it.nodes.filter((one) => node && one !== node);
-      await pass();
+      await reconcile();
     },
     async label(node, key, value, manager = "kubectl-label") {
       node.metadata.labels[key] = value;
       node.metadata.managedFields = [
         { manager, fieldsV1: { "f:metadata": { "f:labels": { [`f:${key}`]: {} } } } },
       ];
-      await pass();
+      await reconcile();
     },
     async setTaints(node, ...keys) {
       node.spec.taints = keys.map(taint);
-      await pass();
+      await reconcile();
     },
   });
 }
@@ -161,7 +163,7 @@ describe("labels", () => {
     const it = story();
     const node = await it.join({ labels: { team: "a" } });
     delete node.metadata.labels.team;
-    await it.pass();
+    await it.reconcile();
     expect(labelsToCome(node, { labels: { team: "a", late: "b" } }, it.samples)).toEqual({ late: "b" });
   });
 
@@ -235,7 +237,7 @@ describe("resources", () => {
     const it = withGpus();
     const node = await it.join(gpus(8));
     node.status.allocatable[GPU] = "0";
-    await it.pass();
+    await it.reconcile();
     await it.leave();
     expect(it.next().allocatable[GPU]).toBe("8");
   });
@@ -298,6 +300,6 @@ describe("resources", () => {
 test("only the three newest nodes are read, and only when they change", async () => {
   const it = story();
   await it.adopt(...Array.from({ length: 50 }, () => ({})));
-  await it.pass();
+  await it.reconcile();
   expect([it.samples.length, it.reads]).toEqual([3, 3]);
 });

@@ -1,30 +1,19 @@
-// What a group's next node will look like, going by the cloud and the user's hints.
+// What a group's next node will look like, based on the cloud's machine shape and `nodeHints`.
 
-import { regionOfZone } from "../api/gce-marks.ts";
 import { LABELS } from "../api/marks.ts";
 import type { NodeGroup, NodeTemplate } from "../api/node-group.ts";
 import type { Taint } from "../api/objects.ts";
-import {
-  ARCHITECTURE,
-  DISK_ZONE,
-  INSTANCE_TYPE,
-  LEGACY_ZONE,
-  OS,
-  REGION,
-  ZONE,
-  ZONE_ID,
-} from "../api/well-known-labels.ts";
+import { ARCHITECTURE, INSTANCE_TYPE, LEGACY_ZONE, OS, ZONE, ZONE_ID } from "../api/well-known-labels.ts";
+import type { CloudGroup } from "../inventory/cloud-group.ts";
 import {
   DEFAULT_DISK_GIB,
+  MAX_PODS,
   type MachineShape,
   USABLE_DISK,
   USABLE_MEMORY,
+  ZONE_PLACEHOLDER,
 } from "../inventory/machine-shape.ts";
 import { parseQuantity } from "../planner/quantity.ts";
-import { MAX_PODS } from "../providers/kubelet-settings.ts";
-
-/** Stands for a label's value until the zone is known. No label can have it. */
-export const ITS_ZONE = "(zone)";
 
 export const sameTaint = (a: Taint, b: Taint): boolean => a.key === b.key && a.effect === b.effect;
 
@@ -51,10 +40,10 @@ function sizeNoteOf({
 }: MachineShape): string | undefined {
   if (atLeast) return `the group's instance requirements allow ${cpus} vCPU and ${memoryMiB} MiB`;
   if (new Set(instanceTypes).size < 2) return undefined;
-  return `AWS picks among the group's ${instanceTypes.length} instance types, so only what even the smallest has counts (${instanceType})`;
+  return `the cloud picks among the group's ${instanceTypes.length} instance types, so only what even the smallest has counts (${instanceType})`;
 }
 
-/** Without the shape's `bootTaints`, which only nodes can show to be lasting. */
+/** Without the shape's `bootTaints`, which may be startup taints. */
 export function templateFromShape(shape: MachineShape, { spec }: NodeGroup): NodeTemplate {
   const hints = spec.autoscaling?.nodeHints ?? {};
   const { instanceType, architecture, cpus, memoryMiB, diskGiB = DEFAULT_DISK_GIB } = shape;
@@ -62,7 +51,6 @@ export function templateFromShape(shape: MachineShape, { spec }: NodeGroup): Nod
     [OS]: "linux",
     [ARCHITECTURE]: architecture,
     ...(instanceType && { [INSTANCE_TYPE]: instanceType }),
-    ...(spec.aws && { [ZONE_ID]: ITS_ZONE }),
     ...shape.labels,
     ...hints.labels,
   };
@@ -86,25 +74,24 @@ export function templateFromShape(shape: MachineShape, { spec }: NodeGroup): Nod
 
 /** One for each zone, with the labels that the cloud's controller, the disk driver and we will add. */
 export function zonalTemplates(
-  { metadata, spec }: NodeGroup,
-  zones: readonly string[],
+  { metadata }: NodeGroup,
+  { zones, zoneLabels }: Pick<CloudGroup, "zones" | "zoneLabels">,
   base: NodeTemplate,
   zoneIds: Record<string, string> = {},
 ): NodeTemplate[] {
   return zones.map((zone) => {
     const labels = Object.entries(base.labels).flatMap(([key, value]) => {
       const zonal = key === ZONE_ID ? zoneIds[zone] : zone;
-      if (value !== ITS_ZONE) return [[key, value]];
+      if (value !== ZONE_PLACEHOLDER) return [[key, value]];
       return zonal ? [[key, zonal]] : [];
     });
     return {
       ...base,
       labels: {
         ...Object.fromEntries(labels),
-        ...(spec.gcp && { [REGION]: regionOfZone(zone) }),
+        ...zoneLabels?.[zone],
         [ZONE]: zone,
         [LEGACY_ZONE]: zone,
-        [spec.aws ? DISK_ZONE.aws : DISK_ZONE.gcp]: zone,
         [LABELS.nodeGroup]: metadata.name,
       },
     };

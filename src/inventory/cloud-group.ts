@@ -17,6 +17,8 @@ export interface CloudGroup {
   name: string;
   machines: CloudMachine[];
   zones: string[];
+  /** By zone, the labels that the cloud controller and the CSI driver add there, beyond the standard zone labels. */
+  zoneLabels?: Record<string, Record<string, string>>;
   /** Changes whenever new machines would differ from earlier ones. */
   shapeKey: string;
   /** Where the cloud keeps a size of its own, as an Auto Scaling group does. */

@@ -1,11 +1,16 @@
 import type { Taint } from "../api/objects.ts";
 
-// Guesses that hold on both clouds. The first real node corrects them.
+// Estimates for any cloud. The first real node corrects them.
 export const USABLE_MEMORY = 0.95;
 export const USABLE_DISK = 0.9;
 export const DEFAULT_DISK_GIB = 20;
+/** The kubelet's default. */
+export const MAX_PODS = 110;
 
-/** What the cloud can tell of a machine that does not exist yet. */
+/** A label value that is filled in for each zone. It is not a valid label value, so it clashes with none. */
+export const ZONE_PLACEHOLDER = "(zone)";
+
+/** What the cloud knows about a machine that does not exist yet. */
 export interface MachineShape {
   /** Undefined where only the group's requirements are known. */
   instanceType?: string;
@@ -24,7 +29,7 @@ export interface MachineShape {
   bootTaints?: Taint[];
   /** Quantities that add to, or replace, those that follow from the fields above. */
   resources: Record<string, string>;
-  /** What it has besides, if it runs Windows. */
+  /** Extra resources if it runs Windows. */
   windowsResources?: Record<string, string>;
   /** By zone name. */
   zoneIds?: Record<string, string>;

@@ -1,6 +1,6 @@
 import type { Node, Pod } from "../api/objects.ts";
 import { controllerOf, isMirrorPod } from "../api/pods.ts";
-import { DISK_ZONE, HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
+import { HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { DAEMON_SET_POD } from "./annotations.ts";
 import { type Bin, bind, isIdle, newBin, type Resident } from "./bin.ts";
@@ -31,7 +31,7 @@ export interface Arrival {
   wasIdle: boolean;
 }
 
-/** A Node that is back from a warm pool is old, but has just turned Ready. A busy one has only had a lapse. */
+/** A Node that is back from a warm pool is old, but has just turned Ready. A busy one was only briefly not Ready. */
 function arrivalOf(bin: Bin, node: Node, wasIdle: boolean): Arrival {
   const readyAt = wasIdle ? Date.parse(readyCondition(node).lastTransitionTime ?? "") : 0;
   return { bin, wasIdle, at: Math.max(createdAt(node) || 0, readyAt || 0) };
@@ -52,7 +52,7 @@ const extrasOn = (bin: Bin): Resident[] => bin.residents.filter(({ pod }) => com
 const cpuOf = (residents: readonly Resident[]): number =>
   residents.reduce((total, { requests }) => total + amountIn(requests, "cpu"), 0);
 
-/** Of this many nodes, the least burdened shows what a new one will run and can attach: any one may be odd. */
+/** A new node's static pods and volume limits are estimated from this many nodes, as any one may be atypical. */
 const SAMPLES = 5;
 
 /** One group within a plan: its nodes, its machines on their way, and what a new one would be like. */
@@ -165,12 +165,10 @@ export class Fleet {
     const { snapshot, storage } = this.#cluster;
     const samples = this.nodes.slice(0, SAMPLES);
     const limits = samples.flatMap((each) => [...storage.limitsOf(each.name)]).sort(([, a], [, b]) => a - b);
-    const zone = zoneOf(template.labels);
     const name = plannedName(this.group.name, "new");
-    const diskZone = this.group.choosesZone ? DISK_ZONE.gcp : DISK_ZONE.aws;
     const bin = newBin({
       name,
-      labels: { ...(zone && { [diskZone]: zone }), ...template.labels, [HOSTNAME]: name },
+      labels: { ...template.labels, [HOSTNAME]: name },
       taints: template.taints.filter(isLastingTaint),
       allocatable: new Map([...amountsOf(template.allocatable), ...limits]),
       trial: true,

@@ -20,7 +20,7 @@ import {
   template,
 } from "./testing/objects.ts";
 
-const zones = (...names) => names.map((zone) => template({ zone }));
+const zones = (...names) => names.map((zone) => template({ zone, labels: { [EBS_ZONE]: zone } }));
 const inZone = (zone) => ({ nodeSelector: { [ZONE]: zone } });
 const container = (cpu, more = {}) => ({ name: "c", resources: { requests: { cpu } }, ...more });
 const port = (more) => ({
@@ -153,6 +153,7 @@ test.each([
   [
     "respects a node's limit on attached volumes",
     {
+      groups: [group("g", { nodes: ["n"], templates: zones("a") })],
       nodes: [node("n", { labels: { [EBS_ZONE]: "a" } })],
       csiNodes: [
         { metadata: meta("n"), spec: { drivers: [{ name: "ebs.csi.aws.com", allocatable: { count: 1 } }] } },

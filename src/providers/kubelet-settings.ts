@@ -5,6 +5,7 @@ import { parse as parseYaml } from "yaml";
 import { z } from "zod";
 import { isLabelKey, isLabelValue } from "../api/node-group-spec.ts";
 import type { Taint } from "../api/objects.ts";
+import { MAX_PODS } from "../inventory/machine-shape.ts";
 
 export interface KubeletSettings {
   labels: Record<string, string>;
@@ -13,8 +14,6 @@ export interface KubeletSettings {
   bottlerocket?: boolean;
 }
 
-/** The kubelet's own default. */
-export const MAX_PODS = 110;
 /** The most that EC2 takes uncompressed is 16 KiB. */
 const MAX_DOCUMENT_LENGTH = 64 * 1024;
 

@@ -25,18 +25,18 @@ async function samplesOf(
   const nodes = ready.flatMap(({ node }) => node ?? []);
   const [stored] = status.templates ?? [];
   if (stored && !status.samples && nodes.length === 0) return [sampleFromTemplate(stored, now)];
-  const sighting = { nodes, now, isNew: () => known !== undefined };
-  return await updateSamples(known ?? [], sighting, ({ metadata }) => kube.get(NODES, metadata.name));
+  const observation = { nodes, now, isNew: () => known !== undefined };
+  return await updateSamples(known ?? [], observation, ({ metadata }) => kube.get(NODES, metadata.name));
 }
 
-/** A zone has one id throughout an account, so any Node there tells it. */
-function knownZoneIds({ group, cloud, status }: ReconcileState, { cache }: Context): Record<string, string> {
+/** A zone has one id throughout an account, so any Node in that zone has it. */
+function knownZoneIds({ cloud, status }: ReconcileState, { cache }: Context): Record<string, string> {
   const idsIn = (all: { labels?: Record<string, string> }[]): Record<string, string> =>
     Object.fromEntries(
       all.flatMap(({ labels }) => (labels?.[ZONE_ID] ? [[zoneOf(labels), labels[ZONE_ID]]] : [])),
     );
   const stored = idsIn(status.templates ?? []);
-  if (!group.spec.aws || cloud.zones.every((zone) => zone in stored)) return stored;
+  if (cloud.zones.every((zone) => zone in stored)) return stored;
   return { ...stored, ...idsIn(cache.nodes.list().map(({ metadata }) => metadata)) };
 }
 
@@ -54,15 +54,15 @@ export async function templatesFor(
   try {
     if (group.spec.autoscaling) shape = await provider.shape(cloud);
   } catch (error) {
-    const holds = status.shapeKey === shapeKey && status.templates !== undefined;
-    if (!holds && samples.length === 0) throw error;
-    context.log.debug({ error }, "Could not read the group's shape, so going by what is known");
-    if (holds && (samples.length === 0 || !(error instanceof TerminalError))) return { samples };
+    const isCurrent = status.shapeKey === shapeKey && status.templates !== undefined;
+    if (!isCurrent && samples.length === 0) throw error;
+    context.log.debug({ error }, "Could not read the group's shape, so the last known one is used");
+    if (isCurrent && (samples.length === 0 || !(error instanceof TerminalError))) return { samples };
   }
   if (!shape && samples.length === 0) return { shapeKey, samples, templates: undefined };
   const base = correctTemplate(shape ? templateFromShape(shape, group) : BLANK, shape, samples, now);
-  const templates = zonalTemplates(group, cloud.zones, base, {
-    ...knownZoneIds(state, context),
+  const templates = zonalTemplates(group, cloud, base, {
+    ...(ZONE_ID in base.labels && knownZoneIds(state, context)),
     ...shape?.zoneIds,
   });
   return { shapeKey, samples, templates };

@@ -4,7 +4,7 @@ import type { Values } from "../../runtime/settings.ts";
 import type { CloudController } from "../cloud.ts";
 import type { ReplicaContext } from "../context.ts";
 import { Compute } from "./client/compute.ts";
-import { rethrowExplained } from "./client/errors.ts";
+import { rethrowTerminal } from "./client/errors.ts";
 import { lifecycleOf } from "./client/resources.ts";
 import { clusterApiSettings, setUpClusterApi } from "./cluster-api/setup.ts";
 import { gcpProvider } from "./provider.ts";
@@ -27,7 +27,7 @@ export async function setUp(
       await eachOf(machines, 10, async (machine) => {
         const vm = await compute.getVm({ ...machine, name: machine.id }, signal);
         found.set(machine, vm && lifecycleOf(vm));
-      }).catch(rethrowExplained);
+      }).catch(rethrowTerminal);
       return machines.map((machine) => found.get(machine));
     },
     async run(context) {

@@ -1,23 +1,22 @@
 import type { CloudMachine } from "../../api/node-group.ts";
-import { parseProviderId } from "../../api/provider-id.ts";
 import type { Power } from "../../inventory/cloud-group.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { SECOND } from "../../runtime/time.ts";
 import type { LeaderContext } from "../context.ts";
 import { ledgerOf, type Provider } from "../provider.ts";
 import type { Compute } from "./client/compute.ts";
-import { rethrowExplained } from "./client/errors.ts";
-import { isGoingOff, isOff } from "./client/resources.ts";
-import { settle } from "./vms/accounting.ts";
+import { rethrowTerminal } from "./client/errors.ts";
+import { isGoingOff, isOff, vmRefOf } from "./client/resources.ts";
 import { adoptVms } from "./vms/adoption.ts";
-import { Blueprints } from "./vms/blueprints.ts";
 import { clusterOf } from "./vms/cluster.ts";
+import { InstanceTemplates } from "./vms/instance-templates.ts";
 import { JoinTokens } from "./vms/join-tokens.ts";
 import { planLaunches } from "./vms/launcher.ts";
 import { VmReader } from "./vms/reader.ts";
 import type { GcpGroup, GcpPlan, GcpState } from "./vms/reading.ts";
 import { planDeletions } from "./vms/remover.ts";
-import { continueOnError } from "./vms/sending.ts";
+import { continueOnError } from "./vms/send.ts";
+import { settle } from "./vms/settle.ts";
 import { shapeOf } from "./vms/shape.ts";
 import {
   annotateNotices,
@@ -38,25 +37,25 @@ async function pollOperations(state: GcpState): Promise<GcpPlan> {
 }
 
 async function powerOf(compute: Compute, { providerId }: CloudMachine, signal: AbortSignal): Promise<Power> {
-  const id = parseProviderId(providerId);
-  if (id?.cloud !== "gcp") throw new Error(`${providerId} is not a Compute Engine VM`);
-  const vm = await compute.getVm({ project: id.project, zone: id.zone, name: id.id }, signal);
+  const ref = vmRefOf(providerId);
+  if (!ref) throw new Error(`${providerId} is not a Compute Engine VM`);
+  const vm = await compute.getVm(ref, signal);
   if (!vm) return "gone";
   if (isOff(vm)) return "stopped";
   return isGoingOff(vm) ? "stopping" : "on";
 }
 
-/** A group of VMs that nodetide creates and deletes one by one. Their labels are all that holds it together. */
+/** A group of VMs that nodetide creates and deletes one by one. Only their labels define the group. */
 export function gcpProvider(context: LeaderContext, compute: Compute): Provider<GcpGroup> {
   const { cache, kube, log, clock, signal } = context;
-  const blueprints = new Blueprints(compute, clock);
-  const reader = new VmReader({ compute, blueprints, cluster: clusterOf(context), cache, log, clock });
+  const templates = new InstanceTemplates(compute, clock);
+  const reader = new VmReader({ compute, templates, cluster: clusterOf(context), cache, log, clock });
   const tokens = new JoinTokens(kube, clock);
   return {
-    read: (group) => reader.read(group, signal).catch(rethrowExplained),
-    async shape({ spec, template: { blueprint, error } }) {
-      if (!blueprint) throw error;
-      return shapeOf(spec, blueprint);
+    read: (group) => reader.read(group, signal).catch(rethrowTerminal),
+    async shape({ spec, template: { resolved, error } }) {
+      if (!resolved) throw error;
+      return shapeOf(spec, resolved);
     },
     settle: async (state, ledger) => settle(state, ledger),
 
@@ -64,7 +63,7 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
     resize: async () => ({
       calls: [
         ...continueOnError([
-          (state) => planLaunches(state, { compute, blueprints, tokens, signal }),
+          (state) => planLaunches(state, { compute, templates, tokens, signal }),
           (state) => planDeletions(state, context, compute),
         ]),
         pollOperations,
@@ -87,16 +86,16 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
       await eachOf(machines, 10, async (machine) =>
         powers.set(machine.id, await powerOf(compute, machine, signal)),
       ).catch((error) => {
-        // A machine that is left out is left alone, so one zone's silence holds up no other's Nodes.
-        if (powers.size === 0) rethrowExplained(error);
+        // A machine that is left out keeps its Node, so an unreachable zone does not block the others.
+        if (powers.size === 0) rethrowTerminal(error);
       });
       return powers;
     },
 
-    // Under `Delete` the group has been sized to nothing by now. Under `Retain` the labels stay, for adoption.
+    // Under `Delete` the group has been scaled to zero by now. Under `Retain` the labels stay, for adoption.
     async release({ group, cloud }) {
       reader.forget(group);
-      blueprints.forget(cloud.spec);
+      templates.forget(cloud.spec);
       return {};
     },
   };

@@ -110,6 +110,9 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
     onDemandBase: asg.MixedInstancesPolicy?.InstancesDistribution?.OnDemandBaseCapacity,
     machines: [...instances.values()].map(machineOf),
     zones: [...(asg.AvailabilityZones ?? [])].sort(),
+    zoneLabels: Object.fromEntries(
+      (asg.AvailabilityZones ?? []).map((zone) => [zone, { "topology.ebs.csi.aws.com/zone": zone }]),
+    ),
     shapeKey: createHash("sha256")
       .update(JSON.stringify([launch?.key, declaredFor(reading)]))
       .digest("hex")

@@ -1,7 +1,6 @@
 // What a kubelet with EKS's defaults leaves for pods.
 
-import { MAX_PODS } from "../../kubelet-settings.ts";
-import { DEFAULT_DISK_GIB, USABLE_DISK, USABLE_MEMORY } from "../../../inventory/machine-shape.ts";
+import { DEFAULT_DISK_GIB, MAX_PODS, USABLE_DISK, USABLE_MEMORY } from "../../../inventory/machine-shape.ts";
 import type { Hardware } from "./instance-types.ts";
 
 export interface KubeletFacts {

@@ -6,8 +6,8 @@ import type { Nodegroup } from "@aws-sdk/client-eks";
 import { LABELS } from "../../../api/marks.ts";
 import { isQuantity } from "../../../api/node-group-spec.ts";
 import type { Taint } from "../../../api/objects.ts";
-import { OS, REGION } from "../../../api/well-known-labels.ts";
-import type { MachineShape } from "../../../inventory/machine-shape.ts";
+import { OS, REGION, ZONE_ID } from "../../../api/well-known-labels.ts";
+import { type MachineShape, ZONE_PLACEHOLDER } from "../../../inventory/machine-shape.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
 import { HOUR } from "../../../runtime/time.ts";
 import { kubeletSettingsIn, parseTaint } from "../../kubelet-settings.ts";
@@ -144,6 +144,7 @@ export async function shapeOf(aws: Aws, cloud: GroupResources & { zones: string[
     diskGiB,
     zoneIds,
     labels: {
+      [ZONE_ID]: ZONE_PLACEHOLDER,
       [REGION]: /^[a-z-]+-\d+/.exec(zones[0] ?? "")?.[0] ?? "",
       ...(lifecycle && { [LABELS.lifecycle]: lifecycle, [LABELS.eksctlLifecycle]: lifecycle }),
       ...system,

@@ -1,9 +1,9 @@
 import type { CloudAccess } from "../../access.ts";
-import { GcpError, hasProblem } from "./errors.ts";
-import type { InstanceTemplate, MachineType, Operation, Place, Vm, VmRef } from "./resources.ts";
+import { GcpError, hasReason } from "./errors.ts";
+import type { InstanceTemplate, MachineType, Operation, Vm, VmRef, ZoneRef } from "./resources.ts";
 import { type Call, Rest } from "./rest.ts";
 
-export interface Insert extends Place {
+export interface Insert extends ZoneRef {
   /** As in `spec.gcp.instanceTemplate`. */
   template: string;
   /** A repeat with the same id makes no second VM, and returns the first operation. */
@@ -24,7 +24,7 @@ interface AggregatedPage {
   nextPageToken?: string;
 }
 
-const zonal = ({ project, zone }: Place, ...rest: string[]): string[] => [project, "zones", zone, ...rest];
+const zonal = ({ project, zone }: ZoneRef, ...rest: string[]): string[] => [project, "zones", zone, ...rest];
 
 const templatePath = (template: string): string =>
   template.includes("/") ? template : `global/instanceTemplates/${template}`;
@@ -33,7 +33,7 @@ const templatePath = (template: string): string =>
 const absentIfNotFound =
   (path: string[]) =>
   (error: unknown): undefined => {
-    if (!hasProblem(error, "NotFound") || !error.message.includes(path.slice(-2).join("/"))) throw error;
+    if (!hasReason(error, "NotFound") || !error.message.includes(path.slice(-2).join("/"))) throw error;
   };
 
 /** The Compute Engine calls that nodetide makes. Each rejects with a GcpError. */
@@ -46,14 +46,11 @@ export class Compute {
 
   /** Undefined only when Compute Engine says that there is no such VM. */
   getVm(vm: VmRef, signal?: AbortSignal): Promise<Vm | undefined> {
-    const path = zonal(vm, "instances", vm.name);
-    return this.#rest
-      .read<Vm>({ permission: "compute.instances.get", path, signal })
-      .catch(absentIfNotFound(path));
+    return this.#get("compute.instances.get", zonal(vm, "instances", vm.name), signal);
   }
 
   /** All of the zone's matching VMs, or a rejection: never a part. A listing can lag behind `getVm`. */
-  async listVms(place: Place, filter: string, signal?: AbortSignal): Promise<Vm[]> {
+  async listVms(place: ZoneRef, filter: string, signal?: AbortSignal): Promise<Vm[]> {
     const pages = await this.#listPages<Page>({ path: zonal(place, "instances"), query: { filter }, signal });
     return pages.flatMap(({ kind, items = [], warning }) => {
       if (kind === "compute#instanceList" && !/UNREACHABLE|PARTIAL_SUCCESS/.test(warning?.code ?? ""))
@@ -80,11 +77,8 @@ export class Compute {
   }
 
   /** Undefined when the zone does not offer it. */
-  getMachineType(place: Place, name: string, signal?: AbortSignal): Promise<MachineType | undefined> {
-    const path = zonal(place, "machineTypes", name);
-    return this.#rest
-      .read<MachineType>({ permission: "compute.machineTypes.get", path, signal })
-      .catch(absentIfNotFound(path));
+  getMachineType(place: ZoneRef, name: string, signal?: AbortSignal): Promise<MachineType | undefined> {
+    return this.#get("compute.machineTypes.get", zonal(place, "machineTypes", name), signal);
   }
 
   /** Undefined in a dry run. */
@@ -127,11 +121,12 @@ export class Compute {
   }
 
   /** Undefined once it has expired. */
-  getOperation(place: Place, name: string, signal?: AbortSignal): Promise<Operation | undefined> {
-    const path = zonal(place, "operations", name);
-    return this.#rest
-      .read<Operation>({ permission: "compute.zoneOperations.get", path, signal })
-      .catch(absentIfNotFound(path));
+  getOperation(place: ZoneRef, name: string, signal?: AbortSignal): Promise<Operation | undefined> {
+    return this.#get("compute.zoneOperations.get", zonal(place, "operations", name), signal);
+  }
+
+  #get<T>(permission: string, path: string[], signal?: AbortSignal): Promise<T | undefined> {
+    return this.#rest.read<T>({ permission, path, signal }).catch(absentIfNotFound(path));
   }
 
   async #listPages<T extends { nextPageToken?: string }>(call: Omit<Call, "permission">): Promise<T[]> {

@@ -1,7 +1,7 @@
 import { TerminalError } from "../../../runtime/errors.ts";
 import type { Operation } from "./resources.ts";
 
-export type GcpProblem =
+export type GcpErrorReason =
   | "NotFound"
   | "AlreadyExists"
   | "PermissionDenied"
@@ -18,24 +18,24 @@ export type GcpProblem =
   | "Unavailable";
 
 export class GcpError extends Error {
-  readonly reason: GcpProblem;
+  readonly reason: GcpErrorReason;
 
-  constructor(reason: GcpProblem, message: string, options?: ErrorOptions) {
+  constructor(reason: GcpErrorReason, message: string, options?: ErrorOptions) {
     super(message, options);
     this.reason = reason;
   }
 }
 
-export const hasProblem = (error: unknown, ...reasons: GcpProblem[]): error is GcpError =>
+export const hasReason = (error: unknown, ...reasons: GcpErrorReason[]): error is GcpError =>
   error instanceof GcpError && reasons.includes(error.reason);
 
-/** The same call may well succeed a little later. */
-export const isPassing = (error: unknown): boolean =>
-  hasProblem(error, "Unavailable", "Throttled", "Unauthenticated");
+/** A retry may succeed. */
+export const isTransient = (error: unknown): boolean =>
+  hasReason(error, "Unavailable", "Throttled", "Unauthenticated");
 
-/** For `catch`: throws a lasting failure as a TerminalError, which is what conditions are made of. */
-export function rethrowExplained(error: unknown): never {
-  if (!(error instanceof GcpError) || isPassing(error)) throw error;
+/** For `catch`: throws a permanent failure as a TerminalError, whose reason goes into the condition. */
+export function rethrowTerminal(error: unknown): never {
+  if (!(error instanceof GcpError) || isTransient(error)) throw error;
   // To the reconciler "NotFound" says that the group is gone, and a missing project says no such thing.
   const reason = error.reason === "NotFound" ? "Refused" : error.reason;
   throw new TerminalError(reason, error.message, { cause: error });
@@ -50,7 +50,7 @@ function parseReply(body: string): { reason?: string; message?: string } {
   }
 }
 
-function problemOf(status: number, reason = ""): GcpProblem {
+function reasonOf(status: number, reason = ""): GcpErrorReason {
   // Rate limits come as 403, like a missing permission.
   if (status === 429 || /rateLimitExceeded/i.test(reason)) return "Throttled";
   if (reason === "quotaExceeded") return "QuotaExceeded";
@@ -65,14 +65,14 @@ function problemOf(status: number, reason = ""): GcpProblem {
 /** `permission` is the one that the call needs first; the reply may name another. */
 export function errorOfReply(permission: string, status: number, body: string): GcpError {
   const { reason, message = `HTTP ${status}: ${body.slice(0, 200).trim()}` } = parseReply(body);
-  const problem = problemOf(status, reason);
+  const problem = reasonOf(status, reason);
   const missing = /Required '([\w.]+)' permission/.exec(message)?.[1];
   const fix =
     problem === "PermissionDenied" && missing ? ` Grant ${missing} to nodetide's service account.` : "";
   return new GcpError(problem, `${permission} failed: ${message.replace(/\.?$/, ".")}${fix}`);
 }
 
-const OPERATION_PROBLEMS: [code: RegExp, problem: GcpProblem][] = [
+const OPERATION_REASONS: [code: RegExp, problem: GcpErrorReason][] = [
   [/RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY/, "OutOfStock"],
   [/IP_SPACE_EXHAUSTED/, "SubnetFull"],
   [/QUOTA/, "QuotaExceeded"],
@@ -87,6 +87,6 @@ export function errorOfOperation({ status, error }: Operation): GcpError | undef
   // A zone that takes a Spot VM back before it has started has none to spare, and nor has a full reservation.
   if (/due to preemption|not have available resources|No available resources/.test(message))
     return new GcpError("OutOfStock", message);
-  const [, problem = "Refused"] = OPERATION_PROBLEMS.find(([pattern]) => pattern.test(code)) ?? [];
+  const [, problem = "Refused"] = OPERATION_REASONS.find(([pattern]) => pattern.test(code)) ?? [];
   return new GcpError(problem, `${code}: ${message}`);
 }

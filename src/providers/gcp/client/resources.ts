@@ -1,11 +1,13 @@
 // The fields of Compute Engine's resources that nodetide reads. Empty lists and maps are left out by the API.
 
-export interface Place {
+import { parseProviderId } from "../../../api/provider-id.ts";
+
+export interface ZoneRef {
   project: string;
   zone: string;
 }
 
-export interface VmRef extends Place {
+export interface VmRef extends ZoneRef {
   name: string;
 }
 
@@ -39,7 +41,6 @@ export interface Vm {
   status: string;
   creationTimestamp: string;
   lastStartTimestamp?: string;
-  lastStopTimestamp?: string;
   scheduling?: Scheduling;
   labels?: Record<string, string>;
   labelFingerprint?: string;
@@ -77,6 +78,11 @@ export interface Operation {
   status: "PENDING" | "RUNNING" | "DONE";
   /** A failed operation is `DONE` too. */
   error?: { errors?: { code?: string; message?: string }[] };
+}
+
+export function vmRefOf(providerId: string | undefined): VmRef | undefined {
+  const id = parseProviderId(providerId);
+  return id?.cloud === "gcp" ? { project: id.project, zone: id.zone, name: id.id } : undefined;
 }
 
 export const lastSegment = (url: string): string => url.slice(url.lastIndexOf("/") + 1);

@@ -9,7 +9,7 @@ import { VERSION } from "../../../runtime/version.ts";
 import type { CloudAccess } from "../../access.ts";
 import { egressAgent } from "../../egress.ts";
 import { Credentials } from "./credentials.ts";
-import { errorOfReply, GcpError, hasProblem } from "./errors.ts";
+import { errorOfReply, GcpError, hasReason } from "./errors.ts";
 import { Throttle } from "./throttle.ts";
 
 export interface Call {
@@ -47,7 +47,7 @@ export class Rest {
     this.#base = `${(endpoint || "https://compute.googleapis.com").replace(/\/+$/, "")}/compute/v1/projects/`;
   }
 
-  /** Safe to repeat, so a failure that came quickly and may pass at once is tried again. */
+  /** Safe to repeat, so a failure that came quickly and is transient is retried. */
   async read<T>(call: Call): Promise<T> {
     const { clock } = this.#access;
     const giveUpAt = clock.now() + TIMEOUT_MS / 2;
@@ -55,7 +55,7 @@ export class Rest {
       try {
         return await this.#send<T>(call);
       } catch (error) {
-        const brief = hasProblem(error, "Unavailable", "Unauthenticated") && clock.now() < giveUpAt;
+        const brief = hasReason(error, "Unavailable", "Unauthenticated") && clock.now() < giveUpAt;
         if (attempt >= READ_RETRIES || !brief) throw error;
         await sleep(backoffMs(attempt, 200, SECOND), call.signal);
       }

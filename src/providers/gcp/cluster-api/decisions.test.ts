@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { diagnose } from "./diagnosis.ts";
 import { Membership } from "./membership.ts";
-import { ownersRestraint, ownRestraint } from "./restraints.ts";
+import { machineSkipReason, ownersSkipReason } from "./skip-reasons.ts";
 
 const at = (minute) => `2026-01-01T10:${String(minute).padStart(2, "0")}:00Z`;
 const vm = (status, created = 0) => ({ id: "7", status, creationTimestamp: at(created) });
@@ -49,7 +49,7 @@ describe("a Machine is left alone", () => {
   const set = (metadata = {}) => ({ metadata: { uid: "set", ...metadata } });
 
   test("for no reason when it is a joined worker of a live MachineSet", () => {
-    expect(ownRestraint(machine()) ?? ownersRestraint(machine(), { set: set() })).toBeUndefined();
+    expect(machineSkipReason(machine()) ?? ownersSkipReason(machine(), { set: set() })).toBeUndefined();
   });
 
   test.each([
@@ -61,7 +61,7 @@ describe("a Machine is left alone", () => {
     ["paused", machine(annotated("paused"))],
     ["skip-remediation", machine(annotated("skip-remediation"))],
     ["provisioning", machine({}, {})],
-  ])("for its own sake: %s", (words, machine) => expect(ownRestraint(machine)).toContain(words));
+  ])("for its own sake: %s", (words, machine) => expect(machineSkipReason(machine)).toContain(words));
 
   test.each([
     ["MachineSet is gone", { set: undefined }],
@@ -73,11 +73,11 @@ describe("a Machine is left alone", () => {
     ["Cluster is paused", { cluster: { metadata: {}, spec: { paused: true } } }],
     ["Cluster is being deleted", { cluster: { metadata: { deletionTimestamp: at(0) } } }],
   ])("for its owners': %s", (words, owners) =>
-    expect(ownersRestraint(machine(), { set: set(), ...owners })).toContain(words),
+    expect(ownersSkipReason(machine(), { set: set(), ...owners })).toContain(words),
   );
 
   test.each(["false", ""])('but not because disable-machine-create is "%s"', (value) =>
-    expect(ownersRestraint(machine(), { set: set(creation(value)) })).toBeUndefined(),
+    expect(ownersSkipReason(machine(), { set: set(creation(value)) })).toBeUndefined(),
   );
 });
 

@@ -1,7 +1,7 @@
 import type { KubeClient } from "../../../kube/client.ts";
 import { type Resource, resource } from "../../../kube/resources.ts";
 import { controllerOf, type GcpMachine, GROUP, type Machine, type Owner } from "./objects.ts";
-import type { Owners } from "./restraints.ts";
+import type { Owners } from "./skip-reasons.ts";
 
 const INFRASTRUCTURE = `infrastructure.${GROUP}`;
 const VERSIONS = ["v1beta2", "v1beta1"];

@@ -8,8 +8,8 @@ const hasHealthyNode = ({ status }: Machine): boolean =>
   status?.conditions?.some(({ type, status }) => type === "NodeHealthy" && status === "True") ?? false;
 
 /**
- * Which Machines are this cluster's. A management cluster holds those of other clusters too, and each of
- * them looks like a zombie from here: it has a VM, and we see no Node.
+ * Which Machines are this cluster's. A management cluster has those of other clusters too, and each of
+ * them looks lost from here: it has a VM, and we see no Node.
  */
 export class Membership {
   readonly #clusterName: string;
@@ -24,7 +24,7 @@ export class Membership {
     for (const machine of machines.filter(hasNode)) this.#proven.add(clusterOf(machine));
     if (this.#proven.size > 0) return machines.filter((machine) => this.#proven.has(clusterOf(machine)));
 
-    // With every Node lost only the name is left. A healthy Node that we cannot see shows it to be a namesake's.
+    // With every Node lost only the name is left. A healthy Node that we cannot see belongs to another cluster of that name.
     const named = machines.filter(({ spec }) => spec.clusterName === this.#clusterName);
     return new Set(named.map(clusterOf)).size === 1 && !named.some(hasHealthyNode) ? named : [];
   }

@@ -3,21 +3,20 @@ import { keyOf, type Node } from "../../../api/objects.ts";
 import type { Store } from "../../../kube/store.ts";
 import { WorkQueue } from "../../../kube/work-queue.ts";
 import type { Compute } from "../client/compute.ts";
-import type { Vm, VmRef } from "../client/resources.ts";
+import { type Vm, type VmRef, vmRefOf } from "../client/resources.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Membership } from "./membership.ts";
 import type { Machine } from "./objects.ts";
 import {
-  examine,
+  checkMachine,
   isMarked,
   mark,
   type ReplaceDeps,
   replace,
-  restraintOn,
+  skipReasonOf,
   skipsDrain,
-  vmOf,
 } from "./replace.ts";
-import { ownRestraint } from "./restraints.ts";
+import { machineSkipReason } from "./skip-reasons.ts";
 import { freeVolumes } from "./volumes.ts";
 
 export interface ReconcilerDeps extends ReplaceDeps {
@@ -38,17 +37,17 @@ const agentRecord = (node: Node | undefined): string | undefined =>
 export class MachineReconciler {
   readonly #deps: ReconcilerDeps;
   readonly #queue: WorkQueue;
-  /** UIDs of Machines that need no more looks: they are not Spot, or a dry run has reported them. */
-  readonly #settled = new Set<string>();
+  /** UIDs of Machines that are not checked again: they are not Spot, or a dry run has reported them. */
+  readonly #ignored = new Set<string>();
   /** UIDs of Machines that we deleted, which the cache may not show yet. */
   readonly #deleted = new Set<string>();
-  /** UIDs of lost Machines that need no second look until their turn comes. */
+  /** UIDs of lost Machines that wait for --cluster-api-max-replacing. */
   readonly #waiting = new Set<string>();
 
   constructor(deps: ReconcilerDeps) {
     const { machines, nodes, log, signal } = deps;
     this.#deps = deps;
-    // One at a time, so that the limit holds.
+    // One at a time, so that the limit is never exceeded.
     const work = (key: string): Promise<undefined> => this.#reconcile(key);
     this.#queue = new WorkQueue({ name: "Checking Machine", log, signal, concurrency: 1, work });
 
@@ -59,12 +58,12 @@ export class MachineReconciler {
     }, signal);
     machines.onChange((machine, previous) => {
       if (!previous || machine?.metadata.uid === previous.metadata.uid) return;
-      for (const uids of [this.#settled, this.#deleted, this.#waiting]) uids.delete(previous.metadata.uid);
+      for (const uids of [this.#ignored, this.#deleted, this.#waiting]) uids.delete(previous.metadata.uid);
     }, signal);
   }
 
   /** Lists each zone in use, and queues the Machines that look lost. One zone's failure stops no other. */
-  async sweep(): Promise<void> {
+  async resync(): Promise<void> {
     const { compute, signal } = this.#deps;
     const listings = new Map<string, Promise<Map<string, Vm>>>();
     const listed = async (ref: VmRef): Promise<Vm | undefined> => {
@@ -77,7 +76,7 @@ export class MachineReconciler {
     };
     await Promise.all(
       this.#candidates().map(async (machine) => {
-        const ref = vmOf(machine);
+        const ref = vmRefOf(machine.spec.providerID);
         const suspect = ref && (isMarked(machine) || diagnose(await listed(ref), this.#nodeOf(machine)));
         if (suspect) this.#queue.add(keyOf(machine));
       }),
@@ -97,18 +96,18 @@ export class MachineReconciler {
   #candidates(): Machine[] {
     return this.#ours().filter(
       (machine) =>
-        !this.#settled.has(machine.metadata.uid) &&
-        !ownRestraint(machine) &&
+        !this.#ignored.has(machine.metadata.uid) &&
+        !machineSkipReason(machine) &&
         !(machine.metadata.deletionTimestamp && skipsDrain(machine)),
     );
   }
 
   #atLimit(): boolean {
-    const going = this.#ours().filter(
+    const deleting = this.#ours().filter(
       (machine) =>
         this.#deleted.has(machine.metadata.uid) || (machine.metadata.deletionTimestamp && isMarked(machine)),
     );
-    return going.length >= this.#deps.maxReplacing;
+    return deleting.length >= this.#deps.maxReplacing;
   }
 
   async #reconcile(key: string): Promise<undefined> {
@@ -123,18 +122,18 @@ export class MachineReconciler {
     const machine = await client.get(kind, cached.metadata, { signal: deps.signal });
     if (machine?.metadata.uid !== cached.metadata.uid) return;
 
-    const loss = await examine(machine, deps);
-    if (loss === "NotSpot") this.#settled.add(machine.metadata.uid);
-    else if (loss) await this.#act(machine, loss);
+    const loss = await checkMachine(machine, deps);
+    if (loss === "NotSpot") this.#ignored.add(machine.metadata.uid);
+    else if (loss) await this.#remediate(machine, loss);
     // A crash between marking and deleting must not leave a Machine that recovered without its drain.
     else if (!machine.metadata.deletionTimestamp) await mark(machine, undefined, deps);
   }
 
-  async #act(machine: Machine, loss: Loss): Promise<void> {
+  async #remediate(machine: Machine, loss: Loss): Promise<void> {
     const deps = this.#deps;
-    const restraint = await restraintOn(machine, deps);
-    if (restraint) return this.#leave(machine, restraint);
-    // The next sweep finds it again.
+    const skipReason = await skipReasonOf(machine, deps);
+    if (skipReason) return this.#reportSkipped(machine, skipReason);
+    // The next resync finds it again.
     if (loss.skipDrain && !(await freeVolumes(machine, deps))) return;
     const { uid, deletionTimestamp } = machine.metadata;
     if (deletionTimestamp) {
@@ -143,13 +142,16 @@ export class MachineReconciler {
     }
     if (this.#atLimit()) {
       this.#waiting.add(uid);
-      return this.#leave(machine, `--cluster-api-max-replacing allows ${deps.maxReplacing} at a time`);
+      return this.#reportSkipped(
+        machine,
+        `--cluster-api-max-replacing allows ${deps.maxReplacing} at a time`,
+      );
     }
     await replace(machine, loss, deps);
-    (deps.management.client.dryRun ? this.#settled : this.#deleted).add(uid);
+    (deps.management.client.dryRun ? this.#ignored : this.#deleted).add(uid);
   }
 
-  #leave({ metadata }: Machine, why: string): undefined {
+  #reportSkipped({ metadata }: Machine, why: string): undefined {
     const { events, management } = this.#deps;
     const message = `The Machine is lost, and is not replaced now, because ${why}`;
     events.emit({

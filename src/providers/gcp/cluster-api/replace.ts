@@ -1,8 +1,7 @@
-// The only writes to a Machine. All that they rest on is read afresh first.
+// The only writes to a Machine. Each is based on live reads, not on a cache.
 
 import { ANNOTATIONS, LABELS } from "../../../api/marks.ts";
 import { keyOf, type Node } from "../../../api/objects.ts";
-import { parseProviderId } from "../../../api/provider-id.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import type { EventRecorder } from "../../../kube/events.ts";
 import { NODES } from "../../../kube/resources.ts";
@@ -10,11 +9,11 @@ import { asDryRun } from "../../../runtime/dry-run.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Clock } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
-import { isPreemptible, type VmRef } from "../client/resources.ts";
+import { isPreemptible, vmRefOf } from "../client/resources.ts";
 import { diagnose, type Loss } from "./diagnosis.ts";
 import type { Management } from "./management.ts";
 import { CAPI, has, type Machine } from "./objects.ts";
-import { ownersRestraint, ownRestraint } from "./restraints.ts";
+import { machineSkipReason, ownersSkipReason } from "./skip-reasons.ts";
 
 export interface ReplaceDeps {
   management: Management;
@@ -28,7 +27,7 @@ export interface ReplaceDeps {
   signal: AbortSignal;
 }
 
-/** The value of the Cluster API annotations that we add, which tells them from anyone else's. */
+/** The value of the Cluster API annotations that we add, to distinguish them from anyone else's. */
 const OURS = "nodetide";
 const SKIPS = [CAPI.skipDrain, CAPI.skipVolumeWait];
 
@@ -37,18 +36,16 @@ export const isMarked = ({ metadata }: Machine): boolean =>
 export const skipsDrain = ({ metadata }: Machine): boolean =>
   SKIPS.every((key) => has(metadata.annotations, key));
 
-export function vmOf({ spec }: Machine): VmRef | undefined {
-  const id = parseProviderId(spec.providerID);
-  return id?.cloud === "gcp" ? { project: id.project, zone: id.zone, name: id.id } : undefined;
-}
-
 const isLabelledSpot = (node: Node | undefined): boolean =>
   ["spot", "preemptible"].includes(node?.metadata.labels?.[LABELS.lifecycle] ?? "");
 
 /** Undefined for a healthy Machine. */
-export async function examine(machine: Machine, deps: ReplaceDeps): Promise<Loss | "NotSpot" | undefined> {
+export async function checkMachine(
+  machine: Machine,
+  deps: ReplaceDeps,
+): Promise<Loss | "NotSpot" | undefined> {
   const { management, kube, compute, signal } = deps;
-  const ref = vmOf(machine);
+  const ref = vmRefOf(machine.spec.providerID);
   const nodeName = machine.status?.nodeRef?.name;
   if (!ref || !nodeName) return undefined;
   // The Node is read last, so that one which registers meanwhile is seen.
@@ -83,14 +80,14 @@ export async function mark(machine: Machine, loss: Loss | undefined, deps: Repla
 }
 
 /** Why the Machine must be left alone, if it must. */
-export async function restraintOn(
+export async function skipReasonOf(
   machine: Machine,
   { management }: ReplaceDeps,
 ): Promise<string | undefined> {
-  return ownRestraint(machine) ?? ownersRestraint(machine, await management.ownersOf(machine));
+  return machineSkipReason(machine) ?? ownersSkipReason(machine, await management.ownersOf(machine));
 }
 
-/** Deletes the Machine, upon which its MachineSet makes another, with a new name and a new join token. */
+/** Deletes the Machine, so that its MachineSet creates another, with a new name and a new join token. */
 export async function replace(machine: Machine, loss: Loss, deps: ReplaceDeps): Promise<void> {
   const { management, events, log, signal } = deps;
   const { uid, resourceVersion } = (await mark(machine, loss, deps)).metadata;

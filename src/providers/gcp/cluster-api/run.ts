@@ -15,10 +15,10 @@ export interface ClusterApiOptions extends Omit<ReconcilerDeps, "management" | "
   namespace?: string;
 }
 
-const SWEEP_MS = 3 * SECOND;
+const RESYNC_MS = 3 * SECOND;
 
 /** Resolves when this version of the API is no longer served. */
-async function follow(
+async function watchMachines(
   management: Management,
   membership: Membership,
   options: ClusterApiOptions,
@@ -38,11 +38,11 @@ async function follow(
 
   const outage = new Outage(log, "Listing the VMs of Cluster API's Machines");
   while (!signal.aborted && machines.state !== "absent") {
-    await reconciler.sweep().then(
+    await reconciler.resync().then(
       () => outage.succeeded(),
       (error) => signal.aborted || outage.failed(error),
     );
-    await sleep(SWEEP_MS, signal);
+    await sleep(RESYNC_MS, signal);
   }
   scope.abort();
 }
@@ -56,10 +56,10 @@ export async function runClusterApi(options: ClusterApiOptions): Promise<void> {
     try {
       const management = await Management.connect(managementClient, signal);
       outage.succeeded();
-      await follow(management, membership, options);
+      await watchMachines(management, membership, options);
     } catch (error) {
       if (!signal.aborted) outage.failed(error);
     }
-    await sleep(SWEEP_MS, signal);
+    await sleep(RESYNC_MS, signal);
   }
 }

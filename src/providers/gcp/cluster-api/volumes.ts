@@ -7,16 +7,17 @@ import { isForbidden } from "../../../kube/errors.ts";
 import { NODES, PODS } from "../../../kube/resources.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { vmRefOf } from "../client/resources.ts";
 import { isPoweredDown, takeOutOfService } from "../vms/out-of-service.ts";
 import type { Machine } from "./objects.ts";
-import { type ReplaceDeps, vmOf } from "./replace.ts";
+import type { ReplaceDeps } from "./replace.ts";
 
 /** Kubernetes starts a detach within a second of its pod's end. The replacement waits too, so this is short. */
 const DETACH_MS = 20 * SECOND;
 
 async function clearNode(machine: Machine, deps: ReplaceDeps): Promise<Node | undefined> {
   const { kube, compute, clock, signal } = deps;
-  const [ref, name] = [vmOf(machine), machine.status?.nodeRef?.name];
+  const [ref, name] = [vmRefOf(machine.spec.providerID), machine.status?.nodeRef?.name];
   // Both are read before the VM, so that whatever a restarted VM adds is left alone.
   const node = name ? await kube.get(NODES, name, { signal }) : undefined;
   if (!ref || !node || node.spec?.providerID !== machine.spec.providerID) return undefined;

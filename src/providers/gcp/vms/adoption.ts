@@ -3,7 +3,7 @@ import { eachOf } from "../../../runtime/collections.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { SubReconciler } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
-import { hasProblem } from "../client/errors.ts";
+import { hasReason } from "../client/errors.ts";
 import { lastSegment } from "../client/resources.ts";
 import { hasClusterUid } from "./ownership.ts";
 import type { GcpGroup } from "./reading.ts";
@@ -19,7 +19,7 @@ async function labelAdopted(cloud: GcpGroup, compute: Compute, signal: AbortSign
     const body = { labels: { ...labels, ...cloud.ownership.labels }, labelFingerprint };
     await compute.setLabels(ref, body, signal).catch((error) => {
       // The VM has changed since it was listed, and the next reading will show how.
-      if (!hasProblem(error, "Refused", "NotFound")) throw error;
+      if (!hasReason(error, "Refused", "NotFound")) throw error;
     });
   });
 }
@@ -27,11 +27,11 @@ async function labelAdopted(cloud: GcpGroup, compute: Compute, signal: AbortSign
 export const adoptVms = ({ dryRun, signal }: LeaderContext, compute: Compute): SubReconciler<GcpGroup> => ({
   condition: CONDITIONS.adoption,
   plan({ group, cloud }) {
-    const { doubted } = cloud;
+    const { unverified } = cloud;
     const calls = group.spec.paused || dryRun ? [] : [() => labelAdopted(cloud, compute, signal)];
-    if (doubted.length === 0) return { calls };
-    const more = doubted.length > NAMED ? ` and ${doubted.length - NAMED} more` : "";
-    const message = `Left alone, with this group's labels but no Node in this cluster: ${doubted.slice(0, NAMED).join(", ")}${more}. Delete any that no other cluster uses.`;
+    if (unverified.length === 0) return { calls };
+    const more = unverified.length > NAMED ? ` and ${unverified.length - NAMED} more` : "";
+    const message = `Left alone, with this group's labels but no Node in this cluster: ${unverified.slice(0, NAMED).join(", ")}${more}. Delete any that no other cluster uses.`;
     return { calls, condition: conditionFalse("LeftAlone", message) };
   },
 });

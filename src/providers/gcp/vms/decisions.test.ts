@@ -1,14 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { MINUTE } from "../../../runtime/time.ts";
 import { GcpError } from "../client/errors.ts";
-import { settle as settleFacts } from "./accounting.ts";
-import { fateOf } from "./calls.ts";
 import { shortfall } from "./launcher.ts";
+import { launchStatusOf } from "./operations.ts";
 import { overridesFor } from "./overrides.ts";
 import { newVmName, Ownership } from "./ownership.ts";
-import { endingsOf, lastLaunchAt } from "./run-limits.ts";
+import { expiriesOf, lastLaunchAt } from "./run-limits.ts";
+import { settle as settleFacts } from "./settle.ts";
 import { shapeOf } from "./shape.ts";
-import { chooseZones, close, openZones } from "./zones.ts";
+import { availableZones, backOff, chooseZones } from "./zones.ts";
 
 describe("an insert's overrides", () => {
   const SPOT_TEMPLATE = {
@@ -90,13 +90,16 @@ describe("ownership", () => {
     ["no UID and a Node", marks("prod"), [node()], "ours"],
     ["no UID, the former name and a Node of the group", marks("old"), [member], "ours"],
     ["no UID, another name and a Node in no group", marks("other"), [node()], "foreign"],
-    ["no UID and no Node", marks("prod"), [], "doubted"],
-    ["no UID and a Node out of a backup", marks("prod"), [node({}, "2026-01-01T00:00:00Z")], "doubted"],
-    ["our labels under another name", marks("prod", "here"), [], "doubted", "copy"],
-  ])("a VM with %s", ([, labels, nodes, verdict, name = "batch-0123456789"]) => {
+    ["no UID and no Node", marks("prod"), [], "unverified"],
+    ["no UID and a Node out of a backup", marks("prod"), [node({}, "2026-01-01T00:00:00Z")], "unverified"],
+    ["our labels under another name", marks("prod", "here"), [], "unverified", "copy"],
+  ])("a VM with %s", ([, labels, nodes, expected, name = "batch-0123456789"]) => {
     const ownership = new Ownership({ name: "prod", uid: "here" }, "batch", () => nodes);
     const vm = { name, labels: { ...labels, "nodetide-group": "batch" } };
-    expect([ownership.covers(vm), ownership.doubts(vm)]).toEqual([verdict === "ours", verdict === "doubted"]);
+    expect([ownership.owns(vm), ownership.isUnverified(vm)]).toEqual([
+      expected === "ours",
+      expected === "unverified",
+    ]);
   });
 
   test.each(["a", "3d", "g".repeat(63)])("the group %s gives valid VM names", (group) => {
@@ -112,7 +115,7 @@ const launch = (zone = "a", more = {}) => ({
   operation: "op",
   ...more,
 });
-const evidence = (statuses = {}, outcomes = {}) => ({
+const observed = (statuses = {}, outcomes = {}) => ({
   usableZones: ["a", "b"],
   unreadZones: [],
   vms: new Map(Object.entries(statuses).map(([name, status]) => [name, { status }])),
@@ -121,42 +124,42 @@ const evidence = (statuses = {}, outcomes = {}) => ({
 const failed = (reason, why = "Because.") => ({ error: new GcpError(reason, why) });
 const settle = (cloud, ledger, now) => settleFacts({ cloud, machines: [], now }, ledger);
 
-describe("the fate of a launch", () => {
+describe("the status of a launch", () => {
   const unanswered = launch("a", { operation: undefined });
   test.for([
-    ["its operation cannot be read", launch(), evidence(), 5, "pending"],
-    ["its VM is staging", launch(), evidence({ a: "STAGING" }), 5, "pending"],
-    ["its VM runs", unanswered, evidence({ a: "RUNNING" }), 60, "started"],
+    ["its operation cannot be read", launch(), observed(), 5, "pending"],
+    ["its VM is staging", launch(), observed({ a: "STAGING" }), 5, "pending"],
+    ["its VM runs", unanswered, observed({ a: "RUNNING" }), 60, "started"],
     [
       "it was preempted as it started",
       launch(),
-      evidence({ a: "TERMINATED" }, { a: failed("OutOfStock") }),
+      observed({ a: "TERMINATED" }, { a: failed("OutOfStock") }),
       0,
       "failed",
     ],
-    ["its VM came and went", launch(), evidence({}, { a: {} }), 0, "abandoned"],
-    ["it has had no answer, briefly", unanswered, evidence(), 1, "pending"],
-    ["it has had no answer for too long", unanswered, evidence(), 3, "abandoned"],
-    ["its zone only answers with errors", { ...unanswered, trouble: "503" }, evidence(), 1, "failed"],
-    ["its VM never starts", launch(), evidence({ a: "PROVISIONING" }), 11, "failed"],
-    ["its operation never ends", launch(), evidence(), 11, "abandoned"],
-  ])("%s", ([, launch, evidence, minutes, kind]) =>
-    expect(fateOf(launch, evidence, minutes * MINUTE).kind).toBe(kind),
+    ["its VM came and went", launch(), observed({}, { a: {} }), 0, "abandoned"],
+    ["it has had no answer, briefly", unanswered, observed(), 1, "pending"],
+    ["it has had no answer for too long", unanswered, observed(), 3, "abandoned"],
+    ["its zone only answers with errors", { ...unanswered, trouble: "503" }, observed(), 1, "failed"],
+    ["its VM never starts", launch(), observed({ a: "PROVISIONING" }), 11, "failed"],
+    ["its operation never ends", launch(), observed(), 11, "abandoned"],
+  ])("%s", ([, launch, observed, minutes, kind]) =>
+    expect(launchStatusOf(launch, observed, minutes * MINUTE).kind).toBe(kind),
   );
 });
 
 describe("zones", () => {
-  test("a stock-out closes one zone, and fails the group only with the last", () => {
+  test("a stock-out backs off one zone, and fails the group only with the last", () => {
     const first = settle(
-      evidence({}, { a: failed("OutOfStock") }),
+      observed({}, { a: failed("OutOfStock") }),
       { removals: [], gcp: { launches: [launch("a")] } },
       0,
     );
     expect(first.failure).toBeUndefined();
-    expect(openZones(["a", "b"], first.ledger.gcp.zones, 0)).toEqual(["b"]);
+    expect(availableZones(["a", "b"], first.ledger.gcp.zones, 0)).toEqual(["b"]);
 
     const gcp = { ...first.ledger.gcp, launches: [launch("b")] };
-    const second = settle(evidence({}, { b: failed("OutOfStock") }), { removals: [], gcp }, 0);
+    const second = settle(observed({}, { b: failed("OutOfStock") }), { removals: [], gcp }, 0);
     expect(second.failure).toMatchObject({ reason: "StockOut", outOfResources: true });
     expect(second.ledger.gcp).toMatchObject({ launches: [], zones: {} });
   });
@@ -169,15 +172,15 @@ describe("zones", () => {
     ["PermissionDenied", "The location is not allowed.", ["us-east1-c", "us-west1-a"]],
   ])("%s (%s) leaves %j open", ([reason, why, open]) => {
     const usableZones = ["us-east1-b", "us-east1-c", "us-west1-a"];
-    const cloud = { ...evidence({}, { "us-east1-b": failed(reason, why) }), usableZones };
+    const cloud = { ...observed({}, { "us-east1-b": failed(reason, why) }), usableZones };
     const { failure, ledger } = settle(cloud, { removals: [], gcp: { launches: [launch("us-east1-b")] } }, 0);
-    expect([failure, openZones(usableZones, ledger.gcp.zones, 0)]).toEqual([undefined, open]);
+    expect([failure, availableZones(usableZones, ledger.gcp.zones, 0)]).toEqual([undefined, open]);
   });
 
-  test("a zone waits longer after each round, however many launches failed in it", () => {
-    const once = close(close({}, "a", { now: 0 }), "a", { now: 1 });
+  test("a zone waits longer after each attempt, however many launches failed in it", () => {
+    const once = backOff(backOff({}, "a", { now: 0 }), "a", { now: 1 });
     expect(once.a).toEqual({ failures: 1, until: MINUTE });
-    expect(close(once, "a", { now: MINUTE }).a).toEqual({ failures: 2, until: 3 * MINUTE });
+    expect(backOff(once, "a", { now: MINUTE }).a).toEqual({ failures: 2, until: 3 * MINUTE });
   });
 
   test("VMs go where the plan assumed if that is open, and otherwise where there are fewest", () => {
@@ -199,12 +202,12 @@ test.each([
     { state: "running", removal: { surge: false, state: "Draining" } },
     0,
   ],
-  ["a VM that has been let go", { state: "running", removal: { surge: false, state: "Terminating" } }, 1],
+  ["a VM that is being deleted", { state: "running", removal: { surge: false, state: "Terminating" } }, 1],
 ])("a group of one with %s", (_, machine, lacks) => expect(shortfall({ target: 1 }, [machine])).toBe(lacks));
 
 describe("a deletion", () => {
   const ledgerAfter = (statuses, outcomes, removals = [{ id: "a", state: "Terminating" }]) =>
-    settle(evidence(statuses, outcomes), { removals, gcp: { deletions: [launch()] } }, 0).ledger;
+    settle(observed(statuses, outcomes), { removals, gcp: { deletions: [launch()] } }, 0).ledger;
 
   test("stays on record for as long as its VM is there", () => {
     expect(ledgerAfter({ a: "TERMINATED" }, {})).toMatchObject({
@@ -214,16 +217,16 @@ describe("a deletion", () => {
     expect(ledgerAfter({}, {}).gcp.deletions).toEqual([]);
   });
 
-  test("that has long had no answer, as in a restored backup, has its VM cleared anew", () => {
+  test("that has long had no answer, as in a restored backup, has its VM checked again", () => {
     const ledger = {
       removals: [{ id: "a", state: "Terminating" }],
       gcp: { deletions: [launch("a", { operation: undefined })] },
     };
-    const stateAt = (now) => settle(evidence({ a: "RUNNING" }), ledger, now).ledger.removals[0].state;
+    const stateAt = (now) => settle(observed({ a: "RUNNING" }), ledger, now).ledger.removals[0].state;
     expect([stateAt(1000), stateAt(MINUTE)]).toEqual(["Terminating", "Drained"]);
   });
 
-  test("that fails has its VM cleared anew, and is forgotten if the VM is kept", () => {
+  test("that fails has its VM checked again, and is forgotten if the VM is kept", () => {
     const refusal = { a: failed("Refused") };
     expect(ledgerAfter({ a: "RUNNING" }, refusal)).toMatchObject({
       removals: [{ state: "Drained" }],
@@ -242,7 +245,8 @@ describe("run limits", () => {
       lastStartTimestamp: at(0),
       scheduling,
     }));
-  const replacedAt = (...args) => [...endingsOf(...args).values()].map(({ replaceAt }) => replaceAt / MINUTE);
+  const replacedAt = (...args) =>
+    [...expiriesOf(...args).values()].map(({ replaceAt }) => replaceAt / MINUTE);
 
   test("VMs that would end together are replaced in turn, none in the first half of its time", () => {
     expect(replacedAt(vms(6, { maxRunDuration: { seconds: "3600" } }))).toEqual([50, 45, 40, 35, 30, 30]);

@@ -31,7 +31,7 @@ export class JoinTokens {
     this.#kube = kube;
   }
 
-  async mint(vmName: string, signal: AbortSignal): Promise<string> {
+  async create(vmName: string, signal: AbortSignal): Promise<string> {
     const [id, secret] = [randomText(6), randomText(16)];
     const stringData = {
       description: `Made by nodetide, for the VM ${vmName} to join with.`,

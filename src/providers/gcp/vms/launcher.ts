@@ -8,20 +8,20 @@ import { isUnsent } from "../../../ledger/ledger.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import { ledgerOf } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
-import { hasProblem } from "../client/errors.ts";
+import { hasReason } from "../client/errors.ts";
 import type { Operation } from "../client/resources.ts";
-import type { Blueprints } from "./blueprints.ts";
-import { isUnanswered } from "./calls.ts";
+import type { InstanceTemplates } from "./instance-templates.ts";
 import { idOfToken, type JoinTokens } from "./join-tokens.ts";
-import { asksForNotice, type Blueprint, overridesFor } from "./overrides.ts";
+import { isUnanswered } from "./operations.ts";
+import { asksForNotice, overridesFor, type ResolvedInstanceTemplate } from "./overrides.ts";
 import { newVmName } from "./ownership.ts";
 import type { GcpPlan, GcpState } from "./reading.ts";
-import { answerOf, sendAll } from "./sending.ts";
-import { chooseZones, openZones } from "./zones.ts";
+import { answerOf, sendAll } from "./send.ts";
+import { availableZones, chooseZones } from "./zones.ts";
 
 export interface LauncherDeps {
   compute: Compute;
-  blueprints: Blueprints;
+  templates: InstanceTemplates;
   tokens: JoinTokens;
   signal: AbortSignal;
 }
@@ -29,10 +29,10 @@ export interface LauncherDeps {
 /** Bounds the ledger, and what a broken template can waste. */
 const MAX_IN_FLIGHT = 100;
 
-/** A machine on its way out keeps its place, unless it was given one on top of the target or has been let go. */
+/** A machine that is being removed still counts, unless it is surge or its deletion has been sent. */
 export function shortfall({ target }: Ledger, machines: readonly Machine[]): number {
-  const holdsPlace = ({ removal }: Machine): boolean => !removal || (!removal.surge && isUnsent(removal));
-  return target - machines.filter(isMember).filter(holdsPlace).length;
+  const counts = ({ removal }: Machine): boolean => !removal || (!removal.surge && isUnsent(removal));
+  return target - machines.filter(isMember).filter(counts).length;
 }
 
 function launchesDue(state: GcpState): number {
@@ -48,7 +48,7 @@ function recordLaunches(state: GcpState, count: number): GcpPlan {
   const ledger = ledgerOf(state);
   const { launches = [], zones: records } = ledger.gcp ?? {};
   const zones = chooseZones(count, {
-    open: openZones(cloud.usableZones, records, now),
+    open: availableZones(cloud.usableZones, records, now),
     taken: machines.filter(isStaying).map(({ zone }) => zone),
     planned: ledger.plannedZones,
   });
@@ -72,14 +72,14 @@ async function insertVm(
   {
     compute,
     signal,
-    blueprint,
+    resolved,
     joinToken,
-  }: Pick<LauncherDeps, "compute" | "signal"> & { blueprint: Blueprint; joinToken?: string },
+  }: Pick<LauncherDeps, "compute" | "signal"> & { resolved: ResolvedInstanceTemplate; joinToken?: string },
 ): Promise<Operation | undefined> {
   const { spec, ownership } = state.cloud;
   const { name, zone, requestId } = launch;
   const send = (longNotice: boolean): Promise<Operation | undefined> => {
-    const overrides = overridesFor(spec, blueprint, {
+    const overrides = overridesFor(spec, resolved, {
       name,
       labels: ownership.labels,
       joinToken,
@@ -91,7 +91,7 @@ async function insertVm(
   const longNotice = spec.provisioningModel === "Spot" && asksForNotice(launch, ledgerOf(state).gcp);
   return send(longNotice).catch((error) => {
     // Google does not say how it refuses the preview. A refused insert has made nothing, so this is safe.
-    if (longNotice && hasProblem(error, "Refused", "PermissionDenied")) return send(false);
+    if (longNotice && hasReason(error, "Refused", "PermissionDenied")) return send(false);
     throw error;
   });
 }
@@ -99,13 +99,13 @@ async function insertVm(
 async function insert(
   state: GcpState,
   launch: GcpLaunch,
-  { compute, tokens, signal, blueprint }: LauncherDeps & { blueprint: Blueprint },
+  { compute, tokens, signal, resolved }: LauncherDeps & { resolved: ResolvedInstanceTemplate },
 ): Promise<Partial<GcpLaunch>> {
   let joinToken: string | undefined;
   try {
     // A repeat gets a token of its own, as we cannot read the first. The one that goes unused expires.
-    if (state.cloud.spec.join === "BootstrapToken") joinToken = await tokens.mint(launch.name, signal);
-    const operation = await insertVm(state, launch, { compute, signal, blueprint, joinToken });
+    if (state.cloud.spec.join === "BootstrapToken") joinToken = await tokens.create(launch.name, signal);
+    const operation = await insertVm(state, launch, { compute, signal, resolved, joinToken });
     return { operation: operation?.name, tokenId: idOfToken(joinToken) };
   } catch (error) {
     if (isForbidden(error)) {
@@ -113,9 +113,9 @@ async function insert(
       return { failure: { reason: "PermissionDenied", why } };
     }
     // An earlier try made it, and the next reading will show it.
-    if (hasProblem(error, "AlreadyExists")) return {};
-    if (hasProblem(error, "Unavailable") && !signal.aborted) return { trouble: messageOf(error) };
-    if (hasProblem(error, "Throttled")) await tokens.revoke(idOfToken(joinToken), signal);
+    if (hasReason(error, "AlreadyExists")) return {};
+    if (hasReason(error, "Unavailable") && !signal.aborted) return { trouble: messageOf(error) };
+    if (hasReason(error, "Throttled")) await tokens.revoke(idOfToken(joinToken), signal);
     return { ...answerOf(error), tokenId: idOfToken(joinToken) };
   }
 }
@@ -123,16 +123,16 @@ async function insert(
 /** Records the VMs that the group lacks, and only then asks for them. */
 export async function planLaunches(state: GcpState, deps: LauncherDeps): Promise<GcpPlan> {
   const { spec, template, vms, usableZones } = state.cloud;
-  const { blueprint } = template;
-  if (!blueprint || template.error) return {};
+  const { resolved } = template;
+  if (!resolved || template.error) return {};
   const send = (current: GcpState): Promise<GcpPlan> => {
     const unanswered = ledgerOf(current).gcp?.launches?.filter(
       (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
     );
-    return sendAll("launches", unanswered ?? [], (one) => insert(current, one, { ...deps, blueprint }));
+    return sendAll("launches", unanswered ?? [], (one) => insert(current, one, { ...deps, resolved }));
   };
   const count = launchesDue(state);
   if (count <= 0) return { calls: [send] };
-  if (!(await deps.blueprints.isCurrent(spec, blueprint, deps.signal))) return { requeueAfterMs: 0 };
+  if (!(await deps.templates.isCurrent(spec, resolved, deps.signal))) return { requeueAfterMs: 0 };
   return { calls: [async (current) => recordLaunches(current, count), send] };
 }

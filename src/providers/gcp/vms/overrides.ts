@@ -16,19 +16,19 @@ import {
 export type GcpSpec = NonNullable<NodeGroupSpec["gcp"]>;
 
 /** An instance template with its machine type. */
-export interface Blueprint extends InstanceTemplate {
+export interface ResolvedInstanceTemplate extends InstanceTemplate {
   machineType: MachineType;
 }
 
 type SchedulingPatch = { [Field in keyof Scheduling]: Scheduling[Field] | null };
 
-export function countGpus({ properties, machineType }: Blueprint): number {
+export function countGpus({ properties, machineType }: ResolvedInstanceTemplate): number {
   const attached = properties.guestAccelerators?.reduce((sum, one) => sum + one.acceleratorCount, 0);
   return attached || (machineType.accelerators?.[0]?.guestAcceleratorCount ?? 0);
 }
 
 /** A provisioning model that a group cannot name, such as `FLEX_START`, and so leaves to its template. */
-export function ownModelOf({ properties }: Blueprint): string | undefined {
+export function templateOnlyModelOf({ properties }: ResolvedInstanceTemplate): string | undefined {
   const model = properties.scheduling?.provisioningModel;
   return model === "SPOT" || model === "STANDARD" ? undefined : model;
 }
@@ -37,8 +37,12 @@ export function ownModelOf({ properties }: Blueprint): string | undefined {
 export const asksForNotice = ({ at }: GcpLaunch, { noticeRefusedAt = -Infinity }: GcpLedger = {}): boolean =>
   at < noticeRefusedAt || at > noticeRefusedAt + HOUR;
 
-function schedulingFor(spec: GcpSpec, blueprint: Blueprint, longNotice: boolean): SchedulingPatch {
-  const inherited = blueprint.properties.scheduling ?? {};
+function schedulingFor(
+  spec: GcpSpec,
+  template: ResolvedInstanceTemplate,
+  longNotice: boolean,
+): SchedulingPatch {
+  const inherited = template.properties.scheduling ?? {};
   if (spec.provisioningModel === "Spot") {
     // A Standard template's MIGRATE and automatic restart would survive the merge, and be refused.
     return {
@@ -52,7 +56,7 @@ function schedulingFor(spec: GcpSpec, blueprint: Blueprint, longNotice: boolean)
         !inherited.preemptionNoticeDuration && { preemptionNoticeDuration: { seconds: "120" } }),
     };
   }
-  if (ownModelOf(blueprint)) return inherited;
+  if (templateOnlyModelOf(template)) return inherited;
   if (!isPreemptible(inherited)) return { provisioningModel: "STANDARD" };
   // A limit on the run time is refused without an action.
   const limited = inherited.maxRunDuration ?? inherited.terminationTime;
@@ -60,7 +64,7 @@ function schedulingFor(spec: GcpSpec, blueprint: Blueprint, longNotice: boolean)
     provisioningModel: "STANDARD",
     preemptible: false,
     automaticRestart: true,
-    onHostMaintenance: countGpus(blueprint) > 0 ? "TERMINATE" : "MIGRATE",
+    onHostMaintenance: countGpus(template) > 0 ? "TERMINATE" : "MIGRATE",
     ...(inherited.instanceTerminationAction && !limited && { instanceTerminationAction: null }),
     ...(inherited.preemptionNoticeDuration && { preemptionNoticeDuration: null }),
   };
@@ -75,15 +79,15 @@ interface NewVm {
 
 export function overridesFor(
   spec: GcpSpec,
-  blueprint: Blueprint,
+  template: ResolvedInstanceTemplate,
   { name, labels, joinToken, longNotice }: NewVm,
 ): { name: string; [field: string]: unknown } {
-  const { properties } = blueprint;
+  const { properties } = template;
   const items = properties.metadata?.items?.filter(({ key }) => key !== GCE_METADATA.joinToken) ?? [];
   return {
     name,
     labels: { ...properties.labels, ...labels, [GCE_LABELS.template]: lastSegment(spec.instanceTemplate) },
-    scheduling: schedulingFor(spec, blueprint, longNotice),
+    scheduling: schedulingFor(spec, template, longNotice),
     ...(joinToken && { metadata: { items: [...items, { key: GCE_METADATA.joinToken, value: joinToken }] } }),
   };
 }

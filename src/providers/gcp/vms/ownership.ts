@@ -46,12 +46,12 @@ export class Ownership {
     };
   }
 
-  /** Matches the VMs of this group's namesakes too. */
+  /** Also matches the VMs of other clusters' groups with this name. */
   get filter(): string {
     return `(labels.${GCE_LABELS.group} = "${this.labels[GCE_LABELS.group]}")`;
   }
 
-  covers(vm: Vm): boolean {
+  owns(vm: Vm): boolean {
     if (!this.#namesGroup(vm)) return false;
     const nodes = this.#nodesOf(vm).filter(hasKubeletHere);
     // Someone's copy of one of our VMs has its labels, under a name that we would not give.
@@ -65,9 +65,9 @@ export class Ownership {
   }
 
   /** Its labels would fit, and nothing shows whose it is. */
-  doubts(vm: Vm): boolean {
+  isUnverified(vm: Vm): boolean {
     const cluster = hasClusterUid(vm) ? GCE_LABELS.clusterUid : GCE_LABELS.cluster;
-    return this.#namesGroup(vm) && this.#has(vm, cluster) && !this.covers(vm);
+    return this.#namesGroup(vm) && this.#has(vm, cluster) && !this.owns(vm);
   }
 
   /** A managed instance group repairs its own VMs, even if its template copies our labels. */

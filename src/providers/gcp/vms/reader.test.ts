@@ -6,7 +6,7 @@ import { silentLog as log } from "../../../runtime/log.ts";
 import { startGcp } from "../../../sandbox/gcp/cloud.ts";
 import { directAccess } from "../../access.ts";
 import { Compute } from "../client/compute.ts";
-import { Blueprints } from "./blueprints.ts";
+import { InstanceTemplates } from "./instance-templates.ts";
 import { newVmName, Ownership } from "./ownership.ts";
 import { VmReader } from "./reader.ts";
 
@@ -19,7 +19,7 @@ const cluster = { name: "sandbox", uid: "here" };
 const clock = new TestClock();
 const reader = new VmReader({
   compute,
-  blueprints: new Blueprints(compute, clock),
+  templates: new InstanceTemplates(compute, clock),
   cluster: async () => cluster,
   cache,
   log,

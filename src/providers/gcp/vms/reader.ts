@@ -6,18 +6,18 @@ import { eachOf } from "../../../runtime/collections.ts";
 import type { Log } from "../../../runtime/log.ts";
 import type { Clock } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
-import { GcpError, isPassing } from "../client/errors.ts";
+import { GcpError, isTransient } from "../client/errors.ts";
 import { lastSegment, type Vm } from "../client/resources.ts";
-import type { Blueprints } from "./blueprints.ts";
+import type { InstanceTemplates } from "./instance-templates.ts";
 import type { GcpSpec } from "./overrides.ts";
 import { type Cluster, Ownership } from "./ownership.ts";
 import { type GcpGroup, groupOf, providerIdOf } from "./reading.ts";
-import { straysOf } from "./strays.ts";
+import { unlabelledMachines } from "./unlabelled-nodes.ts";
 import { ZoneReader, type ZoneReading } from "./zone-reader.ts";
 
 interface ReaderDeps {
   compute: Compute;
-  blueprints: Blueprints;
+  templates: InstanceTemplates;
   cluster(): Promise<Cluster>;
   cache: ClusterCache;
   log: Log;
@@ -31,7 +31,7 @@ interface Scope {
   signal: AbortSignal;
 }
 
-/** Reads a group's VMs zone by zone, so that a zone which does not answer holds up no other. */
+/** Reads a group's VMs zone by zone, so that a zone which does not answer does not block the others. */
 export class VmReader {
   readonly #deps: ReaderDeps;
   readonly #zones: ZoneReader;
@@ -44,16 +44,16 @@ export class VmReader {
   }
 
   async read(group: NodeGroup, signal: AbortSignal): Promise<GcpGroup> {
-    const { blueprints, cache, clock } = this.#deps;
+    const { templates, cache, clock } = this.#deps;
     const scope = await this.#scopeOf(group, signal);
     const { spec, ownership } = scope;
     const known = this.#knownVms(group);
-    const strays = straysOf(group.metadata.name, spec.project, cache.nodes.list());
+    const unlabelled = unlabelledMachines(group.metadata.name, spec.project, cache.nodes.list());
     const occupied = new Set([...known.values(), ...(await this.#firstZones(scope))]);
 
     const readings = new Map<string, ZoneReading>();
     const failures = new Map<string, GcpError>();
-    const zones = [...new Set([...spec.zones, ...occupied, ...strays.map(({ zone }) => zone)])].sort();
+    const zones = [...new Set([...spec.zones, ...occupied, ...unlabelled.map(({ zone }) => zone)])].sort();
     await eachOf(zones, zones.length, async (zone) => {
       try {
         readings.set(zone, await this.#readZone(scope, zone, known));
@@ -62,18 +62,18 @@ export class VmReader {
         failures.set(zone, error);
       }
     });
-    const lasting = [...failures.values()].find((error) => !isPassing(error));
-    if (readings.size === 0 && lasting) throw lasting;
+    const permanent = [...failures.values()].find((error) => !isTransient(error));
+    if (readings.size === 0 && permanent) throw permanent;
 
     const readable = spec.zones.filter((zone) => readings.has(zone));
-    const template = await blueprints.read(spec, readable, signal);
-    // A zone that refuses us for good, and where we have had nothing, hides no VM.
+    const template = await templates.read(spec, readable, signal);
+    // A zone with a permanent error, where the group never had a VM, is taken to be empty.
     const unreadZones = zones.filter(
-      (zone) => failures.has(zone) && (occupied.has(zone) || isPassing(failures.get(zone))),
+      (zone) => failures.has(zone) && (occupied.has(zone) || isTransient(failures.get(zone))),
     );
     const parts = { spec, ownership, readings: [...readings.values()], failures, unreadZones, template };
     const cloud = groupOf(group, parts, clock.now());
-    const unexplained = strays.filter(
+    const unexplained = unlabelled.filter(
       ({ id, zone }) => readings.has(zone) && !cloud.machines.some((machine) => machine.id === id),
     );
     return { ...cloud, machines: [...cloud.machines, ...(await this.#gone(scope, unexplained))] };
@@ -122,11 +122,12 @@ export class VmReader {
     });
   }
 
-  async #gone({ spec: { project }, signal }: Scope, strays: CloudMachine[]): Promise<CloudMachine[]> {
+  async #gone({ spec: { project }, signal }: Scope, unlabelled: CloudMachine[]): Promise<CloudMachine[]> {
     const { compute, log } = this.#deps;
     const gone: CloudMachine[] = [];
-    await eachOf(strays, 10, async (stray) => {
-      if (!(await compute.getVm({ project, zone: stray.zone, name: stray.id }, signal))) gone.push(stray);
+    await eachOf(unlabelled, 10, async (machine) => {
+      if (!(await compute.getVm({ project, zone: machine.zone, name: machine.id }, signal)))
+        gone.push(machine);
     }).catch((error) => log.debug({ error }, "Could not read the VM of a Node that is in no group"));
     return gone;
   }
@@ -135,10 +136,10 @@ export class VmReader {
     if (!this.#foundIn.has(metadata.uid)) {
       try {
         const vms = await this.#deps.compute.findVms(spec.project, ownership.filter, signal);
-        const zones = vms.filter((vm) => ownership.covers(vm)).map(({ zone }) => lastSegment(zone));
+        const zones = vms.filter((vm) => ownership.owns(vm)).map(({ zone }) => lastSegment(zone));
         this.#foundIn.set(metadata.uid, [...new Set(zones)]);
       } catch (error) {
-        if (!isPassing(error)) throw error;
+        if (!isTransient(error)) throw error;
       }
     }
     return this.#foundIn.get(metadata.uid) ?? [];

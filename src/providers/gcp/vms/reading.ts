@@ -1,6 +1,7 @@
-import { GCE_LABELS } from "../../../api/gce-marks.ts";
+import { GCE_LABELS, regionOfZone } from "../../../api/gce-marks.ts";
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
 import type { CloudMachine, MachineState, NodeGroup } from "../../../api/node-group.ts";
+import { REGION } from "../../../api/well-known-labels.ts";
 import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import type { Plan, ReconcileState } from "../../provider.ts";
 import type { GcpError } from "../client/errors.ts";
@@ -13,13 +14,13 @@ import {
   lifecycleOf,
   type Vm,
 } from "../client/resources.ts";
-import type { TemplateReading } from "./blueprints.ts";
-import { type Evidence, fateOf, settleDeletions } from "./calls.ts";
+import type { TemplateReading } from "./instance-templates.ts";
+import { launchStatusOf, type Observed, settleDeletions } from "./operations.ts";
 import type { GcpSpec } from "./overrides.ts";
 import type { Ownership } from "./ownership.ts";
-import { endingsOf, lastLaunchAt } from "./run-limits.ts";
+import { expiriesOf, lastLaunchAt } from "./run-limits.ts";
 import type { ZoneReading } from "./zone-reader.ts";
-import { openZones } from "./zones.ts";
+import { availableZones } from "./zones.ts";
 
 interface Parts {
   spec: GcpSpec;
@@ -31,15 +32,15 @@ interface Parts {
 }
 
 /** One reading of a group's VMs, complete for every zone but the unread. */
-export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts, Evidence {
+export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts, Observed {
   /** The zones of the spec that answer, and offer the machine type. */
   usableZones: string[];
-  /** As last read, so that `shapeKey` stands while the template cannot be. */
+  /** As last read, so that `shapeKey` is stable while the template cannot be read. */
   templateId?: string;
   /** The names of the VMs that may be the group's, and are left alone. */
-  doubted: string[];
-  /** The join tokens of the launches that this reading shows to have come to nothing. */
-  spentTokenIds: string[];
+  unverified: string[];
+  /** The join tokens of launches that created no VM. */
+  unusedTokenIds: string[];
 }
 
 export type GcpState = ReconcileState<GcpGroup>;
@@ -57,7 +58,7 @@ function stateOf(vm: Vm): MachineState {
 const isOutdated = ({ spec, template }: Parts, vm: Vm): boolean =>
   vm.labels?.[GCE_LABELS.template] !== lastSegment(spec.instanceTemplate) ||
   // The template has been made again under its name.
-  Date.parse(vm.creationTimestamp) < Date.parse(template.blueprint?.creationTimestamp ?? "") ||
+  Date.parse(vm.creationTimestamp) < Date.parse(template.resolved?.creationTimestamp ?? "") ||
   isPreemptible(vm.scheduling) !== (spec.provisioningModel === "Spot") ||
   !spec.zones.includes(lastSegment(vm.zone));
 
@@ -90,13 +91,13 @@ function machineOfLaunch(spec: GcpSpec, { name, zone }: GcpCall): CloudMachine {
 
 /** As a clause, without its full stop. */
 function whyNoLaunch({ template, failures }: Parts, usableZones: string[], now: number): string | undefined {
-  const { blueprint, error } = template;
+  const { resolved, error } = template;
   const [failure] = failures.values();
   if (usableZones.length === 0 && failure)
     return `no zone can be used: ${failure.message.replace(/\.$/, "")}`;
   if (error) return `its template cannot be used: ${error.message.replace(/\.$/, "")}`;
-  if (now < lastLaunchAt(blueprint)) return undefined;
-  return `its template ends every VM at ${blueprint?.properties.scheduling?.terminationTime}; use one with a later terminationTime`;
+  if (now < lastLaunchAt(resolved)) return undefined;
+  return `its template ends every VM at ${resolved?.properties.scheduling?.terminationTime}; use one with a later terminationTime`;
 }
 
 export function groupOf(
@@ -106,44 +107,47 @@ export function groupOf(
 ): GcpGroup {
   const { spec, template, failures } = parts;
   const { launches = [], deletions = [], zones: records } = status?.ledger?.gcp ?? {};
-  const evidence = {
+  const observed = {
     vms: new Map(readings.flatMap(({ vms }) => [...vms])),
     outcomes: new Map(readings.flatMap(({ outcomes }) => [...outcomes])),
   };
   const deleting = new Set(
-    settleDeletions(deletions, evidence, now)
+    settleDeletions(deletions, observed, now)
       .filter(({ operation, failure }) => operation && !failure)
       .map(({ name }) => name),
   );
-  const unborn = launches.filter(({ name, zone }) => !evidence.vms.has(name) && !failures.has(zone));
-  const awaited = unborn.filter((launch) => fateOf(launch, evidence, now).kind === "pending");
-  const templateId = template.blueprint?.id ?? status?.ledger?.gcp?.templateId;
-  const endings = endingsOf(evidence.vms.values(), template.blueprint);
+  const uncreated = launches.filter(({ name, zone }) => !observed.vms.has(name) && !failures.has(zone));
+  const awaited = uncreated.filter((launch) => launchStatusOf(launch, observed, now).kind === "pending");
+  const templateId = template.resolved?.id ?? status?.ledger?.gcp?.templateId;
+  const expiries = expiriesOf(observed.vms.values(), template.resolved);
   const usableZones = spec.zones.filter(
     (zone) => !failures.has(zone) && !template.lackingZones.includes(zone),
   );
   return {
     ...parts,
-    ...evidence,
+    ...observed,
     name: `gce://${spec.project}/${metadata.name}`,
     machines: [
-      ...[...evidence.vms.values()].map((vm) => ({
+      ...[...observed.vms.values()].map((vm) => ({
         ...machineOfVm(parts, vm, deleting.has(vm.name)),
-        ...endings.get(vm.name),
+        ...expiries.get(vm.name),
       })),
       ...awaited.map((launch) => machineOfLaunch(spec, launch)),
     ],
     ownsMachines: true,
     choosesZone: true,
     incomplete: launches.length > 0 || parts.unreadZones.length > 0,
-    // The planner counts on no node in a zone that is passed over.
-    zones: usableZones.length > 0 ? openZones(usableZones, records, now) : spec.zones,
+    // The planner counts on no node in a zone that is backed off.
+    zones: usableZones.length > 0 ? availableZones(usableZones, records, now) : spec.zones,
+    zoneLabels: Object.fromEntries(
+      spec.zones.map((zone) => [zone, { [REGION]: regionOfZone(zone), "topology.gke.io/zone": zone }]),
+    ),
     usableZones,
     templateId,
     cannotGrow: whyNoLaunch(parts, usableZones, now),
     shapeKey: `${spec.instanceTemplate} ${templateId} ${spec.provisioningModel}`,
     rebalancesZones: false,
-    doubted: readings.flatMap(({ doubted }) => doubted).sort(),
-    spentTokenIds: unborn.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
+    unverified: readings.flatMap(({ unverified }) => unverified).sort(),
+    unusedTokenIds: uncreated.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
   };
 }

@@ -6,9 +6,9 @@ import { SECOND } from "../../../runtime/time.ts";
 import { ledgerOf } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
 import { isOff } from "../client/resources.ts";
-import { isUnanswered } from "./calls.ts";
+import { isUnanswered } from "./operations.ts";
 import type { GcpGroup, GcpPlan, GcpState } from "./reading.ts";
-import { answerOf, sendAll } from "./sending.ts";
+import { answerOf, sendAll } from "./send.ts";
 
 const RETRY_MS = 15 * SECOND;
 
@@ -40,7 +40,7 @@ async function deleteIfOurs(
   try {
     // A delete goes by name alone, so the labels are read once more, past any lag in the listing.
     const vm = await compute.getVm(ref, signal);
-    if (!vm || !ownership.covers(vm)) return {};
+    if (!vm || !ownership.owns(vm)) return {};
     // A stopped VM needs no drain, and someone may have started it since it was listed.
     const listed = vms.get(call.name);
     if (listed && isOff(listed) && !isOff(vm))

@@ -3,7 +3,7 @@
 import { MINUTE, SECOND } from "../../../runtime/time.ts";
 import type { InstanceTemplate, Vm } from "../client/resources.ts";
 
-export interface Ending {
+export interface Expiry {
   replaceAt: number;
   endsAt: number;
 }
@@ -11,7 +11,7 @@ export interface Ending {
 /** For a launch and a drain. */
 const LEAD_MS = 10 * MINUTE;
 /** VMs are replaced one at a time, so those that would end together start this far apart. */
-const TURN_MS = 5 * MINUTE;
+const STAGGER_MS = 5 * MINUTE;
 
 const halfway = (from: number, to: number): number => Math.round((from + to) / 2);
 
@@ -34,23 +34,23 @@ function lifeOf(vm: Vm): { startedAt: number; endsAt: number } {
   };
 }
 
-/** By name, for the VMs that have a limit. Each serves at least half its time, so that replacement is no loop. */
-export function endingsOf(vms: Iterable<Vm>, template: InstanceTemplate | undefined): Map<string, Ending> {
+/** By name, for the VMs that have a limit. Each serves at least half its time, to avoid a replacement loop. */
+export function expiriesOf(vms: Iterable<Vm>, template: InstanceTemplate | undefined): Map<string, Expiry> {
   const lastFirst = [...vms]
     .filter(({ status }) => status === "RUNNING")
     .map((vm) => ({ name: vm.name, ...lifeOf(vm) }))
     .filter(({ endsAt }) => Number.isFinite(endsAt))
     .sort((a, b) => b.endsAt - a.endsAt || a.name.localeCompare(b.name));
   const successorsEndAt = Date.parse(template?.properties.scheduling?.terminationTime ?? "");
-  const endings = new Map<string, Ending>();
-  let turn = Infinity;
+  const expiries = new Map<string, Expiry>();
+  let latest = Infinity;
   for (const { name, startedAt, endsAt } of lastFirst) {
-    turn = Math.min(endsAt - LEAD_MS, turn - TURN_MS);
+    latest = Math.min(endsAt - LEAD_MS, latest - STAGGER_MS);
     const replaceAt =
       successorsEndAt <= endsAt
         ? Math.max(lastLaunchAt(template), endsAt - LEAD_MS)
-        : Math.max(turn, halfway(startedAt, endsAt));
-    endings.set(name, { replaceAt, endsAt });
+        : Math.max(latest, halfway(startedAt, endsAt));
+    expiries.set(name, { replaceAt, endsAt });
   }
-  return endings;
+  return expiries;
 }

@@ -2,13 +2,13 @@ import { LABELS } from "../../../api/marks.ts";
 import type { MachineShape } from "../../../inventory/machine-shape.ts";
 import { kubeletSettingsIn } from "../../kubelet-settings.ts";
 import { lifecycleOf, metadataValue } from "../client/resources.ts";
-import { type Blueprint, countGpus, type GcpSpec, ownModelOf } from "./overrides.ts";
+import { countGpus, type GcpSpec, type ResolvedInstanceTemplate, templateOnlyModelOf } from "./overrides.ts";
 
-export function shapeOf(spec: GcpSpec, blueprint: Blueprint): MachineShape {
-  const { properties, machineType } = blueprint;
+export function shapeOf(spec: GcpSpec, template: ResolvedInstanceTemplate): MachineShape {
+  const { properties, machineType } = template;
   const { diskSizeGb, sourceImage = "" } = properties.disks?.find(({ boot }) => boot)?.initializeParams ?? {};
-  const gpus = countGpus(blueprint);
-  const provisioningModel = spec.provisioningModel === "Spot" ? "SPOT" : ownModelOf(blueprint);
+  const gpus = countGpus(template);
+  const provisioningModel = spec.provisioningModel === "Spot" ? "SPOT" : templateOnlyModelOf(template);
   const kubelet = kubeletSettingsIn(metadataValue(properties, "startup-script") ?? "");
   const isWindows =
     /windows-(cloud|\d{4})/.test(sourceImage) ||

@@ -1,6 +1,5 @@
 import { LABELS } from "../../../api/marks.ts";
 import type { Node } from "../../../api/objects.ts";
-import { parseProviderId } from "../../../api/provider-id.ts";
 import { isNodeReady, readyCondition } from "../../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../../kube/errors.ts";
 import { NODES } from "../../../kube/resources.ts";
@@ -11,12 +10,12 @@ import { MINUTE, SECOND, sleep } from "../../../runtime/time.ts";
 import { TokenBucket } from "../../../runtime/token-bucket.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { Compute } from "../client/compute.ts";
-import type { VmRef } from "../client/resources.ts";
+import { type VmRef, vmRefOf } from "../client/resources.ts";
 import { isOurOffTaint, isPoweredDown, returnToService, takeOutOfService } from "./out-of-service.ts";
 
 const isTainted = (node: Node): boolean => node.spec?.taints?.some(isOurOffTaint) ?? false;
 
-/** Its kubelet has come back since it was tainted, which needs no word from the cloud. */
+/** Its kubelet has come back since it was tainted, so the VM need not be read. */
 const hasReturned = (node: Node): boolean =>
   isNodeReady(node) &&
   Date.parse(readyCondition(node).lastTransitionTime ?? "") >
@@ -31,8 +30,8 @@ export class StoppedVms {
   readonly #compute: Compute;
   readonly #queue: WorkQueue;
   readonly #outage: Outage;
-  // A partition makes every Node a suspect, and must not use up the quota that the groups need.
-  readonly #pace = new TokenBucket(5, 20);
+  // A network partition makes every Node not Ready, and must not use up the quota that the groups need.
+  readonly #rateLimit = new TokenBucket(5, 20);
 
   constructor(term: LeaderContext, compute: Compute) {
     const { log, signal } = term;
@@ -46,8 +45,8 @@ export class StoppedVms {
   start(): void {
     const { cache, signal } = this.#term;
     const changed = (node: Node | undefined, previous?: Node): void => {
-      if (!node || !this.#suspectVm(node)) return;
-      if (!previous || !this.#suspectVm(previous) || isNodeReady(node) !== isNodeReady(previous))
+      if (!node || !this.#vmToCheck(node)) return;
+      if (!previous || !this.#vmToCheck(previous) || isNodeReady(node) !== isNodeReady(previous))
         this.#queue.add(node.metadata.name);
     };
     cache.nodes.onChange(changed, signal);
@@ -56,12 +55,12 @@ export class StoppedVms {
 
   async check(name: string): Promise<Result> {
     const { cache, clock, signal } = this.#term;
-    await sleep(this.#pace.reserveMs(), signal);
+    await sleep(this.#rateLimit.reserveMs(), signal);
     const node = cache.nodes.get(name);
-    const ref = node && this.#suspectVm(node);
+    const ref = node && this.#vmToCheck(node);
     if (!node || !ref) return undefined;
     try {
-      await this.#follow(node, ref);
+      await this.#syncTaint(node, ref);
       this.#outage.succeeded();
     } catch (error) {
       if (isConflict(error) || isNotFound(error)) return { requeueAfterMs: SECOND };
@@ -72,14 +71,13 @@ export class StoppedVms {
     return { requeueAfterMs: clamp(unchangedFor / 4, 2 * SECOND, MINUTE / 2) };
   }
 
-  #suspectVm(node: Node): VmRef | undefined {
-    const id = parseProviderId(node.spec?.providerID);
-    if (id?.cloud !== "gcp" || (isNodeReady(node) && !isTainted(node))) return undefined;
+  #vmToCheck(node: Node): VmRef | undefined {
+    if (isNodeReady(node) && !isTainted(node)) return undefined;
     const group = this.#term.cache.groups.get(node.metadata.labels?.[LABELS.nodeGroup] ?? "");
-    return group ? undefined : { project: id.project, zone: id.zone, name: id.id };
+    return group ? undefined : vmRefOf(node.spec?.providerID);
   }
 
-  async #follow(node: Node, ref: VmRef): Promise<void> {
+  async #syncTaint(node: Node, ref: VmRef): Promise<void> {
     const term = this.#term;
     const down = !hasReturned(node) && isPoweredDown(await this.#compute.getVm(ref, term.signal));
     if (down === isTainted(node)) return;

@@ -7,17 +7,17 @@ import { eachOf } from "../../../runtime/collections.ts";
 import { kubeTime, SECOND } from "../../../runtime/time.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { SubReconciler } from "../../provider.ts";
-import { isPassing, rethrowExplained } from "../client/errors.ts";
+import { isTransient, rethrowTerminal } from "../client/errors.ts";
 import { type JoinTokens, liveTokenIdOf } from "./join-tokens.ts";
 import type { GcpGroup } from "./reading.ts";
-import { isClosed } from "./zones.ts";
+import { isBackedOff } from "./zones.ts";
 
 /** Shows a wrong template at once, and not only when the first VM is needed. */
 export const checkTemplate: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.template,
   plan({ cloud: { template } }) {
-    if (template.error || !template.blueprint) return { condition: conditionOf(template.error) };
-    const { machineType, properties } = template.blueprint;
+    if (template.error || !template.resolved) return { condition: conditionOf(template.error) };
+    const { machineType, properties } = template.resolved;
     const keepsDisk = properties.disks?.some(
       ({ autoDelete, initializeParams }) => initializeParams && !autoDelete,
     );
@@ -29,11 +29,11 @@ export const checkTemplate: SubReconciler<GcpGroup> = {
   },
 };
 
-/** With no zone to read, the group is not found. The pass still runs, so that its pods go to another group. */
+/** With no zone to read, the group is not found. The reconcile goes on, so that its pods go to another group. */
 export const requireZone: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.found,
   plan({ cloud: { spec, failures } }) {
-    if (spec.zones.every((zone) => failures.has(zone))) rethrowExplained(failures.get(spec.zones[0] ?? ""));
+    if (spec.zones.every((zone) => failures.has(zone))) rethrowTerminal(failures.get(spec.zones[0] ?? ""));
     return {};
   },
 };
@@ -43,10 +43,10 @@ export const reportZones: SubReconciler<GcpGroup> = {
   plan({ cloud, status, now }) {
     const { spec, failures, template, unreadZones } = cloud;
     const records = status.ledger?.gcp?.zones ?? {};
-    const type = template.blueprint?.machineType.name ?? "the machine type";
-    const troubles = [
+    const type = template.resolved?.machineType.name ?? "the machine type";
+    const problems = [
       ...[...failures].sort().map(([zone, error]) => ({
-        reason: isPassing(error) ? RETRYING : error.reason,
+        reason: isTransient(error) ? RETRYING : error.reason,
         text: `${zone} cannot be read, so it gets no new VM and loses none: ${error.message}`,
       })),
       ...template.lackingZones.map((zone) => ({
@@ -54,24 +54,24 @@ export const reportZones: SubReconciler<GcpGroup> = {
         text: `${zone} does not offer ${type}. Remove it from spec.gcp.zones.`,
       })),
       ...spec.zones
-        .filter((zone) => isClosed(records, zone, now))
+        .filter((zone) => isBackedOff(records, zone, now))
         .map((zone) => ({
           reason: "LaunchFailed",
-          text: `${zone} is passed over until ${kubeTime(records[zone]?.until ?? 0)}. ${records[zone]?.why ?? ""}`,
+          text: `${zone} is skipped until ${kubeTime(records[zone]?.until ?? 0)}. ${records[zone]?.why ?? ""}`,
         })),
     ];
-    const [first] = troubles;
-    const texts = troubles.slice(0, 3).map(({ text }) => text);
+    const [first] = problems;
+    const texts = problems.slice(0, 3).map(({ text }) => text);
     return {
       condition: first
         ? conditionFalse(first.reason, texts.join(" ").trim())
-        : conditionTrue("Usable", "No zone is passed over."),
+        : conditionTrue("Usable", "No zone is skipped."),
       requeueAfterMs: unreadZones.length > 0 ? 5 * SECOND : undefined,
     };
   },
 };
 
-/** From what the VM itself says: Compute Engine may not have granted what was asked for. */
+/** Annotates each Node with its VM's preemption notice, as Compute Engine may not have granted what was asked for. */
 export const annotateNotices = ({ kube, cache, signal, dryRun }: LeaderContext): SubReconciler<GcpGroup> => ({
   condition: CONDITIONS.nodes,
   plan({ cloud, machines }) {
@@ -110,12 +110,12 @@ export const requireSize: SubReconciler<GcpGroup> = {
 export const revokeTokens = (tokens: JoinTokens, signal: AbortSignal): SubReconciler<GcpGroup> => ({
   condition: CONDITIONS.joinTokens,
   plan({ cloud, machines, now }) {
-    const spent = machines
+    const unneeded = machines
       .filter((machine) => isNodeReady(machine.node) || !isMember(machine))
       .flatMap(({ id }) => cloud.vms.get(id) ?? [])
       .map((vm) => liveTokenIdOf(vm, now));
     return {
-      calls: [() => eachOf([...spent, ...cloud.spentTokenIds], 10, (id) => tokens.revoke(id, signal))],
+      calls: [() => eachOf([...unneeded, ...cloud.unusedTokenIds], 10, (id) => tokens.revoke(id, signal))],
       condition:
         cloud.spec.join === "BootstrapToken"
           ? conditionTrue("Removed", "The tokens of the VMs that have joined are removed.")

@@ -5,17 +5,17 @@ import type { Log } from "../../../runtime/log.ts";
 import { type Clock, SECOND } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
 import { errorOfOperation } from "../client/errors.ts";
-import { isGoingOff, isOff, isStarting, type Place, type Vm } from "../client/resources.ts";
-import type { Outcome } from "./calls.ts";
+import { isGoingOff, isOff, isStarting, type Vm, type ZoneRef } from "../client/resources.ts";
+import type { Outcome } from "./operations.ts";
 import type { Ownership } from "./ownership.ts";
-import { SharedReads } from "./shared-reads.ts";
+import { ReadCache } from "./read-cache.ts";
 
 /** What one group expects of one zone. */
-export interface ZoneQuery extends Place {
+export interface ZoneQuery extends ZoneRef {
   ownership: Ownership;
   /** The names of the VMs that the group has had, or has asked for. */
   known: ReadonlySet<string>;
-  /** Those of them that were last seen on their way out. */
+  /** Those of them that were last seen stopping or gone. */
   left: ReadonlySet<string>;
   calls: Required<Pick<GcpLedger, "launches" | "deletions">>;
   signal: AbortSignal;
@@ -24,7 +24,7 @@ export interface ZoneQuery extends Place {
 export interface ZoneReading {
   vms: Map<string, Vm>;
   outcomes: Map<string, Outcome>;
-  doubted: string[];
+  unverified: string[];
 }
 
 const AT_ONCE = 10;
@@ -35,12 +35,12 @@ const LISTING_MS = 2 * SECOND;
 export class ZoneReader {
   readonly #compute: Compute;
   readonly #log: Log;
-  readonly #listings: SharedReads<Vm[]>;
+  readonly #listings: ReadCache<Vm[]>;
 
   constructor(compute: Compute, log: Log, clock: Clock) {
     this.#compute = compute;
     this.#log = log;
-    this.#listings = new SharedReads(clock);
+    this.#listings = new ReadCache(clock);
   }
 
   /** Rejects unless the reading is complete. */
@@ -49,24 +49,28 @@ export class ZoneReader {
     const listed = await this.#listings.get(`${project}/${zone}`, LISTING_MS, () =>
       this.#compute.listVms({ project, zone }, `labels.${GCE_LABELS.group}:*`, signal),
     );
-    const vms = new Map(listed.filter((vm) => ownership.covers(vm)).map((vm) => [vm.name, vm]));
+    const vms = new Map(listed.filter((vm) => ownership.owns(vm)).map((vm) => [vm.name, vm]));
     const outcomes = await this.#outcomes(query, vms);
-    const isSurprise = (vm: Vm): boolean =>
+    const isUnexpected = (vm: Vm): boolean =>
       !isOff(vm) && !isGoingOff(vm) && (!known.has(vm.name) || left.has(vm.name));
     const ended = [...calls.launches, ...calls.deletions].filter(({ requestId }) => outcomes.has(requestId));
-    const doubtful = new Set([
+    const toConfirm = new Set([
       ...[...known].filter((name) => !vms.has(name)),
-      ...[...ended, ...[...vms.values()].filter(isSurprise)].map(({ name }) => name),
+      ...[...ended, ...[...vms.values()].filter(isUnexpected)].map(({ name }) => name),
     ]);
-    await eachOf([...doubtful], AT_ONCE, async (name) => {
+    await eachOf([...toConfirm], AT_ONCE, async (name) => {
       const vm = await this.#compute.getVm({ project, zone, name }, signal);
-      if (vm && ownership.covers(vm)) vms.set(name, vm);
+      if (vm && ownership.owns(vm)) vms.set(name, vm);
       else vms.delete(name);
     });
-    return { vms, outcomes, doubted: listed.filter((vm) => ownership.doubts(vm)).map(({ name }) => name) };
+    return {
+      vms,
+      outcomes,
+      unverified: listed.filter((vm) => ownership.isUnverified(vm)).map(({ name }) => name),
+    };
   }
 
-  /** Asks only after the operations whose progress the listing does not show. */
+  /** Polls only the operations whose progress the listing does not show. */
   async #outcomes(
     { project, zone, calls, signal }: ZoneQuery,
     vms: Map<string, Vm>,
@@ -85,7 +89,7 @@ export class ZoneReader {
       const operation = await this.#compute.getOperation({ project, zone }, name, signal);
       if (!operation || operation.status === "DONE")
         outcomes.set(requestId, { error: operation && errorOfOperation(operation) });
-      // A failed poll says nothing of the outcome, and must not hold up the rest of the group.
+      // A failed poll says nothing of the outcome, and must not block the rest of the group.
     }).catch((error) => this.#log.debug({ error }, "Could not read an operation"));
     return outcomes;
   }

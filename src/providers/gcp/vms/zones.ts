@@ -1,34 +1,34 @@
 import type { GcpLedger } from "../../../api/gcp-ledger.ts";
 import { MINUTE } from "../../../runtime/time.ts";
 
-export type ZoneRecords = NonNullable<GcpLedger["zones"]>;
+export type ZoneBackoffs = NonNullable<GcpLedger["zones"]>;
 
 /** Long enough for every other zone to be tried meanwhile. */
-const FIRST_WAIT_MS = MINUTE;
-export const LONGEST_WAIT_MS = 10 * MINUTE;
+const FIRST_BACKOFF_MS = MINUTE;
+export const MAX_BACKOFF_MS = 10 * MINUTE;
 
-/** The zones that are not being passed over; all of them if that leaves none. */
-export function openZones(zones: readonly string[], records: ZoneRecords = {}, now: number): string[] {
-  const open = zones.filter((zone) => !isClosed(records, zone, now));
+/** The zones that are not backed off; all of them if that leaves none. */
+export function availableZones(zones: readonly string[], records: ZoneBackoffs = {}, now: number): string[] {
+  const open = zones.filter((zone) => !isBackedOff(records, zone, now));
   return open.length > 0 ? open : [...zones];
 }
 
-export const isClosed = (records: ZoneRecords, zone: string, now: number): boolean =>
+export const isBackedOff = (records: ZoneBackoffs, zone: string, now: number): boolean =>
   (records[zone]?.until ?? 0) > now;
 
 /** Launches that fail together count as one failure. */
-export function close(
-  records: ZoneRecords,
+export function backOff(
+  records: ZoneBackoffs,
   zone: string,
-  { now, why, waitMs = FIRST_WAIT_MS }: { now: number; why: string; waitMs?: number },
-): ZoneRecords {
-  if (isClosed(records, zone, now)) return records;
+  { now, why, waitMs = FIRST_BACKOFF_MS }: { now: number; why: string; waitMs?: number },
+): ZoneBackoffs {
+  if (isBackedOff(records, zone, now)) return records;
   const failures = records[zone]?.failures ?? 0;
-  const until = now + Math.min(waitMs * 2 ** failures, LONGEST_WAIT_MS);
+  const until = now + Math.min(waitMs * 2 ** failures, MAX_BACKOFF_MS);
   return { ...records, [zone]: { failures: failures + 1, until, why } };
 }
 
-export function reopen(records: ZoneRecords, zone: string): ZoneRecords {
+export function clearBackoff(records: ZoneBackoffs, zone: string): ZoneBackoffs {
   const { [zone]: _, ...others } = records;
   return others;
 }

@@ -4,10 +4,10 @@ import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import type { Settlement } from "../../provider.ts";
-import { type Failure, fateOf, settleDeletions } from "./calls.ts";
+import { type Failure, launchStatusOf, settleDeletions } from "./operations.ts";
 import { asksForNotice } from "./overrides.ts";
 import type { GcpGroup } from "./reading.ts";
-import { close, isClosed, LONGEST_WAIT_MS, reopen, type ZoneRecords } from "./zones.ts";
+import { backOff, clearBackoff, isBackedOff, MAX_BACKOFF_MS, type ZoneBackoffs } from "./zones.ts";
 
 export interface Facts {
   cloud: Pick<GcpGroup, "usableZones" | "unreadZones" | "vms" | "outcomes" | "templateId">;
@@ -42,24 +42,24 @@ function launchFailure({ reason, why }: Failure): LaunchFailure {
 }
 
 /** Subnets and most quotas belong to a region. Whatever else fails in one zone may work in the next. */
-function zonesStruck({ launch, failure: { reason, why } }: FailedLaunch, usable: string[]): string[] {
+function affectedZones({ launch, failure: { reason, why } }: FailedLaunch, usable: string[]): string[] {
   const regional = ["QuotaExceeded", "SubnetFull", "Throttled"].includes(reason) && !/in zone/.test(why);
   return regional ? usable.filter((zone) => regionOfZone(zone) === regionOfZone(launch.zone)) : [launch.zone];
 }
 
-/** For longer than the group's own back-off, so that the next round tries another zone. */
-function closeWhereNoneJoined(records: ZoneRecords, { machines, now }: Facts): ZoneRecords {
+/** For longer than the group's own back-off, so that the next attempt tries another zone. */
+function backOffJoinFailures(records: ZoneBackoffs, { machines, now }: Facts): ZoneBackoffs {
   return machines
     .filter(({ failure, removal }) => (failure === "neverJoined" || failure === "unusable") && !removal)
     .reduce(
       (all, { id, zone }) =>
-        close(all, zone, { now, why: `${id} never became a usable node.`, waitMs: LONGEST_WAIT_MS }),
+        backOff(all, zone, { now, why: `${id} never became a usable node.`, waitMs: MAX_BACKOFF_MS }),
       records,
     );
 }
 
-/** A VM whose deletion failed may be in use again by the next try, so it has to be cleared once more. */
-function followDeletions(
+/** A VM whose deletion failed may be in use again by the next try, so its drain is checked again. */
+function updateDeletions(
   { cloud, now }: Facts,
   ledger: Ledger,
 ): { removals: Removal[]; deletions: GcpCall[] } {
@@ -78,34 +78,34 @@ function followDeletions(
   };
 }
 
-/** Settles the calls on record. A failure closes its zone, and fails the group only if it closes the last. */
+/** Updates the recorded calls. A failure backs off its zone, and fails the group only if no zone is left. */
 export function settle(facts: Facts, ledger: Ledger): Settlement {
   const { cloud, now } = facts;
   const { launches = [], zones: before = {}, noticeRefusedAt } = ledger.gcp ?? {};
-  const fates = launches
+  const statuses = launches
     .filter(({ zone }) => !cloud.unreadZones.includes(zone))
-    .map((launch) => ({ launch, ...fateOf(launch, cloud, now) }));
-  const ended = new Set(fates.filter(({ kind }) => kind !== "pending").map(({ launch }) => launch));
-  const allFailed = fates.filter((fate) => fate.kind === "failed");
+    .map((launch) => ({ launch, ...launchStatusOf(launch, cloud, now) }));
+  const ended = new Set(statuses.filter(({ kind }) => kind !== "pending").map(({ launch }) => launch));
+  const allFailed = statuses.filter((status) => status.kind === "failed");
   // The longer notice is our own addition, so its refusal is no failure: the next insert does without.
   const failed = allFailed.filter(
     ({ launch, failure }) => !(/preemption.?notice/i.test(failure.why) && asksForNotice(launch, ledger.gcp)),
   );
 
-  const held = activeBackoff(ledger, now);
-  let zones = closeWhereNoneJoined(before, facts);
-  for (const { launch, kind } of fates) {
-    if (kind === "started" && !isClosed(zones, launch.zone, now)) zones = reopen(zones, launch.zone);
+  const backoff = activeBackoff(ledger, now);
+  let zones = backOffJoinFailures(before, facts);
+  for (const { launch, kind } of statuses) {
+    if (kind === "started" && !isBackedOff(zones, launch.zone, now)) zones = clearBackoff(zones, launch.zone);
   }
-  for (const one of held ? [] : failed) {
-    for (const zone of zonesStruck(one, cloud.usableZones))
-      zones = close(zones, zone, { now, why: one.failure.why });
+  for (const one of backoff ? [] : failed) {
+    for (const zone of affectedZones(one, cloud.usableZones))
+      zones = backOff(zones, zone, { now, why: one.failure.why });
   }
   // From then on the group's own back-off takes over, and after it every zone is tried again.
-  const exhausted = cloud.usableZones.every((zone) => isClosed(zones, zone, now));
-  const failure = held || exhausted ? failed[0]?.failure : undefined;
+  const exhausted = cloud.usableZones.every((zone) => isBackedOff(zones, zone, now));
+  const failure = backoff || exhausted ? failed[0]?.failure : undefined;
 
-  const { removals, deletions } = followDeletions(facts, ledger);
+  const { removals, deletions } = updateDeletions(facts, ledger);
   const gcp = {
     launches: launches.filter((launch) => !ended.has(launch)),
     deletions,

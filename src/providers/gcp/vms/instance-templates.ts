@@ -1,10 +1,10 @@
 import { TerminalError } from "../../../runtime/errors.ts";
 import { type Clock, MINUTE, SECOND } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
-import { GcpError, isPassing } from "../client/errors.ts";
+import { GcpError, isTransient } from "../client/errors.ts";
 import type { InstanceTemplate, MachineType } from "../client/resources.ts";
-import { type Blueprint, type GcpSpec, ownModelOf } from "./overrides.ts";
-import { SharedReads } from "./shared-reads.ts";
+import { type GcpSpec, type ResolvedInstanceTemplate, templateOnlyModelOf } from "./overrides.ts";
+import { ReadCache } from "./read-cache.ts";
 
 /** A template never changes, but it can be deleted and made again under its name. */
 const TEMPLATE_MS = 30 * SECOND;
@@ -13,22 +13,22 @@ const MACHINE_TYPE_MS = 10 * MINUTE;
 
 export interface TemplateReading {
   /** The last that could be read. */
-  blueprint?: Blueprint;
-  /** Why no VM can be made from it. A `TerminalError`, unless it may pass. */
+  resolved?: ResolvedInstanceTemplate;
+  /** Why no VM can be made from it. A `TerminalError`, unless it is transient. */
   error?: Error;
   /** The zones that do not offer its machine type. */
   lackingZones: string[];
 }
 
-function explained(error: GcpError): Error {
-  if (isPassing(error)) return error;
+function asTemplateError(error: GcpError): Error {
+  if (isTransient(error)) return error;
   return error.reason === "NotFound"
     ? new TerminalError("NoTemplate", `${error.message} Check spec.gcp.instanceTemplate.`)
     : new TerminalError(error.reason, error.message);
 }
 
-function conflictOf(spec: GcpSpec, blueprint: Blueprint): Error | undefined {
-  const model = ownModelOf(blueprint);
+function conflictOf(spec: GcpSpec, resolved: ResolvedInstanceTemplate): Error | undefined {
+  const model = templateOnlyModelOf(resolved);
   if (!model || spec.provisioningModel !== "Spot") return undefined;
   return new TerminalError(
     "ModelConflict",
@@ -39,16 +39,16 @@ function conflictOf(spec: GcpSpec, blueprint: Blueprint): Error | undefined {
 const keyOf = ({ project, instanceTemplate }: GcpSpec): string => `${project}/${instanceTemplate}`;
 
 /** Reads templates and their machine types, for all groups together. */
-export class Blueprints {
+export class InstanceTemplates {
   readonly #compute: Compute;
-  readonly #templates: SharedReads<InstanceTemplate>;
-  readonly #types: SharedReads<MachineType | undefined>;
-  readonly #last = new Map<string, Blueprint>();
+  readonly #templates: ReadCache<InstanceTemplate>;
+  readonly #types: ReadCache<MachineType | undefined>;
+  readonly #last = new Map<string, ResolvedInstanceTemplate>();
 
   constructor(compute: Compute, clock: Clock) {
     this.#compute = compute;
-    this.#templates = new SharedReads(clock);
-    this.#types = new SharedReads(clock);
+    this.#templates = new ReadCache(clock);
+    this.#types = new ReadCache(clock);
   }
 
   /** What is wrong with a template stops launches and nothing else, so it is returned and not thrown. */
@@ -57,15 +57,15 @@ export class Blueprints {
       return await this.#read(spec, zones, signal);
     } catch (error) {
       if (!(error instanceof GcpError)) throw error;
-      const blueprint = this.#last.get(keyOf(spec));
-      const fault = blueprint && isPassing(error) ? conflictOf(spec, blueprint) : explained(error);
-      return { blueprint, error: fault, lackingZones: [] };
+      const resolved = this.#last.get(keyOf(spec));
+      const fault = resolved && isTransient(error) ? conflictOf(spec, resolved) : asTemplateError(error);
+      return { resolved, error: fault, lackingZones: [] };
     }
   }
 
-  /** An insert repeats the template's labels and metadata, which must not be those of an earlier namesake. */
-  isCurrent(spec: GcpSpec, { id }: Blueprint, signal: AbortSignal): Promise<boolean> {
-    return this.#template(spec, BEFORE_LAUNCH_MS, signal).then((template) => template.id === id, isPassing);
+  /** An insert repeats the template's labels and metadata, which must not be those of an earlier template of the same name. */
+  isCurrent(spec: GcpSpec, { id }: ResolvedInstanceTemplate, signal: AbortSignal): Promise<boolean> {
+    return this.#template(spec, BEFORE_LAUNCH_MS, signal).then((template) => template.id === id, isTransient);
   }
 
   forget(spec: GcpSpec): void {
@@ -92,9 +92,9 @@ export class Blueprints {
     );
     const [machineType] = answers.flatMap((answer) => (answer.status === "fulfilled" && answer.value) || []);
     if (machineType) {
-      const blueprint = { ...template, machineType };
-      this.#last.set(keyOf(spec), blueprint);
-      return { blueprint, error: conflictOf(spec, blueprint), lackingZones };
+      const resolved = { ...template, machineType };
+      this.#last.set(keyOf(spec), resolved);
+      return { resolved, error: conflictOf(spec, resolved), lackingZones };
     }
     if (lackingZones.length < spec.zones.length) {
       const failed = answers.find((answer) => answer.status === "rejected");

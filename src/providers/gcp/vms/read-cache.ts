@@ -8,11 +8,11 @@ interface Entry<T> {
 }
 
 const FAILURE_MS = 2 * SECOND;
-/** How long a caller waits for a read whose last try failed. A zone that hangs must not slow every pass down. */
-const PATIENCE_MS = SECOND;
+/** How long a caller waits for a read whose last try failed. A zone that hangs must not slow every reconcile down. */
+const RETRY_WAIT_MS = SECOND;
 
 /** One read serves everyone who asks while it is under way, and for a while afterwards. */
-export class SharedReads<T> {
+export class ReadCache<T> {
   readonly #clock: Clock;
   readonly #entries = new Map<string, Entry<T>>();
 
@@ -26,7 +26,7 @@ export class SharedReads<T> {
     const { result, endedAt, error } = isFresh ? known : this.#start(key, read, known?.error);
     if (endedAt !== undefined || !error) return result;
     return new Promise((resolve, reject) => {
-      const cancel = this.#clock.after(PATIENCE_MS, () => reject(error));
+      const cancel = this.#clock.after(RETRY_WAIT_MS, () => reject(error));
       result.then(resolve, reject).finally(cancel);
     });
   }

@@ -1,14 +1,14 @@
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { type Call, changeLedger } from "../../provider.ts";
-import { GcpError, isPassing, rethrowExplained } from "../client/errors.ts";
+import { GcpError, isTransient, rethrowTerminal } from "../client/errors.ts";
 import type { GcpGroup, GcpPlan } from "./reading.ts";
 
 const AT_ONCE = 10;
 
 /** Only a refusal is an answer. Any other error is thrown on, and its call is sent again under the same id. */
 export function answerOf(error: unknown): Pick<GcpCall, "failure"> {
-  if (!(error instanceof GcpError) || isPassing(error)) throw error;
+  if (!(error instanceof GcpError) || isTransient(error)) throw error;
   return { failure: { reason: error.reason, why: error.message } };
 }
 
@@ -39,5 +39,5 @@ export function continueOnError(calls: Call<GcpGroup>[]): Call<GcpGroup>[] {
       firstError ??= error;
       return { ...plan, calls: error ? [] : plan.calls?.map(guard) };
     };
-  return [...calls.map(guard), async () => (firstError ? rethrowExplained(firstError) : {})];
+  return [...calls.map(guard), async () => (firstError ? rethrowTerminal(firstError) : {})];
 }
