@@ -5,6 +5,7 @@ import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
 import { HOOKS, LABELS } from "../../src/api/marks.ts";
 import { addBootGate } from "../../src/bootgate/user-data.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { sleep } from "../../src/runtime/time.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { createEventQueue, MANAGED } from "../../src/sandbox/termination-handler.ts";
 import {
@@ -17,6 +18,8 @@ import {
   installedController,
   NAMESPACE,
 } from "../support/chart.ts";
+import { installKinds, PROVIDER_KINDS } from "../support/cluster-api/kinds.ts";
+import { GcpProvider } from "../support/cluster-api/provider.ts";
 import { ClusterApiStandIn } from "../support/cluster-api/stand-in.ts";
 import { computeAs } from "../support/compute.ts";
 import { autoscalerAt, referenceTo } from "../support/externalgrpc.ts";
@@ -362,13 +365,20 @@ test("GCP groups, with join tokens", async () => {
 
 test("Cluster API in the same cluster", async () => {
   const stop = new AbortController();
-  const capi = new ClusterApiStandIn(kube, kube, gcp);
+  const capi = new ClusterApiStandIn(kube, kube);
+  const provider = new GcpProvider(kube, kube, gcp);
+  await installKinds(kube, PROVIDER_KINDS);
   await capi.serve("v1beta2");
-  void capi.run(stop.signal, (error) => sandbox.log.warn({ error }, "The Cluster API stand-in failed"));
+  void (async () => {
+    for (; !stop.signal.aborted; await sleep(200, stop.signal)) {
+      for (const part of [capi, provider])
+        await part.pass().catch((error) => sandbox.log.warn({ error }, "A stand-in failed"));
+    }
+  })();
   onTestFinished(() => stop.abort());
   const values = { labels: false, nodeGroups: "none", clusterApi: { enabled: true, namespace: "default" } };
   await install({ ...NO_AGENT, controller: values }, { role: gcpPermissions("iam/gcp-read-only.yaml") });
-  await capi.addSet("spot", 1);
+  await capi.addDeployment("spot", 1);
   const joined = (former) =>
     eventually(
       async () =>
