@@ -310,6 +310,10 @@ describe("an install that is not to evict", () => {
     await refused(foreignLabel, "only its own labels");
     await expect(controller.patch(NODES, "own", evictAll)).rejects.toThrow("only its own labels");
     await label(controller, "own", "nodetide.io/lifecycle");
+    const zone = "topology.kubernetes.io/zone";
+    await expect(label(controller, "own", zone)).rejects.toThrow("only its own labels");
+    await kube.create(NODES, { metadata: { name: "zoneless" } });
+    await label(controller, "zoneless", zone);
   });
 
   test("for tags, may write to no Node and no pod", async () => {

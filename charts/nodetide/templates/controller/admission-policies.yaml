@@ -1,7 +1,7 @@
 {{- if and .Values.controller.enabled .Values.admissionPolicy.enabled }}
 {{- $who := list $ "controller" }}
 
-{{- if and .Values.controller.labels (not (include "nodetide.controllerDrains" .)) }}
+{{- if and .Values.controller.labels (not (or (include "nodetide.controllerDrains" .) .Values.controller.clusterApi.enabled)) }}
 {{- $name := include "nodetide.name" (list $ "labels") }}
 ---
 # The right to patch a Node includes setting a NoExecute taint, which evicts.
@@ -25,7 +25,8 @@ spec:
         object.spec == oldObject.spec &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         variables.changedLabels.all(key,
-          key.startsWith('nodetide.io/') || key in ['alpha.eksctl.io/instance-id', 'node-lifecycle'])
+          key.startsWith('nodetide.io/') || key in ['alpha.eksctl.io/instance-id', 'node-lifecycle'] ||
+          (key in ['topology.kubernetes.io/zone', 'topology.kubernetes.io/region'] && !(key in variables.before)))
       message: nodetide's controller is installed without drains, and may change only its own labels
       reason: Forbidden
 {{ include "nodetide.policyBinding" (append $who $name) }}

@@ -55,6 +55,11 @@ rules:
   # Discovery
   - {apiGroups: [nodetide.io], resources: [nodegroups], verbs: [create, patch, delete]}
   {{- end }}
+  {{- if $values.clusterApi.enabled }}
+  # Freeing the volumes of a Machine whose VM is off
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
+  {{- end }}
   {{- if and $localMachines (not $values.clusterApi.namespace) }}
   # Cluster API
   {{- include "nodetide.clusterApiRules" . | nindent 2 }}
