@@ -3,11 +3,11 @@ import type { Connection } from "../kube/connection.ts";
 import { EventRecorder } from "../kube/events.ts";
 import type { PerCloud } from "../providers/index.ts";
 import type { LocalMachine } from "../providers/metadata-source.ts";
-import { clientOptionsOf, prepareRetirer } from "../retirement/setup.ts";
 import { serveEndpoints } from "../runtime/endpoints.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Values } from "../runtime/settings.ts";
 import { type Clock, SECOND, sleep } from "../runtime/time.ts";
+import { clientOptionsOf, prepareTerminator } from "../termination/setup.ts";
 import { Agent } from "./agent.ts";
 import { detectCloud } from "./detect-cloud.ts";
 import { OwnNode } from "./own-node.ts";
@@ -36,10 +36,10 @@ export async function runAgent({
 
   const kube = new KubeClient(connection, { ...clientOptionsOf(flags), maxSockets: 16 });
   const events = new EventRecorder(kube, "nodetide-agent", log);
-  const metrics = flags.enablePrometheusServer ? await import("../retirement/metrics.ts") : undefined;
+  const metrics = flags.enablePrometheusServer ? await import("../termination/metrics.ts") : undefined;
   const registry = metrics && new metrics.Registry();
   const countFailure = registry && metrics.monitorErrorCounter(registry);
-  const retirer = (await prepareRetirer(flags, log, registry))({
+  const terminator = (await prepareTerminator(flags, log, registry))({
     owner: "agent",
     kube,
     events,
@@ -57,15 +57,15 @@ export async function runAgent({
     labelNode: flags.labelNode,
     onFailure(monitor, error, isNew) {
       countFailure?.(monitor);
-      if (isNew && own.node) retirer.monitorFailed(own.node, monitor, error);
+      if (isNew && own.node) terminator.monitorFailed(own.node, monitor, error);
     },
     own,
-    retirer,
+    terminator,
     log,
     clock,
     signal,
   });
   await agent.run(stop);
   work.abort();
-  await Promise.race([Promise.all([retirer.flush(), events.flush()]), sleep(5 * SECOND)]);
+  await Promise.race([Promise.all([terminator.flush(), events.flush()]), sleep(5 * SECOND)]);
 }

@@ -2,14 +2,14 @@ import { LABELS } from "../api/marks.ts";
 import { labelChanges, type MachineFacts } from "../api/node-labels.ts";
 import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import { recordOf } from "../api/retirement.ts";
+import { recordOf } from "../api/termination.ts";
 import type { KubeClient, Patch } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
 import { NODES } from "../kube/resources.ts";
 import type { Identity, LocalMachine } from "../providers/metadata-source.ts";
-import { liftMarks } from "../retirement/marks.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
+import { removeMarks } from "../termination/marks.ts";
 
 const API_WAIT_MS = 2 * SECOND;
 
@@ -43,7 +43,7 @@ function liftInheritedMarks(node: Node, { instanceId }: Identity, idPattern: Reg
   const owners = (["agent", "controller"] as const).filter((owner) =>
     isInherited(recordOf(node, owner)?.instanceId),
   );
-  return owners.length > 0 ? liftMarks(node, owners) : undefined;
+  return owners.length > 0 ? removeMarks(node, owners) : undefined;
 }
 
 /** The Node that the agent runs on, as last seen. */

@@ -1,17 +1,17 @@
 import type { Node } from "../api/objects.ts";
-import { type RecordedNotice, type RetirementReason, recordOf } from "../api/retirement.ts";
+import { type RecordedNotice, recordOf, type TerminationReason } from "../api/termination.ts";
 import type { LocalMachine, Reading } from "../providers/metadata-source.ts";
-import { recordedNotice } from "../retirement/marks.ts";
-import { fromRecorded, type Notice, type Outcome } from "../retirement/notice.ts";
-import type { Retirer } from "../retirement/retirer.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
 import { type Clock, MINUTE, SECOND, sleep } from "../runtime/time.ts";
+import { recordedNotice } from "../termination/marks.ts";
+import { fromRecorded, type Notice, type Outcome } from "../termination/notice.ts";
+import type { Terminator } from "../termination/terminator.ts";
 import type { OwnNode } from "./own-node.ts";
 
 export interface ResponderParts {
   own: OwnNode;
-  retirer: Retirer;
+  terminator: Terminator;
   machine: LocalMachine;
   clock: Clock;
   log: Log;
@@ -28,7 +28,7 @@ interface Response {
 
 const isWorthRepeating = ({ result }: Outcome): boolean => result === "gone" || result === "withdrawn";
 
-/** Turns repeated readings into one retirement for each notice, and one withdrawal at its end. */
+/** Turns repeated readings into one termination for each notice, and one withdrawal at its end. */
 export class Responder {
   readonly #parts: ResponderParts;
   readonly #responses = new Map<string, Response>();
@@ -41,7 +41,7 @@ export class Responder {
     parts.own.informer.onChange((node, previous) => this.#onNodeChange(node, previous));
   }
 
-  recorded(reason: RetirementReason, instanceId: string): RecordedNotice[] {
+  recorded(reason: TerminationReason, instanceId: string): RecordedNotice[] {
     const { node } = this.#parts.own;
     const record = node && recordOf(node, "agent");
     return record?.instanceId === instanceId ? record.notices.filter((each) => each.reason === reason) : [];
@@ -51,7 +51,7 @@ export class Responder {
   respond(about: Pick<Notice, "reason" | "instanceId" | "details">, { active, isOver }: Reading): void {
     const nodeName = this.#parts.own.name;
     for (const notice of active) {
-      this.#retire({ ...about, ...notice, nodeName, details: { ...about.details, ...notice.details } });
+      this.#terminate({ ...about, ...notice, nodeName, details: { ...about.details, ...notice.details } });
     }
     const known = [
       ...[...this.#responses.values()]
@@ -72,12 +72,12 @@ export class Responder {
     return [...this.#responses.values()];
   }
 
-  #retire(notice: Notice): void {
-    const { own, retirer, machine, clock, signal } = this.#parts;
+  #terminate(notice: Notice): void {
+    const { own, terminator, machine, clock, signal } = this.#parts;
     const known = this.#responses.get(notice.eventId);
     if (own.isAbsent || this.#withdrawing.has(notice.eventId)) return;
     if (known && clock.now() < known.retryAt) {
-      if (known.notice.deadline !== notice.deadline) retirer.reschedule(notice);
+      if (known.notice.deadline !== notice.deadline) terminator.reschedule(notice);
       known.notice = notice;
       return;
     }
@@ -86,9 +86,9 @@ export class Responder {
       scope.abort();
       response.retryAt = clock.now() + retryAfterMs;
     };
-    const done = retirer.retire(notice, machine.stepsFor?.(notice, scope.signal)).then(
+    const done = terminator.handle(notice, machine.stepsFor?.(notice, scope.signal)).then(
       (outcome) => end(isWorthRepeating(outcome) ? 2 * SECOND : Infinity),
-      // The retirer has logged the error.
+      // The terminator has logged the error.
       () => end(MINUTE),
     );
     const response: Response = { notice, scope, done, retryAt: Infinity };
@@ -96,11 +96,11 @@ export class Responder {
   }
 
   async #withdraw({ nodeName, eventId }: Notice): Promise<void> {
-    const { own, retirer } = this.#parts;
+    const { own, terminator } = this.#parts;
     if (this.#withdrawing.has(eventId)) return;
     this.#withdrawing.add(eventId);
     try {
-      const withdrawal = retirer.withdraw(nodeName, eventId);
+      const withdrawal = terminator.withdraw(nodeName, eventId);
       this.#responses.get(eventId)?.scope.abort();
       own.informer.observe(await withdrawal);
       this.#responses.delete(eventId);

@@ -1,6 +1,6 @@
 import { MINUTE } from "../runtime/time.ts";
 import type { LabelSelector, Node, Pod } from "./objects.ts";
-import { returningTo } from "./retirement.ts";
+import { returningTo } from "./termination.ts";
 
 export const isMirrorPod = (pod: Pod): boolean =>
   pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ordersOn } from "../providers/aws/queue/notices.ts";
 import { ANNOTATIONS } from "./marks.ts";
 import { replacementOf } from "./replacement.ts";
-import { noticesOn } from "./retirement.ts";
+import { noticesOn } from "./termination.ts";
 
 const annotated = (key, value) => ({
   metadata: { name: "n", annotations: { [key]: JSON.stringify(value) } },

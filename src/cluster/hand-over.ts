@@ -3,7 +3,7 @@
 
 import { TAINTS } from "../api/marks.ts";
 import { type Node, taintOf } from "../api/objects.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import type { Patch } from "../kube/client.ts";
 
 const TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler";

@@ -92,7 +92,7 @@ export class GroupRecords {
     const latest = this.get(group.metadata.name);
     if (latest?.metadata.uid !== group.metadata.uid) return { ...group, status: merged(group, fields) };
     const updated = { ...latest, status: merged(latest, fields) };
-    this.#groups.imagine(updated);
+    this.#groups.putDryRun(updated);
     return updated;
   }
 }

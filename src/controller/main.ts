@@ -13,12 +13,12 @@ import type { CloudController, CloudModule } from "../providers/cloud.ts";
 import { cloudCallMetrics } from "../providers/cloud-metrics.ts";
 import type { LeaderContext, ReplicaContext } from "../providers/context.ts";
 import { type PerCloud, perCloud } from "../providers/index.ts";
-import { clientOptionsOf, prepareRetirer, type RetirerFactory } from "../retirement/setup.ts";
 import { serveEndpoints } from "../runtime/endpoints.ts";
 import type { Log } from "../runtime/log.ts";
 import { whenAborted } from "../runtime/signals.ts";
 import { type Clock, SECOND, sleep } from "../runtime/time.ts";
 import { VERSION } from "../runtime/version.ts";
+import { clientOptionsOf, prepareTerminator, type TerminatorFactory } from "../termination/setup.ts";
 import { Autoscaler } from "./autoscaler/autoscaler.ts";
 import { type Leadership, leadershipOf } from "./leadership.ts";
 import { registerCollectors, timeToReadyMetric } from "./metrics.ts";
@@ -42,7 +42,7 @@ interface Replica extends Pick<MainOptions, "flags" | "connection"> {
   context: ReplicaContext;
   leadership: Leadership;
   clouds: PerCloud<CloudController>;
-  newRetirer: RetirerFactory;
+  newTerminator: TerminatorFactory;
   onJoin: ReturnType<typeof timeToReadyMetric>;
 }
 
@@ -88,14 +88,22 @@ export async function createReplica(options: MainOptions): Promise<Replica> {
     events: new EventRecorder(kube, "nodetide-controller", log),
     records: new GroupRecords(kube, cache.groups),
   };
-  const newRetirer = await prepareRetirer(flags, log, registry);
+  const newTerminator = await prepareTerminator(flags, log, registry);
   const clouds = await options.clouds.setUp(flags, context, given);
-  return { flags, connection, context, leadership, clouds, newRetirer, onJoin: timeToReadyMetric(registry) };
+  return {
+    flags,
+    connection,
+    context,
+    leadership,
+    clouds,
+    newTerminator,
+    onJoin: timeToReadyMetric(registry),
+  };
 }
 
 /** Starts nothing, so that a test can reconcile by hand. `signal` aborts when this replica stops leading. */
 export function createLeader(replica: Replica, signal: AbortSignal): Leader {
-  const { flags, connection, leadership, clouds, newRetirer, onJoin } = replica;
+  const { flags, connection, leadership, clouds, newTerminator, onJoin } = replica;
   const { access, cache, events, clock } = replica.context;
   const guard = (): void => {
     signal.throwIfAborted();
@@ -108,7 +116,7 @@ export function createLeader(replica: Replica, signal: AbortSignal): Leader {
     kube,
     signal,
     records: new GroupRecords(kube, cache.groups),
-    retirer: newRetirer({ owner: "controller", kube, events, caches, clock, signal }),
+    terminator: newTerminator({ owner: "controller", kube, events, caches, clock, signal }),
     noLease: leadership.noLease,
   };
   const nodeGroups = new NodeGroupController(context, {
@@ -129,17 +137,17 @@ async function lead(replica: Replica, signal: AbortSignal): Promise<void> {
   if (signal.aborted) return;
   const { flags, clouds } = replica;
   const { context, nodeGroups, autoscaler } = createLeader(replica, signal);
-  const { cache, retirer, events, kube } = context;
+  const { cache, terminator, events, kube } = context;
 
   nodeGroups.start();
   if (!context.noLease) autoscaler.start();
   if (flags.labelNodes) new Labeller(context, clouds).start();
   if (flags.finishDrains) {
-    cache.nodes.onChange((node) => void (node && retirer.adopt(node)), signal);
-    for (const node of cache.nodes.list()) void retirer.adopt(node);
+    cache.nodes.onChange((node) => void (node && terminator.adopt(node)), signal);
+    for (const node of cache.nodes.list()) void terminator.adopt(node);
   }
   await Promise.all([...Object.values(clouds).map((cloud) => cloud.run(context)), whenAborted(signal)]);
 
-  await Promise.race([Promise.all([retirer.flush(), events.flush()]), sleep(3 * SECOND)]);
+  await Promise.race([Promise.all([terminator.flush(), events.flush()]), sleep(3 * SECOND)]);
   kube.close();
 }

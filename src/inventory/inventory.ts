@@ -3,7 +3,7 @@ import { LABELS, TAINTS } from "../api/marks.ts";
 import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
 import { type Node, taintOf } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
-import { noticesOn, type RecordedNotice } from "../api/retirement.ts";
+import { noticesOn, type RecordedNotice } from "../api/termination.ts";
 import { INSTANCE_TYPE, ZONE } from "../api/well-known-labels.ts";
 
 export interface Machine extends CloudMachine {

@@ -72,7 +72,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
    * Caches what a dry run would have written, so that the rest of the process builds on it. It lasts until the
    * stored object changes. One that a dry run created has no `resourceVersion`, and lasts until `forget`.
    */
-  imagine(object: T): void {
+  putDryRun(object: T): void {
     this.put(this.#trim(object));
   }
 

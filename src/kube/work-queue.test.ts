@@ -60,7 +60,7 @@ test("a failing key backs off however often it is added, and is logged once", as
   expect(tries).toBeGreaterThan(5);
   expect(tries).toBeLessThan(12);
   expect(log.warn).toHaveBeenCalledOnce();
-  queue.addAfresh("a");
+  queue.forgetAndAdd("a");
   await pass();
   expect(worked).toHaveLength(tries + 1);
 });

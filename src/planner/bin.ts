@@ -14,7 +14,7 @@ export interface Bin {
   ports: HostPort[];
   /** How many of its pods use each shared volume. */
   volumes: Map<string, number> | undefined;
-  residents: Resident[];
+  podInfos: PodInfo[];
   /** Whether it takes more pods. A closed node still counts for affinity and spread. */
   open: boolean;
   /** A stand-in to try pods against. It is no part of the cluster. */
@@ -24,7 +24,7 @@ export interface Bin {
 }
 
 /** A pod within one plan. */
-export interface Resident {
+export interface PodInfo {
   pod: Pod;
   shape: Shape;
   storage: StorageNeeds;
@@ -44,7 +44,7 @@ export function newBin(from: Pick<Bin, "name" | "labels" | "taints" | "allocatab
     free: new Map(allocatable),
     ports: [],
     volumes: undefined,
-    residents: [],
+    podInfos: [],
     open,
     trial,
     node,
@@ -61,26 +61,26 @@ function mount(bin: Bin, volumes: readonly SharedVolume[], change: number): void
   }
 }
 
-export function bind(resident: Resident, bin: Bin): void {
-  resident.bin = bin;
-  bin.residents.push(resident);
-  take(bin.free, resident.requests, 1);
-  if (resident.storage.shared.length > 0) mount(bin, resident.storage.shared, 1);
-  if (resident.shape.ports.length > 0) bin.ports.push(...resident.shape.ports);
-  if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, 1);
+export function bind(podInfo: PodInfo, bin: Bin): void {
+  podInfo.bin = bin;
+  bin.podInfos.push(podInfo);
+  take(bin.free, podInfo.requests, 1);
+  if (podInfo.storage.shared.length > 0) mount(bin, podInfo.storage.shared, 1);
+  if (podInfo.shape.ports.length > 0) bin.ports.push(...podInfo.shape.ports);
+  if (podInfo.tallies) for (const tally of podInfo.tallies) tally.add(bin, 1);
 }
 
-export function unbind(resident: Resident): void {
-  const { bin } = resident;
+export function unbind(podInfo: PodInfo): void {
+  const { bin } = podInfo;
   if (!bin) return;
-  resident.bin = undefined;
-  bin.residents.splice(bin.residents.lastIndexOf(resident), 1);
-  take(bin.free, resident.requests, -1);
-  if (resident.storage.shared.length > 0) mount(bin, resident.storage.shared, -1);
-  for (const port of resident.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
-  if (resident.tallies) for (const tally of resident.tallies) tally.add(bin, -1);
+  podInfo.bin = undefined;
+  bin.podInfos.splice(bin.podInfos.lastIndexOf(podInfo), 1);
+  take(bin.free, podInfo.requests, -1);
+  if (podInfo.storage.shared.length > 0) mount(bin, podInfo.storage.shared, -1);
+  for (const port of podInfo.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
+  if (podInfo.tallies) for (const tally of podInfo.tallies) tally.add(bin, -1);
 }
 
-export const workloadsOn = (bin: Bin): Resident[] => bin.residents.filter(({ shape }) => shape.movable);
+export const workloadsOn = (bin: Bin): PodInfo[] => bin.podInfos.filter(({ shape }) => shape.movable);
 
-export const isIdle = (bin: Bin): boolean => !bin.residents.some(({ shape }) => shape.movable);
+export const isIdle = (bin: Bin): boolean => !bin.podInfos.some(({ shape }) => shape.movable);

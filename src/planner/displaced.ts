@@ -2,7 +2,7 @@ import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { Cluster } from "./cluster.ts";
 import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
-import { fleetsOf, upcomingBins } from "./fleet.ts";
+import { groupInfosOf, upcomingBins } from "./group-info.ts";
 import { offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf } from "./queue.ts";
@@ -16,8 +16,8 @@ export function fitsElsewhere(snapshot: Snapshot, nodeName: string): boolean {
   const own = snapshot.pods.filter((pod) => pod.spec?.nodeName === nodeName && needsRoom(pod));
   if (own.length === 0) return true;
   const cluster = new Cluster({ ...snapshot, leaving: new Set([...snapshot.leaving, nodeName]) });
-  const residents = own.map((pod) => cluster.admit(pod));
-  if (residents.some(whyUnmodelled)) return false;
+  const podInfos = own.map((pod) => cluster.admit(pod));
+  if (podInfos.some(whyUnmodelled)) return false;
   const packer = new Packer([...cluster.nodes.values()]);
   pack(
     queueOf(
@@ -26,22 +26,22 @@ export function fitsElsewhere(snapshot: Snapshot, nodeName: string): boolean {
     ),
     packer,
   );
-  return pack(queueOf(cluster, residents), packer).length === 0;
+  return pack(queueOf(cluster, podInfos), packer).length === 0;
 }
 
 /** The pods of a node, by `namespace/name`, that can be seen to fit no other node, nor one that would be added. */
 export function leftWithoutNode(snapshot: Snapshot, nodeName: string): Set<string> {
   const cluster = new Cluster(whileLeaving(snapshot, new Set([nodeName])));
-  const fleets = fleetsOf(cluster);
-  const packer = new Packer([...cluster.nodes.values(), ...upcomingBins(fleets)]);
+  const groupInfos = groupInfosOf(cluster);
+  const packer = new Packer([...cluster.nodes.values(), ...upcomingBins(groupInfos)]);
   const expendable = snapshot.pods
     .filter((pod) => pod.spec?.nodeName === nodeName && isWorkload(pod) && isExpendable(pod))
     .map((pod) => cluster.admit(pod));
   const stuck = pack(queueOf(cluster, [...cluster.displaced, ...expendable]), packer);
   return new Set(
     stuck.flatMap((run) => {
-      const left = run.residents.slice(run.placed).map(({ pod }) => pod);
-      return (offersFor(fleets, run).length > 0 ? left.filter(isExpendable) : left).map(keyOf);
+      const left = run.podInfos.slice(run.placed).map(({ pod }) => pod);
+      return (offersFor(groupInfos, run).length > 0 ? left.filter(isExpendable) : left).map(keyOf);
     }),
   );
 }

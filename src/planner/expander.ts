@@ -18,8 +18,8 @@ interface Estimate {
 }
 
 /** How many more pods of the run fit in `free`. */
-function capacity({ need, residents, placed }: Run, free: Amounts): number {
-  let count = Math.min(residents.length - placed, isExclusive(need) ? 1 : Number.POSITIVE_INFINITY);
+function capacity({ need, podInfos, placed }: Run, free: Amounts): number {
+  let count = Math.min(podInfos.length - placed, isExclusive(need) ? 1 : Number.POSITIVE_INFINITY);
   for (const { name, amount, unlimitedByDefault } of need.requests) {
     const left = free.get(name) ?? (unlimitedByDefault ? Number.POSITIVE_INFINITY : 0);
     count = Math.min(count, Math.floor(left / amount));
@@ -60,18 +60,18 @@ export class Expander {
 
   choose(all: Offer[], run: Run): Offer | undefined {
     // Before priority, or preferred groups that keep failing would take turns for ever.
-    let offers = best(all, ({ fleet }) => fleet.group.lastFailedAt ?? Number.NEGATIVE_INFINITY);
-    offers = best(offers, ({ fleet }) => -fleet.group.priority);
+    let offers = best(all, ({ groupInfo }) => groupInfo.group.lastFailedAt ?? Number.NEGATIVE_INFINITY);
+    offers = best(offers, ({ groupInfo }) => -groupInfo.group.priority);
     offers = best(offers, ({ zones }) => zones.length);
-    offers = best(offers, ({ fleet }) => (fleet.group.warm > fleet.added.length ? 0 : 1));
+    offers = best(offers, ({ groupInfo }) => (groupInfo.group.warm > groupInfo.added.length ? 0 : 1));
     offers = best(offers, ({ trial }) => this.#waste(trial, run), SIMILAR_WASTE);
-    return best(offers, ({ fleet }) => fleet.size)[0];
+    return best(offers, ({ groupInfo }) => groupInfo.size)[0];
   }
 
   #waste(trial: Bin, run: Run): number {
     const estimates = remember(this.#estimates, run, () => new Map());
     const known = estimates.get(trial);
-    if (known && known.holds <= run.residents.length - run.placed) return known.waste;
+    if (known && known.holds <= run.podInfos.length - run.placed) return known.waste;
     const start = this.#queue.indexOf(run);
     const fresh = estimate(trial, this.#queue.slice(start, start + LOOK_AHEAD));
     estimates.set(trial, fresh);

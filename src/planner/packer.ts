@@ -1,4 +1,4 @@
-import { type Bin, bind, type Resident } from "./bin.ts";
+import { type Bin, bind, type PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { brokenRule, hasRoom, type Need } from "./need.ts";
 
@@ -18,10 +18,10 @@ export class Packer {
     this.bins = bins;
   }
 
-  place(resident: Resident, need: Need): Bin | undefined {
+  place(podInfo: PodInfo, need: Need): Bin | undefined {
     const search = remember(this.#searches, need, () => ({ next: 0, again: [] }));
     const bin = retry(search, need) ?? this.#advance(search, need);
-    if (bin) bind(resident, bin);
+    if (bin) bind(podInfo, bin);
     return bin;
   }
 

@@ -1,5 +1,5 @@
 import { groupBy } from "../runtime/collections.ts";
-import type { Bin, Resident } from "./bin.ts";
+import type { Bin, PodInfo } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
 import { hasRoom, type Need } from "./need.ts";
 import { comparePods, compareText } from "./order.ts";
@@ -9,7 +9,7 @@ import { amountIn } from "./resources.ts";
 /** Pods with the same need, oldest first. */
 export interface Run {
   need: Need;
-  residents: Resident[];
+  podInfos: PodInfo[];
   /** How many of them have a place. */
   placed: number;
 }
@@ -22,11 +22,11 @@ const bulkOf = ({ requests }: Need): number =>
 export const isExclusive = (need: Need): boolean => need.ports.length + need.lastingRules.length > 0;
 
 /** Packing order: by priority, then the pods with the fewest `kinds` of node to choose from, then the largest. */
-export function queueOf(cluster: Cluster, residents: readonly Resident[], kinds: readonly Bin[] = []): Run[] {
-  return [...groupBy(residents, (resident) => cluster.needOf(resident))]
+export function queueOf(cluster: Cluster, podInfos: readonly PodInfo[], kinds: readonly Bin[] = []): Run[] {
+  return [...groupBy(podInfos, (podInfo) => cluster.needOf(podInfo))]
     .map(([need, members]) => ({
       need,
-      residents: members.sort((a, b) => comparePods(a.pod, b.pod)),
+      podInfos: members.sort((a, b) => comparePods(a.pod, b.pod)),
       placed: 0,
       choices: kinds.filter((bin) => hasRoom(need, bin)).length,
       bulk: bulkOf(need),
@@ -45,7 +45,7 @@ export function queueOf(cluster: Cluster, residents: readonly Resident[], kinds:
 const MAX_TRIES = 5;
 
 function packRun(run: Run, packer: Packer, addRoom: (run: Run) => boolean): void {
-  for (let next = run.residents[run.placed]; next; next = run.residents[++run.placed]) {
+  for (let next = run.podInfos[run.placed]; next; next = run.podInfos[++run.placed]) {
     if (!packer.place(next, run.need) && !(addRoom(run) && packer.place(next, run.need))) return;
   }
 }
@@ -57,7 +57,7 @@ export function pack(
   addRoom: (run: Run) => boolean = () => false,
 ): Run[] {
   const placed = (): number => queue.reduce((total, run) => total + run.placed, 0);
-  const unfinished = (): Run[] => queue.filter((run) => run.placed < run.residents.length);
+  const unfinished = (): Run[] => queue.filter((run) => run.placed < run.podInfos.length);
   let runs = queue;
   for (let tries = 0; tries < MAX_TRIES && runs.length > 0; tries++) {
     const before = placed();

@@ -1,11 +1,11 @@
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { groupBy } from "../runtime/collections.ts";
-import type { Bin, Resident } from "./bin.ts";
+import type { Bin, PodInfo } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, type Screening, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { type Fleet, fleetsOf } from "./fleet.ts";
+import { type GroupInfo, groupInfosOf } from "./group-info.ts";
 import { remember } from "./memo.ts";
 import { compareText, earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
@@ -43,21 +43,21 @@ class Attempt {
     this.#now = snapshot.now;
     this.#budgets = new Budgets(snapshot.budgets);
     const cluster = new Cluster(snapshot);
-    const fleets = fleetsOf(cluster);
+    const groupInfos = groupInfosOf(cluster);
     const screening = { snapshot, budgets: this.#budgets, unneededSince };
-    const candidates = fleets.flatMap((fleet) => this.#screen(fleet, screening));
+    const candidates = groupInfos.flatMap((groupInfo) => this.#screen(groupInfo, screening));
     for (const name of excluded) this.results.set(name, keep(TOO_TIGHT));
     const open = candidates.filter(({ bin }) => !excluded.has(bin.name));
-    if (open.length > 0) this.#decide(cluster, fleets, open.sort(compareCandidates));
+    if (open.length > 0) this.#decide(cluster, groupInfos, open.sort(compareCandidates));
   }
 
-  #screen(fleet: Fleet, screening: Screening): Candidate[] {
-    const known = new Set(fleet.nodes.map(({ name }) => name));
-    for (const name of fleet.group.nodes) {
+  #screen(groupInfo: GroupInfo, screening: Screening): Candidate[] {
+    const known = new Set(groupInfo.nodes.map(({ name }) => name));
+    for (const name of groupInfo.group.nodes) {
       if (!known.has(name)) this.results.set(name, keep("it is not yet a usable Node"));
     }
-    return fleet.nodes.flatMap((bin) => {
-      const result = screen(bin, fleet, screening);
+    return groupInfo.nodes.flatMap((bin) => {
+      const result = screen(bin, groupInfo, screening);
       if (!("why" in result)) return [result];
       this.results.set(bin.name, keep(result.why));
       this.deadlines.push(result.until);
@@ -65,18 +65,18 @@ class Attempt {
     });
   }
 
-  #decide(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): void {
+  #decide(cluster: Cluster, groupInfos: GroupInfo[], candidates: Candidate[]): void {
     const { pods, leaving } = cluster.snapshot;
     if (leaving.size > 0)
       this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
-    const simulator = this.#reserve(cluster, fleets, candidates);
-    const byGroup = groupBy(candidates, ({ fleet }) => fleet);
+    const simulator = this.#reserve(cluster, groupInfos, candidates);
+    const byGroup = groupBy(candidates, ({ groupInfo }) => groupInfo);
 
     // Those that go now are simulated first, so that they rely on no node that only might go.
-    for (const [fleet, own] of byGroup) this.#removeDue(simulator, fleet, own);
+    for (const [groupInfo, own] of byGroup) this.#removeDue(simulator, groupInfo, own);
     const undecided = (all: Candidate[]): Candidate[] => all.filter(({ bin }) => !this.results.has(bin.name));
-    for (const [fleet, own] of byGroup) {
-      for (const candidate of fullestZoneFirst(fleet, undecided(own))) {
+    for (const [groupInfo, own] of byGroup) {
+      for (const candidate of fullestZoneFirst(groupInfo, undecided(own))) {
         const why = simulator.remove(candidate);
         this.results.set(candidate.bin.name, why ? keep(why) : this.#waiting(candidate));
       }
@@ -86,23 +86,23 @@ class Attempt {
   }
 
   /** Gives waiting pods their room first: on nodes that stay anyway, then on the least likely to go. */
-  #reserve(cluster: Cluster, fleets: Fleet[], candidates: Candidate[]): RemovalSimulator {
+  #reserve(cluster: Cluster, groupInfos: GroupInfo[], candidates: Candidate[]): RemovalSimulator {
     const mayGo = new Set<Bin>(candidates.map(({ bin }) => bin));
     const packer = new Packer([
       ...[...cluster.nodes.values()].filter((bin) => !mayGo.has(bin)),
       ...[...mayGo].reverse(),
     ]);
-    const queue = waitingPods(cluster, fleets);
+    const queue = waitingPods(cluster, groupInfos);
     this.hasWaiting = queue.length > 0;
     const stuck = pack(queue, packer);
-    const simulator = new RemovalSimulator(cluster, fleets, packer);
-    for (const { pod, bin } of queue.flatMap((run) => run.residents)) {
+    const simulator = new RemovalSimulator(cluster, groupInfos, packer);
+    for (const { pod, bin } of queue.flatMap((run) => run.podInfos)) {
       const state = pod.spec?.nodeName ? "displaced" : "pending";
       if (bin) remember(simulator.kept, bin, () => `${state} pod ${keyOf(pod)} is about to use its room`);
     }
     for (const run of stuck) {
-      for (const { bins, why } of fleets.flatMap((fleet) => mismatch(fleet, run) ?? [])) {
-        const { pod } = run.residents[run.placed] as Resident;
+      for (const { bins, why } of groupInfos.flatMap((groupInfo) => mismatch(groupInfo, run) ?? [])) {
+        const { pod } = run.podInfos[run.placed] as PodInfo;
         for (const bin of bins)
           remember(simulator.kept, bin, () => `it was expected to hold pod ${keyOf(pod)}, which ${why}`);
       }
@@ -110,10 +110,10 @@ class Attempt {
     return simulator;
   }
 
-  #removeDue(simulator: RemovalSimulator, fleet: Fleet, candidates: Candidate[]): void {
-    let slots = fleet.group.drainSlots;
-    const due = candidates.filter(({ since }) => since + fleet.group.scaleDownAfterMs <= this.#now);
-    for (const candidate of fullestZoneFirst(fleet, due)) {
+  #removeDue(simulator: RemovalSimulator, groupInfo: GroupInfo, candidates: Candidate[]): void {
+    let slots = groupInfo.group.drainSlots;
+    const due = candidates.filter(({ since }) => since + groupInfo.group.scaleDownAfterMs <= this.#now);
+    for (const candidate of fullestZoneFirst(groupInfo, due)) {
       const { bin, pods, since } = candidate;
       const empty = pods.length === 0;
       const delayed = empty ? undefined : this.#whyNotYet(candidate, slots);
@@ -136,8 +136,8 @@ class Attempt {
   }
 
   #waiting(candidate: Candidate): NodeResult {
-    const { since, fleet } = candidate;
-    const until = since + fleet.group.scaleDownAfterMs;
+    const { since, groupInfo } = candidate;
+    const until = since + groupInfo.group.scaleDownAfterMs;
     const why = whyUnneeded(candidate);
     if (until > this.#now) {
       this.deadlines.push(until);
@@ -148,10 +148,10 @@ class Attempt {
   }
 }
 
-const whyUnneeded = ({ pods, fleet }: Candidate): string =>
+const whyUnneeded = ({ pods, groupInfo }: Candidate): string =>
   pods.length === 0
     ? "it runs no workload"
-    : `it is under ${fleet.group.scaleDownUtilizationPercent}% requested and its pods fit elsewhere`;
+    : `it is under ${groupInfo.group.scaleDownUtilizationPercent}% requested and its pods fit elsewhere`;
 
 /** After this many, a plan that could still cause a scale-up removes nothing. */
 const MAX_ATTEMPTS = 3;

@@ -3,7 +3,7 @@ import type { Candidate } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
 import { whyIgnored } from "./demand.ts";
 import { whileLeaving } from "./displaced.ts";
-import { type Fleet, fleetsOf, trialsOf } from "./fleet.ts";
+import { type GroupInfo, groupInfosOf, trialsOf } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
@@ -11,9 +11,9 @@ import { pack, queueOf, type Run } from "./queue.ts";
 import type { Snapshot } from "./types.ts";
 
 /** Every pod that is about to need a node, whether or not the scheduler has tried it yet. */
-export function waitingPods(cluster: Cluster, fleets: readonly Fleet[]): Run[] {
-  const pending = cluster.pending.filter((resident) => !whyIgnored(resident));
-  return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(fleets));
+export function waitingPods(cluster: Cluster, groupInfos: readonly GroupInfo[]): Run[] {
+  const pending = cluster.pending.filter((podInfo) => !whyIgnored(podInfo));
+  return queueOf(cluster, [...cluster.displaced, ...pending], trialsOf(groupInfos));
 }
 
 /** What scale-up would add machines for. */
@@ -25,19 +25,21 @@ interface Shortfall {
 
 function shortfallOf(snapshot: Snapshot): Shortfall {
   const cluster = new Cluster(snapshot);
-  const fleets = fleetsOf(cluster);
+  const groupInfos = groupInfosOf(cluster);
   const pods = new Set<Pod>();
-  const strand = ({ residents, placed }: Run): void => {
-    for (const { pod } of residents.slice(placed)) pods.add(pod);
+  const strand = ({ podInfos, placed }: Run): void => {
+    for (const { pod } of podInfos.slice(placed)) pods.add(pod);
   };
-  const packer = new Packer(sparesLast(cluster.nodes.values(), fleets));
-  const stuck = pack(waitingPods(cluster, fleets), packer, (run) => {
+  const packer = new Packer(sparesLast(cluster.nodes.values(), groupInfos));
+  const stuck = pack(waitingPods(cluster, groupInfos), packer, (run) => {
     // Scale-up takes the first offer, though the pod might fit once others have moved.
-    if (offersFor(fleets, run).length > 0) strand(run);
+    if (offersFor(groupInfos, run).length > 0) strand(run);
     return false;
   });
   stuck.forEach(strand);
-  const shortfalls = fleets.map((fleet) => [fleet.group.name, spareShortfall(fleet)] as const);
+  const shortfalls = groupInfos.map(
+    (groupInfo) => [groupInfo.group.name, spareShortfall(groupInfo)] as const,
+  );
   return {
     pods,
     spare: new Map(shortfalls.filter(([, count]) => count > 0)),
@@ -59,12 +61,13 @@ export function causingScaleUp(
   const stranded = [...after.pods].filter((pod) => !before.pods.has(pod));
   const short = [...after.spare].filter(
     ([group, count]) =>
-      count > (before.spare.get(group) ?? 0) || removed.some(({ fleet }) => fleet.group.name === group),
+      count > (before.spare.get(group) ?? 0) ||
+      removed.some(({ groupInfo }) => groupInfo.group.name === group),
   );
   if (stranded.length + short.length === 0) return [];
   const homes = new Set(stranded.map((pod) => pod.spec?.nodeName));
   const causes = removed.filter(
-    ({ bin, fleet }) => homes.has(bin.name) || short.some(([group]) => group === fleet.group.name),
+    ({ bin, groupInfo }) => homes.has(bin.name) || short.some(([group]) => group === groupInfo.group.name),
   );
   return namesOf(causes.length > 0 ? causes : removed);
 }

@@ -5,7 +5,7 @@ import { MINUTE } from "../runtime/time.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { type Bin, isIdle } from "./bin.ts";
 import { createdAt } from "./demand.ts";
-import type { Arrival, Fleet } from "./fleet.ts";
+import type { Arrival, GroupInfo } from "./group-info.ts";
 import { roomOf } from "./headroom.ts";
 import { remember } from "./memo.ts";
 import { fits, type Need, whyNot, whyNotNode } from "./need.ts";
@@ -23,11 +23,11 @@ const DRAIN_MS = 15 * MINUTE;
 const BATCH_MS = MINUTE;
 
 /** The group's nodes that came after the run's next pod began to wait, newest first. */
-function* arrivalsFor(fleet: Fleet, { residents, placed }: Run): Generator<Arrival> {
-  const pod = residents[placed]?.pod;
+function* arrivalsFor(groupInfo: GroupInfo, { podInfos, placed }: Run): Generator<Arrival> {
+  const pod = podInfos[placed]?.pod;
   if (!pod) return;
-  const since = pod.spec?.nodeName ? Math.max(createdAt(pod), fleet.now - DRAIN_MS) : createdAt(pod);
-  for (const arrival of fleet.arrivals) {
+  const since = pod.spec?.nodeName ? Math.max(createdAt(pod), groupInfo.now - DRAIN_MS) : createdAt(pod);
+  for (const arrival of groupInfo.arrivals) {
     if (!(arrival.at >= since)) return;
     yield arrival;
   }
@@ -35,11 +35,11 @@ function* arrivalsFor(fleet: Fleet, { residents, placed }: Run): Generator<Arriv
 
 const isUnused = ({ bin, wasIdle }: Arrival): boolean => wasIdle && bin.open && isIdle(bin);
 
-export const unusedSince = (fleet: Fleet, run: Run): Bin[] =>
-  [...arrivalsFor(fleet, run)].filter(isUnused).map(({ bin }) => bin);
+export const unusedSince = (groupInfo: GroupInfo, run: Run): Bin[] =>
+  [...arrivalsFor(groupInfo, run)].filter(isUnused).map(({ bin }) => bin);
 
 /** Whether the node was expected to suit. One with no zone label may have been meant for any zone. */
-function wasExpectedToSuit({ trials }: Fleet, need: Need, bin: Bin): boolean {
+function wasExpectedToSuit({ trials }: GroupInfo, need: Need, bin: Bin): boolean {
   const zone = zoneOf(bin.labels);
   const expected = zone ? [trials.get(zone) ?? trials.get("")] : [...trials.values()];
   return expected.some((trial) => trial && fits(need, trial));
@@ -56,7 +56,7 @@ function whyUseless(need: Need, arrival: Arrival): string | undefined {
   const empty = remember(emptied, bin, () => ({
     ...bin,
     free: roomOf(bin),
-    ports: bin.residents.flatMap(({ shape }) => (shape.movable ? [] : shape.ports)),
+    ports: bin.podInfos.flatMap(({ shape }) => (shape.movable ? [] : shape.ports)),
     volumes: undefined,
   }));
   return whyNotNode(need, empty, subject);
@@ -69,11 +69,11 @@ const hasStatusTaint = ({ taints }: Bin): boolean =>
  * One unused node is proof enough. It takes two if they are in use, cordoned or under a status taint, as that may
  * affect one alone. A node that suits outweighs those that came with it or before it.
  */
-export function mismatch(fleet: Fleet, run: Run): Mismatch | undefined {
+export function mismatch(groupInfo: GroupInfo, run: Run): Mismatch | undefined {
   const useless: (Arrival & { why: string })[] = [];
   let outweighedUntil = Number.NEGATIVE_INFINITY;
-  for (const arrival of arrivalsFor(fleet, run)) {
-    if (!wasExpectedToSuit(fleet, run.need, arrival.bin)) continue;
+  for (const arrival of arrivalsFor(groupInfo, run)) {
+    if (!wasExpectedToSuit(groupInfo, run.need, arrival.bin)) continue;
     const why = whyUseless(run.need, arrival);
     if (!why) {
       outweighedUntil = arrival.at + BATCH_MS;

@@ -1,7 +1,7 @@
 import type { LabelSelector, Namespace } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
 import { HOSTNAME } from "../api/well-known-labels.ts";
-import type { Bin, Resident } from "./bin.ts";
+import type { Bin, PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
@@ -21,16 +21,16 @@ export interface PodRule {
 
 interface Counter {
   tally: Tally;
-  counts(resident: Resident): boolean;
+  counts(podInfo: PodInfo): boolean;
 }
 
 const describe = ({ selector }: PodTerm): string =>
   `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
 
-function join(resident: Resident, tally: Tally): void {
-  resident.tallies ??= [];
-  resident.tallies.push(tally);
-  if (resident.bin) tally.add(resident.bin, 1);
+function join(podInfo: PodInfo, tally: Tally): void {
+  podInfo.tallies ??= [];
+  podInfo.tallies.push(tally);
+  if (podInfo.bin) tally.add(podInfo.bin, 1);
 }
 
 const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
@@ -44,7 +44,7 @@ const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
 export class Topology {
   readonly #namespaces: Map<string, Record<string, string> | undefined>;
   readonly #bins: Bin[] = [];
-  readonly #podInfos = new Map<Shape, Resident[]>();
+  readonly #podInfos = new Map<Shape, PodInfo[]>();
   readonly #byLabel = new Map<string, Map<string | undefined, Shape[]>>();
   readonly #counters = new Map<string, Counter>();
   readonly #countersBySelector = new SelectorIndex<Counter>();
@@ -62,23 +62,23 @@ export class Topology {
     for (const tally of this.#spreads) tally.add(bin, 0);
   }
 
-  addPod(resident: Resident): void {
-    const replicas = this.#podInfos.get(resident.shape);
-    if (replicas) replicas.push(resident);
-    else this.#addShape(resident);
-    for (const term of resident.shape.antiAffinity) {
+  addPod(podInfo: PodInfo): void {
+    const replicas = this.#podInfos.get(podInfo.shape);
+    if (replicas) replicas.push(podInfo);
+    else this.#addShape(podInfo);
+    for (const term of podInfo.shape.antiAffinity) {
       join(
-        resident,
+        podInfo,
         remember(this.#antiAffinity, term.key, () => this.#addAntiTerm(term)),
       );
     }
     if (this.#counters.size === 0) return;
-    for (const { tally, counts } of this.#countersBySelector.candidates(resident.shape.labels)) {
-      if (counts(resident)) join(resident, tally);
+    for (const { tally, counts } of this.#countersBySelector.candidates(podInfo.shape.labels)) {
+      if (counts(podInfo)) join(podInfo, tally);
     }
   }
 
-  #addShape(first: Resident): void {
+  #addShape(first: PodInfo): void {
     const { shape } = first;
     this.#podInfos.set(shape, [first]);
     for (const [key, index] of this.#byLabel)
@@ -142,7 +142,7 @@ export class Topology {
 
   /** Counts the pods that match all of `terms`, over the domains of one of them. */
   #matching(terms: PodTerm[], over: PodTerm): Tally {
-    const counts = ({ shape }: Resident): boolean => terms.every((term) => this.#selects(term, shape));
+    const counts = ({ shape }: PodInfo): boolean => terms.every((term) => this.#selects(term, shape));
     const key = over.topologyKey + terms.map((term) => term.key).join();
     return remember(this.#counters, key, () =>
       this.#fill({ tally: new Tally(over.topologyKey), counts }, over),
@@ -186,7 +186,7 @@ export class Topology {
       this.#spreads.push(fresh);
       // The scheduler counts no terminating pod here, and none at all for an empty selector.
       const selective = requirementsOf(term.selector).length > 0;
-      const counts = (each: Resident): boolean =>
+      const counts = (each: PodInfo): boolean =>
         selective && this.#selects(term, each.shape) && !each.pod.metadata.deletionTimestamp;
       return this.#fill({ tally: fresh, counts }, term);
     });

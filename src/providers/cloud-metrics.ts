@@ -1,6 +1,6 @@
 import { Counter, Histogram, type Registry } from "prom-client";
-import type { CloudAccess } from "./access.ts";
 import { SECOND } from "../runtime/time.ts";
+import type { CloudAccess } from "./access.ts";
 
 function resultOf(error: string | undefined): string {
   if (error === undefined) return "ok";

@@ -1,12 +1,12 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import { workloadsToMove } from "../api/pods.ts";
 import { replacementOf } from "../api/replacement.ts";
-import type { RecordedNotice } from "../api/retirement.ts";
+import type { RecordedNotice } from "../api/termination.ts";
 import { drainNotices, type Machine } from "../inventory/inventory.ts";
 import { allowedBy, Budgets } from "../planner/budgets.ts";
 import { compareText } from "../planner/order.ts";
 import type { Drain, DrainPod } from "./model.ts";
-import { everyMachine, type Placed, podsOf, type Survey } from "./survey.ts";
+import { type ClusterState, everyMachine, type Placed, podsOf } from "./state.ts";
 import { timestamp } from "./words.ts";
 
 const POD_ORDER: DrainPod["state"][] = ["blocked", "waiting", "terminating"];
@@ -43,7 +43,7 @@ const earliest = (times: (string | number | undefined)[]): string | undefined =>
   times.flatMap((time) => timestamp(time) ?? []).sort()[0];
 
 export function reportDrain(
-  cluster: Survey,
+  cluster: ClusterState,
   { machine, group }: Placed,
   budgets = new Budgets(cluster.budgets),
 ): Drain {
@@ -67,7 +67,7 @@ export function reportDrain(
 }
 
 /** The nearest deadline first, then the oldest. */
-export function reportDrains(cluster: Survey): Drain[] {
+export function reportDrains(cluster: ClusterState): Drain[] {
   const budgets = new Budgets(cluster.budgets);
   const urgency = ({ deadline = "never", since, id }: Drain): string => `${deadline} ${since} ${id}`;
   return everyMachine(cluster)

@@ -10,14 +10,14 @@ import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { everyMachine, isUnread, type Placed, podsOf, type Survey } from "./survey.ts";
+import { type ClusterState, everyMachine, isUnread, type Placed, podsOf } from "./state.ts";
 import { closed, describeStep, sentence, timestamp } from "./words.ts";
 
 type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
-function fromResult(result: NodeResult, { now, acting }: Survey): Answer {
+function fromResult(result: NodeResult, { now, acting }: ClusterState): Answer {
   if (result.kind === "keep") return stays(result.why);
   const due = acting ? "is due to go" : "would go";
   if (result.kind === "remove") return { verdict: "remove", summary: `It ${due} now: ${result.why}.` };
@@ -32,7 +32,7 @@ const unknown = (because = ""): Answer => ({
   summary: `Whether it could go cannot be worked out from here${because}.`,
 });
 
-function explainUngrouped({ warnings, groups }: Survey, { why, cordoned }: Machine): Answer {
+function explainUngrouped({ warnings, groups }: ClusterState, { why, cordoned }: Machine): Answer {
   if (warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent"))
     return unknown();
   const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
@@ -41,7 +41,7 @@ function explainUngrouped({ warnings, groups }: Survey, { why, cordoned }: Machi
   return stays((!cordoned && why) || "it is in no NodeGroup, so nodetide does not scale it down");
 }
 
-function explainReady(cluster: Survey, { machine, group }: Placed): Answer {
+function explainReady(cluster: ClusterState, { machine, group }: Placed): Answer {
   if (!group) return explainUngrouped(cluster, machine);
   if (machine.removal) return { verdict: "waiting", summary: closed(`It is to be replaced: ${machine.why}`) };
   if (isSized(group) && isUnread(group)) return unknown(": no controller has written its group's status");
@@ -59,14 +59,17 @@ function explainFailed({ failure, removal, why }: Machine): Answer {
   };
 }
 
-function explainStarting({ now }: Survey, { machine: { fromPool, node, joinBy = now } }: Placed): Answer {
+function explainStarting(
+  { now }: ClusterState,
+  { machine: { fromPool, node, joinBy = now } }: Placed,
+): Answer {
   const origin = fromPool ? " from the warm pool" : "";
   const step = node ? "its Node is not yet usable" : "its Node has not yet registered";
   const limit = joinBy > now ? ` It counts as failed in ${formatDuration(joinBy - now)}.` : "";
   return { verdict: "starting", summary: `It is starting${origin}, and ${step}.${limit}` };
 }
 
-function answerFor(cluster: Survey, placed: Placed): Answer {
+function answerFor(cluster: ClusterState, placed: Placed): Answer {
   const { phase, why, cloudState } = placed.machine;
   switch (phase) {
     case "Warming":
@@ -94,7 +97,7 @@ function answerFor(cluster: Survey, placed: Placed): Answer {
 }
 
 /** `name` is a Node's, or a machine's id. Undefined if there is no such thing. */
-export function explainNode(cluster: Survey, name: string): NodeExplanation | undefined {
+export function explainNode(cluster: ClusterState, name: string): NodeExplanation | undefined {
   const all = everyMachine(cluster);
   const placed =
     all.find(({ machine }) => machine.node?.metadata.name === name) ??

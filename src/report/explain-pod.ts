@@ -7,7 +7,7 @@ import { reportMachine } from "./machines.ts";
 import type { PodExplanation } from "./model.ts";
 import { forecastOf } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { everyMachine, type Survey } from "./survey.ts";
+import { type ClusterState, everyMachine } from "./state.ts";
 import { sentence } from "./words.ts";
 
 type Answer = Pick<PodExplanation, "verdict" | "summary"> & Partial<PodExplanation>;
@@ -18,7 +18,7 @@ function whyNotRunning({ status }: Pod): string | undefined {
   return reason ?? (status?.phase === "Pending" ? "it has not started" : undefined);
 }
 
-function explainBound(cluster: Survey, pod: Pod, node: string): Answer {
+function explainBound(cluster: ClusterState, pod: Pod, node: string): Answer {
   const placed = everyMachine(cluster).find(({ machine }) => machine.node?.metadata.name === node);
   const machine = placed && reportMachine(cluster, placed);
   const why = whyNotRunning(pod);
@@ -30,7 +30,10 @@ function explainBound(cluster: Survey, pod: Pod, node: string): Answer {
   return { verdict: "scheduled", summary, node, group: placed?.group?.metadata.name, machine };
 }
 
-function explainUpcoming(cluster: Survey, { group, machine: id }: PodResult & { kind: "upcoming" }): Answer {
+function explainUpcoming(
+  cluster: ClusterState,
+  { group, machine: id }: PodResult & { kind: "upcoming" },
+): Answer {
   const placed = everyMachine(cluster).find(
     (one) => one.group?.metadata.name === group && one.machine.id === id,
   );
@@ -43,7 +46,7 @@ function explainUpcoming(cluster: Survey, { group, machine: id }: PodResult & { 
   return { ...answer, machine, summary: `${id} is on its way in ${group}: ${machine.phase} ${start}${age}.` };
 }
 
-function explainUnschedulable(cluster: Survey, pod: Pod): Answer {
+function explainUnschedulable(cluster: ClusterState, pod: Pod): Answer {
   const plan = cluster.plans?.up();
   const result = plan?.pods.get(keyOf(pod));
   if (result?.kind === "upcoming") return explainUpcoming(cluster, result);
@@ -59,7 +62,7 @@ function explainUnschedulable(cluster: Survey, pod: Pod): Answer {
   return { ...forecast, summary: sentence(why) };
 }
 
-function answerFor(cluster: Survey, pod: Pod): Answer {
+function answerFor(cluster: ClusterState, pod: Pod): Answer {
   const { nodeName, schedulerName = "default-scheduler" } = pod.spec ?? {};
   if (isFinished(pod)) {
     return {
@@ -75,7 +78,7 @@ function answerFor(cluster: Survey, pod: Pod): Answer {
 }
 
 /** Give it the whole pod: a trimmed one has lost the scheduler's and the kubelet's messages. */
-export function explainPod(cluster: Survey, pod: Pod): PodExplanation {
+export function explainPod(cluster: ClusterState, pod: Pod): PodExplanation {
   const refusal = pod.status?.conditions?.find((one) => one.type === "PodScheduled" && one.status !== "True");
   const head = { ...headOf(cluster), kind: "pod", name: keyOf(pod) } as const;
   return { ...head, groups: [], ...answerFor(cluster, pod), scheduler: refusal?.message };

@@ -3,13 +3,13 @@ import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { SECOND } from "../runtime/time.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
 import type { GroupReport } from "./model.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
 
 function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
   return spec.autoscaling?.engine ?? (spec.replicas === undefined ? "None" : "Fixed");
 }
 
-export function reportGroup(cluster: Survey, group: NodeGroup, machines: Machine[]): GroupReport {
+export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: Machine[]): GroupReport {
   const { metadata, spec, status = {} } = group;
   const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
   return {

@@ -3,7 +3,7 @@ import { type CloudMachine, PHASES } from "../api/node-group.ts";
 import type { Node, Pod } from "../api/objects.ts";
 import { isFinished, isWorkload } from "../api/pods.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { describeNotice, isNodeReady, type Machine, takeInventory } from "../inventory/inventory.ts";
 import { createdAt } from "../planner/demand.ts";
@@ -11,7 +11,7 @@ import { compareText } from "../planner/order.ts";
 import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resources.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
-import { type Placed, podsOf, type Survey } from "./survey.ts";
+import { type ClusterState, type Placed, podsOf } from "./state.ts";
 import { timestamp } from "./words.ts";
 
 /** How long a new Node in no group may be unready before that is a failure. */
@@ -36,7 +36,7 @@ export function ungroupedMachine(node: Node, now: number): Machine[] {
 }
 
 /** Says so of a Node that names no machine, and has the address of a group's. */
-export function withPossibleMachines(ungrouped: Machine[], groups: Survey["groups"]): Machine[] {
+export function withPossibleMachines(ungrouped: Machine[], groups: ClusterState["groups"]): Machine[] {
   const matches = new Map<string | undefined, string>();
   for (const { group, machines } of groups) {
     for (const { id, possibleNode } of machines) {
@@ -89,7 +89,7 @@ function removalTime({ group, machine }: Placed): number | undefined {
     : undefined;
 }
 
-export function reportMachine(cluster: Survey, placed: Placed): MachineReport {
+export function reportMachine(cluster: ClusterState, placed: Placed): MachineReport {
   const { machine } = placed;
   const { node } = machine;
   const pods = podsOf(cluster, machine);

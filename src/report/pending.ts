@@ -7,7 +7,7 @@ import type { PodResult } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { someOf } from "../runtime/words.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
-import { isUnread, type Survey } from "./survey.ts";
+import { type ClusterState, isUnread } from "./state.ts";
 import { timestamp } from "./words.ts";
 
 export type Forecast = Pick<Pending, "verdict" | "why" | "groups">;
@@ -22,7 +22,7 @@ export function whyNotSized(group: NodeGroup): string {
 }
 
 /** The planner answers only for the groups that it is given. */
-function refusalsOf({ groups }: Survey, planned: Refusal[]): Refusal[] {
+function refusalsOf({ groups }: ClusterState, planned: Refusal[]): Refusal[] {
   const byGroup = new Map(planned.map((refusal) => [refusal.group, refusal]));
   return groups.map(({ group }) => {
     const { name } = group.metadata;
@@ -30,7 +30,7 @@ function refusalsOf({ groups }: Survey, planned: Refusal[]): Refusal[] {
   });
 }
 
-function forecastWithNoRoom(cluster: Survey, planned: Refusal[]): Forecast {
+function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast {
   const groups = refusalsOf(cluster, planned);
   const unread = cluster.groups.flatMap(({ group }) =>
     isSized(group) && isUnread(group) ? group.metadata.name : [],
@@ -43,7 +43,7 @@ function forecastWithNoRoom(cluster: Survey, planned: Refusal[]): Forecast {
   return { verdict: "unplaceable", why: `no node has room, and ${lack}`, groups };
 }
 
-export function forecastOf(cluster: Survey, result: PodResult | undefined): Forecast {
+export function forecastOf(cluster: ClusterState, result: PodResult | undefined): Forecast {
   const say = (why: string): Forecast => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
   switch (result?.kind) {
     case "fits":
@@ -102,7 +102,7 @@ function folded(entries: Pending[]): Pending[] {
 }
 
 /** Those that nothing will help come first, then the largest. */
-export function reportPending(cluster: Survey): Pending[] {
+export function reportPending(cluster: ClusterState): Pending[] {
   const pods = cluster.pods?.unschedulable ?? [];
   const results = pods.length > 0 ? cluster.plans?.up().pods : undefined;
   const forecasts = new Map<PodResult | undefined, { forecast: Forecast; text: string }>();

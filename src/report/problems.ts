@@ -8,7 +8,7 @@ import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import { count, someOf } from "../runtime/words.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
 import { sentence } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
@@ -19,7 +19,7 @@ const URGENT_MS = MINUTE;
 /** The reasons of conditions that the controller is fixing by itself. */
 const TRANSIENT = new Set([RETRYING, "Updating"]);
 
-function groupProblems(group: NodeGroup, { now, warnings }: Survey): Problem[] {
+function groupProblems(group: NodeGroup, { now, warnings }: ClusterState): Problem[] {
   const subject = `group ${group.metadata.name}`;
   const { conditions } = group.status ?? {};
   if (!conditions) {
@@ -59,7 +59,7 @@ function machineProblems(subject: string, machines: Machine[]): Problem[] {
   });
 }
 
-function drainProblems({ now, budgets }: Survey, drain: Drain): Problem[] {
+function drainProblems({ now, budgets }: ClusterState, drain: Drain): Problem[] {
   const { node, id, pods = [], step, since = "", deadline = "" } = drain;
   const blocked = pods.filter(({ state }) => state === "blocked");
   if (step !== "evicting" || blocked.length === 0) return [];
@@ -88,7 +88,7 @@ function pendingProblems(pending: Pending[]): Problem[] {
 }
 
 /** Errors first. */
-export function findProblems(cluster: Survey, drains: Drain[], pending: Pending[]): Problem[] {
+export function findProblems(cluster: ClusterState, drains: Drain[], pending: Pending[]): Problem[] {
   return [
     ...cluster.groups.flatMap(({ group, machines }) => [
       ...groupProblems(group, cluster),

@@ -6,7 +6,6 @@ import { isUnschedulable } from "../planner/demand.ts";
 import { ago, budget, meta, NOW, node, nodeFrom, pod, pods, template } from "../planner/testing/objects.ts";
 import { explainNode } from "./explain-node.ts";
 import { explainPod } from "./explain-pod.ts";
-import { controllerGaps } from "./gaps.ts";
 import { ungroupedMachine } from "./machines.ts";
 import { buildReport } from "./report.ts";
 import { suggest } from "./suggest.ts";
@@ -14,6 +13,7 @@ import { Excerpt } from "./terminal/excerpt.ts";
 import { explanationBlocks } from "./terminal/explanation.ts";
 import { render, table, toned } from "./terminal/lines.ts";
 import { statusBlocks } from "./terminal/status.ts";
+import { controllerWarnings } from "./warnings.ts";
 
 const noNodes = { nodesOfMachine: () => [], nodesOfGroup: () => [] };
 
@@ -194,7 +194,7 @@ describe("a group whose status no controller has written, as in a dry run", () =
     nodes: [node("n")],
     pods: [pod("web")],
     verdicts: { "default/web": { kind: "unplaceable", groups: [] } },
-    warnings: controllerGaps([], NOW),
+    warnings: controllerWarnings([], NOW),
   });
 
   test("is not said to be empty, or of no help", () => {
@@ -332,7 +332,7 @@ test.for([
   { name: "was given up", spec: { holderIdentity: "", renewTime: ago(2000) }, states: ["stopped"] },
   { name: "was never held", spec: {}, states: ["unknown"] },
 ])("a Lease that $name gives the gaps $states", ({ spec, states }) => {
-  const gaps = controllerGaps([{ spec: { leaseDurationSeconds: 15, ...spec } }], NOW);
+  const gaps = controllerWarnings([{ spec: { leaseDurationSeconds: 15, ...spec } }], NOW);
   expect(gaps.map(({ state }) => state)).toEqual(states);
 });
 

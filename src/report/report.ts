@@ -4,17 +4,17 @@ import { compareMachines, reportMachine } from "./machines.ts";
 import { REPORT_VERSION, type Report } from "./model.ts";
 import { reportPending } from "./pending.ts";
 import { findProblems } from "./problems.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
 import { reportTimeline } from "./timeline.ts";
 
-export const headOf = ({ now, warnings }: Survey): Pick<Report, "version" | "at" | "gaps"> => ({
+export const headOf = ({ now, warnings }: ClusterState): Pick<Report, "version" | "at" | "gaps"> => ({
   version: REPORT_VERSION,
   at: new Date(now).toISOString(),
   gaps: warnings,
 });
 
 /** Pass the `previous` report to carry its timeline on. */
-export function buildReport(cluster: Survey, previous?: Report): Report {
+export function buildReport(cluster: ClusterState, previous?: Report): Report {
   const drains = reportDrains(cluster);
   const pending = reportPending(cluster);
   return {

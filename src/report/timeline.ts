@@ -1,10 +1,10 @@
 import type { KubeEvent } from "../api/objects.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import { describeNotice, type Machine } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
 import type { TimelineEntry } from "./model.ts";
-import { everyMachine, type Survey } from "./survey.ts";
+import { type ClusterState, everyMachine } from "./state.ts";
 import { timestamp } from "./words.ts";
 
 const KEPT = 200;
@@ -33,7 +33,7 @@ function fromNotices({ node }: Machine): Undated[] {
     }));
 }
 
-const fromJoins = ({ group }: Survey["groups"][number]): Undated[] =>
+const fromJoins = ({ group }: ClusterState["groups"][number]): Undated[] =>
   (group.status?.joins ?? []).map(({ id, at, ms, warm }) => ({
     at,
     subject: group.metadata.name,
@@ -43,7 +43,7 @@ const fromJoins = ({ group }: Survey["groups"][number]): Undated[] =>
   }));
 
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
-export function reportTimeline(cluster: Survey, earlier: TimelineEntry[]): TimelineEntry[] {
+export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]): TimelineEntry[] {
   // An Event's time is in whole seconds, so within one only the order of writing tells.
   const events = cluster.events.toSorted(
     (a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion),

@@ -1,17 +1,17 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../src/api/marks.ts";
 import { hasLiveWorkload } from "../../src/api/pods.ts";
-import { noticesOn } from "../../src/api/retirement.ts";
+import { noticesOn } from "../../src/api/termination.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { BUDGETS, EVENTS, NODES, objectPath, PODS } from "../../src/kube/resources.ts";
-import { liftMarks } from "../../src/retirement/marks.ts";
-import { drainSettings } from "../../src/retirement/settings.ts";
-import { prepareRetirer } from "../../src/retirement/setup.ts";
 import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
 import { HOUR } from "../../src/runtime/time.ts";
+import { removeMarks } from "../../src/termination/marks.ts";
+import { drainSettings } from "../../src/termination/settings.ts";
+import { prepareTerminator } from "../../src/termination/setup.ts";
 import { TestClock } from "../support/clock.ts";
 import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
 import { followDrains } from "../support/drains.ts";
@@ -23,8 +23,8 @@ const receiver = await startReceiver();
 afterAll(receiver.close);
 
 const defaults = Object.fromEntries(Object.entries(drainSettings).map(([key, each]) => [key, each.default]));
-async function retirerWith(values = {}, parts = {}) {
-  const make = await prepareRetirer({ ...defaults, webhookUrl: receiver.url, ...values }, log, undefined);
+async function terminatorWith(values = {}, parts = {}) {
+  const make = await prepareTerminator({ ...defaults, webhookUrl: receiver.url, ...values }, log, undefined);
   const events = new EventRecorder(kube, "test", log);
   return make({ owner: "controller", kube, events, signal: cluster.signal, ...parts });
 }
@@ -83,8 +83,8 @@ describe.concurrent("a drain", () => {
         return super.request({ method: "GET", path: objectPath(BUDGETS, ref("just-deleted")) });
       }
     }
-    const retirer = await retirerWith({}, { kube: new Misleading(cluster.controlPlane.connection()) });
-    expect(await retirer.retire(rebalance())).toMatchObject({ result: "drained" });
+    const terminator = await terminatorWith({}, { kube: new Misleading(cluster.controlPlane.connection()) });
+    expect(await terminator.handle(rebalance())).toMatchObject({ result: "drained" });
     expect(misled).toBeGreaterThan(1);
   });
 
@@ -96,52 +96,52 @@ describe.concurrent("a drain", () => {
       pod("own", { nodeName: "spares" }),
     );
     await cluster.readyPods("daemon", 1);
-    const retirer = await retirerWith({ podName: "own", podNamespace: "default" });
+    const terminator = await terminatorWith({ podName: "own", podNamespace: "default" });
     let atFinish;
     const finish = async () => (atFinish = await podNames("spares"));
-    expect(await retirer.retire(spot(), { finish })).toMatchObject({ result: "drained" });
+    expect(await terminator.handle(spot(), { finish })).toMatchObject({ result: "drained" });
     expect(atFinish).toEqual([expect.stringMatching(/^daemon-/), "mirror", "own"]);
   });
 
   test("moves its own pod for a scale-down", async () => {
     const { scaleDown } = await setUp("self");
-    await (await retirerWith({ podName: "self", podNamespace: "default" })).retire(scaleDown());
+    await (await terminatorWith({ podName: "self", podNamespace: "default" })).handle(scaleDown());
     expect(await podNames("self")).toEqual([]);
   });
 
   test("outlasts its grace period under a budget, says what blocks it, and notifies and finishes once", async () => {
     const { spot } = await setUp("late", { blocked: true });
-    const retirer = await retirerWith({ nodeTerminationGracePeriod: 1, deleteBlockedPods: true });
+    const terminator = await terminatorWith({ nodeTerminationGracePeriod: 1, deleteBlockedPods: true });
     let finished = 0;
-    const repeats = [1, 2].map(() => retirer.retire(spot(), { finish: async () => finished++ }));
+    const repeats = [1, 2].map(() => terminator.handle(spot(), { finish: async () => finished++ }));
     expect((await eventOn("late", "DrainBlocked")).message).toMatch(/default\/late .*budget late/);
     await eventually(() => receiver.about("late").length > 0);
     expect(await podNames("late")).toEqual(["late"]);
 
     await kube.patch(BUDGETS, ref("late"), { spec: { minAvailable: 0 } });
     await Promise.all(repeats);
-    await retirer.flush();
+    await terminator.flush();
     expect([await podNames("late"), finished, receiver.about("late").length]).toEqual([[], 1, 1]);
   });
 
   test("is tightened by a later notice, which deletes the blocked pod in time", async () => {
     const { spot, rebalance } = await setUp("tight", { blocked: true, graceSeconds: 1 });
-    const retirer = await retirerWith({ deleteBlockedPods: true });
-    const voluntary = retirer.retire(rebalance({ deadline: Date.now() }));
+    const terminator = await terminatorWith({ deleteBlockedPods: true });
+    const voluntary = terminator.handle(rebalance({ deadline: Date.now() }));
     await eventOn("tight", "DrainBlocked");
     expect(await podNames("tight")).toEqual(["tight"]);
 
     const deadline = Date.now() + 8000;
-    await Promise.all([voluntary, retirer.retire(spot({ deadline }))]);
+    await Promise.all([voluntary, terminator.handle(spot({ deadline }))]);
     expect(Date.now()).toBeGreaterThanOrEqual(deadline - 6000);
     expect((await eventOn("tight", "BlockedPodDeleted")).message).toContain("default/tight");
   });
 
   test("that is voluntary is rolled back when its time is up", async () => {
     const { scaleDown } = await setUp("rollback", { blocked: true });
-    const retirer = await retirerWith({ deleteBlockedPods: true });
+    const terminator = await terminatorWith({ deleteBlockedPods: true });
     const finish = () => Promise.reject(new Error("The machine must stay"));
-    expect(await retirer.retire(scaleDown({ giveUpAt: Date.now() + 2000 }), { finish })).toMatchObject({
+    expect(await terminator.handle(scaleDown({ giveUpAt: Date.now() + 2000 }), { finish })).toMatchObject({
       result: "abandoned",
     });
     await expectUnmarked("rollback");
@@ -155,7 +155,7 @@ describe.concurrent("a drain", () => {
       if (pods.some(({ metadata }) => metadata.name === "precious")) return "Not that one";
       await cluster.apply(pod("precious", { nodeName: "veto" }));
     };
-    const outcome = await (await retirerWith()).retire(scaleDown(), { veto });
+    const outcome = await (await terminatorWith()).handle(scaleDown(), { veto });
     expect(outcome).toEqual({ result: "abandoned", why: "Not that one" });
     await expectUnmarked("veto");
     expect(await podNames("veto")).toContain("precious");
@@ -165,11 +165,11 @@ describe.concurrent("a drain", () => {
     const { scaleDown } = await setUp("boomerang", { stopSeconds: 2 });
     await cluster.apply(deployment("back", { nodeSelector: { case: "boomerang" }, spec: TOLERANT }));
     const [first] = await cluster.readyPods("back", 1);
-    const retirer = await retirerWith();
+    const terminator = await terminatorWith();
     const veto = (pods) =>
       pods.some(({ metadata }) => /^back/.test(metadata.name) && metadata.uid !== first.metadata.uid) &&
       "New";
-    const drain = () => retirer.retire(scaleDown({ giveUpAt: Date.now() + HOUR }), { veto });
+    const drain = () => terminator.handle(scaleDown({ giveUpAt: Date.now() + HOUR }), { veto });
     expect(await drain()).toMatchObject({ result: "drained" });
     const [second] = await cluster.readyPods("back", 1);
     expect(await drain()).toMatchObject({ result: "drained" });
@@ -187,7 +187,7 @@ describe.concurrent("a drain", () => {
     const { spot } = await setUp("pinned");
     await cluster.apply(deployment("pin", { nodeName: "pinned", stopSeconds: 0.5 }));
     await cluster.readyPods("pin", 1);
-    expect(await (await retirerWith()).retire(spot())).toMatchObject({ result: "drained" });
+    expect(await (await terminatorWith()).handle(spot())).toMatchObject({ result: "drained" });
   });
 
   test("keeps a node to which more pods could return than their budget can lose", async () => {
@@ -198,7 +198,7 @@ describe.concurrent("a drain", () => {
     );
     await cluster.readyPods("twin", 2);
     const before = await staying("twins");
-    const { why } = await (await retirerWith()).retire(scaleDown({ giveUpAt: Date.now() + HOUR }));
+    const { why } = await (await terminatorWith()).handle(scaleDown({ giveUpAt: Date.now() + HOUR }));
     expect(why).toMatch(/2 pods under the disruption budget default\/twin tolerate the cordon/);
     expect(await staying("twins")).toEqual(before);
   });
@@ -226,7 +226,7 @@ describe.concurrent("a drain", () => {
       if (!now || now.metadata.deletionTimestamp)
         story.add(`${(now ?? before).metadata.name} ${now ? "stops" : "left"}`);
     });
-    await (await retirerWith()).retire(spot());
+    await (await terminatorWith()).handle(spot());
     expect(await podNames("stages")).not.toContain(shipper.metadata.name);
     const expected = ["stages", "vital", shipper.metadata.name].flatMap((name) => [
       `${name} stops`,
@@ -245,8 +245,8 @@ describe.concurrent("a drain", () => {
     );
     await Promise.all(others.map((name) => cluster.readyPods(name, 1)));
     const clock = new TestClock();
-    const retirer = await retirerWith({}, { clock });
-    const outcome = retirer.retire(scaleDown({ giveUpAt: clock.now() + HOUR }));
+    const terminator = await terminatorWith({}, { clock });
+    const outcome = terminator.handle(scaleDown({ giveUpAt: clock.now() + HOUR }));
     await eventOn("gated", "DrainBlocked");
     await clock.advance(HOUR);
     expect(await outcome).toMatchObject({
@@ -255,9 +255,9 @@ describe.concurrent("a drain", () => {
     });
     expect(await staying("gated")).toEqual(["free", "gated", "willing"]);
 
-    void retirer.retire(scaleDown({ giveUpAt: clock.now() + HOUR })).catch(() => {});
+    void terminator.handle(scaleDown({ giveUpAt: clock.now() + HOUR })).catch(() => {});
     await cordoned("gated");
-    void retirer.retire(spot()).catch(() => {});
+    void terminator.handle(spot()).catch(() => {});
     await eventually(async () => expect(await staying("gated")).toEqual(["gated"]));
   });
 
@@ -272,7 +272,7 @@ describe.concurrent("a drain", () => {
     const clock = new TestClock();
     let atFinish;
     const finish = async () => (atFinish = Object.keys((await nodeOf("slow")).metadata.annotations));
-    const outcome = (await retirerWith({}, { clock })).retire(
+    const outcome = (await terminatorWith({}, { clock })).handle(
       scaleDown({ giveUpAt: clock.now() + 600_000 }),
       { finish },
     );
@@ -296,8 +296,8 @@ describe.concurrent("a drain", () => {
   })) {
     test(`has failed when its machine ends with a pod blocked, and the Node is ${name}`, async () => {
       const { spot, kubelet } = await setUp(name, { blocked: true });
-      const retirer = await retirerWith({ emitKubernetesEvents: true });
-      const outcome = retirer.retire(spot({ reason: "Lifecycle" }));
+      const terminator = await terminatorWith({ emitKubernetesEvents: true });
+      const outcome = terminator.handle(spot({ reason: "Lifecycle" }));
       await eventOn(name, "DrainBlocked");
       await kubelet.stop();
       await end();
@@ -311,8 +311,8 @@ describe.concurrent("a drain", () => {
 
   test("evicts nothing where local data must stay", async () => {
     const { scaleDown } = await setUp("local", { spec: { volumes: [{ name: "data", emptyDir: {} }] } });
-    const retirer = await retirerWith({ deleteLocalData: false });
-    const { why } = await retirer.retire(scaleDown({ giveUpAt: Date.now() + 60_000 }));
+    const terminator = await terminatorWith({ deleteLocalData: false });
+    const { why } = await terminator.handle(scaleDown({ giveUpAt: Date.now() + 60_000 }));
     expect(why).toContain("--delete-local-data");
     expect(await podNames("local")).toEqual(["local"]);
   });
@@ -324,7 +324,7 @@ describe.concurrent("a drain", () => {
     await attach([{ name: "disk", devicePath: "" }]);
     let atFinish = "not run";
     const finish = async () => (atFinish = (await nodeOf("volume")).status.volumesAttached);
-    const outcome = (await retirerWith()).retire(spot(), { finish });
+    const outcome = (await terminatorWith()).handle(spot(), { finish });
     await eventually(async () => (await podNames("volume")).length === 0, { intervalMs: 1000 });
     await attach(null);
     await outcome;
@@ -334,35 +334,35 @@ describe.concurrent("a drain", () => {
   test("resumes after a restart, and agent and controller notify once between them", async () => {
     const { spot } = await setUp("twice", { blocked: true });
     const life = childController(cluster.signal);
-    const first = (await retirerWith({}, { signal: life.signal })).retire(spot());
+    const first = (await terminatorWith({}, { signal: life.signal })).handle(spot());
     const { since } = await eventually(async () => noticesOn(await nodeOf("twice"))[0] ?? false);
     life.abort();
     await expect(first).rejects.toThrow();
 
-    const retirers = [await retirerWith(), await retirerWith({}, { owner: "agent" })];
-    const both = [retirers[0].retire(spot()), retirers[1].retire(spot({ eventId: "another-id" }))];
+    const terminators = [await terminatorWith(), await terminatorWith({}, { owner: "agent" })];
+    const both = [terminators[0].handle(spot()), terminators[1].handle(spot({ eventId: "another-id" }))];
     await kube.delete(BUDGETS, ref("twice"));
     await Promise.all(both);
-    await Promise.all(retirers.map((retirer) => retirer.flush()));
+    await Promise.all(terminators.map((terminator) => terminator.flush()));
     expect(noticesOn(await nodeOf("twice"))[1]).toMatchObject({ eventId: "spot", since, drained: true });
     expect(receiver.about("twice")).toHaveLength(1);
   });
 
   test("leaves alone a Node that another machine now has", async () => {
     const { spot } = await setUp("reused");
-    const retirer = await retirerWith();
-    expect(await retirer.retire(spot({ instanceId: "i-0aaaaaaaaaaaaaaaa" }))).toMatchObject({
+    const terminator = await terminatorWith();
+    expect(await terminator.handle(spot({ instanceId: "i-0aaaaaaaaaaaaaaaa" }))).toMatchObject({
       result: "gone",
     });
-    expect(await retirer.retire(spot({ nodeName: "nobody" }))).toMatchObject({ result: "gone" });
+    expect(await terminator.handle(spot({ nodeName: "nobody" }))).toMatchObject({ result: "gone" });
     await expectUnmarked("reused");
   });
 
   test("stops when its marks are released", async () => {
     const { scaleDown } = await setUp("released", { blocked: true });
-    const outcome = (await retirerWith()).retire(scaleDown());
+    const outcome = (await terminatorWith()).handle(scaleDown());
     await cordoned("released");
-    await kube.update(NODES, "released", (node) => liftMarks(node));
+    await kube.update(NODES, "released", (node) => removeMarks(node));
     expect(await outcome).toMatchObject({ result: "withdrawn" });
     await expectUnmarked("released");
   });
@@ -376,7 +376,7 @@ describe.concurrent("a drain", () => {
     const slow = cluster.clientFor(cluster.controlPlane.tokens.admin);
     const get = slow.get.bind(slow);
     slow.get = (...args) => inTurn(() => get(...args));
-    const outcome = (await retirerWith({}, { kube: slow })).retire(scaleDown());
+    const outcome = (await terminatorWith({}, { kube: slow })).handle(scaleDown());
     await eventOn("reborn", "DrainBlocked");
     const create = () =>
       kube.create(NODES, { metadata: { name: "reborn" }, spec: { providerID: registered } });
@@ -407,7 +407,7 @@ describe.concurrent("a drain", () => {
     const taint = ["taint", "node", "refused", `${TAINTS.retiring}:NoSchedule`, "--dry-run=server"];
     await eventually(async () => /denied/.test((await cluster.run(cluster.binaries.kubectl, taint)).stderr));
 
-    expect(await (await retirerWith()).retire(spot())).toMatchObject({ result: "drained" });
+    expect(await (await terminatorWith()).handle(spot())).toMatchObject({ result: "drained" });
     expect((await eventOn("refused", "RetirementProblem")).message).toContain("no-taint");
     await cluster.kubectl("delete", "validatingadmissionpolicybinding", "no-taint");
     await eventually(async () => expect(await taintKeys("refused")).toContain(TAINTS.retiring));
@@ -418,7 +418,7 @@ describe.concurrent("replace before drain", () => {
   test("holds evictions while the promise stands", async () => {
     const { spot } = await setUp("held");
     await offer("held", { state: "promised", until: new Date(Date.now() + 600_000).toISOString() });
-    const outcome = (await retirerWith({ nodeTerminationGracePeriod: 1 })).retire(spot());
+    const outcome = (await terminatorWith({ nodeTerminationGracePeriod: 1 })).handle(spot());
     await eventOn("held", "RetirementProblem");
     expect(await podNames("held")).toEqual(["held"]);
     await offer("held", { state: "released" });
@@ -429,8 +429,8 @@ describe.concurrent("replace before drain", () => {
     const { spot } = await setUp("called", { graceSeconds: 1 });
     await offer("called", { state: "promised", until: new Date(Date.now() + 600_000).toISOString() });
     const clock = new TestClock();
-    const retirer = await retirerWith({ nodeTerminationGracePeriod: 1 }, { clock });
-    const outcome = retirer.retire(spot({ deadline: clock.now() + 300_000 }));
+    const terminator = await terminatorWith({ nodeTerminationGracePeriod: 1 }, { clock });
+    const outcome = terminator.handle(spot({ deadline: clock.now() + 300_000 }));
     await eventOn("called", "RetirementProblem");
     expect(await podNames("called")).toEqual(["called"]);
     await clock.advance(294_000);
@@ -444,10 +444,10 @@ describe.concurrent("the controller adopts", () => {
     let atFinish;
     const finish = async () => (atFinish = await podNames("delegated"));
     const values = { markOnly: true, webhookTemplate: '{"text": "Node: {{ .NodeName }} had {{ .Pods }}"}' };
-    const marked = (await retirerWith(values, { owner: "agent" })).retire(spot(), { finish });
+    const marked = (await terminatorWith(values, { owner: "agent" })).handle(spot(), { finish });
     await cordoned("delegated");
     expect(
-      await (await retirerWith({ ...values, markOnly: false })).adopt(await nodeOf("delegated")),
+      await (await terminatorWith({ ...values, markOnly: false })).adopt(await nodeOf("delegated")),
     ).toMatchObject([{ result: "drained" }]);
     await marked;
     expect(atFinish).toEqual([]);
@@ -467,9 +467,9 @@ describe.concurrent("the controller adopts", () => {
       kube: new Stripped(cluster.controlPlane.connection()),
       signal: life.signal,
     };
-    (await retirerWith({}, parts)).retire(spot({ reason: "Preemption" })).catch(() => {});
+    (await terminatorWith({}, parts)).handle(spot({ reason: "Preemption" })).catch(() => {});
     await cordoned("stripped");
-    expect(await (await retirerWith()).adopt(await nodeOf("stripped"))).toMatchObject([
+    expect(await (await terminatorWith()).adopt(await nodeOf("stripped"))).toMatchObject([
       { result: "drained" },
     ]);
     life.abort();
@@ -478,9 +478,9 @@ describe.concurrent("the controller adopts", () => {
   test("the drain of its own node, which it leaves last", async () => {
     const { spot } = await setUp("home", { blocked: true });
     await cluster.apply(pod("leader", { nodeName: "home" }));
-    const marked = (await retirerWith({ markOnly: true }, { owner: "agent" })).retire(spot());
+    const marked = (await terminatorWith({ markOnly: true }, { owner: "agent" })).handle(spot());
     await cordoned("home");
-    void (await retirerWith({ podName: "leader", podNamespace: "default" })).adopt(await nodeOf("home"));
+    void (await terminatorWith({ podName: "leader", podNamespace: "default" })).adopt(await nodeOf("home"));
     await eventOn("home", "DrainBlocked");
     expect(await staying("home")).toEqual(["home", "leader"]);
     await kube.delete(BUDGETS, ref("home"));
@@ -491,25 +491,28 @@ describe.concurrent("the controller adopts", () => {
   test("the drain of an agent that died", async () => {
     const { spot } = await setUp("orphan", { blocked: true });
     const life = childController(cluster.signal);
-    const agent = await retirerWith({}, { owner: "agent", signal: life.signal });
-    agent.retire(spot({ reason: "Preemption" })).catch(() => {});
+    const agent = await terminatorWith({}, { owner: "agent", signal: life.signal });
+    agent.handle(spot({ reason: "Preemption" })).catch(() => {});
     await cordoned("orphan");
     life.abort();
     await kube.delete(BUDGETS, ref("orphan"));
-    expect(await (await retirerWith()).adopt(await nodeOf("orphan"))).toMatchObject([{ result: "drained" }]);
+    expect(await (await terminatorWith()).adopt(await nodeOf("orphan"))).toMatchObject([
+      { result: "drained" },
+    ]);
     expect(await podNames("orphan")).toEqual([]);
   });
 });
 
 describe.concurrent("an agent that only marks", () => {
-  const markerOn = (clock) => retirerWith({ markOnly: true, evictByTaint: true }, { owner: "agent", clock });
+  const markerOn = (clock) =>
+    terminatorWith({ markOnly: true, evictByTaint: true }, { owner: "agent", clock });
 
   test("empties its node by a taint when no controller comes, and lifts that with the notice", async () => {
     const { spot } = await setUp("alone", { blocked: true });
     const clock = new TestClock();
     const agent = await markerOn(clock);
     let tainted = 0;
-    const outcome = agent.retire(spot({ deadline: clock.now() + 120_000 }), { tainted: () => tainted++ });
+    const outcome = agent.handle(spot({ deadline: clock.now() + 120_000 }), { tainted: () => tainted++ });
     await cordoned("alone");
     await clock.advance(55_000);
     await emptied("alone");
@@ -525,8 +528,8 @@ describe.concurrent("an agent that only marks", () => {
     const { spot } = await setUp("midway", { blocked: true });
     const clock = new TestClock();
     const life = childController(cluster.signal);
-    const controller = await retirerWith({}, { clock, signal: life.signal });
-    (await markerOn(clock)).retire(spot({ reason: "Lifecycle" })).catch(() => {});
+    const controller = await terminatorWith({}, { clock, signal: life.signal });
+    (await markerOn(clock)).handle(spot({ reason: "Lifecycle" })).catch(() => {});
     await cordoned("midway");
     void controller.adopt(await nodeOf("midway"));
     const leaseLeft = async () => Date.parse(noticesOn(await nodeOf("midway"))[0].adoptedUntil) - clock.now();
@@ -545,8 +548,8 @@ test("on a Node with no providerID, the instance-id label says whose it is", asy
   const id = "i-0bbbbbbbbbbbbbbbb";
   await kube.create(NODES, { metadata: { name: "unnamed", labels: { [LABELS.instanceId]: id } } });
   const notice = { nodeName: "unnamed", reason: "Rebalance", eventId: "e", description: "", action: "drain" };
-  const retirer = await retirerWith();
-  const resultFor = async (instanceId) => (await retirer.retire({ ...notice, instanceId })).result;
+  const terminator = await terminatorWith();
+  const resultFor = async (instanceId) => (await terminator.handle({ ...notice, instanceId })).result;
   expect([await resultFor("i-0aaaaaaaaaaaaaaaa"), await resultFor(id)]).toEqual(["gone", "drained"]);
 });
 
@@ -561,9 +564,9 @@ test("stuck nodes hold up no other, on shared caches and with few workers", asyn
     budgets: new Informer(kube, BUDGETS, { log }),
   };
   for (const informer of Object.values(caches)) void informer.run(life.signal);
-  const retirer = await retirerWith({ workers: 5 }, { caches, signal: life.signal });
+  const terminator = await terminatorWith({ workers: 5 }, { caches, signal: life.signal });
 
-  const outcomes = nodes.map(({ spot }) => retirer.retire(spot()));
+  const outcomes = nodes.map(({ spot }) => terminator.handle(spot()));
   await Promise.all([...outcomes.slice(10), ...names.map(cordoned)]);
   expect(await podNames("many-0")).toEqual(["many-0"]);
   await Promise.all(names.slice(0, 10).map((name) => kube.delete(BUDGETS, ref(name))));

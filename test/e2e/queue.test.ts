@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { runBurst } from "../../bench/queue.ts";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
-import { recordOf } from "../../src/api/retirement.ts";
+import { recordOf } from "../../src/api/termination.ts";
 import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import {

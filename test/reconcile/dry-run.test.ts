@@ -4,8 +4,8 @@ import { Aws } from "../../src/providers/aws/client/clients.ts";
 import { Discoverer } from "../../src/providers/aws/discovery/discoverer.ts";
 import { parseSelectors } from "../../src/providers/aws/discovery/selector.ts";
 import { explainNode } from "../../src/report/explain-node.ts";
+import { readState } from "../../src/report/read-state.ts";
 import { buildReport } from "../../src/report/report.ts";
-import { takeSurvey } from "../../src/report/surveyor.ts";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
 import { useWorld } from "../support/world.ts";
 
@@ -13,7 +13,7 @@ const world = await useWorld();
 
 /** What the dry run's own dashboard draws from. */
 const survey = () =>
-  takeSurvey(
+  readState(
     { cache: world.term.cache, workloads: world.term.cache.workloads, dryRun: true },
     world.clock.now(),
   );

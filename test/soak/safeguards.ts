@@ -25,7 +25,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   eviction: {
     edits: [
       [
-        "src/retirement/eviction.ts",
+        "src/termination/eviction.ts",
         'kube.request({ method: "POST", path, body, signal })',
         "kube.delete(PODS, this.#pod.metadata, { signal })",
       ],
@@ -34,7 +34,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "own-taints-only": {
     edits: [
       [
-        "src/retirement/marks.ts",
+        "src/termination/marks.ts",
         "present.filter(({ key }) => !lifted.includes(key))",
         "present.slice(0, 0)",
       ],

@@ -8,7 +8,7 @@ const ORDER = [
   ["agent", "controller", "sandbox"],
   ["externalgrpc", "dashboard", "doctor"],
   ["report", "providers"],
-  ["retirement"],
+  ["termination"],
   ["webhook", "cluster"],
   ["disruption"],
   ["ledger"],

@@ -75,14 +75,14 @@ export class NodeGroupController {
       this.#outages.delete(previous?.metadata.name ?? "");
       // One that was refused its cloud group may now have it.
       for (const { metadata, status } of this.#context.cache.groups.list()) {
-        if (!status?.cloudGroup) this.#queue.addAfresh(metadata.name);
+        if (!status?.cloudGroup) this.#queue.forgetAndAdd(metadata.name);
       }
       return;
     }
     const { name, generation, uid } = current.metadata;
     this.#changedAt.set(name, performance.now());
     if (generation !== previous?.metadata.generation || uid !== previous?.metadata.uid)
-      this.#queue.addAfresh(name);
+      this.#queue.forgetAndAdd(name);
     else if (!isDeepStrictEqual(current.status?.ledger, previous.status?.ledger)) this.#queue.add(name);
   }
 

@@ -11,10 +11,10 @@ import type { KubeClient, Patch } from "../../kube/client.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
 import type { CloudRelease } from "../../providers/cloud.ts";
 import type { PerCloud } from "../../providers/index.ts";
-import { liftMarks } from "../../retirement/marks.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { count, someOf } from "../../runtime/words.ts";
+import { removeMarks } from "../../termination/marks.ts";
 import { describeOpenPool, patchGroupMarks } from "../nodes/node-marks.ts";
 
 export interface Release {
@@ -29,7 +29,7 @@ const groupOf = (node: Node): string | undefined => node.metadata.labels?.[LABEL
 
 /** The group's label stays, because pods may select on it. */
 const UNDO_PATCHES: ((node: Node) => Patch | undefined)[] = [
-  (node) => liftMarks(node),
+  (node) => removeMarks(node),
   patchHandBack,
   (node) => patchGroupMarks(node, { group: groupOf(node) }),
 ];

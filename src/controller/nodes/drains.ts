@@ -3,16 +3,16 @@
 import type { Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
-import { OUT_OF_SERVICE_EVENT, recordOf } from "../../api/retirement.ts";
+import { OUT_OF_SERVICE_EVENT, recordOf } from "../../api/termination.ts";
 import { type DrainResult, isOpenAgain } from "../../disruption/executor.ts";
 import { methodOf } from "../../disruption/methods.ts";
 import { isUp, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { isUnsent } from "../../ledger/ledger.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { ReconcileState } from "../../providers/provider.ts";
-import type { Notice } from "../../retirement/retirer.ts";
+import type { Notice } from "../../termination/terminator.ts";
 
-type Context = Pick<LeaderContext, "retirer" | "cache" | "clock" | "log" | "signal">;
+type Context = Pick<LeaderContext, "terminator" | "cache" | "clock" | "log" | "signal">;
 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
@@ -77,11 +77,11 @@ export class Drains {
       forced: true,
       deadline,
     };
-    void this.#context.retirer.retire(notice).catch((error) => this.#warn(id, error));
+    void this.#context.terminator.handle(notice).catch((error) => this.#warn(id, error));
   }
 
   async #drain(group: string, notice: Notice, removal: Removal): Promise<void> {
-    const { retirer, cache, clock } = this.#context;
+    const { terminator, cache, clock } = this.#context;
     const { id, since } = removal;
     const drain: { group: string; since: number; result?: DrainResult } = { group, since };
     this.#drains.set(id, drain);
@@ -90,7 +90,7 @@ export class Drains {
         ? undefined
         : methodOf(removal)?.veto?.(pods, cache.workloads.budgets.list(), clock.now());
     try {
-      const { result, why } = await retirer.retire(notice, { veto });
+      const { result, why } = await terminator.handle(notice, { veto });
       drain.result = { id, since, rolledBack: result === "drained" || result === "gone" ? undefined : why };
       this.#onEnd(group);
     } catch (error) {

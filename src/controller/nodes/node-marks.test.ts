@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../api/marks.ts";
 import { takeInventory } from "../../inventory/inventory.ts";
 import { lookup, machine, NOW, node } from "../../inventory/testing/machines.ts";
-import { OUT_OF_SERVICE } from "../../retirement/handler-names.ts";
+import { OUT_OF_SERVICE } from "../../termination/handler-names.ts";
 import { needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
 
 const resumed = { joinBy: NOW + 1, fromPool: true };

@@ -3,7 +3,7 @@
 import { CONDITIONS, conditionTrue } from "../../../api/conditions.ts";
 import { HOOKS } from "../../../api/marks.ts";
 import { isManaged } from "../../../api/node-group.ts";
-import { OUT_OF_SERVICE_EVENT } from "../../../api/retirement.ts";
+import { OUT_OF_SERVICE_EVENT } from "../../../api/termination.ts";
 import { confirmSafeToStop } from "../../../cluster/stop-check.ts";
 import { drainNotices, isNodeReady, isParked, isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { isDrained, isUnsent } from "../../../ledger/ledger.ts";

@@ -126,7 +126,7 @@ export class Discoverer {
     const metadata = { name, labels: { [LABELS.discovered]: "true" } };
     const spec = { aws: target, autoscaling: sizing };
     const group = await kube.create(NODE_GROUPS, { metadata, spec }, { signal });
-    if (kube.dryRun) cache.groups.imagine(group);
+    if (kube.dryRun) cache.groups.putDryRun(group);
     this.#recordEvent(
       group,
       "Discovered",
@@ -143,7 +143,7 @@ export class Discoverer {
     const guarded = { ...patch, metadata: { ...patch.metadata, resourceVersion: metadata.resourceVersion } };
     const patched = await kube.patch(NODE_GROUPS, metadata.name, guarded, { signal });
     const known = kube.dryRun && cache.groups.get(metadata.name);
-    if (known) cache.groups.imagine({ ...patched, status: known.status });
+    if (known) cache.groups.putDryRun({ ...patched, status: known.status });
   }
 
   async #remove(group: NodeGroup, why: string): Promise<void> {

@@ -88,7 +88,7 @@ export class MessageHandler {
     if (decision) return decision;
     return message.kind === "launch"
       ? this.#completeLaunch(message, instance)
-      : this.#retire(message, instance, keepHidden);
+      : this.#terminate(message, instance, keepHidden);
   }
 
   #query({ instanceId }: Message, instance: InstanceFacts | undefined): NodeQuery {
@@ -109,7 +109,7 @@ export class MessageHandler {
     return deleted("the launch hook is completed");
   }
 
-  async #retire(
+  async #terminate(
     message: InterruptionMessage,
     instance: InstanceFacts | undefined,
     keepHidden: () => void,

@@ -3,11 +3,11 @@
 import type { Node } from "../../../api/objects.ts";
 import {
   type RecordedNotice,
-  type RetirementReason,
   recordOf,
   SPOT_NOTICE_MS,
-} from "../../../api/retirement.ts";
-import { fromRecorded, type Notice } from "../../../retirement/notice.ts";
+  type TerminationReason,
+} from "../../../api/termination.ts";
+import { fromRecorded, type Notice } from "../../../termination/notice.ts";
 import { Time } from "../../../webhook/template/time.ts";
 import type { InstanceFacts } from "../client/instance-facts.ts";
 import type { Hook, InterruptionMessage } from "./message.ts";
@@ -41,7 +41,7 @@ export interface RecordedInterruption extends Interruption {
   finished: boolean;
 }
 
-const KINDS: Record<InterruptionMessage["kind"], { reason: RetirementReason; prefix: string }> = {
+const KINDS: Record<InterruptionMessage["kind"], { reason: TerminationReason; prefix: string }> = {
   spot: { reason: "SpotInterruption", prefix: "spot-itn-event-" },
   rebalance: { reason: "Rebalance", prefix: "rebalance-recommendation-event-" },
   stop: { reason: "StateChange", prefix: "ec2-state-change-event-" },

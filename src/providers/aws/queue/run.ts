@@ -22,11 +22,11 @@ export function runQueue(
   options: QueueOptions,
   metrics: QueueMetrics,
 ): Promise<void> {
-  const { aws, cache, clock, retirer, log, signal } = context;
+  const { aws, cache, clock, terminator, log, signal } = context;
   const onFailure = (error: unknown): void => {
     metrics.failed();
     const node = cache.nodes.get(options.ownNode);
-    if (node) retirer.monitorFailed(node, MONITOR, error);
+    if (node) terminator.monitorFailed(node, MONITOR, error);
   };
   const handler = new MessageHandler(context, options, onFailure);
 

@@ -1,9 +1,9 @@
-import type { DrainValues } from "../../../retirement/settings.ts";
 import type { EndpointValues } from "../../../runtime/endpoints.ts";
 import { UsageError } from "../../../runtime/errors.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { type Settings, toggle, type Values, warnUnused } from "../../../runtime/settings.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import type { DrainValues } from "../../../termination/settings.ts";
 import type { LeaderContext, ReplicaContext } from "../../context.ts";
 import { metadataSettings } from "../agent/settings.ts";
 import type { Aws } from "../client/clients.ts";

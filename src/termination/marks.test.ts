@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TAINTS } from "../api/marks.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER_NAMES } from "./handler-names.ts";
-import { addNotice, amendNotice, isNotified, liftMarks, marksFor } from "./marks.ts";
+import { addNotice, amendNotice, isNotified, marksFor, removeMarks } from "./marks.ts";
 import { toRecorded } from "./notice.ts";
 
 const policy = { handlerTaintEffect: "NoSchedule", excludeFromLoadBalancers: true };
@@ -69,7 +69,7 @@ test("in any order of notices, marks stand while one does, and the Node ends as 
         expect(node.spec.unschedulable).toBe(true);
       }
     }
-    expect(merge(node, liftMarks(node))).toEqual(original);
+    expect(merge(node, removeMarks(node))).toEqual(original);
   });
   fc.assert(property, { seed: 1, numRuns: 150 });
 });

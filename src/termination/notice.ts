@@ -1,5 +1,5 @@
 import type { Pod } from "../api/objects.ts";
-import type { RecordedNotice, RetirementReason } from "../api/retirement.ts";
+import type { RecordedNotice, TerminationReason } from "../api/termination.ts";
 import type { Notification } from "../webhook/notification.ts";
 
 /** Which machine goes, why, and by when. Times are epoch milliseconds. */
@@ -7,7 +7,7 @@ export interface Notice {
   nodeName: string;
   /** The EC2 instance id or GCE numeric id. */
   instanceId: string;
-  reason: RetirementReason;
+  reason: TerminationReason;
   /** The same each time that this event is reported. */
   eventId: string;
   description: string;
@@ -24,7 +24,7 @@ export interface Notice {
   origin?: object;
 }
 
-export interface Steps {
+export interface Hooks {
   /** Given the node's pods, listed afresh after the taint and again if more arrive. A reason undoes the removal. */
   veto?(pods: Pod[]): string | undefined | Promise<string | undefined>;
   /** Called when a taint has taken the place of the drain. Nobody may ever see the node empty. */

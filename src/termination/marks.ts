@@ -8,7 +8,7 @@ import {
   type RecordedNotice,
   recordOf,
   type TerminationRecord,
-} from "../api/retirement.ts";
+} from "../api/termination.ts";
 import type { Patch } from "../kube/client.ts";
 import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER, HANDLER_NAMES } from "./handler-names.ts";
 import type { Notice } from "./notice.ts";
@@ -131,7 +131,7 @@ export function amendNotice(
 }
 
 /** Takes off these owners' records, with the taints, labels and cordon that they set and no others. */
-export function liftMarks(node: Node, owners: readonly Owner[] = OWNERS): Patch | undefined {
+export function removeMarks(node: Node, owners: readonly Owner[] = OWNERS): Patch | undefined {
   const records = recordsOf(node);
   for (const owner of owners) records[owner] = undefined;
   return patchTo(node, records);

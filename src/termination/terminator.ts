@@ -1,24 +1,24 @@
 import { keyOf, type Node } from "../api/objects.ts";
-import { type Owner, recordOf } from "../api/retirement.ts";
+import { type Owner, recordOf } from "../api/termination.ts";
 import { NODES, PODS } from "../kube/resources.ts";
 import { type Clock, systemClock } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import { Drain } from "./drain.ts";
 import { amendNotice, recordedNotice } from "./marks.ts";
-import { fromRecorded, type Notice, type Outcome, type Steps } from "./notice.ts";
+import { fromRecorded, type Hooks, type Notice, type Outcome } from "./notice.ts";
 import { podsToRemove } from "./pod-selection.ts";
 import { Reporter, type ReporterOptions } from "./reporter.ts";
 import { Slots } from "./slots.ts";
 import { Termination } from "./termination.ts";
 import { type Caches, Watches } from "./watches.ts";
 
-export type { Caches, Notice, Outcome, Steps };
+export type { Caches, Hooks, Notice, Outcome };
 
 export type TerminatorOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
   ReporterOptions & { caches?: Caches; clock?: Clock };
 
 /** The one way to take a machine out: record, taint, cordon, drain, notify, finish. */
-export class Retirer {
+export class Terminator {
   readonly #context: Context;
   readonly #terminations = new Set<Termination>();
   readonly #drains = new Map<string, Drain>();
@@ -44,7 +44,7 @@ export class Retirer {
    * Safe to repeat, also after a restart. A repeat while the first call runs shares its outcome and its steps.
    * Outlasts any outage, and rejects only when `finish` does or the process is stopping.
    */
-  retire(notice: Notice, hooks: Steps = {}): Promise<Outcome> {
+  handle(notice: Notice, hooks: Hooks = {}): Promise<Outcome> {
     // A machine that we chose to remove is never removed with its pods on it.
     const cordonOnly = this.#context.policy.cordonOnly && notice.reason !== "ScaleDown";
     return this.#start(cordonOnly ? { ...notice, action: "cordon" } : notice, hooks, this.#context.owner);
@@ -53,9 +53,9 @@ export class Retirer {
   /** Stops the work for this event and restores the Node. Resolves to the Node; rejects if that cannot be written. */
   async withdraw(nodeName: string, eventId: string): Promise<Node | undefined> {
     const { kube, owner, reporter, signal } = this.#context;
-    for (const retirement of this.#running(nodeName, eventId)) {
-      retirement.stop("withdrawn", "The notice was withdrawn");
-      await retirement.settled();
+    for (const termination of this.#running(nodeName, eventId)) {
+      termination.stop("withdrawn", "The notice was withdrawn");
+      await termination.settled();
     }
     let withdrawn: Notice | undefined;
     const remove = (node: Node): ReturnType<typeof amendNotice> => {
@@ -70,7 +70,7 @@ export class Retirer {
 
   /** Moves the deadline of a termination under way, as when maintenance is put off. */
   reschedule({ nodeName, eventId, deadline }: Notice): void {
-    for (const retirement of this.#running(nodeName, eventId)) retirement.reschedule(deadline);
+    for (const termination of this.#running(nodeName, eventId)) termination.reschedule(deadline);
   }
 
   /** Posts the termination handler's Event for a source that cannot be read. */
@@ -85,10 +85,10 @@ export class Retirer {
   async adopt(node: Node): Promise<Outcome[]> {
     const record = recordOf(node, "agent");
     const nodeName = node.metadata.name;
-    for (const retirement of this.#running(nodeName)) {
-      if (retirement.recordOwner !== "agent" || recordedNotice(node, "agent", retirement.notice.eventId))
+    for (const termination of this.#running(nodeName)) {
+      if (termination.recordOwner !== "agent" || recordedNotice(node, "agent", termination.notice.eventId))
         continue;
-      retirement.stop("withdrawn", "The agent withdrew the notice");
+      termination.stop("withdrawn", "The agent withdrew the notice");
     }
     if (!record || this.#context.kube.dryRun) return [];
     const outcomes = record.notices
@@ -108,7 +108,7 @@ export class Retirer {
     );
   }
 
-  #start(notice: Notice, hooks: Steps, recordOwner: Owner): Promise<Outcome> {
+  #start(notice: Notice, hooks: Hooks, recordOwner: Owner): Promise<Outcome> {
     if (this.#context.kube.dryRun) return this.#dryRun(notice);
     const known = this.#running(notice.nodeName, notice.eventId).find(
       (each) => each.recordOwner === recordOwner && each.notice.action === notice.action && !each.stopped,
@@ -116,10 +116,10 @@ export class Retirer {
     known?.reschedule(notice.deadline);
     if (known) return known.outcome;
     const drainOf = (node: Node): Drain => this.#drainOf(node);
-    const retirement = new Termination({ ...hooks, notice, recordOwner, drainOf }, this.#context);
-    this.#terminations.add(retirement);
-    void retirement.settled().then(() => this.#terminations.delete(retirement));
-    return retirement.outcome;
+    const termination = new Termination({ ...hooks, notice, recordOwner, drainOf }, this.#context);
+    this.#terminations.add(termination);
+    void termination.settled().then(() => this.#terminations.delete(termination));
+    return termination.outcome;
   }
 
   #drainOf(node: Node): Drain {

@@ -5,7 +5,7 @@ import type { Node } from "./objects.ts";
 /** How long EC2 warns before it takes a Spot machine back. */
 export const SPOT_NOTICE_MS = 2 * MINUTE;
 
-export type RetirementReason =
+export type TerminationReason =
   | "SpotInterruption"
   | "Rebalance"
   | "Maintenance"
@@ -18,7 +18,7 @@ export type RetirementReason =
   | "ScaleDown";
 
 export interface RecordedNotice {
-  reason: RetirementReason;
+  reason: TerminationReason;
   eventId: string;
   action: "cordon" | "drain";
   /** RFC 3339. */

@@ -2,7 +2,7 @@
 
 import { TAINTS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import type { Context } from "./context.ts";
 import type { Entry } from "./entry.ts";
 import { NodeView } from "./node-view.ts";
@@ -27,7 +27,7 @@ export async function evictByTaint(
   const view = new NodeView(node, context, signal);
   const due = (latest: Node): number => taintTime(notice, entry.recordedOn(latest));
   const taints = [{ key: TAINTS.evicting, value: notice.reason, effect: "NoExecute" }];
-  await persist(`Tainting ${notice.nodeName}`, { log, signal }, async () => {
+  await keepTrying(`Tainting ${notice.nodeName}`, { log, signal }, async () => {
     for (;;) {
       await view.waitUntil(due, changes);
       // The watch may have missed a renewal, so the write itself asks again.

@@ -1,4 +1,4 @@
-import type { Owner } from "../api/retirement.ts";
+import type { Owner } from "../api/termination.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";

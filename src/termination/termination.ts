@@ -1,5 +1,5 @@
 import type { Node } from "../api/objects.ts";
-import type { Owner, RecordedNotice } from "../api/retirement.ts";
+import type { Owner, RecordedNotice } from "../api/termination.ts";
 import { childController } from "../runtime/signals.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
@@ -8,12 +8,12 @@ import { Entry } from "./entry.ts";
 import { OUT_OF_SERVICE } from "./handler-names.ts";
 import { type Marking, startMarking } from "./marking.ts";
 import { NodeView } from "./node-view.ts";
-import { type Notice, type Outcome, type Steps, toRecorded } from "./notice.ts";
+import { type Hooks, type Notice, type Outcome, toRecorded } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { evictByTaint } from "./taint-eviction.ts";
 import { adoptionTime, checkMsOf, giveUpTime, leaseMsOf, overdueTime, type Timed } from "./timing.ts";
 
-interface Options extends Steps {
+interface Options extends Hooks {
   notice: Notice;
   /** Whose record has the notice. The controller adopts one that is the agent's. */
   recordOwner: Owner;

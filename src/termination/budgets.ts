@@ -2,7 +2,7 @@ import type { Budget, Pod } from "../api/objects.ts";
 import { isForbidden } from "../kube/errors.ts";
 import { BUDGETS } from "../kube/resources.ts";
 import { Budgets } from "../planner/budgets.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import type { Context } from "./context.ts";
 
 /** The disruption budgets in these pods' namespaces. None, where they may not be read. */
@@ -12,7 +12,7 @@ export async function budgetsOver(
   signal: AbortSignal,
 ): Promise<Budgets> {
   const listIn = (namespace: string | undefined): Promise<Budget[]> =>
-    persist(`Listing the disruption budgets of ${namespace}`, { log, signal }, () =>
+    keepTrying(`Listing the disruption budgets of ${namespace}`, { log, signal }, () =>
       kube
         .list(BUDGETS, { namespace, signal })
         .catch((error) => (isForbidden(error) ? [] : Promise.reject(error))),

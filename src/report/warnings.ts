@@ -30,7 +30,7 @@ const DRY_RUN = "A dry run writes nothing: only its log and its dashboard show w
 const SLACK_MS = 15 * SECOND;
 
 /** What is known of the cloud is only as fresh as the controller is alive, and its Lease is the one sign of that. */
-export function controllerGaps(leases: readonly Lease[], now: number): Warning[] {
+export function controllerWarnings(leases: readonly Lease[], now: number): Warning[] {
   const source = "controller";
   const silences = leases.map(({ spec }) => {
     const ms = now - Date.parse(spec?.renewTime ?? "");

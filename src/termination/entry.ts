@@ -1,10 +1,10 @@
 import { LABELS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import type { Owner, RecordedNotice } from "../api/retirement.ts";
+import type { Owner, RecordedNotice } from "../api/termination.ts";
 import type { Patch } from "../kube/client.ts";
 import { NODES } from "../kube/resources.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import type { Context } from "./context.ts";
 import { addNotice, amendNotice, isNotified, type Marks, recordedNotice } from "./marks.ts";
 import type { Notice } from "./notice.ts";
@@ -57,7 +57,7 @@ export class Entry {
 
   #keepTrying(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {
     const what = `Updating the record on ${this.#notice.nodeName}`;
-    return persist(what, { log: this.#context.log, signal }, () => this.#write(change, signal));
+    return keepTrying(what, { log: this.#context.log, signal }, () => this.#write(change, signal));
   }
 
   async #write(change: (node: Node) => Patch | undefined, signal: AbortSignal): Promise<void> {

@@ -2,7 +2,7 @@ import { type Log, Outage } from "./log.ts";
 import { backoffMs, SECOND, sleep } from "./time.ts";
 
 /** Tries until it works, logging a lasting failure once. Rejects only when `signal` aborts. */
-export async function persist<T>(
+export async function keepTrying<T>(
   what: string,
   { log, signal }: { log: Log; signal: AbortSignal },
   attempt: () => Promise<T>,

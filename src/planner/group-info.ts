@@ -3,7 +3,7 @@ import { controllerOf, isMirrorPod } from "../api/pods.ts";
 import { HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { DAEMON_SET_POD } from "./annotations.ts";
-import { type Bin, bind, isIdle, newBin, type Resident } from "./bin.ts";
+import { type Bin, bind, isIdle, newBin, type PodInfo } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
 import { createdAt } from "./demand.ts";
 import { remember } from "./memo.ts";
@@ -47,16 +47,16 @@ const comesWithoutDaemonSet = (pod: Pod): boolean =>
   isMirrorPod(pod) ||
   (pod.metadata.annotations?.[DAEMON_SET_POD] === "true" && controllerOf(pod)?.kind !== "DaemonSet");
 
-const extrasOn = (bin: Bin): Resident[] => bin.residents.filter(({ pod }) => comesWithoutDaemonSet(pod));
+const extrasOn = (bin: Bin): PodInfo[] => bin.podInfos.filter(({ pod }) => comesWithoutDaemonSet(pod));
 
-const cpuOf = (residents: readonly Resident[]): number =>
-  residents.reduce((total, { requests }) => total + amountIn(requests, "cpu"), 0);
+const cpuOf = (podInfos: readonly PodInfo[]): number =>
+  podInfos.reduce((total, { requests }) => total + amountIn(requests, "cpu"), 0);
 
 /** A new node's static pods and volume limits are estimated from this many nodes, as any one may be atypical. */
 const SAMPLES = 5;
 
 /** One group within a plan: its nodes, its machines on their way, and what a new one would be like. */
-export class Fleet {
+export class GroupInfo {
   readonly group: PlanGroup;
   readonly nodes: Bin[];
   readonly machines: Machine[] = [];
@@ -135,7 +135,7 @@ export class Fleet {
     this.count(zone, 1);
     const trial = this.trials.get(zone) ?? [...this.trials.values()][0];
     if (!trial || this.#cluster.nodes.has(nodeName)) return undefined;
-    const { node, residents = [] } = this.#cluster.starting.get(nodeName) ?? {};
+    const { node, podInfos = [] } = this.#cluster.starting.get(nodeName) ?? {};
     const name = node ? nodeName : plannedName(this.group.name, this.machines.length);
     const zoned = Object.entries(trial.labels).map(([key, value]) => [
       key,
@@ -145,20 +145,20 @@ export class Fleet {
     const bin = this.#cluster.add(
       newBin({ name, labels, taints: trial.taints, allocatable: trial.allocatable }),
     );
-    for (const resident of [...residents, ...this.#stillToCome(trial, residents)]) bind(resident, bin);
+    for (const podInfo of [...podInfos, ...this.#stillToCome(trial, podInfos)]) bind(podInfo, bin);
     this.machines.push({ group: this.group.name, id, zone, bin });
     return bin;
   }
 
   /** The DaemonSet and static pods that a new node gets, less those that it has. */
-  #stillToCome(trial: Bin, residents: readonly Resident[]): Resident[] {
+  #stillToCome(trial: Bin, podInfos: readonly PodInfo[]): PodInfo[] {
     const has = (pod: Pod): boolean =>
-      residents.some((each) =>
+      podInfos.some((each) =>
         isMirrorPod(pod)
           ? isMirrorPod(each.pod)
           : !each.shape.movable && daemonKey(each.pod) === daemonKey(pod),
       );
-    return trial.residents.filter(({ pod }) => !has(pod)).map(({ pod }) => this.#cluster.admit(pod));
+    return trial.podInfos.filter(({ pod }) => !has(pod)).map(({ pod }) => this.#cluster.admit(pod));
   }
 
   #trialOf(template: NodeTemplate): Bin {
@@ -186,27 +186,27 @@ export class Fleet {
   }
 }
 
-export const fleetsOf = (cluster: Cluster, added?: ReadonlyMap<string, readonly string[]>): Fleet[] =>
+export const groupInfosOf = (cluster: Cluster, added?: ReadonlyMap<string, readonly string[]>): GroupInfo[] =>
   cluster.snapshot.groups
     .toSorted((a, b) => compareText(a.name, b.name))
-    .map((group) => new Fleet(cluster, group, added?.get(group.name)));
+    .map((group) => new GroupInfo(cluster, group, added?.get(group.name)));
 
-export const trialsOf = (fleets: readonly Fleet[]): Bin[] =>
-  fleets.flatMap((fleet) => [...fleet.trials.values()]);
+export const trialsOf = (groupInfos: readonly GroupInfo[]): Bin[] =>
+  groupInfos.flatMap((groupInfo) => [...groupInfo.trials.values()]);
 
 /**
  * The machines on their way, in an order that does not depend on when or how they were asked for:
  * those with pods first, then the largest, with groups and zones taking turns.
  */
-export function upcomingBins(fleets: readonly Fleet[]): Bin[] {
-  const ranked = fleets.flatMap(({ machines }) => {
+export function upcomingBins(groupInfos: readonly GroupInfo[]): Bin[] {
+  const ranked = groupInfos.flatMap(({ machines }) => {
     const turns = new Map<string, number>();
     return machines
       .toSorted((a, b) => compareText(a.zone, b.zone))
       .map(({ zone, bin }) => {
         const turn = turns.get(zone) ?? 0;
         turns.set(zone, turn + 1);
-        const pods = bin.residents.filter(({ shape }) => shape.movable).length;
+        const pods = bin.podInfos.filter(({ shape }) => shape.movable).length;
         return { bin, turn, pods, cpu: bin.allocatable.get("cpu") ?? 0 };
       });
   });

@@ -1,6 +1,6 @@
 // aws-node-termination-handler's names, which users' alerts, tolerations and templates already match.
 import { MACHINE_OFF_TAINT } from "../api/marks.ts";
-import type { RetirementReason } from "../api/retirement.ts";
+import type { TerminationReason } from "../api/termination.ts";
 
 export const HANDLER = "aws-node-termination-handler";
 export const EXCLUDE_FROM_LOAD_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers";
@@ -16,7 +16,7 @@ interface Names {
 
 const SPOT = { kind: "SPOT_ITN", eventReason: "SpotInterruption", taint: `${HANDLER}/spot-itn` };
 
-export const HANDLER_NAMES: Record<RetirementReason, Names> = {
+export const HANDLER_NAMES: Record<TerminationReason, Names> = {
   SpotInterruption: SPOT,
   Preemption: SPOT,
   Rebalance: {

@@ -5,7 +5,7 @@ import type { DownPlan, UpPlan } from "../planner/types.ts";
 import type { Warning } from "./model.ts";
 
 /** The cluster at one moment. Every report and explanation is a pure function of it. */
-export interface Survey {
+export interface ClusterState {
   now: number;
   /** It is a dry run's own view, in which its NodeGroups have the status that it would write. */
   dryRun?: boolean;
@@ -30,7 +30,7 @@ export interface Placed {
   group?: NodeGroup;
 }
 
-export function everyMachine({ groups, ungrouped }: Survey): Placed[] {
+export function everyMachine({ groups, ungrouped }: ClusterState): Placed[] {
   return [
     ...groups.flatMap(({ group, machines }) => machines.map((machine) => ({ machine, group }))),
     ...ungrouped.map((machine) => ({ machine })),
@@ -38,5 +38,5 @@ export function everyMachine({ groups, ungrouped }: Survey): Placed[] {
 }
 
 /** The pods on a machine's Node. Undefined with no Node, and where pods cannot be read. */
-export const podsOf = ({ pods }: Survey, { node }: Machine): Pod[] | undefined =>
+export const podsOf = ({ pods }: ClusterState, { node }: Machine): Pod[] | undefined =>
   node && pods?.on(node.metadata.name);

@@ -2,7 +2,7 @@
 const REST = 10;
 
 /** Repeats `make`'s last answer until it is `minMs` old, or longer if it was costly. */
-export function paced<T>(make: (previous: T | undefined) => T, minMs: number): () => T {
+export function throttled<T>(make: (previous: T | undefined) => T, minMs: number): () => T {
   let last: { value: T; until: number } | undefined;
   return () => {
     const started = performance.now();

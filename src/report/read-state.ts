@@ -12,10 +12,10 @@ import { compareText } from "../planner/order.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
 import { planScaleUp } from "../planner/scale-up.ts";
 import type { Log } from "../runtime/log.ts";
-import { controllerGaps, watchWarnings } from "./gaps.ts";
 import { ungroupedMachine, withPossibleMachines } from "./machines.ts";
 import type { Warning } from "./model.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
+import { controllerWarnings, watchWarnings } from "./warnings.ts";
 
 export interface Sources {
   cache: ClusterCache;
@@ -55,7 +55,7 @@ function once<T>(make: () => T): () => T {
   return () => (made ??= make());
 }
 
-function plansOf(sources: Sources, now: number): Survey["plans"] {
+function plansOf(sources: Sources, now: number): ClusterState["plans"] {
   // With no CRD there are no groups. Any other list that is missing is not an empty one.
   const known = plannerStates(sources).every(
     ([kind, state]) => state === "current" || (kind === "nodegroups" && state === "absent"),
@@ -67,7 +67,7 @@ function plansOf(sources: Sources, now: number): Survey["plans"] {
   return { up: once(() => planScaleUp(snapshot())), down: once(() => planScaleDown(snapshot(), unneeded)) };
 }
 
-function podsOf({ cache, workloads }: Sources): Survey["pods"] {
+function podsOf({ cache, workloads }: Sources): ClusterState["pods"] {
   const all = workloads?.pods.list() ?? [];
   // An old list is better than none; a list that never came is not an empty one.
   const known = workloads?.pods.state === "current" || (workloads?.pods.state === "stale" && all.length > 0);
@@ -78,10 +78,10 @@ function leaseWarnings({ cache, leases }: Sources, now: number): Warning[] {
   if (!leases || cache.groups.state === "absent" || cache.groups.state === "forbidden") return [];
   // With no NodeGroup there is nothing to be out of date, but a dry run may have discovered some.
   const hasGroups = cache.groups.list().length > 0;
-  return controllerGaps(leases.list(), now).filter(({ state }) => hasGroups || state === "unknown");
+  return controllerWarnings(leases.list(), now).filter(({ state }) => hasGroups || state === "unknown");
 }
 
-export function takeSurvey(sources: Sources, now: number): Survey {
+export function readState(sources: Sources, now: number): ClusterState {
   const { cache, workloads, events = [], dryRun } = sources;
   const groups = cache.groups
     .list()

@@ -1,7 +1,7 @@
 // When each step of a drain is due. Pure; times are epoch milliseconds, and Infinity is never.
 import type { Node, Pod } from "../api/objects.ts";
 import { ANSWER_MS, REPLACED_AHEAD, replacementOf } from "../api/replacement.ts";
-import type { RecordedNotice } from "../api/retirement.ts";
+import type { RecordedNotice } from "../api/termination.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import type { Notice } from "./notice.ts";
 import type { Policy } from "./policy.ts";

@@ -1,6 +1,6 @@
-import type { RecordedNotice } from "../api/retirement.ts";
+import type { RecordedNotice } from "../api/termination.ts";
 import { KubeError } from "../kube/errors.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import type { Context } from "./context.ts";
 import type { Entry } from "./entry.ts";
 import { marksFor } from "./marks.ts";
@@ -31,7 +31,7 @@ export function startMarking(
   const early = new Promise<boolean>((resolve) => {
     goAhead = resolve;
   });
-  const marked = persist(`Marking ${notice.nodeName}`, { log, signal }, async () => {
+  const marked = keepTrying(`Marking ${notice.nodeName}`, { log, signal }, async () => {
     try {
       await entry.add(recorded(), marksFor(notice, policy));
       return true;

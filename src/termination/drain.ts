@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { keyOf, type Node, type Pod } from "../api/objects.ts";
-import { returningTo } from "../api/retirement.ts";
+import { returningTo } from "../api/termination.ts";
 import { NODES, PODS } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
 import type { Budgets } from "../planner/budgets.ts";
 import { outageByReturns } from "../planner/returns.ts";
 import { messageOf } from "../runtime/errors.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import { childController } from "../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import { budgetsOver } from "./budgets.ts";
@@ -15,14 +15,14 @@ import { isApplication, stageTime, stopSecondsOf } from "./eviction-order.ts";
 import { Evictions } from "./evictions.ts";
 import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
-import type { Notice, Steps } from "./notice.ts";
+import type { Hooks, Notice } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { podsToRemove, refusalOf } from "./pod-selection.ts";
 import { ReturningPods } from "./returns.ts";
 import { evictionTime, type Timed } from "./timing.ts";
 
 /** One of the notices that share a drain. */
-interface DrainRequest extends Pick<Steps, "veto"> {
+interface DrainRequest extends Pick<Hooks, "veto"> {
   notice: Notice & Timed;
   /** Whether our own pod is to leave too. */
   movesSelf: boolean;
@@ -162,7 +162,7 @@ export class Drain {
   async #listPods(): Promise<Pod[]> {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;
-    const listed = await persist(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
+    const listed = await keepTrying(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
       this.#context.kube.list(PODS, { fieldSelector: `spec.nodeName=${name}`, signal }),
     );
     const [newcomer] = this.returns.admit(this.#leaving(listed));
@@ -265,7 +265,7 @@ export class Drain {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;
     return isMachineLost(
-      await persist(`Reading Node ${name}`, { log, signal }, () => kube.get(NODES, name, { signal })),
+      await keepTrying(`Reading Node ${name}`, { log, signal }, () => kube.get(NODES, name, { signal })),
     );
   }
 }

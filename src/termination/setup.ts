@@ -4,8 +4,8 @@ import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import { TokenBucket } from "../runtime/token-bucket.ts";
 import type { Policy } from "./policy.ts";
-import { Retirer, type TerminatorOptions } from "./retirer.ts";
 import { type DrainValues, TAINT_EFFECTS } from "./settings.ts";
+import { Terminator, type TerminatorOptions } from "./terminator.ts";
 
 /** For the KubeClient. With only one of the two limits set, the other is the handler's default. */
 export function clientOptionsOf({ dryRun, kubeApiQps, kubeApiBurst }: DrainValues): ClientOptions {
@@ -53,16 +53,16 @@ async function webhookOf(values: DrainValues, log: Log): Promise<TerminatorOptio
   return createWebhook({ url, headers, proxy, template, templateFile }, log);
 }
 
-export type RetirerFactory = (
+export type TerminatorFactory = (
   parts: Pick<TerminatorOptions, "owner" | "kube" | "events" | "signal" | "caches" | "clock">,
-) => Retirer;
+) => Terminator;
 
 /** Checks the settings once. A webhook that is set up wrongly is a UsageError. */
-export async function prepareRetirer(
+export async function prepareTerminator(
   values: DrainValues,
   log: Log,
   registry: Registry | undefined,
-): Promise<RetirerFactory> {
+): Promise<TerminatorFactory> {
   const shared = {
     log,
     policy: policyOf(values, log),
@@ -72,5 +72,5 @@ export async function prepareRetirer(
       ? { annotations: values.kubernetesEventsExtraAnnotations }
       : undefined,
   };
-  return (parts) => new Retirer({ ...shared, ...parts });
+  return (parts) => new Terminator({ ...shared, ...parts });
 }
