@@ -52,7 +52,7 @@ const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
 export const isAdvisory = (type: string, reason: string): boolean =>
   ADVISORY_CONDITIONS.has(type) && reason !== "Halted" && reason !== "InvalidWindow";
 
-/** The reason of a failure that may well pass by itself. */
+/** The reason of a failure that is probably transient. */
 export const RETRYING = "Retrying";
 
 export function failing({ status }: NodeGroup, type: string): StatusCondition | undefined {

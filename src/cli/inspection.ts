@@ -6,8 +6,8 @@ import { connect } from "../kube/connection.ts";
 import { KubeError } from "../kube/errors.ts";
 import { Informer } from "../kube/informer.ts";
 import { LEASES } from "../kube/resources.ts";
-import type { Survey } from "../report/survey.ts";
-import { type Sources, takeSurvey, watchEvents, watchStates } from "../report/surveyor.ts";
+import { readState, type Sources, watchEvents, watchStates } from "../report/read-state.ts";
+import type { ClusterState } from "../report/state.ts";
 import { type Line, render } from "../report/terminal/lines.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { silentLog } from "../runtime/log.ts";
@@ -32,7 +32,7 @@ type InspectionValues = Values<typeof inspectionSettings>;
 export interface Inspection {
   kube: KubeClient;
   cache: ClusterCache;
-  survey(): Survey;
+  survey(): ClusterState;
 }
 
 /** A watch would retry for ever, so a wrong address or a bad credential is found by one plain call. */
@@ -63,7 +63,7 @@ export async function inspect(values: InspectionValues): Promise<Inspection> {
   while (leases.state === "starting" || watchStates(sources).some(([, state]) => state === "starting")) {
     await sleep(10);
   }
-  return { kube, cache, survey: () => takeSurvey(sources, systemClock.now()) };
+  return { kube, cache, survey: () => readState(sources, systemClock.now()) };
 }
 
 const hasColour = (): boolean =>

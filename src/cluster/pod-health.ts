@@ -8,8 +8,8 @@ import { type Machine, nameOf } from "../inventory/inventory.ts";
 import { PODS } from "../kube/resources.ts";
 import { workloadOf } from "../ledger/removal-backoff.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
-import type { ClusterAccess } from "./clearance.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
+import type { ClusterAccess } from "./stop-check.ts";
 
 /** A sibling that took longer has not been starting all that time: it has been unready in between. */
 const LONGEST_START_MS = 10 * MINUTE;

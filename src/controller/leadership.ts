@@ -6,7 +6,7 @@ import { isForbidden } from "../kube/errors.ts";
 import { LeaderElection } from "../kube/lease.ts";
 import { collectionPath, LEASES, NODES } from "../kube/resources.ts";
 import type { Log } from "../runtime/log.ts";
-import { persist } from "../runtime/persist.ts";
+import { keepTrying } from "../runtime/retry.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { ControllerFlags } from "./settings.ts";
 
@@ -66,7 +66,7 @@ function electedIfAllowed(connection: Connection, settings: ElectionSettings): L
     },
     async run(signal, lead) {
       const kube = new KubeClient(connection);
-      const forbidden = await persist(`Reading Lease ${namespace}/${name}`, { log, signal }, () =>
+      const forbidden = await keepTrying(`Reading Lease ${namespace}/${name}`, { log, signal }, () =>
         isLeaseForbidden(kube, settings, signal),
       ).catch(() => false);
       kube.close();

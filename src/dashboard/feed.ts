@@ -4,10 +4,10 @@ import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { explainNode } from "../report/explain-node.ts";
 import type { NodeExplanation, Report } from "../report/model.ts";
-import { paced } from "../report/paced.ts";
+import { readState, type Sources, watchEvents } from "../report/read-state.ts";
 import { buildReport } from "../report/report.ts";
-import type { Survey } from "../report/survey.ts";
-import { type Sources, takeSurvey, watchEvents } from "../report/surveyor.ts";
+import type { ClusterState } from "../report/state.ts";
+import { throttled } from "../report/throttled.ts";
 import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { View } from "./protocol.ts";
@@ -21,7 +21,7 @@ export interface FeedContext {
   signal: AbortSignal;
 }
 
-export interface Frame {
+interface Frame {
   report: Report;
   json: string;
   gzipped: Promise<Buffer>;
@@ -31,22 +31,22 @@ export interface Frame {
 export class Feed {
   readonly frame: () => Frame;
   readonly #replica: FeedContext;
-  readonly #planned: () => Survey;
+  readonly #planned: () => ClusterState;
   #sources: Sources | undefined;
 
   constructor(replica: FeedContext, sandbox: boolean) {
     this.#replica = replica;
-    this.frame = paced((previous: Frame | undefined) => {
-      const report = buildReport(this.#survey(), previous?.report);
+    this.frame = throttled((previous: Frame | undefined) => {
+      const report = buildReport(this.#readState(), previous?.report);
       const view: View = { cluster: replica.clusterName, dryRun: replica.dryRun, sandbox, report };
       const json = JSON.stringify(view);
       return { report, json, gzipped: promisify(gzip)(json, { level: constants.Z_BEST_SPEED }) };
     }, SECOND / 2);
-    this.#planned = paced(() => {
-      const survey = this.#survey();
+    this.#planned = throttled(() => {
+      const cluster = this.#readState();
       // Made here, so that its cost sets the pace.
-      survey.plans?.down();
-      return survey;
+      cluster.plans?.down();
+      return cluster;
     }, SECOND / 2);
   }
 
@@ -54,9 +54,9 @@ export class Feed {
     return explainNode(this.#planned(), name);
   }
 
-  #survey(): Survey {
+  #readState(): ClusterState {
     const { cache, kube, log, signal, dryRun } = this.#replica;
     this.#sources ??= { cache, dryRun, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
-    return takeSurvey(this.#sources, Date.now());
+    return readState(this.#sources, Date.now());
   }
 }

@@ -3,7 +3,7 @@ import { type DueMachine, type Event, isArriving, type NodeGroup } from "../api/
 import { isWorkload } from "../api/pods.ts";
 import { isMember, isNodeReady } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { canUndo, dropRemoval, isUnsent, stayingUnder, wantedSize } from "../ledger/ledger.ts";
 import { ageBackoffs, describeRemovalBackoff, inForce } from "../ledger/removal-backoff.ts";
 import {
@@ -52,7 +52,7 @@ function viewOf(ledger: Ledger, situation: Situation): GroupView {
     ledger,
     staying,
     complete,
-    canLaunch: !cloud.cannotGrow && !launchesHeld(ledger, now),
+    canLaunch: !cloud.cannotGrow && !activeBackoff(ledger, now),
   };
 }
 

@@ -4,7 +4,7 @@ import type { DueMachine, NodeGroup } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { controllerOf, isWorkload } from "../api/pods.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { isUnsent, wantedSize } from "../ledger/ledger.ts";
 import { sizeInMachines } from "../ledger/units.ts";
 import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from "../planner/annotations.ts";
@@ -73,7 +73,7 @@ function whyNotThis(
 function whyNoLaunch(view: GroupView, { overrides }: ReplacementRule): Wait | undefined {
   const { cloud, ledger, massFailure, now } = view;
   const { halted } = ledger.renewal ?? {};
-  const held = launchesHeld(ledger, now);
+  const held = activeBackoff(ledger, now);
   if (halted && !overrides)
     return { state: "Halted", waitsFor: "the roll is halted until the template changes" };
   if (massFailure) return blocked("a large share of the group's machines has failed at once");

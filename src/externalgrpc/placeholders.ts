@@ -2,9 +2,9 @@
 // an error, which it then deletes.
 
 import type { Ledger } from "../api/ledger.ts";
-import { launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff } from "../ledger/launch-backoff.ts";
 import type { Instance } from "./messages.ts";
-import { emptyPlaces, type ServedGroup } from "./served-group.ts";
+import { type ServedGroup, unfilled } from "./served-group.ts";
 
 const OUT_OF_RESOURCES = 1;
 const OTHER_ERROR = 99;
@@ -14,12 +14,12 @@ const PLACEHOLDER = /^nodetide:\/\/([^/]+)\/failed-\d+-\d+$/;
 /** Undefined for the id of a real machine. */
 export const groupOfPlaceholder = (id: string): string | undefined => PLACEHOLDER.exec(id)?.[1];
 
-/** Each id names its round of failure and has a number that is used once, so no deletion can count twice. */
+/** Each id names its back-off and has a number that is used once, so no deletion can count twice. */
 function numbersById(group: ServedGroup, now: number): Map<string, number> {
   const numbers = new Map<string, number>();
-  const backoff = launchesHeld(group.ledger, now);
+  const backoff = activeBackoff(group.ledger, now);
   const givenUp = new Set(backoff?.givenUp);
-  for (let number = 1; backoff && numbers.size < emptyPlaces(group); number++) {
+  for (let number = 1; backoff && numbers.size < unfilled(group); number++) {
     if (!givenUp.has(number)) numbers.set(`nodetide://${group.name}/failed-${backoff.at}-${number}`, number);
   }
   return numbers;

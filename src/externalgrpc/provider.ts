@@ -14,7 +14,7 @@ import type { Deletion, Group, Instance, NodeReference, Resize } from "./message
 import { groupOfPlaceholder } from "./placeholders.ts";
 import { Refusal } from "./refusal.ts";
 import { describeGroup, type ServedGroup, served } from "./served-group.ts";
-import { type Doomed, decrease, increase, isRepeat, remove } from "./sizing.ts";
+import { decrease, increase, isRepeat, remove, type Targets } from "./sizing.ts";
 
 export interface ProviderDeps {
   kube: KubeClient;
@@ -41,7 +41,7 @@ export class Provider {
     this.#deps = deps;
   }
 
-  /** A list that is missing must not pass for an empty one. */
+  /** A list that is missing must not count as an empty one. */
   async requireCurrent(): Promise<void> {
     await this.#deps.cache.ready();
     const { nodes, groups } = this.#deps.cache;
@@ -83,23 +83,23 @@ export class Provider {
     await this.#write(await this.read(id), signal, (group) => decrease(group, delta));
   }
 
-  /** The record comes first: the leader lifts the taint from a machine that no removal names. */
+  /** The record comes first: the leader removes the taint from a machine that no removal names. */
   async delete({ id, nodes: references }: Deletion, signal: AbortSignal): Promise<void> {
     const { kube, log } = this.#deps;
     const known = await this.read(id);
-    const doomed = await this.#lookUp(references, signal);
-    const { removals } = await this.#write(known, signal, (group) => remove(group, doomed, Date.now()));
+    const targets = await this.#lookUp(references, signal);
+    const { removals } = await this.#write(known, signal, (group) => remove(group, targets, Date.now()));
     const ids = new Set(removals.filter(({ reason }) => reason === "Autoscaler").map((one) => one.id));
-    const handedOver = doomed.nodes.filter(({ spec }) =>
+    const handedOver = targets.nodes.filter(({ spec }) =>
       ids.has(parseProviderId(spec?.providerID)?.id ?? ""),
     );
-    // The removal stands, so the call has succeeded whatever happens here.
+    // The removal is recorded, so the call has succeeded whatever happens here.
     await eachOf(handedOver, AT_ONCE, (node) =>
       kube.update(NODES, node.metadata.name, patchHandOver, { known: node, signal }),
     ).catch((error) => log.warn({ error }, "Tainting a Node failed; the leader will do it"));
   }
 
-  async #lookUp(references: readonly NodeReference[], signal: AbortSignal): Promise<Doomed> {
+  async #lookUp(references: readonly NodeReference[], signal: AbortSignal): Promise<Targets> {
     const { kube, cache } = this.#deps;
     const providerIds: string[] = [];
     const nodes: Node[] = [];
@@ -108,7 +108,7 @@ export class Provider {
       const key = machineKey(providerID);
       const name = cache.nodesOfMachine(key ?? "")[0]?.metadata.name ?? given;
       const found = isName(name) ? await kube.get(NODES, name, { signal }) : undefined;
-      // A Node's name can pass to another machine.
+      // Another machine can reuse a Node's name.
       const node = !providerID || machineKey(found?.spec?.providerID) === key ? found : undefined;
       if (node) nodes.push(node);
       if (!isRepeat(reference, node)) providerIds.push(providerID || (node?.spec?.providerID ?? ""));
@@ -135,11 +135,11 @@ export class Provider {
     });
     const after = saved?.status?.ledger;
     if (!after) throw notServed(known.name);
-    if (after.target !== before.target) this.#tell(known, before, after);
+    if (after.target !== before.target) this.#recordEvent(known, before, after);
     return after;
   }
 
-  #tell({ name, object }: ServedGroup, before: Ledger, after: Ledger): void {
+  #recordEvent({ name, object }: ServedGroup, before: Ledger, after: Ledger): void {
     const removed = after.removals.slice(before.removals.length).map(({ id }) => id);
     const detail = removed.length > 0 ? `, and handed over ${removed.join(", ")}` : "";
     const message = `cluster-autoscaler changed the target size from ${before.target} to ${after.target}${detail}.`;

@@ -6,9 +6,18 @@ import { text } from "node:stream/consumers";
 import tls from "node:tls";
 import { childController, whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
-import type { Connection } from "./connection.ts";
 import { KubeError } from "./errors.ts";
-import { Turns } from "./turns.ts";
+import { Limiter } from "./limiter.ts";
+
+export interface Connection {
+  server: string;
+  /** A name that its certificate may have in place of an IPv6 address. */
+  serviceName?: string;
+  /** The pod's own namespace, or the context's. */
+  namespace: string;
+  /** TLS material and the authorization header. Asked again every so often, because tokens rotate. */
+  credentials(): Promise<RequestOptions>;
+}
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -50,7 +59,7 @@ export class Transport {
   readonly #calls: http.Agent;
   // Watches hold their sockets, so they must not use up the pool that calls share.
   readonly #watches: http.Agent;
-  readonly #turns: Turns;
+  readonly #limiter: Limiter;
   #credentials?: { value: Promise<RequestOptions>; at: number };
 
   constructor(connection: Connection, maxSockets: number) {
@@ -64,7 +73,7 @@ export class Transport {
     };
     this.#calls = new this.#scheme.Agent({ ...keep, maxSockets });
     this.#watches = new this.#scheme.Agent(keep);
-    this.#turns = new Turns(maxSockets);
+    this.#limiter = new Limiter(maxSockets);
   }
 
   /** Hands a 2xx response to `read`, and throws a KubeError for any other. `beforeSend` may throw. */
@@ -75,9 +84,9 @@ export class Transport {
   ): Promise<T> {
     const timed = (): Promise<T> => this.#exchangeInTime(call, read, beforeSend);
     if (call.query?.watch) return timed();
-    // The clock starts with the call's turn. If waiting counted, each call of a long backlog would time out just
+    // The time-out starts when the call does. If waiting counted, each call of a long backlog would time out just
     // as it was sent. Patches go first, so that no cordon waits for the drains of other nodes.
-    return this.#turns.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
+    return this.#limiter.run(timed, { urgent: call.method === "PATCH", signal: call.signal });
   }
 
   async #exchangeInTime<T>(

@@ -5,7 +5,7 @@ import { TokenBucket } from "../runtime/token-bucket.ts";
 
 export type Result = { requeueAfterMs: number } | undefined;
 
-export interface WorkQueueOptions {
+interface WorkQueueOptions {
   /** What the work is, for the log: "Labelling". */
   name: string;
   log: Log;
@@ -50,7 +50,7 @@ export class WorkQueue {
   }
 
   /** Adds a key whose input has changed so that its past failures no longer count. */
-  addAfresh(key: string): void {
+  forgetAndAdd(key: string): void {
     const failing = this.#failing.get(key);
     if (failing) Object.assign(failing, { count: 0, notBefore: 0 });
     this.add(key);

@@ -1,6 +1,6 @@
-import { type Bin, isIdle, type Resident, workloadsOn } from "./bin.ts";
+import { type Bin, isIdle, type PodInfo, workloadsOn } from "./bin.ts";
 import { isExpendable } from "./demand.ts";
-import type { Fleet } from "./fleet.ts";
+import type { GroupInfo } from "./group-info.ts";
 import { type Amounts, isCostly, take } from "./resources.ts";
 
 /** Absorbs the rounding in a sum of fractions. */
@@ -9,7 +9,7 @@ const EPSILON = 1e-9;
 /** What a node offers workloads: all that its DaemonSets and static pods leave. */
 export function roomOf(bin: Bin): Amounts {
   const room = new Map(bin.allocatable);
-  for (const { shape, requests } of bin.residents) if (!shape.movable) take(room, requests, 1);
+  for (const { shape, requests } of bin.podInfos) if (!shape.movable) take(room, requests, 1);
   return room;
 }
 
@@ -43,9 +43,9 @@ export class Headroom {
     this.#nodes += count;
   }
 
-  use(bin: Bin, residents: readonly Resident[]): void {
+  use(bin: Bin, podInfos: readonly PodInfo[]): void {
     const room = roomOf(bin);
-    for (const { pod, requests } of residents) {
+    for (const { pod, requests } of podInfos) {
       for (const { name, amount } of isExpendable(pod) ? [] : requests) {
         if (name !== "pods" && !isCostly(name)) continue;
         const share = amount / Math.max(room.get(name) ?? 0, amount);
@@ -61,18 +61,18 @@ export class Headroom {
 }
 
 /** How many more machines the group needs for its `spareNodes`. */
-export function spareShortfall(fleet: Fleet): number {
-  const { spareNodes, upcoming } = fleet.group;
+export function spareShortfall(groupInfo: GroupInfo): number {
+  const { spareNodes, upcoming } = groupInfo.group;
   if (spareNodes === 0) return 0;
-  const headroom = Headroom.of([...fleet.nodes, ...fleet.machines.map(({ bin }) => bin)]);
-  if (fleet.trials.size === 0) headroom.addNodes(upcoming.length + fleet.added.length);
+  const headroom = Headroom.of([...groupInfo.nodes, ...groupInfo.machines.map(({ bin }) => bin)]);
+  if (groupInfo.trials.size === 0) headroom.addNodes(upcoming.length + groupInfo.added.length);
   return headroom.shortfall(spareNodes);
 }
 
 /** The same bins, with each group's spare ones last: a pod that fits elsewhere must not cause another spare. */
-export function sparesLast(bins: Iterable<Bin>, fleets: readonly Fleet[]): Bin[] {
+export function sparesLast(bins: Iterable<Bin>, groupInfos: readonly GroupInfo[]): Bin[] {
   const all = new Set(bins);
-  for (const { group, nodes, machines } of fleets.filter((fleet) => fleet.group.spareNodes > 0)) {
+  for (const { group, nodes, machines } of groupInfos.filter((groupInfo) => groupInfo.group.spareNodes > 0)) {
     const idle = [...nodes, ...machines.map(({ bin }) => bin)].filter((bin) => bin.open && isIdle(bin));
     for (const bin of idle.slice(-group.spareNodes)) if (all.delete(bin)) all.add(bin);
   }

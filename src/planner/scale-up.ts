@@ -1,83 +1,83 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
-import type { Bin, Resident } from "./bin.ts";
-import { Chooser } from "./choice.ts";
+import type { Bin, PodInfo } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
-import { type Fleet, fleetsOf, trialsOf, upcomingBins } from "./fleet.ts";
+import { Expander } from "./expander.ts";
+import { type GroupInfo, groupInfosOf, trialsOf, upcomingBins } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
 import { offerOf, offersFor } from "./offer.ts";
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
-import type { Growth, PodVerdict, Snapshot, UpPlan } from "./types.ts";
+import type { Growth, PodResult, Snapshot, UpPlan } from "./types.ts";
 
 /** Two are usual: one that grows, and one that finds nothing to add. */
-const MAX_ROUNDS = 8;
+const MAX_ITERATIONS = 8;
 
 type Cause = "minimum" | "pods" | "zones" | "spare";
 
-/** What the rounds so far have asked for, by group. */
+/** What the iterations so far have asked for, by group. */
 interface Asked {
   zones: Map<string, string[]>;
   causes: Map<string, Set<Cause>>;
 }
 
-interface Round {
+interface Iteration {
   cluster: Cluster;
-  fleets: Fleet[];
+  groupInfos: GroupInfo[];
   queue: Run[];
-  ignored: { resident: Resident; why: string; until?: number }[];
+  ignored: { podInfo: PodInfo; why: string; until?: number }[];
   grew: boolean;
 }
 
-function triage(cluster: Cluster): { wanted: Resident[]; ignored: Round["ignored"] } {
+function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Iteration["ignored"] } {
   const wanted = [...cluster.displaced];
-  const ignored: Round["ignored"] = [];
-  for (const resident of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
-    const why = whyIgnored(resident);
-    const reason = why ? { why } : delayOf(resident.pod, cluster.snapshot.now);
-    if (reason) ignored.push({ resident, ...reason });
-    else wanted.push(resident);
+  const ignored: Iteration["ignored"] = [];
+  for (const podInfo of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
+    const why = whyIgnored(podInfo);
+    const reason = why ? { why } : delayOf(podInfo.pod, cluster.snapshot.now);
+    if (reason) ignored.push({ podInfo, ...reason });
+    else wanted.push(podInfo);
   }
   return { wanted, ignored };
 }
 
-function playRound(snapshot: Snapshot, asked: Asked): Round {
+function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   const cluster = new Cluster(snapshot);
-  const fleets = fleetsOf(cluster, asked.zones);
+  const groupInfos = groupInfosOf(cluster, asked.zones);
   let grew = false;
-  const grow = (fleet: Fleet, cause: Cause, zone?: string): Bin | undefined => {
+  const grow = (groupInfo: GroupInfo, cause: Cause, zone?: string): Bin | undefined => {
     grew = true;
-    asked.zones.set(fleet.group.name, fleet.added);
-    remember(asked.causes, fleet.group.name, () => new Set()).add(cause);
-    return fleet.grow(zone);
+    asked.zones.set(groupInfo.group.name, groupInfo.added);
+    remember(asked.causes, groupInfo.group.name, () => new Set()).add(cause);
+    return groupInfo.grow(zone);
   };
-  const growBy = (fleet: Fleet, cause: Cause, count: number): void => {
-    for (let left = Math.min(count, fleet.allowance); left > 0; left--) grow(fleet, cause);
+  const growBy = (groupInfo: GroupInfo, cause: Cause, count: number): void => {
+    for (let left = Math.min(count, groupInfo.allowance); left > 0; left--) grow(groupInfo, cause);
   };
 
-  for (const fleet of fleets) growBy(fleet, "minimum", fleet.group.minSize - fleet.size);
+  for (const groupInfo of groupInfos) growBy(groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
   const { wanted, ignored } = triage(cluster);
-  const queue = queueOf(cluster, wanted, trialsOf(fleets));
+  const queue = queueOf(cluster, wanted, trialsOf(groupInfos));
   const packer = new Packer([
-    ...sparesLast(cluster.nodes.values(), fleets),
-    ...sparesLast(upcomingBins(fleets), fleets),
+    ...sparesLast(cluster.nodes.values(), groupInfos),
+    ...sparesLast(upcomingBins(groupInfos), groupInfos),
   ]);
-  const chooser = new Chooser(queue);
+  const expander = new Expander(queue);
   pack(queue, packer, (run) => {
-    const offer = chooser.choose(offersFor(fleets, run), run);
+    const offer = expander.choose(offersFor(groupInfos, run), run);
     if (!offer) return false;
     for (const [index, zone] of offer.zones.entries()) {
-      const bin = grow(offer.fleet, index === offer.zones.length - 1 ? "pods" : "zones", zone);
+      const bin = grow(offer.groupInfo, index === offer.zones.length - 1 ? "pods" : "zones", zone);
       if (bin) packer.bins.push(bin);
     }
     return true;
   });
-  for (const fleet of fleets) growBy(fleet, "spare", spareShortfall(fleet));
-  return { cluster, fleets, queue, ignored, grew };
+  for (const groupInfo of groupInfos) growBy(groupInfo, "spare", spareShortfall(groupInfo));
+  return { cluster, groupInfos, queue, ignored, grew };
 }
 
 /** The scheduler tries every waiting pod at least this often. */
@@ -86,58 +86,60 @@ const RETRY_MS = 5 * MINUTE;
 const readyAt = new WeakMap<Bin, number>();
 
 /** For a pod that fits a node that is there. If both are old, the scheduler knows of something that we do not. */
-function fitOf(pod: Pod, bin: Bin, now: number): PodVerdict {
+function fitOf(pod: Pod, bin: Bin, now: number): PodResult {
   const since = remember(readyAt, bin, () => Date.parse(readyCondition(bin.node).lastTransitionTime ?? ""));
   if (!(since + RETRY_MS < now && createdAt(pod) + RETRY_MS < now)) return { kind: "fits", node: bin.name };
   const why = `fits ${bin.name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
   return { kind: "ignored", why };
 }
 
-function verdictsOf(round: Round): Map<string, PodVerdict> {
-  const { cluster, fleets, queue, ignored } = round;
-  const byBin = new Map<Bin, PodVerdict>();
-  for (const { group, id, bin } of fleets.flatMap((fleet) => fleet.machines)) {
+function resultsOf(last: Iteration): Map<string, PodResult> {
+  const { cluster, groupInfos, queue, ignored } = last;
+  const byBin = new Map<Bin, PodResult>();
+  for (const { group, id, bin } of groupInfos.flatMap((groupInfo) => groupInfo.machines)) {
     byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
   }
-  const verdicts = new Map<string, PodVerdict>();
-  for (const { resident, why } of ignored) verdicts.set(keyOf(resident.pod), { kind: "ignored", why });
-  const listed = listedResources(round);
+  const results = new Map<string, PodResult>();
+  for (const { podInfo, why } of ignored) results.set(keyOf(podInfo.pod), { kind: "ignored", why });
+  const listed = listedResources(last);
   for (const run of queue) {
-    let refused: PodVerdict | undefined;
-    for (const { pod, bin } of run.residents.filter((each) => !each.pod.spec?.nodeName)) {
-      if (bin) verdicts.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
+    let refused: PodResult | undefined;
+    for (const { pod, bin } of run.podInfos.filter((each) => !each.pod.spec?.nodeName)) {
+      if (bin) results.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
       else {
-        refused ??= refusalOf(fleets, run, listed);
-        verdicts.set(keyOf(pod), refused);
+        refused ??= refusalOf(groupInfos, run, listed);
+        results.set(keyOf(pod), refused);
       }
     }
   }
-  return verdicts;
+  return results;
 }
 
 /** The resources that some node or template has. */
-const listedResources = ({ cluster, fleets }: Round): Set<string> =>
+const listedResources = ({ cluster, groupInfos }: Iteration): Set<string> =>
   new Set(
-    [...cluster.nodes.values(), ...trialsOf(fleets)].flatMap(({ allocatable }) => [...allocatable.keys()]),
+    [...cluster.nodes.values(), ...trialsOf(groupInfos)].flatMap(({ allocatable }) => [
+      ...allocatable.keys(),
+    ]),
   );
 
-function refusalOf(fleets: readonly Fleet[], run: Run, listed: ReadonlySet<string>): PodVerdict {
+function refusalOf(groupInfos: readonly GroupInfo[], run: Run, listed: ReadonlySet<string>): PodResult {
   const device = run.need.requests.find(
     ({ name, unlimitedByDefault }) => name.includes("/") && !unlimitedByDefault && !listed.has(name),
   );
-  const groups = fleets.map((fleet) => {
-    const offer = offerOf(fleet, run);
+  const groups = groupInfos.map((groupInfo) => {
+    const offer = offerOf(groupInfo, run);
     const why = typeof offer === "function" ? offer() : "waits for other pending pods to be placed first";
     const caveat =
       device && why.includes(device.name) ? " (a DeviceClass may supply it, but DRA is not modelled)" : "";
-    return { group: fleet.group.name, why: why + caveat };
+    return { group: groupInfo.group.name, why: why + caveat };
   });
   return { kind: "unplaceable", groups };
 }
 
-function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>): Growth {
+function growthOf({ group, added, machines }: GroupInfo, causes: ReadonlySet<Cause>): Growth {
   const pods = machines
-    .flatMap(({ id, bin }) => (id === undefined ? bin.residents : []))
+    .flatMap(({ id, bin }) => (id === undefined ? bin.podInfos : []))
     .filter(({ shape }) => shape.movable)
     .map(({ pod }) => pod);
   const [first] = pods.map(keyOf).sort();
@@ -145,7 +147,7 @@ function growthOf({ group, added, machines }: Fleet, causes: ReadonlySet<Cause>)
   const texts: Record<Cause, string> = {
     minimum: `the group is below its minimum size of ${group.minSize}`,
     pods: pods.length > 0 ? `${who} ${pods.length > 1 ? "need" : "needs"} room` : "pending pods need room",
-    zones: "AWS fills the group's emptier zones before the one that is needed",
+    zones: "the cloud fills the group's emptier zones before the one that is needed",
     spare: `the group keeps spare room (spareNodes: ${group.spareNodes})`,
   };
   return {
@@ -169,12 +171,12 @@ const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
 export function planScaleUp(snapshot: Snapshot): UpPlan {
   if (!hasWork(snapshot)) return { grow: [], pods: new Map() };
   const asked: Asked = { zones: new Map(), causes: new Map() };
-  let round = playRound(snapshot, asked);
-  for (let played = 1; round.grew && played < MAX_ROUNDS; played++) round = playRound(snapshot, asked);
+  let last = iterate(snapshot, asked);
+  for (let count = 1; last.grew && count < MAX_ITERATIONS; count++) last = iterate(snapshot, asked);
 
-  const grow = round.fleets.flatMap((fleet) => {
-    const causes = asked.causes.get(fleet.group.name);
-    return causes ? [growthOf(fleet, causes)] : [];
+  const grow = last.groupInfos.flatMap((groupInfo) => {
+    const causes = asked.causes.get(groupInfo.group.name);
+    return causes ? [growthOf(groupInfo, causes)] : [];
   });
-  return { grow, pods: verdictsOf(round), recheckAt: earliest(round.ignored.map(({ until }) => until)) };
+  return { grow, pods: resultsOf(last), recheckAt: earliest(last.ignored.map(({ until }) => until)) };
 }

@@ -41,6 +41,6 @@ export class Tally {
     const domain = labelOf(bin.labels, this.topologyKey);
     if (domain === undefined) return undefined;
     const count = this.#counts.get(domain) ?? 0;
-    return bin.trial ? count + bin.residents.filter((each) => each.tallies?.includes(this)).length : count;
+    return bin.trial ? count + bin.podInfos.filter((each) => each.tallies?.includes(this)).length : count;
   }
 }

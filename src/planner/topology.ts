@@ -1,7 +1,7 @@
 import type { LabelSelector, Namespace } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
 import { HOSTNAME } from "../api/well-known-labels.ts";
-import type { Bin, Resident } from "./bin.ts";
+import type { Bin, PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
@@ -21,16 +21,16 @@ export interface PodRule {
 
 interface Counter {
   tally: Tally;
-  counts(resident: Resident): boolean;
+  counts(podInfo: PodInfo): boolean;
 }
 
 const describe = ({ selector }: PodTerm): string =>
   `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
 
-function join(resident: Resident, tally: Tally): void {
-  resident.tallies ??= [];
-  resident.tallies.push(tally);
-  if (resident.bin) tally.add(resident.bin, 1);
+function join(podInfo: PodInfo, tally: Tally): void {
+  podInfo.tallies ??= [];
+  podInfo.tallies.push(tally);
+  if (podInfo.bin) tally.add(podInfo.bin, 1);
 }
 
 const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
@@ -44,14 +44,14 @@ const keepAway = (key: string, tally: Tally, text: string): PodRule => ({
 export class Topology {
   readonly #namespaces: Map<string, Record<string, string> | undefined>;
   readonly #bins: Bin[] = [];
-  readonly #residents = new Map<Shape, Resident[]>();
+  readonly #podInfos = new Map<Shape, PodInfo[]>();
   readonly #byLabel = new Map<string, Map<string | undefined, Shape[]>>();
   readonly #counters = new Map<string, Counter>();
   readonly #countersBySelector = new SelectorIndex<Counter>();
   readonly #spreads: Tally[] = [];
-  /** Anti-affinity works both ways: these count the pods that hold each term. */
-  readonly #holders = new Map<string, Tally>();
-  readonly #heldTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
+  /** Anti-affinity works both ways: these count the pods that have each term. */
+  readonly #antiAffinity = new Map<string, Tally>();
+  readonly #antiTerms = new SelectorIndex<{ term: PodTerm; tally: Tally }>();
 
   constructor(namespaces: readonly Namespace[]) {
     this.#namespaces = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
@@ -62,32 +62,32 @@ export class Topology {
     for (const tally of this.#spreads) tally.add(bin, 0);
   }
 
-  addResident(resident: Resident): void {
-    const replicas = this.#residents.get(resident.shape);
-    if (replicas) replicas.push(resident);
-    else this.#addShape(resident);
-    for (const term of resident.shape.antiAffinity) {
+  addPod(podInfo: PodInfo): void {
+    const replicas = this.#podInfos.get(podInfo.shape);
+    if (replicas) replicas.push(podInfo);
+    else this.#addShape(podInfo);
+    for (const term of podInfo.shape.antiAffinity) {
       join(
-        resident,
-        remember(this.#holders, term.key, () => this.#hold(term)),
+        podInfo,
+        remember(this.#antiAffinity, term.key, () => this.#addAntiTerm(term)),
       );
     }
     if (this.#counters.size === 0) return;
-    for (const { tally, counts } of this.#countersBySelector.candidates(resident.shape.labels)) {
-      if (counts(resident)) join(resident, tally);
+    for (const { tally, counts } of this.#countersBySelector.candidates(podInfo.shape.labels)) {
+      if (counts(podInfo)) join(podInfo, tally);
     }
   }
 
-  #addShape(first: Resident): void {
+  #addShape(first: PodInfo): void {
     const { shape } = first;
-    this.#residents.set(shape, [first]);
+    this.#podInfos.set(shape, [first]);
     for (const [key, index] of this.#byLabel)
       remember(index, labelOf(shape.labels, key), () => []).push(shape);
   }
 
-  #hold(term: PodTerm): Tally {
+  #addAntiTerm(term: PodTerm): Tally {
     const tally = new Tally(term.topologyKey);
-    this.#heldTerms.add(term.selector, { term, tally });
+    this.#antiTerms.add(term.selector, { term, tally });
     return tally;
   }
 
@@ -97,14 +97,14 @@ export class Topology {
       const text = `may not share a ${term.topologyKey} with ${describe(term)} (anti-affinity)`;
       return keepAway(`anti ${term.key}`, this.#matching([term], term), text);
     });
-    const held: PodRule[] = [];
-    for (const { term, tally } of this.#heldTerms.candidates(shape.labels)) {
+    const existing: PodRule[] = [];
+    for (const { term, tally } of this.#antiTerms.candidates(shape.labels)) {
       if (!this.#selects(term, shape)) continue;
       const text = `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
-      held.push(keepAway(`held ${term.key}`, tally, text));
+      existing.push(keepAway(`existing ${term.key}`, tally, text));
     }
     // The first broken rule is the reason given, which must not depend on the order of the snapshot.
-    rules.push(...held.sort((a, b) => compareText(a.key, b.key)));
+    rules.push(...existing.sort((a, b) => compareText(a.key, b.key)));
     return [...rules, ...this.#affinity(shape), ...shape.spreads.map((each) => this.#spread(shape, each))];
   }
 
@@ -123,28 +123,26 @@ export class Topology {
       const index = remember(this.#byLabel, key, () => this.#index(key));
       return [...new Set(values)].map((value) => index.get(value) ?? []);
     });
-    return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#residents.keys();
+    return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#podInfos.keys();
   }
 
   #index(key: string): Map<string | undefined, Shape[]> {
     const index = new Map<string | undefined, Shape[]>();
-    for (const each of this.#residents.keys())
-      remember(index, labelOf(each.labels, key), () => []).push(each);
+    for (const each of this.#podInfos.keys()) remember(index, labelOf(each.labels, key), () => []).push(each);
     return index;
   }
 
   #fill(counter: Counter, term: PodTerm): Counter {
     this.#countersBySelector.add(term.selector, counter);
     for (const shape of this.#candidates(term.selector)) {
-      for (const each of this.#residents.get(shape) ?? [])
-        if (counter.counts(each)) join(each, counter.tally);
+      for (const each of this.#podInfos.get(shape) ?? []) if (counter.counts(each)) join(each, counter.tally);
     }
     return counter;
   }
 
   /** Counts the pods that match all of `terms`, over the domains of one of them. */
   #matching(terms: PodTerm[], over: PodTerm): Tally {
-    const counts = ({ shape }: Resident): boolean => terms.every((term) => this.#selects(term, shape));
+    const counts = ({ shape }: PodInfo): boolean => terms.every((term) => this.#selects(term, shape));
     const key = over.topologyKey + terms.map((term) => term.key).join();
     return remember(this.#counters, key, () =>
       this.#fill({ tally: new Tally(over.topologyKey), counts }, over),
@@ -188,7 +186,7 @@ export class Topology {
       this.#spreads.push(fresh);
       // The scheduler counts no terminating pod here, and none at all for an empty selector.
       const selective = requirementsOf(term.selector).length > 0;
-      const counts = (each: Resident): boolean =>
+      const counts = (each: PodInfo): boolean =>
         selective && this.#selects(term, each.shape) && !each.pod.metadata.deletionTimestamp;
       return this.#fill({ tally: fresh, counts }, term);
     });

@@ -25,7 +25,7 @@ export interface PlanGroup {
   spareNodes: number;
   /** One for each zone. Empty when nothing is known of the group's machines. */
   templates: NodeTemplate[];
-  /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
+  /** If false, the cloud picks the zone with the fewest machines. */
   choosesZone: boolean;
   /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */
   rebalancesZones?: boolean;
@@ -70,7 +70,7 @@ export interface Snapshot {
   exempt?: ReadonlyMap<string, string>;
 }
 
-export type PodVerdict =
+export type PodResult =
   /** It fits a node that is there; the scheduler has yet to place it. */
   | { kind: "fits"; node: string }
   | { kind: "upcoming"; group: string; machine: string }
@@ -89,18 +89,18 @@ export interface Growth {
 export interface UpPlan {
   grow: Growth[];
   /** For each pod that the scheduler found unschedulable, by `namespace/name`. */
-  pods: Map<string, PodVerdict>;
+  pods: Map<string, PodResult>;
   /** When to plan again even if nothing changes. */
   recheckAt?: number;
 }
 
-export type NodeVerdict =
+export type NodeResult =
   | { kind: "keep"; why: string }
   | { kind: "waiting"; since: number; until: number; why: string }
   | { kind: "remove"; since: number; empty: boolean; why: string };
 
 export interface DownPlan {
   /** For each Node in a group's `nodes`. All those marked `remove` can go together. */
-  nodes: Map<string, NodeVerdict>;
+  nodes: Map<string, NodeResult>;
   recheckAt?: number;
 }

@@ -3,9 +3,9 @@ import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { GroupRecords } from "../cluster/records.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { EventRecorder } from "../kube/events.ts";
-import type { Retirer } from "../retirement/retirer.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
+import type { Terminator } from "../termination/terminator.ts";
 import type { CloudAccess } from "./access.ts";
 
 /** What every replica has, leader or not. */
@@ -29,7 +29,7 @@ export interface ReplicaContext {
 
 /** Valid while this replica leads. Afterwards `signal` aborts, and `kube` and `records` refuse to write. */
 export interface LeaderContext extends ReplicaContext {
-  retirer: Retirer;
+  terminator: Terminator;
   /** Why this replica must size no group, where it leads without a Lease. */
   noLease?: string;
 }

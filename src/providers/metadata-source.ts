@@ -1,8 +1,8 @@
 import type { LabelOptions, MachineFacts } from "../api/node-labels.ts";
 import type { Node } from "../api/objects.ts";
-import type { RecordedNotice, RetirementReason } from "../api/retirement.ts";
-import type { Notice, Steps } from "../retirement/notice.ts";
+import type { RecordedNotice, TerminationReason } from "../api/termination.ts";
 import { type Setting, text, toggle } from "../runtime/settings.ts";
+import type { Hooks, Notice } from "../termination/notice.ts";
 
 /** The flags that mean the same on every cloud. */
 export const noticeSettings = {
@@ -38,7 +38,7 @@ export interface Reading {
 export interface Source {
   /** Its name in logs, metrics and webhooks. */
   monitor: string;
-  reason: RetirementReason;
+  reason: TerminationReason;
   /** The pause between two reads. */
   intervalMs: number;
   /** `recorded` is what the Node holds for this reason. Rejects when the answer is missing or malformed. */
@@ -63,7 +63,7 @@ export interface LocalMachine {
   isAddressGiven: boolean;
   labelOptions?: LabelOptions;
   /** What the cloud needs done around a drain. `signal` aborts when the work on this notice has ended. */
-  stepsFor?(notice: Notice, signal: AbortSignal): Steps;
+  stepsFor?(notice: Notice, signal: AbortSignal): Hooks;
 }
 
 export const ALL_CLEAR: Reading = { active: [], isOver: () => true };

@@ -3,7 +3,7 @@ import { type CloudMachine, PHASES } from "../api/node-group.ts";
 import type { Node, Pod } from "../api/objects.ts";
 import { isFinished, isWorkload } from "../api/pods.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { describeNotice, isNodeReady, type Machine, takeInventory } from "../inventory/inventory.ts";
 import { createdAt } from "../planner/demand.ts";
@@ -11,13 +11,13 @@ import { compareText } from "../planner/order.ts";
 import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resources.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
-import { type Placed, podsOf, type Survey } from "./survey.ts";
-import { timestamp } from "../runtime/words.ts";
+import { type ClusterState, type Placed, podsOf } from "./state.ts";
+import { timestamp } from "./words.ts";
 
 /** How long a new Node in no group may be unready before that is a failure. */
 const JOIN_MS = 5 * MINUTE;
 
-/** Nothing but the Node tells of such a machine, so it is taken to be running. */
+/** Only the Node is known of such a machine, so it is taken to be running. */
 export function ungroupedMachine(node: Node, now: number): Machine[] {
   const { name, labels = {} } = node.metadata;
   const providerId = node.spec?.providerID ?? "";
@@ -36,17 +36,17 @@ export function ungroupedMachine(node: Node, now: number): Machine[] {
 }
 
 /** Says so of a Node that names no machine, and has the address of a group's. */
-export function withLikenesses(ungrouped: Machine[], groups: Survey["groups"]): Machine[] {
-  const likenesses = new Map<string | undefined, string>();
+export function withPossibleMachines(ungrouped: Machine[], groups: ClusterState["groups"]): Machine[] {
+  const matches = new Map<string | undefined, string>();
   for (const { group, machines } of groups) {
     for (const { id, possibleNode } of machines) {
       const why = `it has no providerID, and may be ${id} of ${group.metadata.name}`;
-      if (possibleNode) likenesses.set(possibleNode.name, why);
+      if (possibleNode) matches.set(possibleNode.name, why);
     }
   }
   return ungrouped.map((machine) => ({
     ...machine,
-    why: machine.why ?? likenesses.get(machine.node?.metadata.name),
+    why: machine.why ?? matches.get(machine.node?.metadata.name),
   }));
 }
 
@@ -89,10 +89,10 @@ function removalTime({ group, machine }: Placed): number | undefined {
     : undefined;
 }
 
-export function reportMachine(survey: Survey, placed: Placed): MachineReport {
+export function reportMachine(cluster: ClusterState, placed: Placed): MachineReport {
   const { machine } = placed;
   const { node } = machine;
-  const pods = podsOf(survey, machine);
+  const pods = podsOf(cluster, machine);
   // The Node of a machine that comes from the pool may be far older than this start.
   const since = machine.joinBy === undefined ? node?.metadata.creationTimestamp : undefined;
   return {

@@ -1,15 +1,15 @@
 import type { KubeEvent } from "../api/objects.ts";
-import { noticesOn } from "../api/retirement.ts";
+import { noticesOn } from "../api/termination.ts";
 import { describeNotice, type Machine } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
-import type { Happening } from "./model.ts";
-import { everyMachine, type Survey } from "./survey.ts";
-import { timestamp } from "../runtime/words.ts";
+import type { TimelineEntry } from "./model.ts";
+import { type ClusterState, everyMachine } from "./state.ts";
+import { timestamp } from "./words.ts";
 
 const KEPT = 200;
 
-type Undated = Omit<Happening, "at"> & { at: string | number | undefined };
+type Undated = Omit<TimelineEntry, "at"> & { at: string | number | undefined };
 
 const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: KubeEvent): Undated => ({
   at: lastTimestamp,
@@ -33,7 +33,7 @@ function fromNotices({ node }: Machine): Undated[] {
     }));
 }
 
-const fromJoins = ({ group }: Survey["groups"][number]): Undated[] =>
+const fromJoins = ({ group }: ClusterState["groups"][number]): Undated[] =>
   (group.status?.joins ?? []).map(({ id, at, ms, warm }) => ({
     at,
     subject: group.metadata.name,
@@ -43,17 +43,17 @@ const fromJoins = ({ group }: Survey["groups"][number]): Undated[] =>
   }));
 
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
-export function reportTimeline(survey: Survey, earlier: Happening[]): Happening[] {
+export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]): TimelineEntry[] {
   // An Event's time is in whole seconds, so within one only the order of writing tells.
-  const events = survey.events.toSorted(
+  const events = cluster.events.toSorted(
     (a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion),
   );
   const all = [
     ...events.map(fromEvent),
-    ...survey.groups.flatMap(fromJoins),
-    ...everyMachine(survey).flatMap(({ machine }) => fromNotices(machine)),
+    ...cluster.groups.flatMap(fromJoins),
+    ...everyMachine(cluster).flatMap(({ machine }) => fromNotices(machine)),
     ...earlier,
-  ].flatMap((entry): Happening[] => {
+  ].flatMap((entry): TimelineEntry[] => {
     const at = timestamp(entry.at);
     return at ? [{ ...entry, at }] : [];
   });

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
+import { group } from "../../src/inventory/testing/machines.ts";
 import { directAccess } from "../../src/providers/access.ts";
 import { Aws } from "../../src/providers/aws/client/clients.ts";
 import { GroupReader } from "../../src/providers/aws/client/group.ts";
-import { group } from "../../src/inventory/testing/machines.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { startBareAws } from "../support/simulated-aws.ts";
 

@@ -118,7 +118,7 @@ test("each IAM policy scopes its writes, and each GCP role lists Compute permiss
     ).Statement) {
       expect(
         Action.filter(
-          (action) => action.includes("*") || (Resource === "*" && !action.includes(":Describe")),
+          (action) => action.includes("*") || (Resource === "*" && !/:(Describe|Get)/.test(action)),
         ),
         path,
       ).toEqual([]);

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { PREEMPTION_NOTICE } from "../../src/api/gce-marks.ts";
-import { noticesOn } from "../../src/api/retirement.ts";
+import { noticesOn } from "../../src/api/termination.ts";
 import { NAMESPACES, NODE_GROUPS, NODES, SECRETS } from "../../src/kube/resources.ts";
 import { computeAs, SPOT, ZONE } from "../support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups, ZONES } from "../support/gcp-groups.ts";

@@ -13,15 +13,19 @@ type Edit = [file: string, find: string, replacement: string];
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "drain-first": {
     edits: [
-      ["src/disruption/executor.ts", 'state = "Draining", ...command }) => {', 'state = "Drained", ...command }) => {'],
+      [
+        "src/disruption/executor.ts",
+        'state = "Draining", ...command }) => {',
+        'state = "Drained", ...command }) => {',
+      ],
       ["src/disruption/executor.ts", 'isOpenAgain(machine, view) ? "Draining" : state', "state"],
-      ["src/cluster/clearance.ts", "(await isClear(cluster, machine))", "true"],
+      ["src/cluster/stop-check.ts", "(await confirmSafeToStop(cluster, machine))", "true"],
     ],
   },
   eviction: {
     edits: [
       [
-        "src/retirement/eviction.ts",
+        "src/termination/eviction.ts",
         'kube.request({ method: "POST", path, body, signal })',
         "kube.delete(PODS, this.#pod.metadata, { signal })",
       ],
@@ -30,7 +34,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "own-taints-only": {
     edits: [
       [
-        "src/retirement/marks.ts",
+        "src/termination/marks.ts",
         "present.filter(({ key }) => !lifted.includes(key))",
         "present.slice(0, 0)",
       ],

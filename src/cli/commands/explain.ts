@@ -3,15 +3,15 @@ import { EVENTS, PODS } from "../../kube/resources.ts";
 import { explainNode } from "../../report/explain-node.ts";
 import { explainPod } from "../../report/explain-pod.ts";
 import type { NodeExplanation, PodExplanation } from "../../report/model.ts";
+import { everyMachine } from "../../report/state.ts";
 import { suggest } from "../../report/suggest.ts";
-import { everyMachine } from "../../report/survey.ts";
 import { Excerpt } from "../../report/terminal/excerpt.ts";
 import { explanationBlocks } from "../../report/terminal/explanation.ts";
 import { UsageError } from "../../runtime/errors.ts";
+import { text } from "../../runtime/settings.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { allSetting, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
-import { text } from "../../runtime/settings.ts";
 
 const KINDS = new Map(
   Object.entries({ pod: "pod", pods: "pod", po: "pod", node: "node", nodes: "node", no: "node" }),

@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
+import { choice, integer, list, type Setting, text, toggle } from "../../runtime/settings.ts";
 import { INTERRUPTION_KINDS } from "../../sandbox/control.ts";
 import { interruptRemotely } from "../../sandbox/remote.ts";
 import { defineCommand } from "../command.ts";
-import { choice, integer, list, type Setting, text, toggle } from "../../runtime/settings.ts";
 
 const program = (): string => realpathSync(process.argv[1] ?? "");
 

@@ -3,8 +3,8 @@ import { losesImagesOnStop } from "../../providers/aws/bootgate/local-disks.ts";
 import { addBootGate, caveatOf, SYSTEMS } from "../../providers/aws/bootgate/user-data.ts";
 import { messageOf, UsageError } from "../../runtime/errors.ts";
 import { readLimited, readStandardInput } from "../../runtime/files.ts";
-import { defineCommand } from "../command.ts";
 import { choice, list, toggle } from "../../runtime/settings.ts";
+import { defineCommand } from "../command.ts";
 
 function readInput(file: string): Buffer {
   try {

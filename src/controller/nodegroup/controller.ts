@@ -13,7 +13,7 @@ import { clamp } from "../../runtime/collections.ts";
 import { Outage } from "../../runtime/log.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { Drains } from "../nodes/drains.ts";
-import { freeOrphans } from "../nodes/node-sweep.ts";
+import { deleteOrphanedPods } from "../nodes/node-sweep.ts";
 import { reconcile } from "./reconcile.ts";
 
 export interface ControllerOptions {
@@ -46,7 +46,7 @@ function isInFlux({ group, machines, status: { ledger } }: ReconcileState): bool
   );
 }
 
-/** Decides when each NodeGroup gets a state: on any news, often just after a change, and seldom at rest. */
+/** Reconciles a NodeGroup when it or its Nodes change, often just afterwards, and otherwise at the resync interval. */
 export class NodeGroupController {
   readonly #context: LeaderContext;
   readonly #options: ControllerOptions;
@@ -78,14 +78,14 @@ export class NodeGroupController {
       this.#outages.delete(previous?.metadata.name ?? "");
       // One that was refused its cloud group may now have it.
       for (const { metadata, status } of this.#context.cache.groups.list()) {
-        if (!status?.cloudGroup) this.#queue.addAfresh(metadata.name);
+        if (!status?.cloudGroup) this.#queue.forgetAndAdd(metadata.name);
       }
       return;
     }
     const { name, generation, uid } = current.metadata;
     this.#changedAt.set(name, performance.now());
     if (generation !== previous?.metadata.generation || uid !== previous?.metadata.uid)
-      this.#queue.addAfresh(name);
+      this.#queue.forgetAndAdd(name);
     else if (!isDeepStrictEqual(current.status?.ledger, previous.status?.ledger)) this.#queue.add(name);
   }
 
@@ -114,7 +114,7 @@ export class NodeGroupController {
     const provider = this.#providerOf(group);
     if (!group || !provider || !isManaged(group) || group.spec.paused) return;
     // Not retried: Kubernetes removes them in the end.
-    void freeOrphans(this.#context, node, provider).catch(
+    void deleteOrphanedPods(this.#context, node, provider).catch(
       (error) =>
         signal.aborted || log.warn({ error }, `Could not free the pods of Node ${node.metadata.name}`),
     );

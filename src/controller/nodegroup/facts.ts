@@ -7,7 +7,7 @@ import { viewCluster } from "../../cluster/snapshot.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
 import type { GroupFacts } from "../../disruption/method.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
-import { sparing } from "../../ledger/removal-backoff.ts";
+import { removalBackoffs } from "../../ledger/removal-backoff.ts";
 import { whyDrainCannotFinish } from "../../planner/blockers.ts";
 import { needsRoom } from "../../planner/demand.ts";
 import { leftWithoutNode } from "../../planner/displaced.ts";
@@ -31,7 +31,7 @@ export function clusterFacts(
 ): Questions {
   const podsOn = ({ node }: Machine): Pod[] => (node ? cache.podsOn(node.metadata.name) : []);
   const budgets = cache.workloads.budgets.list();
-  const whySpared = sparing(records.list(), now);
+  const whyBackingOff = removalBackoffs(records.list(), now);
   const workloadsOn = workloadCounter(cache);
   let snapshot: Snapshot | undefined;
   /** With no group that could grow. */
@@ -40,7 +40,7 @@ export function clusterFacts(
     return { ...snapshot, groups: [], leaving: new Set([...snapshot.leaving, ...going.map(nameOf)]) };
   };
   const whyNot = ({ id }: Machine, pods: Pod[]): string | undefined =>
-    whySpared(id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
+    whyBackingOff(id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
 
   return {
     podsOn,

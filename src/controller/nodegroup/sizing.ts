@@ -8,7 +8,7 @@ import { type Decision, decide, type Situation } from "../../disruption/decide.t
 import { expired } from "../../disruption/methods/expired.ts";
 import { surplus } from "../../disruption/methods/surplus.ts";
 import { isMember, isStaying } from "../../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../../ledger/launch-backoff.ts";
 import { wantedSize } from "../../ledger/ledger.ts";
 import { describeRemovalBackoff, inForce } from "../../ledger/removal-backoff.ts";
 import { sizeInMachines, unitsOf } from "../../ledger/units.ts";
@@ -98,7 +98,7 @@ function sized(state: ReconcileState, blocked: string | undefined, dryRun: boole
 
 function canLaunch(state: ReconcileState): Plan {
   const { cloud, machines, now } = state;
-  const held = launchesHeld(ledgerOf(state), now);
+  const held = activeBackoff(ledgerOf(state), now);
   if (!held) return { condition: conditionTrue("CanLaunch", "No back-off is in force.") };
   const { size, rollout } = cloud;
   const filled = unitsOf(machines.filter((one) => isMember(one) && one.phase === "Ready"));

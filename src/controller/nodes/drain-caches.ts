@@ -2,14 +2,14 @@
 // cluster. Many at once share one watch until they end.
 
 import type { KubeObject, Node, Pod } from "../../api/objects.ts";
-import { noticesOn } from "../../api/retirement.ts";
+import { noticesOn } from "../../api/termination.ts";
 import { Informer } from "../../kube/informer.ts";
 import { BUDGETS, PODS, type Resource } from "../../kube/resources.ts";
 import type { ReplicaContext } from "../../providers/context.ts";
-import type { Caches } from "../../retirement/retirer.ts";
 import { silentLog } from "../../runtime/log.ts";
 import { childController } from "../../runtime/signals.ts";
 import { MINUTE, SECOND, sleep } from "../../runtime/time.ts";
+import type { Caches } from "../../termination/terminator.ts";
 
 /** More drains than this within a minute share a watch. */
 const SHARE_ABOVE = 20;

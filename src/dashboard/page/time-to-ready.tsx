@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import type { GroupReport } from "../../report/model.ts";
-import { count } from "../../runtime/words.ts";
 import { formatDuration, SECOND } from "../../runtime/time.ts";
+import { count } from "../../runtime/words.ts";
 import { Panel } from "./panel.tsx";
 
 type Joins = GroupReport["joins"];

@@ -1,4 +1,4 @@
-import { recordOf } from "../../api/retirement.ts";
+import { recordOf } from "../../api/termination.ts";
 import { createEventQueue, grantHandlerRights, HANDLER, MANAGED } from "../termination-handler.ts";
 import { narrateDrain, serveOnTwoNodes } from "./drain.ts";
 import type { Chapter } from "./stage.ts";

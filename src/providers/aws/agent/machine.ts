@@ -1,11 +1,11 @@
 import { uptime } from "node:os";
-import { SPOT_NOTICE_MS } from "../../../api/retirement.ts";
-import type { DrainValues } from "../../../retirement/settings.ts";
+import { SPOT_NOTICE_MS } from "../../../api/termination.ts";
 import { messageOf, UsageError } from "../../../runtime/errors.ts";
 import { readLimited } from "../../../runtime/files.ts";
 import type { Log } from "../../../runtime/log.ts";
 import { type Values, warnUnused } from "../../../runtime/settings.ts";
 import { type Clock, SECOND } from "../../../runtime/time.ts";
+import type { DrainValues } from "../../../termination/settings.ts";
 import { required } from "../../metadata-http.ts";
 import {
   type Identity,

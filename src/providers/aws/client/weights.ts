@@ -1,8 +1,8 @@
 // How an Auto Scaling group counts its capacity.
 
 import type { AutoScalingGroup, Instance } from "@aws-sdk/client-auto-scaling";
-import { TerminalError } from "../../../runtime/errors.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
+import { TerminalError } from "../../../runtime/errors.ts";
 import type { LaunchOption, LaunchSettings } from "./launch-settings.ts";
 
 /** No instance type is smaller. */

@@ -1,5 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import { HANDLER_SCOPE, monitorErrorCounter } from "../../../retirement/metrics.ts";
+import { HANDLER_SCOPE, monitorErrorCounter } from "../../../termination/metrics.ts";
 
 /** The termination handler's name for the queue, in metrics and webhook templates. */
 export const MONITOR = "SQS_MONITOR";

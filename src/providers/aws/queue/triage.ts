@@ -1,7 +1,7 @@
 // What to do about a message, and when a notice is over. Pure.
 
 import { HOOKS } from "../../../api/marks.ts";
-import { SPOT_NOTICE_MS } from "../../../api/retirement.ts";
+import { SPOT_NOTICE_MS } from "../../../api/termination.ts";
 import { isNodeReady } from "../../../inventory/inventory.ts";
 import { MINUTE, SECOND } from "../../../runtime/time.ts";
 import type { InstanceFacts } from "../client/instance-facts.ts";

@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { GcpCall } from "../../../api/gcp-ledger.ts";
-import { type ClusterAccess, clearToGo } from "../../../cluster/clearance.ts";
+import { type ClusterAccess, confirmDrained } from "../../../cluster/stop-check.ts";
 import { changeRemovals } from "../../../ledger/ledger.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { ledgerOf } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
 import { isOff } from "../client/resources.ts";
-import { isUnanswered } from "./calls.ts";
+import { isUnanswered } from "./operations.ts";
 import type { GcpGroup, GcpPlan, GcpState } from "./reading.ts";
-import { answerOf, sendAll } from "./sending.ts";
+import { answerOf, sendAll } from "./send.ts";
 
 const RETRY_MS = 15 * SECOND;
 
@@ -18,7 +18,7 @@ async function recordDeletions(state: GcpState, cluster: ClusterAccess): Promise
   const known = ledger.gcp?.deletions ?? [];
   const isDue = (id: string): boolean =>
     cloud.vms.has(id) && !known.some(({ name, at }) => name === id && now - at < RETRY_MS);
-  const cleared = (await clearToGo(cluster, machines)).filter(({ id }) => isDue(id));
+  const cleared = (await confirmDrained(cluster, machines)).filter(({ id }) => isDue(id));
   if (cleared.length === 0) return {};
 
   const ids = cleared.map(({ id }) => id);
@@ -40,7 +40,7 @@ async function deleteIfOurs(
   try {
     // A delete goes by name alone, so the labels are read once more, past any lag in the listing.
     const vm = await compute.getVm(ref, signal);
-    if (!vm || !ownership.covers(vm)) return {};
+    if (!vm || !ownership.owns(vm)) return {};
     // A stopped VM needs no drain, and someone may have started it since it was listed.
     const listed = vms.get(call.name);
     if (listed && isOff(listed) && !isOff(vm))
