@@ -57,6 +57,7 @@ const controllerValues = {
   autoDiscovery: z.array(text.regex(/^asg:tag=.+/)).optional(),
   queueUrl: matching(/https?:\/\/\S+/),
   bootstrapTokens: onOff,
+  startBeforeEvict: onOff,
   externalgrpc: object({ enabled: onOff, tlsSecret: text, insecure: onOff }),
   clusterApi: object({ enabled: onOff, kubeconfigSecret: keyIn, namespace: dnsLabel }),
   dashboard: onOff,

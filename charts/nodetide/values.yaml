@@ -99,6 +99,8 @@ controller:
   queueUrl: ""
   # For GCP groups with "join: BootstrapToken": allows making and deleting join tokens in kube-system.
   bootstrapTokens: false
+  # For groups with "disruption.startBeforeEvict": allows relabelling pods, and reading Deployments and Services.
+  startBeforeEvict: false
   # Serve cluster-autoscaler's externalgrpc provider, through the Service NAME-externalgrpc.
   externalgrpc:
     enabled: false

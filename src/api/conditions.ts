@@ -35,6 +35,8 @@ export const CONDITIONS = {
   upToDate: "UpToDate",
   /** Only for a group with `disruption`: voluntary drains may start now. */
   disruption: "DisruptionAllowed",
+  /** Only for a group with `disruption.startBeforeEvict`: the controller has the rights for it. */
+  startBeforeEvict: "CanStartBeforeEvict",
   /** Present only while a deletion waits. */
   released: "Released",
 } as const;

@@ -8,6 +8,8 @@ export const LABELS = {
   eksctlLifecycle: "node-lifecycle",
   /** On a NodeGroup that the controller made for a discovered Auto Scaling group. */
   discovered: "nodetide.io/discovered",
+  /** On a pod whose replacement starts first. It holds the `pod-template-hash` that was taken off. */
+  releasedHash: "nodetide.io/pod-template-hash",
 } as const;
 
 export const ANNOTATIONS = {
@@ -18,6 +20,8 @@ export const ANNOTATIONS = {
   machineLoss: "nodetide.io/loss",
   /** Set by a user, or by `nodetide replace`, on a Node that is to be replaced. */
   replace: "nodetide.io/replace",
+  /** Beside `LABELS.releasedHash`: the pod's ReplicaSet, as `name/uid`. */
+  releasedFrom: "nodetide.io/released-from",
 } as const;
 
 export const TAINTS = {

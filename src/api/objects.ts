@@ -25,6 +25,7 @@ export type Pod = Stored<k8s.V1Pod>;
 export type Namespace = Stored<k8s.V1Namespace>;
 export type DaemonSet = Stored<k8s.V1DaemonSet>;
 export type Deployment = Stored<k8s.V1Deployment>;
+export type Service = Stored<k8s.V1Service>;
 export type Budget = Stored<k8s.V1PodDisruptionBudget>;
 export type VolumeClaim = Stored<k8s.V1PersistentVolumeClaim>;
 export type Volume = Stored<k8s.V1PersistentVolume>;

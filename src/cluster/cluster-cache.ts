@@ -7,6 +7,7 @@ import { isUnidentified, machineKeyOf } from "../api/provider-id.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
 import * as kinds from "../kube/resources.ts";
+import { trimDeployment, trimService } from "../planner/second-copy.ts";
 import { trimNode, trimPod } from "../planner/trim.ts";
 import type { Log } from "../runtime/log.ts";
 
@@ -35,6 +36,8 @@ export class ClusterCache {
   readonly #log: Log;
   readonly #signal: AbortSignal;
   #workloads: Workloads | undefined;
+  #deployments: Informer<objects.Deployment> | undefined;
+  #services: Informer<objects.Service> | undefined;
   #podsOn: ((node: string) => objects.Pod[]) | undefined;
   #podsOf: ((owner: string) => objects.Pod[]) | undefined;
 
@@ -72,6 +75,17 @@ export class ClusterCache {
     return this.#workloads;
   }
 
+  /** This and `services` are watched only once a group starts pods before it evicts. */
+  get deployments(): Informer<objects.Deployment> {
+    this.#deployments ??= this.#follow(kinds.DEPLOYMENTS, { trim: trimDeployment });
+    return this.#deployments;
+  }
+
+  get services(): Informer<objects.Service> {
+    this.#services ??= this.#follow(kinds.SERVICES, { trim: trimService });
+    return this.#services;
+  }
+
   /** For those who can use the watches if they run, and should not be the cause of them. */
   get workloadsIfWatched(): Workloads | undefined {
     return this.#workloads;
@@ -81,6 +95,8 @@ export class ClusterCache {
   async currentWorkloads(): Promise<Workloads> {
     const informers = Object.entries({ ...this.workloads, nodes: this.nodes });
     await Promise.all(informers.map(([, informer]) => informer.ready));
+    if (this.groups.list().some(({ spec }) => spec.disruption?.startBeforeEvict))
+      await Promise.all([this.deployments.ready, this.services.ready]);
     const [name, behind] = informers.find(([, informer]) => informer.state !== "current") ?? [];
     if (behind?.state === "forbidden") throw new Error(`May not list ${name}: allow list and watch in RBAC`);
     if (behind) throw new Error(`The list of ${name} is not current`);

@@ -24,6 +24,7 @@ import { sparing } from "../ledger/removal-backoff.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
+import { SecondCopies } from "./start-before-evict.ts";
 import { labelsToCome } from "./templates-samples.ts";
 
 export interface ClusterView {
@@ -164,13 +165,16 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
   const whySpared = sparing(nodeGroups, now);
+  const copies = new SecondCopies(cache);
   const young = new Map<string, Node>();
   for (const group of nodeGroups) {
     const { ledger } = group.status ?? {};
     const machines = inventories.get(group.metadata.name) ?? [];
     if (!ledger) continue;
     groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
-    for (const [node, why] of exemptions(machines, whySpared, cache)) exempt.set(node, why);
+    const whyLeft: typeof whySpared = (id, podsOn) =>
+      whySpared(id, podsOn) ?? copies.whyDenied(group, podsOn);
+    for (const [node, why] of exemptions(machines, whyLeft, cache)) exempt.set(node, why);
     for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
       young.set(node.metadata.name, node);
     }
@@ -193,6 +197,7 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
     groups,
     leaving,
     exempt,
+    sparesBudget: (pod, budget) => copies.sparesBudget(pod, budget),
     nodes: cache.nodes
       .list()
       .filter(counts)

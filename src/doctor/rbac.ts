@@ -72,6 +72,16 @@ function groupNeeds(groups: readonly NodeGroup[]): (Need | false)[] {
       },
     },
     groups.some(isSized) && { purpose: "sizing", value, rights: PLANNER_RIGHTS },
+    groups.some(({ spec }) => spec.disruption?.startBeforeEvict) && {
+      purpose: "spec.disruption.startBeforeEvict",
+      value: "controller.startBeforeEvict=true",
+      rights: {
+        pods: ["get", "patch"],
+        services: READ,
+        "deployments.apps": ["get", ...READ],
+        "replicasets.apps": ["get"],
+      },
+    },
     groups.some(({ spec }) => spec.gcp?.join === "BootstrapToken") && {
       purpose: "join tokens",
       value: "controller.bootstrapTokens=true",

@@ -1,5 +1,6 @@
 import { type Budget, keyOf, type Node, type Pod } from "../api/objects.ts";
 import { controllerOf, isFinished, isWorkload } from "../api/pods.ts";
+import { isReleased } from "../api/released-pod.ts";
 import { HOUR, MINUTE } from "../runtime/time.ts";
 import {
   DO_NOT_DISRUPT,
@@ -57,7 +58,7 @@ function forbidden(pod: Pod, now: number): Blocker | undefined {
 
 /** What an eviction might lose. */
 function caution(pod: Pod, budgets: Budgets, now: number): Blocker | undefined {
-  if (pod.metadata.annotations?.[SAFE_TO_EVICT] === "true") return undefined;
+  if (pod.metadata.annotations?.[SAFE_TO_EVICT] === "true" || isReleased(pod)) return undefined;
   const kind = controllerOf(pod)?.kind;
   if (!kind) return { why: `has no controller to recreate it; ${OVERRIDE}` };
   if (!KNOWN_CONTROLLERS.has(kind))

@@ -30,8 +30,10 @@ export class Budgets {
   /** Replicas share their labels object once trimmed. */
   readonly #matches = new Map<Budget[], Map<object | undefined, Budget[]>>();
   readonly #spent = new Map<Budget, number>();
+  readonly #spares?: (pod: Pod, budget: Budget) => boolean;
 
-  constructor(budgets: readonly Budget[]) {
+  constructor(budgets: readonly Budget[], spares?: (pod: Pod, budget: Budget) => boolean) {
+    this.#spares = spares;
     for (const budget of budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)))) {
       remember(this.#byNamespace, budget.metadata.namespace, () => []).push(budget);
     }
@@ -50,6 +52,7 @@ export class Budgets {
   charged(pod: Pod): Budget[] {
     if (pod.metadata.deletionTimestamp || pod.status?.phase === "Pending") return [];
     const budgets = this.covering(pod);
+    if (budgets[0] && this.#spares?.(pod, budgets[0])) return [];
     return budgets.length === 1 && unreadiness(pod) && budgets.every(letsUnreadyGo) ? [] : budgets;
   }
 

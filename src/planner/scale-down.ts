@@ -40,7 +40,7 @@ class Attempt {
 
   constructor(snapshot: Snapshot, unneededSince: ReadonlyMap<string, number>, vetoed: ReadonlySet<string>) {
     this.#now = snapshot.now;
-    this.#budgets = new Budgets(snapshot.budgets);
+    this.#budgets = new Budgets(snapshot.budgets, snapshot.sparesBudget);
     const cluster = new Cluster(snapshot);
     const fleets = fleetsOf(cluster);
     const screening = { snapshot, budgets: this.#budgets, unneededSince };

@@ -68,6 +68,8 @@ export interface Snapshot {
   leaving: ReadonlySet<string>;
   /** Nodes that must stay for a reason that only the caller knows, by name. */
   exempt?: ReadonlyMap<string, string>;
+  /** Whether the pod's drain starts its replacement first, and so draws nothing from this budget. */
+  sparesBudget?: (pod: Pod, budget: Budget) => boolean;
 }
 
 export type PodVerdict =

@@ -15,14 +15,14 @@ import { isApplication, stopSecondsOf, turnTime } from "./eviction-order.ts";
 import { Evictions } from "./evictions.ts";
 import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
-import type { Notice, Steps } from "./notice.ts";
+import type { EvictionGate, Notice, Steps } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { podsToRemove, refusalOf } from "./pod-selection.ts";
 import { Returns } from "./returns.ts";
 import { evictionTime, type Timed } from "./timing.ts";
 
 /** One notice's stake in a drain. */
-export interface Party extends Pick<Steps, "veto"> {
+export interface Party extends Pick<Steps, "veto" | "gate"> {
   notice: Notice & Timed;
   /** Whether our own pod is to leave too. */
   movesSelf: boolean;
@@ -39,6 +39,7 @@ interface Awaited {
 
 /** A silent watch delays a drain by no more than this. */
 const RELIST_MS = 10 * SECOND;
+const GATE_MS = 2 * SECOND;
 const TURN_MS = 10 * SECOND;
 
 /** Empties one node, on the tightest terms of the notices that want it empty. */
@@ -118,6 +119,11 @@ export class Drain {
     return this.#notices().every(({ giveUpAt }) => giveUpAt !== undefined);
   }
 
+  /** A machine that goes regardless waits for nothing. */
+  get #gate(): EvictionGate | undefined {
+    return this.#mayRollBack ? [...this.#parties.keys()].find(({ gate }) => gate)?.gate : undefined;
+  }
+
   async #run(): Promise<void> {
     const { slots, policy, clock } = this.#context;
     let pods = await this.#survey();
@@ -144,10 +150,32 @@ export class Drain {
       if (leaving.length === 0) return pods;
       this.#evictions.follow(leaving);
       const mayEvict = leaving.every(({ metadata }) => metadata.deletionTimestamp) || this.#mayEvict(pods);
-      await this.#await(
-        mayEvict ? ((await this.#guardedFirst(leaving)) ?? this.#evictInTurn(leaving)) : { pods: leaving },
-      );
+      await this.#await(mayEvict ? await this.#evictNext(leaving) : { pods: leaving });
     }
+  }
+
+  async #evictNext(leaving: Pod[]): Promise<Awaited> {
+    const admitted = await this.#admitted(leaving);
+    const awaited = (await this.#guardedFirst(leaving, admitted)) ?? this.#evictInTurn(leaving, admitted);
+    if (!this.#gate) return awaited;
+    return { ...awaited, until: Math.min(awaited.until ?? Infinity, this.#context.clock.now() + GATE_MS) };
+  }
+
+  async #admitted(leaving: Pod[]): Promise<Pod[]> {
+    const { policy, clock } = this.#context;
+    const gate = this.#gate;
+    if (!gate) return leaving;
+    const due = leaving.filter((pod) => turnTime(pod, leaving, this.#notices(), policy) <= clock.now());
+    const { held, giveUp, patient } = await gate.admit(due);
+    this.#scope.signal.throwIfAborted();
+    if (giveUp) this.#abandonVoluntary(giveUp);
+    if (!this.#gate) return leaving;
+    if (patient) this.#evictions.progressAt = clock.now();
+    for (const pod of due) {
+      const why = held.get(pod.metadata.uid);
+      if (why) this.#evictions.hold(pod, why);
+    }
+    return due.filter(({ metadata }) => !held.has(metadata.uid));
   }
 
   #leaving(pods: Pod[]): Pod[] {
@@ -197,7 +225,7 @@ export class Drain {
    * A drain that may be rolled back first has every budget agree in a dry run, and then evicts the pods under them,
    * so that one which cannot finish disturbs nothing else. Undefined once that is done.
    */
-  async #guardedFirst(leaving: Pod[]): Promise<Awaited | undefined> {
+  async #guardedFirst(leaving: Pod[], admitted: Pod[]): Promise<Awaited | undefined> {
     if (!this.#mayRollBack) return undefined;
     if (!this.#budgets) {
       this.#budgets = await budgetsOver(leaving, this.#context, this.#scope.signal);
@@ -205,7 +233,7 @@ export class Drain {
       if (outage) this.#abandonVoluntary(outage);
       if (!this.#mayRollBack) return undefined;
     }
-    const guarded = leaving.filter((pod) => this.#budgets?.charged(pod).length);
+    const guarded = admitted.filter((pod) => this.#budgets?.charged(pod).length);
     const untried = guarded.filter((pod) => !this.#evictions.isRehearsed(pod));
     if (untried.length > 0)
       return { pods: untried, accepted: Promise.all(untried.map((pod) => this.#evictions.start(pod, true))) };
@@ -215,10 +243,10 @@ export class Drain {
       : undefined;
   }
 
-  #evictInTurn(leaving: Pod[]): Awaited {
+  #evictInTurn(leaving: Pod[], admitted: Pod[]): Awaited {
     const { policy, clock } = this.#context;
     const awaited = { pods: [] as Pod[], until: Infinity };
-    for (const pod of leaving) {
+    for (const pod of admitted) {
       const time = turnTime(pod, leaving, this.#notices(), policy);
       if (time > clock.now()) awaited.until = Math.min(awaited.until, time);
       else awaited.pods.push(pod);
@@ -244,6 +272,7 @@ export class Drain {
       if (previous && waiting.has(previous.metadata.uid) && !pods.some(isThere)) wake.abort();
     }, wake.signal);
     this.changes.addEventListener("change", () => wake.abort(), { signal: wake.signal });
+    this.#gate?.onChange(() => wake.abort(), wake.signal);
     const briefly = (): number => backoffMs(this.#shortWaits++, 50, 2 * SECOND);
     void accepted
       ?.then(() => (wake.signal.aborted ? undefined : sleep(briefly(), wake.signal)))

@@ -21,6 +21,7 @@ export class Evictions implements EvictionHost {
   readonly #running = new Map<string, { scope: AbortController; rehearsal: boolean; done: Promise<void> }>();
   readonly #rehearsed = new Set<string>();
   readonly #blocked = new Map<string, string>();
+  readonly #held = new Map<string, string>();
   readonly #stopping = new Set<string>();
   #budgets?: Store<Budget>;
 
@@ -32,7 +33,10 @@ export class Evictions implements EvictionHost {
 
   /** What holds the drain up, in words. */
   get obstacle(): string {
-    const [first = "Pods are still terminating", ...others] = this.#blocked.values();
+    const [first = "Pods are still terminating", ...others] = new Map([
+      ...this.#blocked,
+      ...this.#held,
+    ]).values();
     return others.length > 0 ? `${first} (and ${others.length} more)` : first;
   }
 
@@ -62,8 +66,17 @@ export class Evictions implements EvictionHost {
     return done;
   }
 
+  /** Stops trying to evict it, until the next `start`. */
+  hold({ metadata: { uid } }: Pod, why: string): void {
+    this.#running.get(uid)?.scope.abort();
+    this.#running.delete(uid);
+    this.#held.set(uid, why);
+    this.#parts.onBlocked();
+  }
+
   /** Takes in a fresh list of the pods that have yet to leave. */
   follow(leaving: Pod[]): void {
+    this.#held.clear();
     const uids = new Set(leaving.map(({ metadata }) => metadata.uid));
     for (const uid of new Set([...this.#running.keys(), ...this.#blocked.keys(), ...this.#stopping])) {
       if (uids.has(uid)) continue;

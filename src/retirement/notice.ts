@@ -24,7 +24,25 @@ export interface Notice {
   origin?: object;
 }
 
+export interface Admission {
+  /** Why each pod must wait, by UID. The others may be evicted. */
+  held: Map<string, string>;
+  /** Why the drain must be rolled back. */
+  giveUp?: string;
+  /** The wait ends by itself, so it does not count against the drain's time. */
+  patient?: boolean;
+}
+
+/** Has a say in when each pod is evicted, for as long as the drain is voluntary. */
+export interface EvictionGate {
+  /** Asked again and again, about the pods whose turn has come. Never rejects. */
+  admit(due: Pod[]): Promise<Admission>;
+  /** Calls `wake` when the answer is likely to have changed. */
+  onChange(wake: () => void, signal: AbortSignal): void;
+}
+
 export interface Steps {
+  gate?: EvictionGate;
   /** Given the node's pods, listed afresh after the taint and again if more arrive. A reason undoes the removal. */
   veto?(pods: Pod[]): string | undefined | Promise<string | undefined>;
   /** Called when a taint has taken the place of the drain. Nobody may ever see the node empty. */

@@ -216,10 +216,10 @@ export class Retirement {
     }
     this.#drain = this.#assignment.drainOf(node);
     const abandon = (why: string): void => this.stop("abandoned", why);
-    const { veto, finish } = this.#assignment;
+    const { veto, gate, finish } = this.#assignment;
     // The next leader carries on from the record, but a finishing step is best run by us.
     const movesSelf = owner === "controller" && !finish;
-    await this.#drain.join({ notice: this.notice, veto, movesSelf, abandon }, signal);
+    await this.#drain.join({ notice: this.notice, veto, gate, movesSelf, abandon }, signal);
   }
 
   async #standIn(node: Node, signal: AbortSignal): Promise<void> {

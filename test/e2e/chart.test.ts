@@ -29,6 +29,7 @@ const EVERYTHING = {
     autoDiscovery: ["asg:tag=a", "asg:tag=b,c=d"],
     queueUrl: "https://sqs.us-east-1.amazonaws.com/123456789012/q",
     bootstrapTokens: true,
+    startBeforeEvict: true,
     externalgrpc: { enabled: true, tlsSecret: "tls" },
     clusterApi: { enabled: true, kubeconfigSecret: { name: "management" } },
   },

@@ -9,7 +9,12 @@ import { exampleValues, gcpPermissions, iamPolicy, NAMESPACE, renderChart } from
 import type { clusterHarness } from "./cluster.ts";
 
 const EVERY_RIGHT = {
-  controller: { autoDiscovery: ["asg:tag=any"], bootstrapTokens: true, clusterApi: { enabled: true } },
+  controller: {
+    autoDiscovery: ["asg:tag=any"],
+    bootstrapTokens: true,
+    startBeforeEvict: true,
+    clusterApi: { enabled: true },
+  },
 };
 /** For an agent that a test starts by hand, which drains by itself. */
 const AGENT_ONLY = { ...exampleValues("agent-only"), fullnameOverride: "lone-nodetide" };

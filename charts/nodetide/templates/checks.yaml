@@ -35,6 +35,9 @@
 {{- if and (ne $controller.nodeGroups "all") (or $grpc.enabled $controller.bootstrapTokens) }}
 {{- fail "controller.externalgrpc and controller.bootstrapTokens are for groups that nodetide sizes. Set controller.nodeGroups=all." }}
 {{- end }}
+{{- if and (ne $controller.nodeGroups "all") $controller.startBeforeEvict }}
+{{- fail "controller.startBeforeEvict is for groups that nodetide sizes. Set controller.nodeGroups=all." }}
+{{- end }}
 {{- if and $grpc.enabled (eq (empty $grpc.tlsSecret) (not $grpc.insecure)) }}
 {{- fail "Set either controller.externalgrpc.tlsSecret, or controller.externalgrpc.insecure=true to let whoever reaches the port remove nodes." }}
 {{- end }}

@@ -70,6 +70,7 @@ export class NodeGroupController {
     cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
     for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
+    void this.#drains.released.keepSweeping();
   }
 
   #groupChanged(current: NodeGroup | undefined, previous: NodeGroup | undefined): void {
@@ -131,6 +132,7 @@ export class NodeGroupController {
     const provider = this.#providerOf(group);
     if (!group || !provider) return undefined;
     if (context.cache.nodes.state !== "current") throw new Error("The list of Nodes is not current");
+    await this.#drains.released.sweep();
 
     try {
       const options = {

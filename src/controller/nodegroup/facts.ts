@@ -1,9 +1,10 @@
 // What a decision on one group asks of the whole cluster. Each answer is worked out only when it is asked for.
 
 import { keyOf, type Pod } from "../../api/objects.ts";
-import { isWorkload } from "../../api/pods.ts";
+import { isReadyPod, isWorkload } from "../../api/pods.ts";
 import { unreadyPods } from "../../cluster/pod-health.ts";
 import { viewCluster } from "../../cluster/snapshot.ts";
+import { SecondCopies } from "../../cluster/start-before-evict.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
 import type { GroupFacts } from "../../disruption/method.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
@@ -27,7 +28,7 @@ const withoutAnnotations = (pod: Pod): Pod => ({
 
 export function clusterFacts(
   { cache, records }: Pick<LeaderContext, "cache" | "records">,
-  { machines, now }: ReconcileState,
+  { group, machines, now }: ReconcileState,
 ): Questions {
   const podsOn = ({ node }: Machine): Pod[] => (node ? cache.podsOn(node.metadata.name) : []);
   const budgets = cache.workloads.budgets.list();
@@ -39,8 +40,17 @@ export function clusterFacts(
     snapshot ??= viewCluster(cache, records.list(), now).snapshot;
     return { ...snapshot, groups: [], leaving: new Set([...snapshot.leaving, ...going.map(nameOf)]) };
   };
-  const whyNot = ({ id }: Machine, pods: Pod[]): string | undefined =>
-    whySpared(id, () => pods) ?? whyDrainCannotFinish(pods, budgets, now);
+  const copies = new SecondCopies(cache);
+  /** The drain starts some pods' replacements first, and deletes what a bad machine keeps from being Ready. */
+  const needingBudget = ({ id }: Machine, pods: Pod[]): Pod[] => {
+    const isBad = group.status?.ledger?.renewal?.bad?.includes(id);
+    return pods.filter((pod) => !copies.sparesBudget(pod) && (!isBad || isReadyPod(pod)));
+  };
+  const whyNot = (machine: Machine, pods: Pod[]): string | undefined =>
+    whySpared(machine.id, () => pods) ??
+    whyDrainCannotFinish(pods, [], now) ??
+    copies.whyDenied(group, () => pods) ??
+    whyDrainCannotFinish(needingBudget(machine, pods), budgets, now);
 
   return {
     podsOn,
@@ -51,7 +61,7 @@ export function clusterFacts(
       const pods = podsOn(machine);
       const why = whyNot(machine, pods);
       if (why || !alongside || budgets.length === 0 || !pods.some(isWorkload)) return why;
-      return whyDrainCannotFinish(pods, budgets, now, without(alongside));
+      return whyDrainCannotFinish(needingBudget(machine, pods), budgets, now, without(alongside));
     },
     whyNoRoom(machine, alongside) {
       const own = podsOn(machine).filter(needsRoom).map(keyOf);

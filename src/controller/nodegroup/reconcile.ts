@@ -120,6 +120,7 @@ async function decideGroup(
     ...healthOf(group, massFailure),
     keepNodes(context, provider, massFailure),
     ...provider.subReconcilers,
+    drains.released.condition,
     usability,
   ];
   if (!isSized(group)) return { plan: unsized(), subReconcilers: upkeep };

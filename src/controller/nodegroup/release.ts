@@ -2,7 +2,7 @@
 
 import { FINALIZER, LABELS } from "../../api/marks.ts";
 import { type CloudMachine, cloudOf, type NodeGroup } from "../../api/node-group.ts";
-import type { Node } from "../../api/objects.ts";
+import { keyOf, type Node } from "../../api/objects.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { machineKey } from "../../api/provider-id.ts";
 import { patchHandBack } from "../../cluster/hand-over.ts";
@@ -16,6 +16,7 @@ import { eachOf } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { count, someOf } from "../../runtime/words.ts";
 import { describeOpenPool, patchGroupMarks } from "../nodes/node-marks.ts";
+import { listReleased, restore } from "../nodes/released-pods.ts";
 
 export interface Release {
   kube: KubeClient;
@@ -41,7 +42,21 @@ export function nodesOf({ metadata, status }: NodeGroup, nodes: readonly Node[])
   );
 }
 
-export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[]): Promise<void> {
+async function restorePods({ kube, say }: Release, nodes: readonly Node[]): Promise<void> {
+  const names = new Set(nodes.map(({ metadata }) => metadata.name));
+  const pods = (await listReleased(kube)).filter(
+    ({ metadata, spec }) => !metadata.deletionTimestamp && names.has(spec?.nodeName ?? ""),
+  );
+  await eachOf(pods, 10, (pod) => restore(kube, pod));
+  if (pods.length > 0)
+    say(
+      "pods",
+      `Restored the pod-template-hash label of ${count(pods.length, "pod")}: ${someOf(pods.map(keyOf))}.`,
+    );
+}
+
+export async function releaseNodes(release: Release, nodes: readonly Node[]): Promise<void> {
+  const { kube, say } = release;
   const marked = nodes.filter((node) => UNDO_PATCHES.some((patch) => patch(node)));
   await eachOf(marked, 10, async ({ metadata }) => {
     for (const patch of UNDO_PATCHES) await kube.update(NODES, metadata.name, patch);
@@ -52,6 +67,7 @@ export async function releaseNodes({ kube, say }: Release, nodes: readonly Node[
   }
   const parked = marked.filter(isParked);
   if (parked.length > 0) say("nodes", describeOpenPool(parked));
+  await restorePods(release, nodes);
 }
 
 /** False where the cloud has no such group. */

@@ -11,8 +11,11 @@ import { isUnsent } from "../../ledger/ledger.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { ReconcileState } from "../../providers/provider.ts";
 import type { Notice } from "../../retirement/retirer.ts";
+import { Gate, needsGate } from "./eviction-gate.ts";
+import { MovingPods } from "./moving-pods.ts";
+import { type Context as GateContext, ReleasedPods } from "./released-pods.ts";
 
-type Context = Pick<LeaderContext, "retirer" | "cache" | "clock" | "log" | "signal">;
+type Context = GateContext & Pick<LeaderContext, "retirer">;
 
 const eventIdOf = ({ since }: Removal): string => `scale-down-${since}`;
 
@@ -32,6 +35,8 @@ function noticeFor({ group, timings, now }: ReconcileState, machine: Machine, re
 }
 
 export class Drains {
+  readonly released: ReleasedPods;
+  readonly #moving: MovingPods;
   readonly #context: Context;
   readonly #onEnd: (group: string) => void;
   /** By machine id. A drain stays here until its result is in the ledger. */
@@ -40,6 +45,8 @@ export class Drains {
   constructor(context: Context, onEnd: (group: string) => void) {
     this.#context = context;
     this.#onEnd = onEnd;
+    this.released = new ReleasedPods(context);
+    this.#moving = new MovingPods(context);
   }
 
   results({ metadata }: NodeGroup): DrainResult[] {
@@ -53,6 +60,7 @@ export class Drains {
     const { cache } = this.#context;
     for (const result of recorded)
       if (this.#drains.get(result.id)?.result === result) this.#drains.delete(result.id);
+    this.#moving.forgetFinished();
     const view = { now: state.now, podsOn: (machine: Machine) => cache.podsOn(nameOf(machine)) };
     for (const machine of state.machines) {
       const { id, node, removal } = machine;
@@ -60,8 +68,19 @@ export class Drains {
         continue;
       const due =
         removal.state === "Draining" || (removal.state === "Unconfirmed" && isOpenAgain(machine, view));
-      if (due) void this.#drain(state.group.metadata.name, noticeFor(state, machine, removal), removal);
+      if (!due) continue;
+      const gate = this.#gateFor(state, machine, removal);
+      void this.#drain(state.group.metadata.name, noticeFor(state, machine, removal), removal, gate);
     }
+  }
+
+  #gateFor({ group, machines }: ReconcileState, machine: Machine, removal: Removal): Gate | undefined {
+    if (!needsGate(group, removal)) return undefined;
+    const replacement = machines.find(({ id }) => id === removal.replacement)?.node?.metadata.name;
+    return new Gate(
+      { group: group.metadata.name, removal, nodeName: nameOf(machine), replacement },
+      { context: this.#context, moving: this.#moving, released: this.released },
+    );
   }
 
   /** For a machine that the cloud chose to take out of service, or that never should have had pods. */
@@ -80,7 +99,7 @@ export class Drains {
     void this.#context.retirer.retire(notice).catch((error) => this.#warn(id, error));
   }
 
-  async #drain(group: string, notice: Notice, removal: Removal): Promise<void> {
+  async #drain(group: string, notice: Notice, removal: Removal, gate?: Gate): Promise<void> {
     const { retirer, cache, clock } = this.#context;
     const { id, since } = removal;
     const drain: { group: string; since: number; result?: DrainResult } = { group, since };
@@ -90,13 +109,15 @@ export class Drains {
         ? undefined
         : methodOf(removal)?.veto?.(pods, cache.workloads.budgets.list(), clock.now());
     try {
-      const { result, why } = await retirer.retire(notice, { veto });
+      const { result, why } = await retirer.retire(notice, { veto, gate });
       drain.result = { id, since, rolledBack: result === "drained" || result === "gone" ? undefined : why };
       this.#onEnd(group);
     } catch (error) {
       this.#drains.delete(id);
       this.#warn(id, error);
     }
+    gate?.close(drain.result !== undefined && !drain.result.rolledBack);
+    if (gate) await this.released.sweep();
   }
 
   #warn(id: string, error: unknown): void {

@@ -31,6 +31,34 @@ spec:
 {{ include "nodetide.policyBinding" (append $who $name) }}
 {{- end }}
 
+{{- if .Values.controller.startBeforeEvict }}
+{{- $name := include "nodetide.name" (list $ "pods") }}
+---
+# The right to patch a pod includes changing its image.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "nodetide.labels" $who | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+    {{- include "nodetide.isCaller" $who | nindent 4 }}
+  variables:
+    {{- include "nodetide.changedLabels" . | nindent 4 }}
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec &&
+        variables.changedLabels.all(key, key in ['pod-template-hash', 'nodetide.io/pod-template-hash'])
+      message: nodetide's controller may change no pod's spec, and no label but pod-template-hash
+      reason: Forbidden
+{{ include "nodetide.policyBinding" (append $who $name) }}
+{{- end }}
+
 {{- if .Values.controller.bootstrapTokens }}
 {{- $name := include "nodetide.name" (list $ "join-tokens") }}
 ---

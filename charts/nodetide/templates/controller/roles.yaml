@@ -51,6 +51,13 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses, csinodes], verbs: [list, watch]}
   {{- end }}
+  {{- if $values.startBeforeEvict }}
+  # Starting a pod's replacement before its eviction
+  - {apiGroups: [""], resources: [pods], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+  {{- end }}
   {{- if $values.autoDiscovery }}
   # Discovery
   - {apiGroups: [nodetide.io], resources: [nodegroups], verbs: [create, patch, delete]}
