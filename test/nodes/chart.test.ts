@@ -58,11 +58,12 @@ const openNodes = (count) =>
     return nodes.length === count && nodes.every((node) => isReady(node) && !node.spec.taints) && nodes;
   });
 
-const declare = (minSize) =>
+const declare = (minSize, disruption) =>
   cluster.apply(
     nodeGroup("web", {
       aws: { autoScalingGroup: "web" },
       autoscaling: { minSize, maxSize: 4, scaleDownAfter: "2s" },
+      disruption,
     }),
   );
 
@@ -83,7 +84,7 @@ const interrupt = (node) => aws.interrupt(machines.get(node).spec.id, "spot");
 const isOff = (node) => !host.find(node);
 
 /** Three services with a pod on `node`, under requests while `disturb` runs. No request to the pair may fail. */
-async function underRequests(story, node, disturb) {
+async function underRequests(story, node, disturb, { startsFirst = false } = {}) {
   const preferring = (term) => ({
     preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, ...term }],
   });
@@ -109,6 +110,7 @@ async function underRequests(story, node, disturb) {
   await cluster.apply(
     ...services.flatMap(([name, options]) => httpService(name, options)),
     budget(pair, { minAvailable: 1 }),
+    ...(startsFirst ? [budget(`${story}-one-replica`, { minAvailable: 1 })] : []),
   );
   const leaving = (await allReady()).filter(({ spec }) => spec.nodeName === node);
   expect(leaving.map(({ metadata }) => metadata.labels.app)).toEqual(services.map(([name]) => name));
@@ -127,6 +129,7 @@ async function underRequests(story, node, disturb) {
   );
   console.log(lines.join("\n"));
   expect(results[0].failures).toEqual([]);
+  if (startsFirst) expect(results[1].failures).toEqual([]);
   expect(leaving.map((one) => lastOf(one).status.phase)).toEqual(["Succeeded", "Succeeded", "Succeeded"]);
   await cluster.kubectl("delete", "deployments,poddisruptionbudgets", "--all", "--wait=false");
   return leaving.map(lastOf);
@@ -144,7 +147,7 @@ beforeAll(async () => {
     tags: CLUSTER_TAG,
   });
   await openNodes(2);
-  await installChart(cluster, values);
+  await installChart(cluster, { ...values, controller: { ...values.controller, startBeforeEvict: true } });
   await declare(2);
 });
 
@@ -220,7 +223,7 @@ test("a Spot notice for the leader's node costs two replicas no request, and the
   await openNodes(2);
 });
 
-test("nor does a scale-down of the leader's node", async () => {
+test("nor does a scale-down of the leader's node, where startBeforeEvict covers one replica too", async () => {
   const node = await leadersNode();
   const other = (await openNodes(2)).find(({ metadata }) => metadata.name !== node).metadata.name;
   await cluster.kubectl(
@@ -229,10 +232,11 @@ test("nor does a scale-down of the leader's node", async () => {
     other,
     "cluster-autoscaler.kubernetes.io/scale-down-disabled=true",
   );
-  const left = await underRequests("scale-down", node, async () => {
-    await declare(1);
+  const shrink = async () => {
+    await declare(1, { startBeforeEvict: true });
     await eventually(() => isOff(node));
-  });
+  };
+  const left = await underRequests("scale-down", node, shrink, { startsFirst: true });
   expect(left.map(disruptionOf)).toEqual(EVICTED);
   expect(host.undrained).toEqual([]);
   await openNodes(1);
