@@ -41,7 +41,7 @@ class Attempt {
 
   constructor(snapshot: Snapshot, unneededSince: ReadonlyMap<string, number>, excluded: ReadonlySet<string>) {
     this.#now = snapshot.now;
-    this.#budgets = new Budgets(snapshot.budgets);
+    this.#budgets = new Budgets(snapshot.budgets, snapshot.sparesBudget);
     const cluster = new Cluster(snapshot);
     const groupInfos = groupInfosOf(cluster);
     const screening = { snapshot, budgets: this.#budgets, unneededSince };

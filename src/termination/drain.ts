@@ -15,14 +15,14 @@ import { isApplication, stageTime, stopSecondsOf } from "./eviction-order.ts";
 import { Evictions } from "./evictions.ts";
 import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
-import type { Hooks, Notice } from "./notice.ts";
+import type { EvictionGate, Hooks, Notice } from "./notice.ts";
 import { pause } from "./pause.ts";
 import { podsToRemove, refusalOf } from "./pod-selection.ts";
 import { ReturningPods } from "./returns.ts";
 import { evictionTime, type Timed } from "./timing.ts";
 
 /** One of the notices that share a drain. */
-interface DrainRequest extends Pick<Hooks, "veto"> {
+interface DrainRequest extends Pick<Hooks, "veto" | "gate"> {
   notice: Notice & Timed;
   /** Whether our own pod is to leave too. */
   movesSelf: boolean;
@@ -39,6 +39,7 @@ interface Awaited {
 
 /** A silent watch delays a drain by no more than this. */
 const RELIST_MS = 10 * SECOND;
+const GATE_MS = 2 * SECOND;
 const SLOT_MS = 10 * SECOND;
 
 /** Empties one node, by the earliest deadline of the notices that ask for it. */
@@ -118,6 +119,11 @@ export class Drain {
     return this.#notices().every(({ giveUpAt }) => giveUpAt !== undefined);
   }
 
+  /** A machine that goes regardless waits for nothing. */
+  get #gate(): EvictionGate | undefined {
+    return this.#mayRollBack ? [...this.#requests.keys()].find(({ gate }) => gate)?.gate : undefined;
+  }
+
   async #run(): Promise<void> {
     const { slots, policy, clock } = this.#context;
     let pods = await this.#listPods();
@@ -144,10 +150,32 @@ export class Drain {
       if (leaving.length === 0) return pods;
       this.#evictions.follow(leaving);
       const mayEvict = leaving.every(({ metadata }) => metadata.deletionTimestamp) || this.#mayEvict(pods);
-      await this.#await(
-        mayEvict ? ((await this.#budgetedFirst(leaving)) ?? this.#evictByStage(leaving)) : { pods: leaving },
-      );
+      await this.#await(mayEvict ? await this.#evictNext(leaving) : { pods: leaving });
     }
+  }
+
+  async #evictNext(leaving: Pod[]): Promise<Awaited> {
+    const admitted = await this.#admitted(leaving);
+    const awaited = (await this.#budgetedFirst(leaving, admitted)) ?? this.#evictByStage(leaving, admitted);
+    if (!this.#gate) return awaited;
+    return { ...awaited, until: Math.min(awaited.until ?? Infinity, this.#context.clock.now() + GATE_MS) };
+  }
+
+  async #admitted(leaving: Pod[]): Promise<Pod[]> {
+    const { policy, clock } = this.#context;
+    const gate = this.#gate;
+    if (!gate) return leaving;
+    const due = leaving.filter((pod) => stageTime(pod, leaving, this.#notices(), policy) <= clock.now());
+    const { held, giveUp, patient } = await gate.admit(due);
+    this.#scope.signal.throwIfAborted();
+    if (giveUp) this.#abandonVoluntary(giveUp);
+    if (!this.#gate) return leaving;
+    if (patient) this.#evictions.progressAt = clock.now();
+    for (const pod of due) {
+      const why = held.get(pod.metadata.uid);
+      if (why) this.#evictions.hold(pod, why);
+    }
+    return due.filter(({ metadata }) => !held.has(metadata.uid));
   }
 
   #leaving(pods: Pod[]): Pod[] {
@@ -198,7 +226,7 @@ export class Drain {
    * A drain that may be rolled back first has every budget agree in a dry run, and then evicts the pods under them,
    * so that one which cannot finish disturbs nothing else. Undefined once that is done.
    */
-  async #budgetedFirst(leaving: Pod[]): Promise<Awaited | undefined> {
+  async #budgetedFirst(leaving: Pod[], admitted: Pod[]): Promise<Awaited | undefined> {
     if (!this.#mayRollBack) return undefined;
     if (!this.#budgets) {
       this.#budgets = await budgetsOver(leaving, this.#context, this.#scope.signal);
@@ -206,7 +234,7 @@ export class Drain {
       if (outage) this.#abandonVoluntary(outage);
       if (!this.#mayRollBack) return undefined;
     }
-    const budgeted = leaving.filter((pod) => this.#budgets?.charged(pod).length);
+    const budgeted = admitted.filter((pod) => this.#budgets?.charged(pod).length);
     const untried = budgeted.filter((pod) => !this.#evictions.passedDryRun(pod));
     if (untried.length > 0)
       return { pods: untried, accepted: Promise.all(untried.map((pod) => this.#evictions.start(pod, true))) };
@@ -216,10 +244,10 @@ export class Drain {
       : undefined;
   }
 
-  #evictByStage(leaving: Pod[]): Awaited {
+  #evictByStage(leaving: Pod[], admitted: Pod[]): Awaited {
     const { policy, clock } = this.#context;
     const awaited = { pods: [] as Pod[], until: Infinity };
-    for (const pod of leaving) {
+    for (const pod of admitted) {
       const time = stageTime(pod, leaving, this.#notices(), policy);
       if (time > clock.now()) awaited.until = Math.min(awaited.until, time);
       else awaited.pods.push(pod);
@@ -245,6 +273,7 @@ export class Drain {
       if (previous && waiting.has(previous.metadata.uid) && !pods.some(isThere)) wake.abort();
     }, wake.signal);
     this.changes.addEventListener("change", () => wake.abort(), { signal: wake.signal });
+    this.#gate?.onChange(() => wake.abort(), wake.signal);
     const briefly = (): number => backoffMs(this.#shortWaits++, 50, 2 * SECOND);
     void accepted
       ?.then(() => (wake.signal.aborted ? undefined : sleep(briefly(), wake.signal)))
