@@ -1,5 +1,5 @@
 import { parseProviderId } from "../api/provider-id.ts";
-import { recordOf } from "../api/retirement.ts";
+import { recordOf } from "../api/termination.ts";
 import type { Identity, Source } from "../providers/metadata-source.ts";
 import { Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";

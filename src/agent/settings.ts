@@ -1,7 +1,7 @@
 import { CLOUD_NAMES } from "../providers/index.ts";
-import { drainSettings } from "../retirement/settings.ts";
 import { endpointSettings } from "../runtime/endpoints.ts";
 import { choice, toggle } from "../runtime/settings.ts";
+import { drainSettings } from "../termination/settings.ts";
 
 /** Each cloud adds its own. */
 export const agentSettings = {

@@ -35,6 +35,8 @@ export const CONDITIONS = {
   upToDate: "UpToDate",
   /** Only for a group with `disruption`: voluntary drains may start now. */
   disruption: "DisruptionAllowed",
+  /** Only for a group with `disruption.startBeforeEvict`: the controller has the rights for it. */
+  startBeforeEvict: "CanStartBeforeEvict",
   /** Present only while a deletion waits. */
   released: "Released",
 } as const;
@@ -52,7 +54,7 @@ const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
 export const isAdvisory = (type: string, reason: string): boolean =>
   ADVISORY_CONDITIONS.has(type) && reason !== "Halted" && reason !== "InvalidWindow";
 
-/** The reason of a failure that may well pass by itself. */
+/** The reason of a failure that is probably transient. */
 export const RETRYING = "Retrying";
 
 export function failing({ status }: NodeGroup, type: string): StatusCondition | undefined {

@@ -1,6 +1,6 @@
 import { MINUTE } from "../runtime/time.ts";
 import type { LabelSelector, Node, Pod } from "./objects.ts";
-import { returningTo } from "./retirement.ts";
+import { returningTo } from "./termination.ts";
 
 export const isMirrorPod = (pod: Pod): boolean =>
   pod.metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined;
@@ -42,8 +42,8 @@ export function matchesSelector(
 export const isStranded = (pod: Pod): boolean =>
   pod.metadata.deletionTimestamp !== undefined || pod.status?.phase === "Pending";
 
-/** Only a finalizer or a dead kubelet keeps it now, and waiting mends neither. */
-export function isSpent(pod: Pod, now: number): boolean {
+/** Only a finalizer or a dead kubelet keeps it now, and waiting fixes neither. */
+export function isPastGrace(pod: Pod, now: number): boolean {
   const graceEnds = pod.metadata.deletionTimestamp;
   return graceEnds !== undefined && (isFinished(pod) || now > Date.parse(graceEnds) + MINUTE);
 }
@@ -56,7 +56,7 @@ export function workloadsToMove(pods: readonly Pod[], node: Node | undefined): P
 
 /** Whether any of these pods would be hurt if their machine stopped now. */
 export const hasLiveWorkload = (pods: readonly Pod[], now: number, node?: Node): boolean =>
-  workloadsToMove(pods, node).some((pod) => !isSpent(pod, now));
+  workloadsToMove(pods, node).some((pod) => !isPastGrace(pod, now));
 
 export const isReadyPod = ({ metadata, status }: Pod): boolean =>
   !metadata.deletionTimestamp &&

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { commandForHandler } from "../providers/aws/handler-mode.ts";
-import { clientOptionsOf } from "../retirement/setup.ts";
+import { clientOptionsOf } from "../termination/setup.ts";
 
 const QUEUE_MODE = "ENABLE_SQS_TERMINATION_DRAINING";
 

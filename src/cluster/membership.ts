@@ -7,7 +7,7 @@ import { isMember, isNodeReady, type Machine, type NodeLookup, nodeOf } from "..
 export interface Membership {
   /** A machine of it has, or had, a Node here. */
   proven: boolean;
-  /** Its machines carry this cluster's own mark. */
+  /** Its machines carry this cluster's label. */
   owned?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
   watching: boolean;
@@ -17,7 +17,7 @@ export interface Membership {
   taggedForOthers: boolean;
 }
 
-export interface ThisCluster {
+interface ThisCluster {
   /** Empty when not set. */
   name: string;
   groups: readonly NodeGroup[];
@@ -46,7 +46,7 @@ export function membershipOf(
   const { tagged = [] } = cloud.clusters ?? {};
   return {
     proven,
-    // Until a group is known to be ours, only we can vouch for a launch.
+    // Until a group is known to be ours, only our own launches count.
     watching: status.cloudGroup === cloud.name && (proven || !cloud.resizedByOthers),
     otherCluster: namesOf(cloud).find(isOther),
     taggedForOthers: cluster.name !== "" && tagged.length > 0 && tagged.every(isOther),
@@ -75,14 +75,14 @@ export function whyNotInCluster(
   machines: readonly CloudMachine[],
 ): string | undefined {
   if (proven) return undefined;
-  const strangers = machines.filter((one) => isMember(one) && !one.seenLaunching);
+  const unknown = machines.filter((one) => isMember(one) && !one.seenLaunching);
   const start = `No machine of "${name}" is in this cluster`;
   const result = "so nodetide changes nothing in it";
   // Tags alone cost no machine, and may be kept on a group that is still empty or booting.
-  if (taggedForOthers && (isManaged(group) || strangers.length > 0)) {
+  if (taggedForOthers && (isManaged(group) || unknown.length > 0)) {
     return `${start}, and it belongs to the cluster "${clusters?.tagged[0]}", ${result}. Check the spec. If that is this cluster, set --cluster-name to it.`;
   }
-  if (!isManaged(group) || strangers.length === 0 || machines.some(({ possibleNode }) => possibleNode))
+  if (!isManaged(group) || unknown.length === 0 || machines.some(({ possibleNode }) => possibleNode))
     return undefined;
   return `${start}, ${result} until one joins. If they are not just booting, check that the spec names this cluster's group, and their start-up script.`;
 }

@@ -18,12 +18,13 @@ import {
   readyCondition,
   storedInventory,
 } from "../inventory/inventory.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { isParking } from "../ledger/ledger.ts";
-import { sparing } from "../ledger/removal-backoff.ts";
+import { removalBackoffs } from "../ledger/removal-backoff.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
+import { SecondCopies } from "./start-before-evict.ts";
 import { labelsToCome } from "./templates-samples.ts";
 
 export interface ClusterView {
@@ -84,7 +85,7 @@ function whyNotNow(
 
 function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view: Context): PlanGroup {
   const { spec, status = {} } = group;
-  const held = launchesHeld(ledger, view.now);
+  const held = activeBackoff(ledger, view.now);
   const broken = outOfOrder(group) ?? (held && describeBackoff(held)) ?? status.limits?.cannotGrow;
   const staying = machines.filter(isStaying);
   const isBusy = (id: string): boolean =>
@@ -131,12 +132,12 @@ interface Context {
 
 function exemptions(
   machines: readonly Machine[],
-  whySpared: ReturnType<typeof sparing>,
+  whyBackingOff: ReturnType<typeof removalBackoffs>,
   cache: ClusterCache,
 ): [string, string][] {
   return machines.flatMap((machine): [string, string][] => {
     const name = machine.node?.metadata.name;
-    const why = name && (whyMachineIsKept(machine) ?? whySpared(machine.id, () => cache.podsOn(name)));
+    const why = name && (whyMachineIsKept(machine) ?? whyBackingOff(machine.id, () => cache.podsOn(name)));
     return name && why ? [[name, why]] : [];
   });
 }
@@ -163,14 +164,17 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
   const fallingOver = nodeGroups.some(({ status }) => now < (status?.ledger?.backoff?.until ?? 0));
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
-  const whySpared = sparing(nodeGroups, now);
+  const whyBackingOff = removalBackoffs(nodeGroups, now);
+  const copies = new SecondCopies(cache);
   const young = new Map<string, Node>();
   for (const group of nodeGroups) {
     const { ledger } = group.status ?? {};
     const machines = inventories.get(group.metadata.name) ?? [];
     if (!ledger) continue;
     groups.push(planGroupOf(group, ledger, machines, { cache, now, fallingOver }));
-    for (const [node, why] of exemptions(machines, whySpared, cache)) exempt.set(node, why);
+    const whyLeft: typeof whyBackingOff = (id, podsOn) =>
+      whyBackingOff(id, podsOn) ?? copies.whyDenied(group, podsOn);
+    for (const [node, why] of exemptions(machines, whyLeft, cache)) exempt.set(node, why);
     for (const node of machines.flatMap((machine) => withLateLabels(group, machine, now) ?? [])) {
       young.set(node.metadata.name, node);
     }
@@ -193,6 +197,7 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
     groups,
     leaving,
     exempt,
+    sparesBudget: (pod, budget) => copies.sparesBudget(pod, budget),
     nodes: cache.nodes
       .list()
       .filter(counts)

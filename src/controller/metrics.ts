@@ -2,9 +2,9 @@ import { collectDefaultMetrics, Gauge, Histogram, type Registry } from "prom-cli
 import type { Join } from "../api/node-group.ts";
 import type { ReplicaContext } from "../providers/context.ts";
 import { registerGauges } from "../report/gauges.ts";
-import { paced } from "../report/paced.ts";
+import { readState } from "../report/read-state.ts";
 import { buildReport } from "../report/report.ts";
-import { takeSurvey } from "../report/surveyor.ts";
+import { throttled } from "../report/throttled.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { Leadership } from "./leadership.ts";
 
@@ -18,8 +18,8 @@ export function registerCollectors({ registry, cache, clock }: ReplicaContext, l
     collect: () => leader.set(Number(leadership.isLeader)),
   });
   // A scrape must not start a pod watch.
-  const report = () => buildReport(takeSurvey({ cache, workloads: cache.workloadsIfWatched }, clock.now()));
-  registerGauges(registry, paced(report, SECOND));
+  const report = () => buildReport(readState({ cache, workloads: cache.workloadsIfWatched }, clock.now()));
+  registerGauges(registry, throttled(report, SECOND));
 }
 
 export function timeToReadyMetric(registry: Registry): (group: string, join: Join) => void {

@@ -1,8 +1,8 @@
 import { dashboardSettings } from "../dashboard/setup.ts";
 import { externalGrpcSettings } from "../externalgrpc/setup.ts";
-import { drainSettings } from "../retirement/settings.ts";
 import { endpointSettings } from "../runtime/endpoints.ts";
 import { duration, positive, text, toggle, type Values } from "../runtime/settings.ts";
+import { drainSettings } from "../termination/settings.ts";
 
 /** Each cloud adds its own. */
 export const controllerSettings = {

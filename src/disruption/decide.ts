@@ -3,9 +3,9 @@ import { type DueMachine, type Event, isArriving, type NodeGroup } from "../api/
 import { isWorkload } from "../api/pods.ts";
 import { isMember, isNodeReady } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
-import { describeBackoff, launchesHeld } from "../ledger/launch-backoff.ts";
+import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { canUndo, dropRemoval, isUnsent, stayingUnder, wantedSize } from "../ledger/ledger.ts";
-import { ageBackoffs } from "../ledger/removal-backoff.ts";
+import { ageBackoffs, describeRemovalBackoff, inForce } from "../ledger/removal-backoff.ts";
 import {
   underCeiling,
   withArrivals,
@@ -42,12 +42,17 @@ function viewOf(ledger: Ledger, situation: Situation): GroupView {
   const { cloud, machines, now } = situation;
   const staying = stayingUnder(ledger, machines);
   const complete = staying.length >= ledger.target && !staying.some(isArriving);
+  // A back-off that this very decision has begun is not in the stored ledger yet.
+  const backoffs = new Map(inForce(ledger.spared, now).map(([id, one]) => [id, describeRemovalBackoff(one)]));
   return {
     ...situation,
+    whyNotDrain: (machine, alongside) =>
+      backoffs.get(machine.id) ?? situation.whyNotDrain(machine, alongside),
+    whyNotEvict: (machine) => backoffs.get(machine.id) ?? situation.whyNotEvict(machine),
     ledger,
     staying,
     complete,
-    canLaunch: !cloud.cannotGrow && !launchesHeld(ledger, now),
+    canLaunch: !cloud.cannotGrow && !activeBackoff(ledger, now),
   };
 }
 

@@ -1,5 +1,6 @@
 import { type Budget, keyOf, type Pod } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
+import { groupBy } from "../runtime/collections.ts";
 import { remember } from "./memo.ts";
 import { compareText } from "./order.ts";
 
@@ -20,21 +21,22 @@ export const unreadiness = (pod: Pod): { lastTransitionTime?: string } | undefin
   pod.status?.conditions?.find(({ type, status }) => type === "Ready" && status !== "True");
 
 /** Whether the API server evicts a pod that is not Ready without drawing on the budget. */
-const letsUnreadyGo = ({ spec, status }: Budget): boolean =>
+const evictsUnready = ({ spec, status }: Budget): boolean =>
   spec?.unhealthyPodEvictionPolicy === "AlwaysAllow" ||
   (status !== undefined && status.desiredHealthy > 0 && status.currentHealthy >= status.desiredHealthy);
 
 /** Disruption budgets, and how much of each the drains so far will use. */
 export class Budgets {
-  readonly #byNamespace = new Map<string | undefined, Budget[]>();
+  readonly #byNamespace: Map<string | undefined, Budget[]>;
   /** Replicas share their labels object once trimmed. */
   readonly #matches = new Map<Budget[], Map<object | undefined, Budget[]>>();
   readonly #spent = new Map<Budget, number>();
+  readonly #spares?: (pod: Pod, budget: Budget) => boolean;
 
-  constructor(budgets: readonly Budget[]) {
-    for (const budget of budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)))) {
-      remember(this.#byNamespace, budget.metadata.namespace, () => []).push(budget);
-    }
+  constructor(budgets: readonly Budget[], spares?: (pod: Pod, budget: Budget) => boolean) {
+    this.#spares = spares;
+    const sorted = budgets.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
+    this.#byNamespace = groupBy(sorted, ({ metadata }) => metadata.namespace);
   }
 
   covering({ metadata: { namespace, labels } }: Pod): Budget[] {
@@ -50,7 +52,8 @@ export class Budgets {
   charged(pod: Pod): Budget[] {
     if (pod.metadata.deletionTimestamp || pod.status?.phase === "Pending") return [];
     const budgets = this.covering(pod);
-    return budgets.length === 1 && unreadiness(pod) && budgets.every(letsUnreadyGo) ? [] : budgets;
+    if (budgets[0] && this.#spares?.(pod, budgets[0])) return [];
+    return budgets.length === 1 && unreadiness(pod) && budgets.every(evictsUnready) ? [] : budgets;
   }
 
   spend(pods: readonly Pod[]): void {

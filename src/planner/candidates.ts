@@ -1,23 +1,23 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
-import { type Bin, type Resident, workloadsOn } from "./bin.ts";
+import { type Bin, type PodInfo, workloadsOn } from "./bin.ts";
 import { type Blocker, findBlocker, whyNodeIsKept } from "./blockers.ts";
 import { type Budgets, isRecovering } from "./budgets.ts";
 import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
-import type { Fleet } from "./fleet.ts";
+import type { GroupInfo } from "./group-info.ts";
 import { comparePods } from "./order.ts";
 import { isCostly, resourceName, take } from "./resources.ts";
 import type { Snapshot } from "./types.ts";
 
-/** A node that nothing of its own keeps. Whether the cluster can do without it is still open. */
+/** A node with no blocker, whose removal has yet to be simulated. */
 export interface Candidate {
   bin: Bin;
-  fleet: Fleet;
+  groupInfo: GroupInfo;
   zone: string;
   /** Its workload pods. */
   pods: Pod[];
   /** Those that must be shown to fit elsewhere. */
-  movers: Resident[];
+  movers: PodInfo[];
   utilization: number;
   since: number;
 }
@@ -31,7 +31,7 @@ export interface Screening {
 /** The most requested resource, and its share. */
 function utilizationOf(bin: Bin): { name: string; share: number } {
   const free = new Map(bin.free);
-  for (const { pod, requests } of bin.residents) if (isExpendable(pod)) take(free, requests, -1);
+  for (const { pod, requests } of bin.podInfos) if (isExpendable(pod)) take(free, requests, -1);
   let most = { name: "cpu", share: 0 };
   for (const [name, total] of bin.allocatable) {
     const share = total > 0 && isCostly(name) ? (total - (free.get(name) ?? 0)) / total : 0;
@@ -40,40 +40,40 @@ function utilizationOf(bin: Bin): { name: string; share: number } {
   return most;
 }
 
-function whyUnprovable(resident: Resident, all: readonly Resident[]): string | undefined {
-  const scheduler = resident.pod.spec?.schedulerName || "default-scheduler";
+function whyUnprovable(podInfo: PodInfo, all: readonly PodInfo[]): string | undefined {
+  const scheduler = podInfo.pod.spec?.schedulerName || "default-scheduler";
   if (scheduler !== "default-scheduler")
     return `is placed by the scheduler ${scheduler}, which is not modelled`;
-  const shared = resident.storage.exclusive.find((claim) =>
-    all.some((other) => other !== resident && other.storage.exclusive.includes(claim)),
+  const shared = podInfo.storage.exclusive.find((claim) =>
+    all.some((other) => other !== podInfo && other.storage.exclusive.includes(claim)),
   );
   return shared
     ? `shares the single-node volume claim ${shared} with another pod, which is not modelled`
-    : whyUnmodelled(resident);
+    : whyUnmodelled(podInfo);
 }
 
-function unprovable(movers: readonly Resident[]): Blocker | undefined {
+function unprovable(movers: readonly PodInfo[]): Blocker | undefined {
   const [first] = movers
     .filter((each) => whyUnprovable(each, movers))
     .sort((a, b) => comparePods(a.pod, b.pod));
   return first && { why: `pod ${keyOf(first.pod)} ${whyUnprovable(first, movers)}` };
 }
 
-function whyFixed(bin: Bin, { group }: Fleet, snapshot: Snapshot): string | undefined {
+function whyFixed(bin: Bin, { group }: GroupInfo, snapshot: Snapshot): string | undefined {
   if (snapshot.leaving.has(bin.name)) return "it is being drained already";
   return (bin.node && whyNodeIsKept(bin.node)) ?? snapshot.exempt?.get(bin.name) ?? group.cannotShrink;
 }
 
 export function screen(
   bin: Bin,
-  fleet: Fleet,
+  groupInfo: GroupInfo,
   { snapshot, budgets, unneededSince }: Screening,
 ): Candidate | Blocker {
-  const fixed = whyFixed(bin, fleet, snapshot);
+  const fixed = whyFixed(bin, groupInfo, snapshot);
   if (fixed) return { why: fixed };
   const workloads = workloadsOn(bin);
   const { name, share } = utilizationOf(bin);
-  const threshold = fleet.group.scaleDownUtilizationPercent;
+  const threshold = groupInfo.group.scaleDownUtilizationPercent;
   // DaemonSets alone never keep a node, however much of it they take.
   if (share >= threshold / 100 && workloads.length > 0) {
     return { why: `pods request ${threshold}% or more of its ${resourceName(name)}` };
@@ -87,7 +87,7 @@ export function screen(
   // Each drain spends a budget for a moment; that must not restart the wait of every other node.
   const blocker =
     findBlocker(
-      bin.residents.map(({ pod }) => pod),
+      bin.podInfos.map(({ pod }) => pod),
       budgets,
       snapshot.now,
       since === undefined ? undefined : isRecovering,
@@ -95,7 +95,7 @@ export function screen(
   return (
     blocker ?? {
       bin,
-      fleet,
+      groupInfo,
       zone: zoneOf(bin.labels),
       pods,
       movers,

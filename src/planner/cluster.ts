@@ -1,7 +1,7 @@
 import type { Node, Pod, Taint } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
-import { type Bin, bind, newBin, type Resident, unbind, workloadsOn } from "./bin.ts";
+import { type Bin, bind, newBin, type PodInfo, unbind, workloadsOn } from "./bin.ts";
 import { comesBack, whyUnmodelled } from "./demand.ts";
 import { Features } from "./features.ts";
 import { remember } from "./memo.ts";
@@ -15,7 +15,7 @@ import type { Snapshot } from "./types.ts";
 
 const allocatables = new WeakMap<Node, Amounts>();
 
-/** Another autoscaler is removing the node, so it is no home even for a pod that tolerates this. */
+/** Another autoscaler is removing the node, so it takes not even a pod that tolerates this. */
 const BEING_REMOVED = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted"]);
 const CORDONED: Taint = { key: "node.kubernetes.io/unschedulable", effect: "NoSchedule" };
 
@@ -32,11 +32,11 @@ export class Cluster {
   /** In order of name, so that a plan does not depend on the order of the snapshot. */
   readonly nodes = new Map<string, Bin>();
   /** Pods that are not bound. A nominated one is on its node already. */
-  readonly pending: Resident[] = [];
+  readonly pending: PodInfo[] = [];
   /** Pods of leaving nodes that will need room elsewhere. */
-  readonly displaced: Resident[] = [];
+  readonly displaced: PodInfo[] = [];
   /** Nodes that are registered but not yet usable. Their group's template stands for them. */
-  readonly starting = new Map<string, { node: Node; residents: Resident[] }>();
+  readonly starting = new Map<string, { node: Node; podInfos: PodInfo[] }>();
   readonly #topology: Topology;
   readonly #features: Features;
   readonly #needsByShape = new Map<Shape, Need>();
@@ -54,7 +54,7 @@ export class Cluster {
     );
     for (const node of snapshot.nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
       const { name } = node.metadata;
-      if (starting.has(name) && !snapshot.leaving.has(name)) this.starting.set(name, { node, residents: [] });
+      if (starting.has(name) && !snapshot.leaving.has(name)) this.starting.set(name, { node, podInfos: [] });
       else this.nodes.set(name, this.add(this.#binOf(node)));
     }
     this.#populate(snapshot.pods);
@@ -66,18 +66,18 @@ export class Cluster {
     return bin;
   }
 
-  admit(pod: Pod): Resident {
+  admit(pod: Pod): PodInfo {
     const shape = shapeOf(pod);
     const storage = this.storage.needsOf(pod);
     const requests = storage.attachments.length
       ? [...shape.requests, ...storage.attachments]
       : shape.requests;
-    const resident: Resident = { pod, shape, storage, requests, bin: undefined, tallies: undefined };
-    this.#topology.addResident(resident);
-    return resident;
+    const podInfo: PodInfo = { pod, shape, storage, requests, bin: undefined, tallies: undefined };
+    this.#topology.addPod(podInfo);
+    return podInfo;
   }
 
-  needOf({ pod, shape, storage, requests }: Resident): Need {
+  needOf({ pod, shape, storage, requests }: PodInfo): Need {
     const plain = remember(this.#needsByShape, shape, () => this.#plainNeed(shape));
     const { rules, attachments, shared } = storage;
     const presumed = this.#features.presumedFor(pod);
@@ -144,33 +144,33 @@ export class Cluster {
 
   #populate(pods: readonly Pod[]): void {
     // Filling one node at a time is much kinder to the processor's cache than following the pods' order.
-    const byNode = new Map<string | undefined, Resident[]>();
+    const byNode = new Map<string | undefined, PodInfo[]>();
     for (const pod of pods) {
       if (!isFinished(pod)) remember(byNode, pod.spec?.nodeName, () => []).push(this.admit(pod));
     }
-    for (const [name, residents] of byNode) {
-      if (name) this.#settle(name, residents);
-      else for (const resident of residents) this.#enqueue(resident);
+    for (const [name, podInfos] of byNode) {
+      if (name) this.#settle(name, podInfos);
+      else for (const podInfo of podInfos) this.#enqueue(podInfo);
     }
   }
 
-  #settle(nodeName: string, residents: readonly Resident[]): void {
+  #settle(nodeName: string, podInfos: readonly PodInfo[]): void {
     const bin = this.nodes.get(nodeName);
-    if (bin) for (const resident of residents) bind(resident, bin);
-    else this.starting.get(nodeName)?.residents.push(...residents);
+    if (bin) for (const podInfo of podInfos) bind(podInfo, bin);
+    else this.starting.get(nodeName)?.podInfos.push(...podInfos);
   }
 
-  #enqueue(resident: Resident): void {
-    const { status, metadata } = resident.pod;
-    this.pending.push(resident);
+  #enqueue(podInfo: PodInfo): void {
+    const { status, metadata } = podInfo.pod;
+    this.pending.push(podInfo);
     const nominated = this.nodes.get(status?.nominatedNodeName ?? "");
-    if (nominated?.open && !metadata.deletionTimestamp) bind(resident, nominated);
+    if (nominated?.open && !metadata.deletionTimestamp) bind(podInfo, nominated);
   }
 
   #vacate(bin: Bin | undefined): void {
-    for (const resident of bin ? workloadsOn(bin) : []) {
-      unbind(resident);
-      if (comesBack(resident.pod) && !whyUnmodelled(resident)) this.displaced.push(resident);
+    for (const podInfo of bin ? workloadsOn(bin) : []) {
+      unbind(podInfo);
+      if (comesBack(podInfo.pod) && !whyUnmodelled(podInfo)) this.displaced.push(podInfo);
     }
   }
 }

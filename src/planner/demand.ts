@@ -2,9 +2,9 @@ import type { Pod } from "../api/objects.ts";
 import { controllerOf, isDaemonSetPod, isWorkload } from "../api/pods.ts";
 import { formatDuration } from "../runtime/time.ts";
 import { goDuration, SCALE_UP_DELAY } from "./annotations.ts";
-import type { Resident } from "./bin.ts";
+import type { PodInfo } from "./bin.ts";
 
-/** The stock autoscaler's default cut-off. */
+/** cluster-autoscaler's default cut-off. */
 const EXPENDABLE_BELOW = -10;
 
 export const isExpendable = (pod: Pod): boolean => (pod.spec?.priority ?? 0) < EXPENDABLE_BELOW;
@@ -31,30 +31,30 @@ export const needsRoom = (pod: Pod): boolean =>
 export const comesBack = (pod: Pod): boolean => needsRoom(pod) && controllerOf(pod) !== undefined;
 
 /** A resource that it asks for by name, and that a DeviceClass supplies. */
-const claimedResource = ({ pod, shape }: Resident): string | undefined =>
+const claimedResource = ({ pod, shape }: PodInfo): string | undefined =>
   pod.status?.extendedResourceClaimStatus?.requestMappings[0]?.resourceName ?? shape.deviceClassResource;
 
 /** Why we cannot tell that a node would do for it. */
-export function whyUnmodelled(resident: Resident): string | undefined {
-  if (resident.pod.spec?.resourceClaims?.length) return "uses resource claims, which are not modelled";
-  const claimed = claimedResource(resident);
+export function whyUnmodelled(podInfo: PodInfo): string | undefined {
+  if (podInfo.pod.spec?.resourceClaims?.length) return "uses resource claims, which are not modelled";
+  const claimed = claimedResource(podInfo);
   return claimed
     ? `gets ${claimed} from a DeviceClass (DRA), which is not modelled`
-    : resident.storage.problem;
+    : podInfo.storage.problem;
 }
 
 /** Why an unbound pod claims no room. */
-export function whyIgnored(resident: Resident): string | undefined {
-  const { metadata, spec } = resident.pod;
+export function whyIgnored(podInfo: PodInfo): string | undefined {
+  const { metadata, spec } = podInfo.pod;
   if (metadata.deletionTimestamp) return "is being deleted";
   if (spec?.schedulingGates?.length) return `waits for its scheduling gate ${spec.schedulingGates[0]?.name}`;
-  if (isDaemonSetPod(resident.pod)) return "belongs to a DaemonSet, so only its own node can run it";
-  if (resident.bin) return `is nominated for ${resident.bin.name}, where the scheduler is making room`;
-  if (isExpendable(resident.pod)) return `is expendable: its priority is below ${EXPENDABLE_BELOW}`;
-  return whyUnmodelled(resident);
+  if (isDaemonSetPod(podInfo.pod)) return "belongs to a DaemonSet, so only its own node can run it";
+  if (podInfo.bin) return `is nominated for ${podInfo.bin.name}, where the scheduler is making room`;
+  if (isExpendable(podInfo.pod)) return `is expendable: its priority is below ${EXPENDABLE_BELOW}`;
+  return whyUnmodelled(podInfo);
 }
 
-/** Set while the pod's own annotation holds growth back. An unreadable value is no delay. */
+/** Set while the pod's own annotation delays a scale-up. An unreadable value is no delay. */
 export function delayOf(pod: Pod, now: number): { until: number; why: string } | undefined {
   const delay = goDuration(pod.metadata.annotations?.[SCALE_UP_DELAY]);
   if (!delay) return undefined;

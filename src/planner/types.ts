@@ -29,7 +29,7 @@ export interface PlanGroup {
   templatePrices?: ReadonlyMap<string, number>;
   /** The hourly price of each of its Nodes, by name. */
   nodePrices?: ReadonlyMap<string, number>;
-  /** True on GCP. AWS itself picks the zone: the one with the fewest machines. */
+  /** If false, the cloud picks the zone with the fewest machines. */
   choosesZone: boolean;
   /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */
   rebalancesZones?: boolean;
@@ -72,9 +72,11 @@ export interface Snapshot {
   leaving: ReadonlySet<string>;
   /** Nodes that must stay for a reason that only the caller knows, by name. */
   exempt?: ReadonlyMap<string, string>;
+  /** Whether the pod's drain starts its replacement first, and so draws nothing from this budget. */
+  sparesBudget?: (pod: Pod, budget: Budget) => boolean;
 }
 
-export type PodVerdict =
+export type PodResult =
   /** It fits a node that is there; the scheduler has yet to place it. */
   | { kind: "fits"; node: string }
   | { kind: "upcoming"; group: string; machine: string }
@@ -93,18 +95,18 @@ export interface Growth {
 export interface UpPlan {
   grow: Growth[];
   /** For each pod that the scheduler found unschedulable, by `namespace/name`. */
-  pods: Map<string, PodVerdict>;
+  pods: Map<string, PodResult>;
   /** When to plan again even if nothing changes. */
   recheckAt?: number;
 }
 
-export type NodeVerdict =
+export type NodeResult =
   | { kind: "keep"; why: string }
   | { kind: "waiting"; since: number; until: number; why: string }
   | { kind: "remove"; since: number; empty: boolean; why: string };
 
 export interface DownPlan {
   /** For each Node in a group's `nodes`. All those marked `remove` can go together. */
-  nodes: Map<string, NodeVerdict>;
+  nodes: Map<string, NodeResult>;
   recheckAt?: number;
 }

@@ -1,20 +1,20 @@
-import { type NodeGroup, PHASES } from "../api/node-group.ts";
+import { cloudOf, type NodeGroup, PHASES } from "../api/node-group.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { SECOND } from "../runtime/time.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
 import type { GroupReport } from "./model.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
 
 function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
   return spec.autoscaling?.engine ?? (spec.replicas === undefined ? "None" : "Fixed");
 }
 
-export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[]): GroupReport {
+export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: Machine[]): GroupReport {
   const { metadata, spec, status = {} } = group;
   const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
   return {
     name: metadata.name,
-    cloud: spec.gcp ? "gcp" : "aws",
+    cloud: cloudOf(group),
     cloudGroup: status.cloudGroup,
     sizing: sizingOf(group),
     paused: spec.paused === true,
@@ -31,7 +31,7 @@ export function reportGroup(survey: Survey, group: NodeGroup, machines: Machine[
       since: lastTransitionTime,
     })),
     counts: Object.fromEntries(counts),
-    machines: machines.map((machine) => reportMachine(survey, { machine, group })).sort(compareMachines),
+    machines: machines.map((machine) => reportMachine(cluster, { machine, group })).sort(compareMachines),
     joins: (status.joins ?? []).map(({ id, at, ms, warm }) => ({
       id,
       at: new Date(at).toISOString(),

@@ -1,7 +1,7 @@
 // What `--output json` prints and the dashboard draws. Programs rely on it: add fields, and change none.
 // Times are RFC 3339. docs/reference/status.md describes each field.
 
-import type { Phase } from "../api/node-group.ts";
+import type { CloudName, Phase } from "../api/node-group.ts";
 
 export const REPORT_VERSION = 1;
 
@@ -29,7 +29,7 @@ export interface MachineReport {
 
 export interface GroupReport {
   name: string;
-  cloud: "aws" | "gcp";
+  cloud: CloudName;
   cloudGroup?: string;
   sizing: "Builtin" | "ClusterAutoscaler" | "Fixed" | "None";
   paused: boolean;
@@ -88,13 +88,13 @@ export interface Problem {
 }
 
 /** Something that could not be read, or may be old. */
-export interface Gap {
+export interface Warning {
   source: string;
   state: "absent" | "forbidden" | "stale" | "starting" | "stopped" | "unknown";
   message: string;
 }
 
-export interface Happening {
+export interface TimelineEntry {
   at: string;
   subject: string;
   reason: string;
@@ -105,7 +105,7 @@ export interface Happening {
 export interface Report {
   version: typeof REPORT_VERSION;
   at: string;
-  gaps: Gap[];
+  gaps: Warning[];
   problems: Problem[];
   groups: GroupReport[];
   /** Nodes that are in no group. */
@@ -113,13 +113,13 @@ export interface Report {
   drains: Drain[];
   pending: Pending[];
   /** Newest first. */
-  timeline: Happening[];
+  timeline: TimelineEntry[];
 }
 
 interface Explanation {
   version: typeof REPORT_VERSION;
   at: string;
-  gaps: Gap[];
+  gaps: Warning[];
   name: string;
   summary: string;
 }

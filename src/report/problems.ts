@@ -1,40 +1,41 @@
 import { isAdvisory, RETRYING } from "../api/conditions.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
-import type { Machine } from "../inventory/inventory.ts";
+import { type Machine, nameOf } from "../inventory/inventory.ts";
 import { isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
-import { count, sentence, someOf } from "../runtime/words.ts";
+import { count, someOf } from "../runtime/words.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
+import { sentence } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
-const TAKE_UP_MS = 15 * SECOND;
+const FIRST_STATUS_MS = 15 * SECOND;
 /** A budget that waits for a moved pod to start is doing its job, unless that lasts or the deadline is near. */
-const PATIENCE_MS = 5 * MINUTE;
+const BLOCKED_MS = 5 * MINUTE;
 const URGENT_MS = MINUTE;
-/** The reasons of conditions that the controller is mending by itself. */
-const PASSING = new Set([RETRYING, "Updating"]);
+/** The reasons of conditions that the controller is fixing by itself. */
+const TRANSIENT = new Set([RETRYING, "Updating"]);
 
-function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
+function groupProblems(group: NodeGroup, { now, warnings }: ClusterState): Problem[] {
   const subject = `group ${group.metadata.name}`;
   const { conditions } = group.status ?? {};
   if (!conditions) {
-    if (now - createdAt(group) <= TAKE_UP_MS) return [];
+    if (now - createdAt(group) <= FIRST_STATUS_MS) return [];
     // A dry run holds no Lease.
-    const mayBeDryRun = gaps.some(({ source }) => source === "controller");
+    const mayBeDryRun = warnings.some(({ source }) => source === "controller");
     const [severity, message] = mayBeDryRun
       ? (["warning", "No controller has written its status: none runs, or only a dry run."] as const)
-      : (["error", "The controller has not taken it up. Read its log."] as const);
+      : (["error", "The controller has not reconciled it. Read its log."] as const);
     return [{ severity, reason: "NotTakenUp", subject, message }];
   }
   const failing = conditions.filter(({ status }) => status === "False");
-  // `Ready` repeats the words of another condition, and one cause can fail several.
+  // `Ready` repeats the message of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({
-    severity: isAdvisory(type, reason) || PASSING.has(reason) ? "warning" : "error",
+    severity: isAdvisory(type, reason) || TRANSIENT.has(reason) ? "warning" : "error",
     reason,
     subject,
     message,
@@ -44,8 +45,8 @@ function groupProblems(group: NodeGroup, { now, gaps }: Survey): Problem[] {
 function machineProblems(subject: string, machines: Machine[]): Problem[] {
   const failed = machines.filter(({ phase }) => phase === "Failed");
   return [...groupBy(failed, ({ why = "it failed" }) => why)].map(([why, same]) => {
-    const names = same.map(({ node, id }) => node?.metadata.name ?? id);
-    // For all that is known, it is at work.
+    const names = same.map(nameOf);
+    // It may be running pods.
     const unmatched = same[0].failure === "unmatched";
     return {
       severity: unmatched ? "warning" : "error",
@@ -58,14 +59,14 @@ function machineProblems(subject: string, machines: Machine[]): Problem[] {
   });
 }
 
-function drainProblems({ now, budgets }: Survey, drain: Drain): Problem[] {
+function drainProblems({ now, budgets }: ClusterState, drain: Drain): Problem[] {
   const { node, id, pods = [], step, since = "", deadline = "" } = drain;
   const blocked = pods.filter(({ state }) => state === "blocked");
   if (step !== "evicting" || blocked.length === 0) return [];
   const names = new Set(blocked.flatMap((pod) => pod.budgets));
   const passing = budgets.filter((budget) => names.has(keyOf(budget))).every(isRecovering);
   const urgent = Date.parse(deadline) - now < URGENT_MS;
-  if (passing && !urgent && !(now - Date.parse(since) > PATIENCE_MS)) return [];
+  if (passing && !urgent && !(now - Date.parse(since) > BLOCKED_MS)) return [];
   const message = `Its drain is blocked: the budget ${someOf([...names])} allows no eviction of ${count(blocked.length, "pod")}.`;
   return [
     {
@@ -87,14 +88,14 @@ function pendingProblems(pending: Pending[]): Problem[] {
 }
 
 /** Errors first. */
-export function findProblems(survey: Survey, drains: Drain[], pending: Pending[]): Problem[] {
+export function findProblems(cluster: ClusterState, drains: Drain[], pending: Pending[]): Problem[] {
   return [
-    ...survey.groups.flatMap(({ group, machines }) => [
-      ...groupProblems(group, survey),
+    ...cluster.groups.flatMap(({ group, machines }) => [
+      ...groupProblems(group, cluster),
       ...machineProblems(`group ${group.metadata.name}`, machines),
     ]),
-    ...machineProblems("nodes in no group", survey.ungrouped),
-    ...drains.flatMap((drain) => drainProblems(survey, drain)),
+    ...machineProblems("nodes in no group", cluster.ungrouped),
+    ...drains.flatMap((drain) => drainProblems(cluster, drain)),
     ...pendingProblems(pending),
   ].sort((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
 }

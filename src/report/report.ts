@@ -4,26 +4,26 @@ import { compareMachines, reportMachine } from "./machines.ts";
 import { REPORT_VERSION, type Report } from "./model.ts";
 import { reportPending } from "./pending.ts";
 import { findProblems } from "./problems.ts";
-import type { Survey } from "./survey.ts";
+import type { ClusterState } from "./state.ts";
 import { reportTimeline } from "./timeline.ts";
 
-export const headOf = ({ now, gaps }: Survey): Pick<Report, "version" | "at" | "gaps"> => ({
+export const headOf = ({ now, warnings }: ClusterState): Pick<Report, "version" | "at" | "gaps"> => ({
   version: REPORT_VERSION,
   at: new Date(now).toISOString(),
-  gaps,
+  gaps: warnings,
 });
 
 /** Pass the `previous` report to carry its timeline on. */
-export function buildReport(survey: Survey, previous?: Report): Report {
-  const drains = reportDrains(survey);
-  const pending = reportPending(survey);
+export function buildReport(cluster: ClusterState, previous?: Report): Report {
+  const drains = reportDrains(cluster);
+  const pending = reportPending(cluster);
   return {
-    ...headOf(survey),
-    problems: findProblems(survey, drains, pending),
-    groups: survey.groups.map(({ group, machines }) => reportGroup(survey, group, machines)),
-    ungrouped: survey.ungrouped.map((machine) => reportMachine(survey, { machine })).sort(compareMachines),
+    ...headOf(cluster),
+    problems: findProblems(cluster, drains, pending),
+    groups: cluster.groups.map(({ group, machines }) => reportGroup(cluster, group, machines)),
+    ungrouped: cluster.ungrouped.map((machine) => reportMachine(cluster, { machine })).sort(compareMachines),
     drains,
     pending,
-    timeline: reportTimeline(survey, previous?.timeline ?? []),
+    timeline: reportTimeline(cluster, previous?.timeline ?? []),
   };
 }

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { LABELS, TAINTS } from "../../src/api/marks.ts";
-import { noticesOn, recordOf } from "../../src/api/retirement.ts";
+import { noticesOn, recordOf } from "../../src/api/termination.ts";
 import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { MetadataServer } from "../../src/sandbox/gcp/metadata-server.ts";
 import { freePort } from "../../src/sandbox/ports.ts";

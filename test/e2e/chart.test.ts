@@ -29,6 +29,7 @@ const EVERYTHING = {
     autoDiscovery: ["asg:tag=a", "asg:tag=b,c=d"],
     queueUrl: "https://sqs.us-east-1.amazonaws.com/123456789012/q",
     bootstrapTokens: true,
+    startBeforeEvict: true,
     externalgrpc: { enabled: true, tlsSecret: "tls" },
     clusterApi: { enabled: true, kubeconfigSecret: { name: "management" } },
   },
@@ -310,6 +311,10 @@ describe("an install that is not to evict", () => {
     await refused(foreignLabel, "only its own labels");
     await expect(controller.patch(NODES, "own", evictAll)).rejects.toThrow("only its own labels");
     await label(controller, "own", "nodetide.io/lifecycle");
+    const zone = "topology.kubernetes.io/zone";
+    await expect(label(controller, "own", zone)).rejects.toThrow("only its own labels");
+    await kube.create(NODES, { metadata: { name: "zoneless" } });
+    await label(controller, "zoneless", zone);
   });
 
   test("for tags, may write to no Node and no pod", async () => {

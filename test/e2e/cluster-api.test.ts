@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { NODES } from "../../src/kube/resources.ts";
 import { Management } from "../../src/providers/gcp/cluster-api/management.ts";
 import { freeVolumes } from "../../src/providers/gcp/cluster-api/volumes.ts";
-import { NODES } from "../../src/kube/resources.ts";
 import { useScene } from "../support/cluster-api/scene.ts";
 import { ClusterApiStandIn } from "../support/cluster-api/stand-in.ts";
 import { computeAs } from "../support/compute.ts";

@@ -2,7 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import { afterAll, describe, expect, test } from "vitest";
-import { recordOf } from "../../src/api/retirement.ts";
+import { recordOf } from "../../src/api/termination.ts";
 import { variablesOf } from "../../src/cli/command.ts";
 import { command as agent } from "../../src/cli/commands/agent.ts";
 import { command as controller } from "../../src/cli/commands/controller.ts";

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
-import { noticesOn } from "../../src/api/retirement.ts";
+import { noticesOn } from "../../src/api/termination.ts";
+import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { HELD_TAG } from "../../src/providers/aws/client/held-tags.ts";
-import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { CONTROLLER } from "../support/sandbox.ts";
 import { budget, nodeGroup, useWorld } from "../support/world.ts";

@@ -1,15 +1,15 @@
 import type { Report } from "../../report/model.ts";
-import { paced } from "../../report/paced.ts";
 import { buildReport } from "../../report/report.ts";
 import { Excerpt } from "../../report/terminal/excerpt.ts";
 import type { Line } from "../../report/terminal/lines.ts";
 import { statusBlocks } from "../../report/terminal/status.ts";
+import { throttled } from "../../report/throttled.ts";
+import { toggle } from "../../runtime/settings.ts";
 import { shutdownSignal } from "../../runtime/shutdown.ts";
 import { SECOND, sleep } from "../../runtime/time.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";
 import { allSetting, asText, type Inspection, inspect, inspectionSettings, print } from "../inspection.ts";
-import { toggle } from "../../runtime/settings.ts";
 
 const HOME = "\x1b[H";
 const CLEAR_LINE = "\x1b[K";
@@ -53,7 +53,7 @@ function watcherFor(
 
 async function watch({ survey }: Inspection, show: (report: Report) => void): Promise<void> {
   const stop = shutdownSignal();
-  const latest = paced<Report>((previous) => buildReport(survey(), previous), 0);
+  const latest = throttled<Report>((previous) => buildReport(survey(), previous), 0);
   let readerLeft = false;
   process.stdout.once("error", () => {
     readerLeft = true;

@@ -9,7 +9,7 @@ import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import type { Store } from "../../kube/store.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { grow } from "../../ledger/ledger.ts";
-import { movedInVain, podsByWorkload, spareWorkloads } from "../../ledger/removal-backoff.ts";
+import { backOffWorkloads, evictedWithoutRoom, podsByWorkload } from "../../ledger/removal-backoff.ts";
 import { isUnschedulable } from "../../planner/demand.ts";
 import { planScaleDown } from "../../planner/scale-down.ts";
 import { planScaleUp } from "../../planner/scale-up.ts";
@@ -23,15 +23,15 @@ import { PodEvents } from "./pod-events.ts";
 
 type Direction = "up" | "down";
 
-/** How long news is gathered before a plan, and how many times a plan's own cost passes before the next. */
-const PACE = { up: { gatherMs: 100, rest: 2 }, down: { gatherMs: SECOND / 2, rest: 10 } };
+/** How long changes are batched before a plan, and the pause after one as a multiple of the time that it took. */
+const PACE = { up: { debounceMs: 100, rest: 2 }, down: { debounceMs: SECOND / 2, rest: 10 } };
 /** Some answers change with time alone. */
 const RECHECK_MS = 30 * SECOND;
 
 const isOurs = ({ spec, status }: NodeGroup): boolean =>
   spec.autoscaling?.engine === "Builtin" && !!status?.ledger;
 
-/** Runs the planner when something changes, and enters what it wants in the groups' ledgers. */
+/** Runs the planner when something changes, and records the result in the groups' ledgers. */
 export class Autoscaler {
   readonly #context: LeaderContext;
   readonly #queue: WorkQueue;
@@ -51,15 +51,15 @@ export class Autoscaler {
   start(): void {
     const { cache, signal } = this.#context;
     this.#started = true;
-    cache.groups.onChange(() => this.#wake("up", "down"), signal);
-    cache.nodes.onChange(() => this.#wake("up", "down"), signal);
-    this.#wake("up", "down");
+    cache.groups.onChange(() => this.#enqueue("up", "down"), signal);
+    cache.nodes.onChange(() => this.#enqueue("up", "down"), signal);
+    this.#enqueue("up", "down");
   }
 
-  #wake(...directions: Direction[]): void {
+  #enqueue(...directions: Direction[]): void {
     for (const direction of directions) {
       const rest = this.#notBefore[direction] - performance.now();
-      this.#queue.add(direction, Math.max(PACE[direction].gatherMs, rest));
+      this.#queue.add(direction, Math.max(PACE[direction].debounceMs, rest));
     }
   }
 
@@ -68,8 +68,9 @@ export class Autoscaler {
     const { pods, ...others } = cache.workloads;
     const wantsRoom = (pod: Pod | undefined): boolean =>
       pod !== undefined && (isUnschedulable(pod) || this.#context.records.list().some(keepsSpare));
-    pods.onChange((pod) => (wantsRoom(pod) ? this.#wake("up", "down") : this.#wake("down")), signal);
-    for (const informer of Object.values(others)) informer.onChange(() => this.#wake("up", "down"), signal);
+    pods.onChange((pod) => (wantsRoom(pod) ? this.#enqueue("up", "down") : this.#enqueue("down")), signal);
+    for (const informer of Object.values(others))
+      informer.onChange(() => this.#enqueue("up", "down"), signal);
     this.#watching = true;
   }
 
@@ -94,7 +95,8 @@ export class Autoscaler {
     const apply = async (): Promise<void> => {
       await this.#backOffRemovals(groups, plan);
       await eachOf(plan.grow, 10, (growth) => this.#grow(groups, growth));
-      if (!this.#podEvents.tell(plan.pods, this.#context.cache.workloads.pods)) this.#queue.add("up", SECOND);
+      if (!this.#podEvents.record(plan.pods, this.#context.cache.workloads.pods))
+        this.#queue.add("up", SECOND);
     };
     return { recheckAt: plan.recheckAt, apply };
   }
@@ -112,9 +114,9 @@ export class Autoscaler {
     for (const group of shrunk) {
       let keys: string[] = [];
       await records.amend(group, ({ status: { ledger } = {}, metadata: { generation } }) => {
-        keys = ledger ? movedInVain(ledger, waiting, counts) : [];
+        keys = ledger ? evictedWithoutRoom(ledger, waiting, counts) : [];
         return ledger && keys.length > 0
-          ? { ledger: spareWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
+          ? { ledger: backOffWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
           : undefined;
       });
       const message = `The last scale-down left pods of ${someOf(keys)} without room. Their nodes are left alone for a while, longer each time.`;
@@ -126,7 +128,7 @@ export class Autoscaler {
   async #grow(groups: NodeGroup[], { group: name, count, zones, why }: Growth): Promise<void> {
     const group = groups.find(({ metadata }) => metadata.name === name);
     if (!group) return;
-    const ledger = await this.#enter(group, (current) =>
+    const ledger = await this.#updateLedger(group, (current) =>
       grow(current, count, this.#context.clock.now(), zones),
     );
     if (ledger)
@@ -153,14 +155,17 @@ export class Autoscaler {
       now: clock.now(),
       workloadsOn: (machine: Machine) => counter(nameOf(machine)),
     };
-    if (commands.length > 0 && (await this.#enter(group, (ledger) => enter(ledger, commands, entry)))) {
+    if (
+      commands.length > 0 &&
+      (await this.#updateLedger(group, (ledger) => enter(ledger, commands, entry)))
+    ) {
       for (const command of commands)
         recordEvent(this.#context, group, { reason: "ScaleDown", message: describeCommand(command) });
     }
     const waiting = machines.map(nameOf).flatMap((name) => {
-      const verdict = plan.nodes.get(name);
-      return verdict?.kind === "waiting" || (verdict?.kind === "remove" && dryRun)
-        ? [[name, verdict.since]]
+      const result = plan.nodes.get(name);
+      return result?.kind === "waiting" || (result?.kind === "remove" && dryRun)
+        ? [[name, result.since]]
         : [];
     });
     const since = waiting.length > 0 ? Object.fromEntries(waiting) : undefined;
@@ -168,8 +173,8 @@ export class Autoscaler {
   }
 
   /** Undefined, with nothing written, if the group's size or spec has changed since the plan saw it. */
-  async #enter(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
-    // A dry run enters nothing, so nothing that it imagines can time out or back off.
+  async #updateLedger(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
+    // A dry run records nothing, so nothing can time out or back off.
     if (this.#context.dryRun) return seen.status?.ledger && change(seen.status.ledger);
     const basis = ({ metadata, status }: NodeGroup): string =>
       JSON.stringify([
@@ -189,10 +194,10 @@ export class Autoscaler {
 
 /** The workloads that the plan finds no room for. */
 function waitingWorkloads(groups: NodeGroup[], plan: UpPlan, pods: Store<Pod>): Set<string> {
-  const homeless = [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
-  const pending = podsByWorkload(homeless.flatMap(([key]) => pods.get(key) ?? [])).keys();
+  const unplaced = [...plan.pods].filter(([, { kind }]) => kind === "grow" || kind === "unplaceable");
+  const pending = podsByWorkload(unplaced.flatMap(([key]) => pods.get(key) ?? [])).keys();
   // Growth that no pending pod asked for is for those that are still on a draining node.
-  const forDrains = plan.grow.length > 0 && !homeless.some(([, { kind }]) => kind === "grow");
+  const forDrains = plan.grow.length > 0 && !unplaced.some(([, { kind }]) => kind === "grow");
   const draining = forDrains ? groups.flatMap(({ status }) => status?.ledger?.removals ?? []) : [];
   return new Set([...pending, ...draining.flatMap(({ workloads = {} }) => Object.keys(workloads))]);
 }

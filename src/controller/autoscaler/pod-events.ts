@@ -3,9 +3,10 @@ import type { EventRecorder, EventReport } from "../../kube/events.ts";
 import { PODS } from "../../kube/resources.ts";
 import type { Store } from "../../kube/store.ts";
 import { remember } from "../../planner/memo.ts";
-import type { PodVerdict } from "../../planner/types.ts";
-import { byReason, shortened } from "../../runtime/words.ts";
+import type { PodResult } from "../../planner/types.ts";
+import { byReason } from "../../report/words.ts";
 import { MINUTE } from "../../runtime/time.ts";
+import { shortened } from "../../runtime/words.ts";
 
 /** A burst of pods must not become a burst of writes just when the API server is busiest. */
 const PER_PLAN = 50;
@@ -14,15 +15,15 @@ const REASONS = 3;
 const REPEAT_MS = 30 * MINUTE;
 
 /** The reasons are the stock autoscaler's, which people and alerts already look for. */
-function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
-  if (verdict.kind === "grow") {
+function eventOf(result: PodResult): Pick<EventReport, "reason" | "message" | "warning"> | undefined {
+  if (result.kind === "grow") {
     return {
       reason: "TriggeredScaleUp",
-      message: `NodeGroup ${verdict.group} is adding a machine for this pod.`,
+      message: `NodeGroup ${result.group} is adding a machine for this pod.`,
     };
   }
-  if (verdict.kind !== "unplaceable") return undefined;
-  const all = byReason(verdict.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
+  if (result.kind !== "unplaceable") return undefined;
+  const all = byReason(result.groups).map(({ group, why }) => `${group}: ${shortened(why, 250)}`);
   const more = all.length > REASONS ? ['"nodetide explain pod" has the rest'] : [];
   const reasons = [...all.slice(0, REASONS), ...more].join("; ");
   return {
@@ -32,33 +33,34 @@ function newsOf(verdict: PodVerdict): Pick<EventReport, "reason" | "message" | "
   };
 }
 
-/** Tells each pending pod, once, what the plan means for it. */
+/** Records one Event on each pending pod that says what the plan does for it. */
 export class PodEvents {
   readonly #events: EventRecorder;
-  #told = new Map<string, { message: string; at: number }>();
+  #recorded = new Map<string, { message: string; at: number }>();
 
   constructor(events: EventRecorder) {
     this.#events = events;
   }
 
   /** False if some pods are left for the next plan. */
-  tell(verdicts: ReadonlyMap<string, PodVerdict>, pods: Store<Pod>): boolean {
-    const told = new Map<string, { message: string; at: number }>();
+  record(results: ReadonlyMap<string, PodResult>, pods: Store<Pod>): boolean {
+    const recorded = new Map<string, { message: string; at: number }>();
     const now = performance.now();
-    const worded = new Map<PodVerdict, ReturnType<typeof newsOf>>();
+    const worded = new Map<PodResult, ReturnType<typeof eventOf>>();
     let allowance = PER_PLAN;
-    for (const [key, verdict] of verdicts) {
+    for (const [key, result] of results) {
       const { metadata } = pods.get(key) ?? {};
-      const news = remember(worded, verdict, () => newsOf(verdict));
-      if (!metadata || !news) continue;
-      const before = this.#told.get(metadata.uid);
-      if (before?.message === news.message && now - before.at < REPEAT_MS) told.set(metadata.uid, before);
+      const event = remember(worded, result, () => eventOf(result));
+      if (!metadata || !event) continue;
+      const before = this.#recorded.get(metadata.uid);
+      if (before?.message === event.message && now - before.at < REPEAT_MS)
+        recorded.set(metadata.uid, before);
       else if (allowance-- > 0) {
-        this.#events.emit({ kind: PODS, object: metadata, ...news });
-        told.set(metadata.uid, { message: news.message, at: now });
+        this.#events.emit({ kind: PODS, object: metadata, ...event });
+        recorded.set(metadata.uid, { message: event.message, at: now });
       }
     }
-    this.#told = told;
+    this.#recorded = recorded;
     return allowance >= 0;
   }
 }

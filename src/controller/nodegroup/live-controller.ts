@@ -1,7 +1,7 @@
 import type { Lease } from "../../api/objects.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { LEASES } from "../../kube/resources.ts";
-import { controllerGaps } from "../../report/gaps.ts";
+import { controllerWarnings } from "../../report/warnings.ts";
 import { type Clock, SECOND, sleep } from "../../runtime/time.ts";
 
 /** A leader that has not renewed for this share of its Lease has stopped acting. */
@@ -17,7 +17,7 @@ export async function renewedLease(kube: KubeClient, name: string, clock: Clock)
   const versions = new Set(first.map(({ metadata }) => metadata.resourceVersion));
   const seconds = Math.max(0, ...first.map(({ spec }) => spec?.leaseDurationSeconds ?? 0));
   const until = performance.now() + seconds * SECOND * RENEW_DEADLINE_SHARE;
-  const seemsHeld = (lease: Lease): boolean => controllerGaps([lease], clock.now()).length === 0;
+  const seemsHeld = (lease: Lease): boolean => controllerWarnings([lease], clock.now()).length === 0;
 
   for (let held = first.filter(seemsHeld); held.length > 0 && performance.now() < until; ) {
     await sleep(SECOND / 2);

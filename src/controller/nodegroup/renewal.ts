@@ -8,7 +8,7 @@ import { describeHalt } from "../../disruption/roll.ts";
 import { nameOf } from "../../inventory/inventory.ts";
 import { isUnsent } from "../../ledger/ledger.ts";
 import { ledgerOf, type Plan, type ReconcileState, type SubReconciler } from "../../providers/provider.ts";
-import { count, sentence } from "../../runtime/words.ts";
+import { count } from "../../runtime/words.ts";
 
 const MAX_STORED = 100;
 const ORDER: DueMachine["state"][] = ["Blocked", "Halted", "OutsideWindow", "Renewing"];
@@ -63,10 +63,7 @@ function disruptionAllowed({ group, now }: ReconcileState): Plan {
   const closure = closureOf(group, now);
   return {
     condition: closure
-      ? conditionFalse(
-          closure.reason,
-          `No voluntary drain starts. ${sentence(closure.why).replace(/^Spec/, "spec")}`,
-        )
+      ? conditionFalse(closure.reason, `No voluntary drain starts: ${closure.why}.`)
       : conditionTrue("Allowed", "Voluntary drains may start."),
   };
 }

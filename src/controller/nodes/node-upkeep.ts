@@ -19,7 +19,7 @@ import { replacementsFor } from "./replacements.ts";
 
 type Context = Pick<
   LeaderContext,
-  "kube" | "cache" | "records" | "retirer" | "clock" | "signal" | "dryRun" | "labelNodes"
+  "kube" | "cache" | "records" | "terminator" | "clock" | "signal" | "dryRun" | "labelNodes"
 >;
 
 /** So that a large group's first labelling does not hold up its sizing. */
@@ -88,7 +88,7 @@ async function keepCordons(
   { group, machines }: ReconcileState,
   releasing: boolean,
 ): Promise<Plan> {
-  const { kube, cache, records, retirer, signal, dryRun } = context;
+  const { kube, cache, records, terminator, signal, dryRun } = context;
   const stale = machines.flatMap((machine) =>
     staleDrains(machine, releasing).map((id) => [nameOf(machine), id] as const),
   );
@@ -104,7 +104,7 @@ async function keepCordons(
   // A removal that the cache has yet to show may be about to stop the machine.
   const latest = await records.refresh(group.metadata.name);
   if (latest?.metadata.resourceVersion !== group.metadata.resourceVersion) return { requeueAfterMs: 0 };
-  await eachOf(stale, 10, ([node, eventId]) => retirer.withdraw(node, eventId));
+  await eachOf(stale, 10, ([node, eventId]) => terminator.withdraw(node, eventId));
   await eachOf(handOvers, 10, async ({ name, patch }) =>
     cache.nodes.observe(await kube.update(NODES, name, patch, { signal })),
   );

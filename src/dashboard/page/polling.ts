@@ -4,7 +4,7 @@ import { CLOCK_HEADER } from "../protocol.ts";
 const INTERVAL_MS = 1000;
 const TIMEOUT_MS = 10_000;
 
-export interface Polled<T> {
+interface Polled<T> {
   value?: T;
   /** The server has no such thing any more. `value` is the last that it had. */
   missing?: boolean;
@@ -30,8 +30,8 @@ export function usePolled<T>(path: string): Polled<T> {
       while (!stopped) {
         if (document.hidden)
           await new Promise((wake) => addEventListener("visibilitychange", wake, { once: true }));
-        const news = await poll<T>(path).catch(() => ({}));
-        if (!stopped) setState((before) => ({ ...before, ...news }));
+        const next = await poll<T>(path).catch(() => ({}));
+        if (!stopped) setState((before) => ({ ...before, ...next }));
         await new Promise((wake) => setTimeout(wake, INTERVAL_MS));
       }
     };

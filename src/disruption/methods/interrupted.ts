@@ -2,7 +2,7 @@
 
 import { hasLiveWorkload } from "../../api/pods.ts";
 import { REPLACED_AHEAD } from "../../api/replacement.ts";
-import type { RecordedNotice } from "../../api/retirement.ts";
+import type { RecordedNotice } from "../../api/termination.ts";
 import type { CloudGroup } from "../../inventory/cloud-group.ts";
 import { describeNotice, drainNotices, type Machine } from "../../inventory/inventory.ts";
 import type { DisruptionMethod } from "../method.ts";

@@ -1,4 +1,4 @@
-import { noticesOn } from "../../api/retirement.ts";
+import { noticesOn } from "../../api/termination.ts";
 import { formatDuration } from "../../runtime/time.ts";
 import { narrateDrain, serveOnTwoNodes } from "./drain.ts";
 import type { Chapter } from "./stage.ts";

@@ -1,7 +1,7 @@
 {{- if and .Values.controller.enabled .Values.admissionPolicy.enabled }}
 {{- $who := list $ "controller" }}
 
-{{- if and .Values.controller.labels (not (include "nodetide.controllerDrains" .)) }}
+{{- if and .Values.controller.labels (not (or (include "nodetide.controllerDrains" .) .Values.controller.clusterApi.enabled)) }}
 {{- $name := include "nodetide.name" (list $ "labels") }}
 ---
 # The right to patch a Node includes setting a NoExecute taint, which evicts.
@@ -25,8 +25,37 @@ spec:
         object.spec == oldObject.spec &&
         object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
         variables.changedLabels.all(key,
-          key.startsWith('nodetide.io/') || key in ['alpha.eksctl.io/instance-id', 'node-lifecycle'])
+          key.startsWith('nodetide.io/') || key in ['alpha.eksctl.io/instance-id', 'node-lifecycle'] ||
+          (key in ['topology.kubernetes.io/zone', 'topology.kubernetes.io/region'] && !(key in variables.before)))
       message: nodetide's controller is installed without drains, and may change only its own labels
+      reason: Forbidden
+{{ include "nodetide.policyBinding" (append $who $name) }}
+{{- end }}
+
+{{- if .Values.controller.startBeforeEvict }}
+{{- $name := include "nodetide.name" (list $ "pods") }}
+---
+# The right to patch a pod includes changing its image.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "nodetide.labels" $who | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
+  matchConditions:
+    {{- include "nodetide.isCaller" $who | nindent 4 }}
+  variables:
+    {{- include "nodetide.changedLabels" . | nindent 4 }}
+  validations:
+    - expression: >-
+        object.spec == oldObject.spec &&
+        variables.changedLabels.all(key, key in ['pod-template-hash', 'nodetide.io/pod-template-hash'])
+      message: nodetide's controller may change no pod's spec, and no label but pod-template-hash
       reason: Forbidden
 {{ include "nodetide.policyBinding" (append $who $name) }}
 {{- end }}

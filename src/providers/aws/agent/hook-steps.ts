@@ -1,13 +1,13 @@
-import type { Notice, Steps } from "../../../retirement/notice.ts";
-import { LONGEST_STOP_MS } from "../../../retirement/timing.ts";
 import { childController } from "../../../runtime/signals.ts";
 import { sleep } from "../../../runtime/time.ts";
+import type { Hooks, Notice } from "../../../termination/notice.ts";
+import { LONGEST_STOP_MS } from "../../../termination/timing.ts";
 import type { OwnHookOptions } from "../client/own-hook.ts";
 
 export type HookOptions = Omit<OwnHookOptions, "instanceId"> & { delayMs: number };
 
 /** Keeps the termination hook alive during a lifecycle drain, and completes it afterwards. */
-export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSignal): Steps {
+export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSignal): Hooks {
   if (notice.reason !== "Lifecycle") return {};
   const region = options.region || notice.details?.Region;
   // The SDK is larger than the rest of the agent, so it is loaded only now, and after the cordon has gone out.

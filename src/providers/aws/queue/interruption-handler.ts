@@ -1,7 +1,7 @@
 import { NODES } from "../../../kube/resources.ts";
-import { amendNotice } from "../../../retirement/marks.ts";
-import type { Notice } from "../../../retirement/notice.ts";
 import { childController } from "../../../runtime/signals.ts";
+import { amendNotice } from "../../../termination/marks.ts";
+import type { Notice } from "../../../termination/notice.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { LifecycleHooks } from "./lifecycle-hooks.ts";
 import { type Interruption, interruptionsOn, type Origin, type RecordedInterruption } from "./notices.ts";
@@ -35,9 +35,9 @@ export class InterruptionHandler {
   /** Resolves when the node is drained and its hook completed, or when there is no more need. */
   handle(interruption: Interruption): Promise<void> {
     const known = this.#known(interruption);
-    if (!known) return this.#start(interruption, this.#retire(interruption));
+    if (!known) return this.#start(interruption, this.#terminate(interruption));
     if (known.notice?.reason === "Maintenance")
-      this.#context.retirer.reschedule({ ...known.notice, deadline: interruption.notice.deadline });
+      this.#context.terminator.reschedule({ ...known.notice, deadline: interruption.notice.deadline });
     return known.done;
   }
 
@@ -45,12 +45,12 @@ export class InterruptionHandler {
   async resume(interruption: RecordedInterruption): Promise<void> {
     if (this.#known(interruption)) return;
     const { notice, finished } = interruption;
-    await this.#start(interruption, finished ? Promise.resolve() : this.#retireIfStillRecorded(notice));
+    await this.#start(interruption, finished ? Promise.resolve() : this.#terminateIfRecorded(notice));
   }
 
   async withdraw({ nodeName, eventId }: Notice, why: string): Promise<void> {
-    const { retirer, cache, log } = this.#context;
-    cache.nodes.observe(await retirer.withdraw(nodeName, eventId));
+    const { terminator, cache, log } = this.#context;
+    cache.nodes.observe(await terminator.withdraw(nodeName, eventId));
     log.info({ node_name: nodeName, "event-id": eventId }, `Withdrew the notice: ${why}`);
   }
 
@@ -82,15 +82,15 @@ export class InterruptionHandler {
   }
 
   /** The cache may show a notice that has just been finished or withdrawn. */
-  async #retireIfStillRecorded({ nodeName, eventId }: Notice): Promise<void> {
+  async #terminateIfRecorded({ nodeName, eventId }: Notice): Promise<void> {
     const { kube, signal } = this.#context;
     const node = await kube.get(NODES, nodeName, { signal });
     const interruption = node && interruptionsOn(node).find(({ notice }) => notice.eventId === eventId);
-    if (interruption && !interruption.finished) await this.#retire(interruption);
+    if (interruption && !interruption.finished) await this.#terminate(interruption);
   }
 
-  async #retire({ notice, origin }: Interruption): Promise<void> {
-    const { retirer, signal } = this.#context;
+  async #terminate({ notice, origin }: Interruption): Promise<void> {
+    const { terminator, signal } = this.#context;
     const scope = childController(signal);
     const { hook, sentAt } = origin;
     if (hook) void this.#hooks.keepAlive(notice.instanceId, hook, sentAt, scope.signal);
@@ -104,7 +104,7 @@ export class InterruptionHandler {
       finished = true;
     };
     try {
-      const { result } = await retirer.retire({ ...notice, origin }, { finish });
+      const { result } = await terminator.handle({ ...notice, origin }, { finish });
       // `finish` is not run where the Node has gone, or where this call joined an earlier one.
       if (!finished && result !== "withdrawn" && result !== "abandoned") await finish();
     } finally {

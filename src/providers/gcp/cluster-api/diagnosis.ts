@@ -1,5 +1,5 @@
 import type { Node } from "../../../api/objects.ts";
-import { recordOf } from "../../../api/retirement.ts";
+import { recordOf } from "../../../api/termination.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { isGoingOff, isOff, type Vm } from "../client/resources.ts";
 

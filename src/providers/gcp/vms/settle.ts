@@ -1,0 +1,117 @@
+import { regionOfZone } from "../../../api/gce-marks.ts";
+import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
+import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
+import type { Machine } from "../../../inventory/inventory.ts";
+import { activeBackoff } from "../../../ledger/launch-backoff.ts";
+import type { Settlement } from "../../provider.ts";
+import { type Failure, launchStatusOf, settleDeletions } from "./operations.ts";
+import { asksForNotice } from "./overrides.ts";
+import type { GcpGroup } from "./reading.ts";
+import { backOff, clearBackoff, isBackedOff, MAX_BACKOFF_MS, type ZoneBackoffs } from "./zones.ts";
+
+export interface Facts {
+  cloud: Pick<GcpGroup, "usableZones" | "unreadZones" | "vms" | "outcomes" | "templateId">;
+  machines: readonly Machine[];
+  now: number;
+}
+
+interface FailedLaunch {
+  launch: GcpLaunch;
+  failure: Failure;
+}
+
+function launchFailure({ reason, why }: Failure): LaunchFailure {
+  switch (reason) {
+    case "OutOfStock":
+      return {
+        reason: "StockOut",
+        why: `No zone in spec.gcp.zones has this kind of VM to spare. Add zones, or a group of another kind. ${why}`,
+        outOfResources: true,
+      };
+    case "QuotaExceeded":
+      return { reason, why: `${why} Ask for a higher quota, or free some of it.`, outOfResources: true };
+    case "SubnetFull":
+      return {
+        reason,
+        why: `The subnet is full. Expand its range, or use another. ${why}`,
+        outOfResources: true,
+      };
+    default:
+      return { reason: reason === "PermissionDenied" ? reason : "LaunchFailed", why, outOfResources: false };
+  }
+}
+
+/** Subnets and most quotas belong to a region. Whatever else fails in one zone may work in the next. */
+function affectedZones({ launch, failure: { reason, why } }: FailedLaunch, usable: string[]): string[] {
+  const regional = ["QuotaExceeded", "SubnetFull", "Throttled"].includes(reason) && !/in zone/.test(why);
+  return regional ? usable.filter((zone) => regionOfZone(zone) === regionOfZone(launch.zone)) : [launch.zone];
+}
+
+/** For longer than the group's own back-off, so that the next attempt tries another zone. */
+function backOffJoinFailures(records: ZoneBackoffs, { machines, now }: Facts): ZoneBackoffs {
+  return machines
+    .filter(({ failure, removal }) => (failure === "neverJoined" || failure === "unusable") && !removal)
+    .reduce(
+      (all, { id, zone }) =>
+        backOff(all, zone, { now, why: `${id} never became a usable node.`, waitMs: MAX_BACKOFF_MS }),
+      records,
+    );
+}
+
+/** A VM whose deletion failed may be in use again by the next try, so its drain is checked again. */
+function updateDeletions(
+  { cloud, now }: Facts,
+  ledger: Ledger,
+): { removals: Removal[]; deletions: GcpCall[] } {
+  const known = ledger.gcp?.deletions ?? [];
+  const deletions = settleDeletions(known, cloud, now).filter(
+    ({ name, failure }) => !failure || ledger.removals.some(({ id }) => id === name),
+  );
+  const hasFailed = ({ id, state }: Removal): boolean =>
+    state === "Terminating" && deletions.some(({ name, failure }) => name === id && failure);
+  const removals = ledger.removals.map(
+    (one): Removal => (hasFailed(one) ? { ...one, state: "Drained" } : one),
+  );
+  return {
+    removals,
+    deletions: [...deletions, ...known.filter(({ zone }) => cloud.unreadZones.includes(zone))],
+  };
+}
+
+/** Updates the recorded calls. A failure backs off its zone, and fails the group only if no zone is left. */
+export function settle(facts: Facts, ledger: Ledger): Settlement {
+  const { cloud, now } = facts;
+  const { launches = [], zones: before = {}, noticeRefusedAt } = ledger.gcp ?? {};
+  const statuses = launches
+    .filter(({ zone }) => !cloud.unreadZones.includes(zone))
+    .map((launch) => ({ launch, ...launchStatusOf(launch, cloud, now) }));
+  const ended = new Set(statuses.filter(({ kind }) => kind !== "pending").map(({ launch }) => launch));
+  const allFailed = statuses.filter((status) => status.kind === "failed");
+  // The longer notice is our own addition, so its refusal is no failure: the next insert does without.
+  const failed = allFailed.filter(
+    ({ launch, failure }) => !(/preemption.?notice/i.test(failure.why) && asksForNotice(launch, ledger.gcp)),
+  );
+
+  const backoff = activeBackoff(ledger, now);
+  let zones = backOffJoinFailures(before, facts);
+  for (const { launch, kind } of statuses) {
+    if (kind === "started" && !isBackedOff(zones, launch.zone, now)) zones = clearBackoff(zones, launch.zone);
+  }
+  for (const one of backoff ? [] : failed) {
+    for (const zone of affectedZones(one, cloud.usableZones))
+      zones = backOff(zones, zone, { now, why: one.failure.why });
+  }
+  // From then on the group's own back-off takes over, and after it every zone is tried again.
+  const exhausted = cloud.usableZones.every((zone) => isBackedOff(zones, zone, now));
+  const failure = backoff || exhausted ? failed[0]?.failure : undefined;
+
+  const { removals, deletions } = updateDeletions(facts, ledger);
+  const gcp = {
+    launches: launches.filter((launch) => !ended.has(launch)),
+    deletions,
+    templateId: cloud.templateId,
+    zones: exhausted ? {} : zones,
+    noticeRefusedAt: failed.length < allFailed.length ? now : noticeRefusedAt,
+  };
+  return { ledger: { ...ledger, removals, gcp }, failure: failure && launchFailure(failure) };
+}
