@@ -13,6 +13,9 @@ includedPermissions:
   - compute.instanceTemplates.useReadOnly
   - compute.machineTypes.get
   - compute.zoneOperations.get
+  # spec.renewal takes these, where the template names an image family. The second is for the image's project.
+  - compute.disks.list
+  - compute.images.getFromFamily
   # Creating a VM takes these, depending on what its template holds.
   - compute.disks.create
   - compute.disks.setLabels

@@ -9,6 +9,8 @@ export const GCE_LABELS = {
   group: "nodetide-group",
   /** The name of the instance template, which Compute Engine itself does not keep. */
   template: "nodetide-template",
+  /** Its id, as a name can be reused. */
+  templateId: "nodetide-template-id",
 } as const;
 
 export const GCE_METADATA = { joinToken: "nodetide-join-token" } as const;

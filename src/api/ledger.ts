@@ -116,6 +116,8 @@ export interface AwsLedger {
   failedLaunchAt?: number;
   /** Since when the group has had less than its desired capacity. */
   shortSince?: number;
+  /** Our replacements may have left the zones uneven, so its instances stay protected from AZRebalance. */
+  guardsZones?: boolean;
 }
 
 /** What is known of the group's template revisions. */

@@ -57,6 +57,10 @@ export function about(
   };
 }
 
+/** For a group with `renewal.outdated`, which goes on scaling. */
+export const noRevision = (group: string, why: string, fix: string): Finding =>
+  about("permissions", `group ${group}`).warning(`No machine counts as outdated, as ${why}.`, fix);
+
 type Fixes = Record<"credentials" | "permissions", string>;
 
 /** Makes a cloud's read calls, and turns each kind of failure into one finding. */

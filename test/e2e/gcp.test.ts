@@ -74,6 +74,7 @@ describe.concurrent("a group", () => {
       "nodetide-cluster-uid": (await kube.get(NAMESPACES, "kube-system")).metadata.uid,
       "nodetide-group": "spread",
       "nodetide-template": "limited",
+      "nodetide-template-id": expect.stringMatching(/^\d+$/),
     });
 
     await sandbox.kubectl("scale", "nodegroup", "spread", "--replicas=3");

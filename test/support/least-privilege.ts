@@ -18,7 +18,7 @@ const EVERY_RIGHT = {
 };
 /** For an agent that a test starts by hand, which drains by itself. */
 const AGENT_ONLY = { ...exampleValues("agent-only"), fullnameOverride: "lone-nodetide" };
-const FEATURES = ["labels", "tags", "discovery", "scaling", "warm-pools", "queue"];
+const FEATURES = ["labels", "tags", "discovery", "scaling", "warm-pools", "renewal", "queue"];
 /** The processes share one network, so a test that wants a port opens it itself. */
 const PORTS = /_SERVER(_PORT)?$/;
 const REFUSAL = /serviceaccount:[\w-]+:([\w-]*nodetide-(?:agent|controller))\\*" (cannot \w+ resource \S+)/g;

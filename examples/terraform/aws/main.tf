@@ -23,7 +23,7 @@ variable "cluster_name" {
 variable "features" {
   description = "The controller's policies, by their names in examples/iam"
   type        = set(string)
-  default     = ["labels", "tags", "scaling", "warm-pools", "queue"]
+  default     = ["labels", "tags", "scaling", "warm-pools", "renewal", "queue"]
 }
 
 variable "namespace" {

@@ -7,6 +7,7 @@ import { releaseDeleted } from "./asg/deletion.ts";
 import { externalScalingReconciler, isResizedByOthers } from "./asg/external-scaling.ts";
 import { heldReconciler } from "./asg/held.ts";
 import { HookReconciler } from "./asg/hooks.ts";
+import { poolRenewalReconciler } from "./asg/pool-renewal.ts";
 import { planProtection } from "./asg/protection.ts";
 import { resize } from "./asg/resize.ts";
 import { WarmPoolReconciler } from "./asg/warm-pool.ts";
@@ -48,6 +49,7 @@ export function awsProvider(
     subReconcilers: [
       heldReconciler(context),
       hooks,
+      poolRenewalReconciler(context),
       new WarmPoolReconciler(context),
       { condition: CONDITIONS.protection, plan: (state) => planProtection(context, state) },
       externalScalingReconciler,

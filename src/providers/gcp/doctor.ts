@@ -5,9 +5,10 @@ import { eachOf } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Values } from "../../runtime/settings.ts";
 import type { CloudAccess } from "../access.ts";
-import { about, type CloudCheck, CloudReads, type Finding } from "../checks.ts";
+import { about, type CloudCheck, CloudReads, type Finding, noRevision } from "../checks.ts";
 import { Compute } from "./client/compute.ts";
 import { gcpEndpoint } from "./settings.ts";
+import { imageFamilyOf } from "./vms/revision.ts";
 
 const FIXES = {
   credentials:
@@ -41,6 +42,25 @@ async function checkZones(
   return messages.map((message) => problem(message, "It gets no new VM. Check spec.gcp.zones."));
 }
 
+async function checkImageFamily(
+  compute: Compute,
+  { metadata, spec: { gcp, renewal } }: NodeGroup,
+): Promise<Finding[]> {
+  if (!gcp || !renewal?.outdated) return [];
+  const { project, instanceTemplate, zones } = gcp;
+  try {
+    const named = imageFamilyOf(await compute.getTemplate(project, instanceTemplate), project);
+    if (!named) return [];
+    await compute.getFamilyImage(named.project, named.family);
+    await Promise.any(zones.map((zone) => compute.listDisks({ project, zone }, [metadata.name]))).catch(
+      ({ errors }) => Promise.reject(errors[0]),
+    );
+    return [];
+  } catch (error) {
+    return [noRevision(metadata.name, messageOf(error).replace(/\.$/, ""), FIXES.permissions)];
+  }
+}
+
 /** Makes the read calls that each GCP NodeGroup leads to. */
 async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
   const reads = new CloudReads("GCP", FIXES);
@@ -49,9 +69,13 @@ async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise
     const fix = "nodetide never deletes a VM that is not known to be this cluster's.";
     return unadopted ? about("groups", `group ${group.metadata.name}`).warning(unadopted.message, fix) : [];
   });
-  await eachOf(groups, 4, async ({ metadata: { name }, spec: { gcp } }) => {
+  await eachOf(groups, 4, async (group) => {
+    const {
+      metadata: { name },
+      spec: { gcp },
+    } = group;
     const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
-    findings.push(...(found ?? []));
+    if (found) findings.push(...found, ...(await checkImageFamily(compute, group)));
   });
   return [...reads.findings(), ...findings];
 }

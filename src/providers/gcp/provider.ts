@@ -15,6 +15,7 @@ import { planLaunches } from "./vms/launcher.ts";
 import { VmReader } from "./vms/reader.ts";
 import type { GcpGroup, GcpPlan, GcpState } from "./vms/reading.ts";
 import { planDeletions } from "./vms/remover.ts";
+import { RevisionReader } from "./vms/revision.ts";
 import { continueOnError } from "./vms/send.ts";
 import { settle } from "./vms/settle.ts";
 import { shapeOf } from "./vms/shape.ts";
@@ -50,9 +51,13 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
   const { cache, kube, log, clock, signal } = context;
   const templates = new InstanceTemplates(compute, clock);
   const reader = new VmReader({ compute, templates, cluster: clusterOf(context), cache, log, clock });
+  const revisions = new RevisionReader(compute, clock);
   const tokens = new JoinTokens(kube, clock);
   return {
-    read: (group) => reader.read(group, signal).catch(rethrowTerminal),
+    async read(group) {
+      const cloud = await reader.read(group, signal).catch(rethrowTerminal);
+      return group.spec.renewal ? revisions.addTo(cloud, signal) : cloud;
+    },
     async shape({ spec, template: { resolved, error } }) {
       if (!resolved) throw error;
       return shapeOf(spec, resolved);
@@ -95,6 +100,7 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
     // Under `Delete` the group has been scaled to zero by now. Under `Retain` the labels stay, for adoption.
     async release({ group, cloud }) {
       reader.forget(group);
+      revisions.forget(cloud);
       templates.forget(cloud.spec);
       return {};
     },

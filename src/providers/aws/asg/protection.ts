@@ -6,6 +6,7 @@ import { isDrained, isParking, isUnsent } from "../../../ledger/ledger.ts";
 import { hasPlaceForAll, hasUnequalWeights } from "../../../ledger/units.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { changeLedger } from "../../provider.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
 import { isDenied } from "../client/errors.ts";
 import type { AwsGroup } from "../client/group.ts";
@@ -19,6 +20,7 @@ import { AWAITS_REFRESH, capacityForAll, liftProtection, type Protection, raiseC
 import { releaseOf, runRelease } from "./release-plan.ts";
 import { sizingOf } from "./size-calls.ts";
 import { withoutUnfilledCapacity } from "./size-changes.ts";
+import { guardsZones } from "./zone-guard.ts";
 
 /** Bottlerocket's gate works only on the first boot, so a machine of it would rejoin while it sits in the pool. */
 export const isBottlerocket = ({ launch, eks }: AwsGroup): boolean =>
@@ -36,6 +38,7 @@ function isNeeded(state: AwsState): boolean {
   if (!status.ledger || cloud.deleting || (group.spec.paused && !status.held?.protection)) return false;
   if (isParking(machines) || parksMachines(state)) return true;
   if (cloud.rollout) return false;
+  if (guardsZones(state)) return true;
   // A large launch can overshoot the desired capacity, and AWS would then take a small machine.
   if (hasUnequalWeights(cloud.size) || withoutUnfilledCapacity(sizingOf(state)) !== undefined) return true;
   // Lifting it while there may be more machines than the desired capacity would let AWS pick a victim.
@@ -124,11 +127,22 @@ const hookAndLift =
     };
   };
 
-export function planProtection(context: AwsContext, state: AwsState): AwsPlan {
+function protectOrLift(context: AwsContext, state: AwsState): AwsPlan {
   if (isNeeded(state)) return protect(context, state);
   const { rollout, eks, deleting } = state.cloud;
   const { protection, hooks } = state.status.held ?? {};
   if (!protection) return {};
   const needsHooks = rollout && !eks && !deleting && !hooks && !protection.newInstances;
   return { calls: [needsHooks ? hookAndLift(context, protection) : lift(context, protection)] };
+}
+
+export function planProtection(context: AwsContext, state: AwsState): AwsPlan {
+  const plan = protectOrLift(context, state);
+  const guards = guardsZones(state) || undefined;
+  if (guards === state.status.ledger?.aws?.guardsZones) return plan;
+  const record = changeLedger(({ aws, ...ledger }) => ({
+    ...ledger,
+    aws: aws && { ...aws, guardsZones: guards },
+  }));
+  return { ...plan, record };
 }

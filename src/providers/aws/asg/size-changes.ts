@@ -1,6 +1,9 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
 import type { Ledger, SizeCall } from "../../../api/ledger.ts";
+import { ANNOTATIONS } from "../../../api/marks.ts";
+import { healthProblemOf } from "../../../api/node-health.ts";
+import type { Node } from "../../../api/objects.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
 import { failedToJoin, isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
@@ -80,6 +83,16 @@ export function terminate(state: Sizing, machine: Machine): SizeChange | undefin
   return { from: desired, to: desired - freed, ids: [machine.id], byId: true };
 }
 
+/** Whatever it is removed for, such a machine would only have to be replaced once it was drawn again. */
+const isSuspect = ({ id, node }: Machine, { renewal }: Ledger): boolean =>
+  Boolean(
+    renewal?.bad?.includes(id) ||
+      (node && (isMarkedForReplacement(node) || (renewal && healthProblemOf(node)))),
+  );
+
+const isMarkedForReplacement = ({ metadata }: Node): boolean =>
+  !/^\s*false\s*$/i.test(metadata.annotations?.[ANNOTATIONS.replace] ?? "false");
+
 const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
   state === "running" &&
   isNodeReady(node) &&
@@ -98,7 +111,9 @@ export function parkable(state: Sizing, drained: readonly Machine[], pool: PoolL
   if (countedIn(machines).length < desired && now - (ledger.grewAt ?? 0) > PENDING_TIMEOUT_MS) return [];
 
   const pooled = machines.filter(({ cloudState }) => /^Warmed:(?!Terminat)/.test(cloudState)).length;
-  const candidates = drained.filter((machine) => isWorthKeeping(machine) && frees(state, machine));
+  const candidates = drained.filter(
+    (machine) => isWorthKeeping(machine) && !isSuspect(machine, ledger) && frees(state, machine),
+  );
   // Those that find no room are terminated first, and lower the size too.
   const going = Math.min(candidates.length, desired - size.min);
   const room = Math.max(pool.minSize, pool.prepared - (desired - going)) - pooled;

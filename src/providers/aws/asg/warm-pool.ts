@@ -1,18 +1,15 @@
 import { CONDITIONS, conditionFalse, conditionTrue } from "../../../api/conditions.ts";
-import { confirmSafeToStop } from "../../../cluster/stop-check.ts";
-import { poolMembersAtOnce } from "../../../disruption/budget.ts";
-import { isMember, isPooled, type Machine } from "../../../inventory/inventory.ts";
+import { isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import type { SubReconciler } from "../../provider.ts";
-import { terminateInstances } from "../client/capacity.ts";
 import { awsErrorOf } from "../client/errors.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { putOurHooks } from "../client/hooks.ts";
-import { powerOf } from "../client/power.ts";
 import { deletePool, hasPool, type PoolSettings, poolOf, putPool } from "../client/warm-pool.ts";
 import type { AwsCall, AwsContext, AwsPlan, AwsState } from "../context.ts";
 import { recordHeld } from "./held.ts";
+import { isWarming, renewsPool, replaceMembers } from "./pool-renewal.ts";
 import { isBottlerocket } from "./protection.ts";
 import { removeHooks } from "./release.ts";
 import { releaseOf, runRelease } from "./release-plan.ts";
@@ -59,34 +56,8 @@ function removePool(context: AwsContext, state: AwsState): AwsPlan {
 }
 
 /** Stopped and Hibernated count as one: AWS stops a machine that it cannot hibernate. */
-const isOutdated = ({ outdated, cloudState }: Machine, { state }: PoolSettings): boolean =>
-  outdated || (cloudState === "Warmed:Running") !== (state === "Running");
-
-/** AWS never updates the members of a pool. */
-async function replaceOutdated(
-  context: AwsContext,
-  { machines, cloud, status }: AwsState,
-  isDue: (member: Machine) => boolean,
-): Promise<AwsPlan> {
-  const pool = machines.filter(isPooled);
-  // A member that is being drawn into service must not be hit, so the group has to be at rest.
-  const resting = machines.filter(isMember).length >= cloud.size.desired && !status.ledger?.aws?.former;
-  if (!resting || cloud.rollout || pool.some(({ state }) => state === "warming")) return {};
-  const due = pool.filter(isDue).slice(0, poolMembersAtOnce(pool));
-  if (due.length === 0) return {};
-  const clear = await Promise.all(due.map((machine) => confirmSafeToStop(context, machine)));
-  const power = await powerOf(context.aws, due);
-  const ids = due
-    .filter(
-      ({ id, cloudState }, index) =>
-        clear[index] && power.get(id) === (cloudState === "Warmed:Running" ? "on" : "stopped"),
-    )
-    .map(({ id }) => id);
-  if (ids.length === 0) return {};
-  await terminateInstances(context.aws, ids);
-  const message = `Replacing ${ids.join(", ")} in the warm pool: its launch template or its state has changed.`;
-  return { events: [{ reason: "WarmPoolRenewed", message }], requeueAfterMs: SECOND };
-}
+const isInOtherState = ({ cloudState }: Machine, { state }: PoolSettings): boolean =>
+  (cloudState === "Warmed:Running") !== (state === "Running");
 
 export class WarmPoolReconciler implements SubReconciler<AwsGroup> {
   readonly condition = CONDITIONS.warmPool;
@@ -143,7 +114,11 @@ export class WarmPoolReconciler implements SubReconciler<AwsGroup> {
     const isLeftOver = ({ id, shutDown }: Machine): boolean => shutDown === true && stopped.includes(id);
     return [
       recordHeld(context, { pool: true }),
-      (state) => replaceOutdated(context, state, (one) => isOutdated(one, declared) || isLeftOver(one)),
+      async (state) => {
+        const isDue = (one: Machine): boolean =>
+          one.outdated ? !renewsPool(state) : isInOtherState(one, declared) || isLeftOver(one);
+        return state.machines.some(isWarming) ? {} : replaceMembers(context, state, isDue);
+      },
       async () =>
         machines.some(isLeftOver) ? {} : { condition: await poolCondition(context.aws, cloud, declared) },
     ];

@@ -3,6 +3,7 @@ import {
   type AutoScalingGroup,
   DescribeInstanceRefreshesCommand,
   type Instance,
+  type InstanceRefresh,
   paginateDescribeAutoScalingGroups,
   paginateDescribeWarmPool,
 } from "@aws-sdk/client-auto-scaling";
@@ -13,12 +14,14 @@ import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import { batched } from "../../../runtime/batch.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { withoutRevision } from "../../revision.ts";
 import type { Aws } from "./clients.ts";
 import { clustersOf } from "./clusters.ts";
 import { EksNodeGroups } from "./eks-node-group.ts";
 import { isDenied } from "./errors.ts";
 import { heldOn, protectionOf } from "./held-tags.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
+import { isUnderWay, RevisionReader } from "./revision.ts";
 import { declaredFor, type GroupResources } from "./shape.ts";
 import { weightOf, weightsOf } from "./weights.ts";
 
@@ -78,11 +81,14 @@ function suspension(asg: AutoScalingGroup, process: string): string | undefined 
 
 type Reading = GroupResources & { pool: Instance[]; refreshing: boolean };
 
+/** The two lists are read one after the other. Where they disagree, in service is the safe reading. */
+const instancesOf = (asg: AutoScalingGroup, pool: Instance[]): Instance[] => [
+  ...new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one])).values(),
+];
+
 function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protection"]): AwsGroup {
   const { asg, eks, launch } = reading;
   const weights = weightsOf(asg, launch);
-  // The two lists are read one after the other. Where they disagree, in service is the safe reading.
-  const instances = new Map([...pool, ...(asg.Instances ?? [])].map((one) => [one.InstanceId, one]));
   const machineOf = (instance: Instance): CloudMachine => {
     const { InstanceId: id = "", AvailabilityZone: zone = "", LifecycleState: cloudState = "" } = instance;
     return {
@@ -108,7 +114,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
     deleting,
     clusters: clustersOf(asg, eks, launch?.userData),
     onDemandBase: asg.MixedInstancesPolicy?.InstancesDistribution?.OnDemandBaseCapacity,
-    machines: [...instances.values()].map(machineOf),
+    machines: instancesOf(asg, pool).map(machineOf),
     zones: [...(asg.AvailabilityZones ?? [])].sort(),
     zoneLabels: Object.fromEntries(
       (asg.AvailabilityZones ?? []).map((zone) => [zone, { "topology.ebs.csi.aws.com/zone": zone }]),
@@ -128,7 +134,9 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
   };
 }
 
-const REFRESH_ENDED = /^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/;
+/** Protection would block a refresh, and a refresh replaces the members of a pool. */
+const mustKnowRefresh = ({ status }: NodeGroup, asg: AutoScalingGroup): boolean =>
+  Boolean(asg.WarmPoolConfiguration || asg.NewInstancesProtectedFromScaleIn || status?.held);
 
 const REFRESH_FRESH_MS = 40 * SECOND;
 
@@ -137,12 +145,14 @@ export class GroupReader {
   readonly #aws: Aws;
   readonly #launchSettings: LaunchSettingsCache;
   readonly #nodeGroups: EksNodeGroups;
+  readonly #revisions: RevisionReader;
   readonly #describe: (name: string) => Promise<AutoScalingGroup | undefined>;
 
   constructor(aws: Aws) {
     this.#aws = aws;
     this.#launchSettings = new LaunchSettingsCache(aws);
     this.#nodeGroups = new EksNodeGroups(aws);
+    this.#revisions = new RevisionReader(aws);
     this.#describe = batched({ waitMs: 10, maxKeys: 100, fetch: (names) => this.#describeAll(names) });
   }
 
@@ -158,15 +168,42 @@ export class GroupReader {
     const eks = eksNodeGroup && (await this.#nodeGroups.of(eksNodeGroup, asg));
     // A group that is only tagged needs no more permissions than that takes.
     const managed = isManaged(group);
-    const pooled = asg.WarmPoolConfiguration !== undefined;
+    if (managed && group.spec.renewal) return this.#readForRenewal(group, { name, asg, eks });
     const [pool, launch, refreshing] = await Promise.all([
-      pooled ? this.#poolMembers(name) : [],
+      this.#poolMembers(asg),
       managed ? this.#launchSettings.of(asg) : undefined,
       managed || group.status?.held ? this.#isRefreshing(group, asg) : this.#isRefreshingIfTagged(group, asg),
     ]);
+    return this.#interpret(group, { name, asg, eks, launch, pool, refreshing });
+  }
+
+  /** A roll must see an instance refresh at once. A look-up that fails stops the roll, and no scaling. */
+  async #readForRenewal(group: NodeGroup, resources: GroupResources): Promise<AwsGroup> {
+    const { asg } = resources;
+    const failures: unknown[] = [];
+    const [pool, launch, refresh] = await Promise.all([
+      this.#poolMembers(asg),
+      this.#launchSettings.of(asg).catch((error) => {
+        failures.push(error);
+        return this.#launchSettings.lastOf(asg) ?? Promise.reject(error);
+      }),
+      this.#latestRefresh(asg).catch((error) => {
+        if (mustKnowRefresh(group, asg)) throw error;
+        return void failures.push(error);
+      }),
+    ]);
+    const refreshing = refresh !== undefined && isUnderWay(refresh);
+    const cloud = await this.#interpret(group, { ...resources, launch, pool, refreshing });
+    if (failures.length > 0) return withoutRevision(cloud, failures[0]);
+    if (cloud.versionOwner) return cloud;
+    return this.#revisions.addTo(cloud, { instances: instancesOf(cloud.asg, pool), refresh });
+  }
+
+  async #interpret(group: NodeGroup, first: Reading): Promise<AwsGroup> {
+    const { name, asg, pool } = first;
     // A member that was drawn into service between the two reads is in neither.
     const latest = pool.length < (asg.WarmPoolSize ?? 0) ? await this.#describe(name) : undefined;
-    const reading = { name, asg: latest ?? asg, eks, launch, pool, refreshing };
+    const reading = { ...first, asg: latest ?? asg };
     return interpret(reading, protectionOf(reading.asg, group));
   }
 
@@ -179,7 +216,8 @@ export class GroupReader {
     return found;
   }
 
-  async #poolMembers(AutoScalingGroupName: string): Promise<Instance[]> {
+  async #poolMembers({ AutoScalingGroupName, WarmPoolConfiguration }: AutoScalingGroup): Promise<Instance[]> {
+    if (!WarmPoolConfiguration) return [];
     const members: Instance[] = [];
     const paging = { client: this.#aws.autoScaling, pageSize: 50 };
     for await (const page of paginateDescribeWarmPool(paging, { AutoScalingGroupName })) {
@@ -194,16 +232,22 @@ export class GroupReader {
     return this.#isRefreshing(group, asg).catch((error) => !isDenied(error) && Promise.reject(error));
   }
 
+  /** The one under way, or else the latest. */
+  async #latestRefresh({ AutoScalingGroupName }: AutoScalingGroup): Promise<InstanceRefresh | undefined> {
+    const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
+    const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
+    return InstanceRefreshes.find(isUnderWay) ?? InstanceRefreshes[0];
+  }
+
   /** Where a refresh could change nothing that we do, the answer may be a little old, or missing. */
-  async #isRefreshing({ metadata, status }: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
-    const { AutoScalingGroupName, Instances = [], DesiredCapacity, WarmPoolConfiguration } = asg;
+  async #isRefreshing(group: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
+    const { AutoScalingGroupName, Instances = [], DesiredCapacity } = asg;
     const read = async (): Promise<boolean> => {
-      const command = new DescribeInstanceRefreshesCommand({ AutoScalingGroupName, MaxRecords: 5 });
-      const { InstanceRefreshes = [] } = await this.#aws.autoScaling.send(command);
-      return InstanceRefreshes.some(({ Status = "" }) => !REFRESH_ENDED.test(Status));
+      const refresh = await this.#latestRefresh(asg);
+      return refresh !== undefined && isUnderWay(refresh);
     };
-    if (WarmPoolConfiguration || asg.NewInstancesProtectedFromScaleIn || status?.held) return read();
-    const seen = [metadata.generation, DesiredCapacity, Instances.map((one) => one.InstanceId).sort()];
+    if (mustKnowRefresh(group, asg)) return read();
+    const seen = [group.metadata.generation, DesiredCapacity, Instances.map((one) => one.InstanceId).sort()];
     const key = `autoscaling:DescribeInstanceRefreshes ${AutoScalingGroupName} ${seen}`;
     return this.#aws.cache.get(key, REFRESH_FRESH_MS, () => read().catch(() => false));
   }

@@ -50,7 +50,9 @@ export interface LaunchSettings {
 const FRESH_MS = 30 * SECOND;
 const MAX_USER_DATA_BYTES = 1024 * 1024;
 
-export const launchTemplateOf = (asg: AutoScalingGroup): LaunchTemplateSpecification | undefined =>
+export const launchTemplateOf = (
+  asg: Pick<AutoScalingGroup, "LaunchTemplate" | "MixedInstancesPolicy">,
+): LaunchTemplateSpecification | undefined =>
   asg.LaunchTemplate ?? asg.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification;
 
 function decode(base64 = ""): string {
@@ -124,6 +126,12 @@ export class LaunchSettingsCache {
       this.#known.set(name, known);
     }
     return underPolicy(known.settings, asg);
+  }
+
+  /** As last read, for a group that has had them read. */
+  lastOf(asg: AutoScalingGroup): LaunchSettings | undefined {
+    const known = this.#known.get(asg.AutoScalingGroupName ?? "");
+    return known && underPolicy(known.settings, asg);
   }
 
   async #readTemplate(template: LaunchTemplateSpecification): Promise<LaunchSettings> {

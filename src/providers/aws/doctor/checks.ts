@@ -16,10 +16,17 @@ import {
 import { eachOf } from "../../../runtime/collections.ts";
 import type { Values } from "../../../runtime/settings.ts";
 import type { CloudAccess } from "../../access.ts";
-import { about, type CheckContext, type CloudCheck, CloudReads, type Finding } from "../../checks.ts";
+import {
+  about,
+  type CheckContext,
+  type CloudCheck,
+  CloudReads,
+  type Finding,
+  noRevision,
+} from "../../checks.ts";
 import { Aws } from "../client/clients.ts";
 import { describeInstances } from "../client/describe-instances.ts";
-import { GroupReader } from "../client/group.ts";
+import { type AwsGroup, GroupReader } from "../client/group.ts";
 import { describeHooks } from "../client/hooks.ts";
 import { latestLaunchFailure } from "../client/launch-failures.ts";
 import { LaunchSettingsCache } from "../client/launch-settings.ts";
@@ -82,17 +89,13 @@ async function groupsWithNodes({ aws, cache }: Context): Promise<AutoScalingGrou
 }
 
 /** Makes the read calls that this NodeGroup leads to. */
-async function readNodeGroup(
-  aws: Aws,
-  reads: CloudReads,
-  group: NodeGroup,
-): Promise<AutoScalingGroup | undefined> {
+async function readNodeGroup(aws: Aws, reads: CloudReads, group: NodeGroup): Promise<AwsGroup | undefined> {
   const subject = `group ${group.metadata.name}`;
   const cloud = await reads.attempt(subject, () => new GroupReader(aws).read(group));
   if (cloud && isSized(group))
     await reads.attempt(subject, () => latestLaunchFailure(aws, cloud.name, aws.clock.now()));
   if (cloud && group.spec.autoscaling) await reads.attempt(subject, () => shapeOf(aws, cloud));
-  return cloud?.asg;
+  return cloud;
 }
 
 async function checkGroup(
@@ -154,11 +157,15 @@ async function checkAws(context: Context): Promise<Finding[]> {
   );
   const agentsAlone = isFound(installation) && installation.controllers.length === 0;
   if (machine && !agentsAlone) await reads.attempt("AWS", () => describeInstances(aws, [machine.id]));
-  await eachOf(groups, AT_ONCE, async (group) => {
-    const asg = await readNodeGroup(aws, reads, group);
-    if (asg) byName.set(asg.AutoScalingGroupName, [asg, group]);
-  });
   const findings: Finding[] = [];
+  await eachOf(groups, AT_ONCE, async (group) => {
+    const cloud = await readNodeGroup(aws, reads, group);
+    if (cloud) byName.set(cloud.name, [cloud.asg, group]);
+    if (cloud?.whyNoRevision && group.spec.renewal?.outdated)
+      findings.push(
+        noRevision(group.metadata.name, cloud.whyNoRevision, "examples/iam/renewal.json has the policy."),
+      );
+  });
   await eachOf([...byName.values()], AT_ONCE, async ([asg, group]) =>
     findings.push(...(await checkGroup(context, reads, asg, group))),
   );

@@ -1,6 +1,15 @@
 import type { CloudAccess } from "../../access.ts";
 import { GcpError, hasReason } from "./errors.ts";
-import type { InstanceTemplate, MachineType, Operation, Vm, VmRef, ZoneRef } from "./resources.ts";
+import type {
+  Disk,
+  Image,
+  InstanceTemplate,
+  MachineType,
+  Operation,
+  Vm,
+  VmRef,
+  ZoneRef,
+} from "./resources.ts";
 import { type Call, Rest } from "./rest.ts";
 
 export interface Insert extends ZoneRef {
@@ -76,6 +85,23 @@ export class Compute {
     return this.#rest.read({ permission: "compute.instanceTemplates.get", path, signal });
   }
 
+  /** The family's newest image that is not deprecated. */
+  getFamilyImage(project: string, family: string, signal?: AbortSignal): Promise<Image> {
+    const path = [project, "global", "images", "family", family];
+    return this.#rest.read({ permission: "compute.images.getFromFamily", path, signal });
+  }
+
+  /** One that is too new for the listing is left out. */
+  async listDisks(place: ZoneRef, names: string[], signal?: AbortSignal): Promise<Disk[]> {
+    const query = { filter: names.map((name) => `(name = "${name}")`).join(" OR ") };
+    const call = { path: zonal(place, "disks"), query, signal };
+    const pages = await this.#listPages<{ items?: Disk[]; nextPageToken?: string }>(
+      call,
+      "compute.disks.list",
+    );
+    return pages.flatMap(({ items = [] }) => items);
+  }
+
   /** Undefined when the zone does not offer it. */
   getMachineType(place: ZoneRef, name: string, signal?: AbortSignal): Promise<MachineType | undefined> {
     return this.#get("compute.machineTypes.get", zonal(place, "machineTypes", name), signal);
@@ -129,11 +155,14 @@ export class Compute {
     return this.#rest.read<T>({ permission, path, signal }).catch(absentIfNotFound(path));
   }
 
-  async #listPages<T extends { nextPageToken?: string }>(call: Omit<Call, "permission">): Promise<T[]> {
+  async #listPages<T extends { nextPageToken?: string }>(
+    call: Omit<Call, "permission">,
+    permission = "compute.instances.list",
+  ): Promise<T[]> {
     const pages: T[] = [];
     do {
       const query = { ...call.query, pageToken: pages.at(-1)?.nextPageToken };
-      pages.push(await this.#rest.read<T>({ ...call, permission: "compute.instances.list", query }));
+      pages.push(await this.#rest.read<T>({ ...call, permission, query }));
     } while (pages.at(-1)?.nextPageToken);
     return pages;
   }

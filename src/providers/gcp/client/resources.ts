@@ -44,6 +44,8 @@ export interface Vm {
   scheduling?: Scheduling;
   labels?: Record<string, string>;
   labelFingerprint?: string;
+  /** `source` is a URL. */
+  disks?: { boot?: boolean; source?: string }[];
   networkInterfaces?: { networkIP?: string }[];
   metadata?: { items?: MetadataItem[] };
 }
@@ -63,6 +65,16 @@ export interface InstanceTemplate {
     }[];
     guestAccelerators?: { acceleratorCount: number }[];
   };
+}
+
+export interface Image {
+  id: string;
+}
+
+export interface Disk {
+  name: string;
+  /** Left out for a disk that was not made from an image. */
+  sourceImageId?: string;
 }
 
 export interface MachineType {

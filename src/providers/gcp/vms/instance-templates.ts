@@ -16,6 +16,8 @@ export interface TemplateReading {
   resolved?: ResolvedInstanceTemplate;
   /** Why no VM can be made from it. A `TerminalError`, unless it is transient. */
   error?: Error;
+  /** Why `resolved` may be out of date. */
+  readError?: Error;
   /** The zones that do not offer its machine type. */
   lackingZones: string[];
 }
@@ -59,7 +61,7 @@ export class InstanceTemplates {
       if (!(error instanceof GcpError)) throw error;
       const resolved = this.#last.get(keyOf(spec));
       const fault = resolved && isTransient(error) ? conflictOf(spec, resolved) : asTemplateError(error);
-      return { resolved, error: fault, lackingZones: [] };
+      return { resolved, error: fault, readError: error, lackingZones: [] };
     }
   }
 

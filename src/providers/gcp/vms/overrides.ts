@@ -86,7 +86,12 @@ export function overridesFor(
   const items = properties.metadata?.items?.filter(({ key }) => key !== GCE_METADATA.joinToken) ?? [];
   return {
     name,
-    labels: { ...properties.labels, ...labels, [GCE_LABELS.template]: lastSegment(spec.instanceTemplate) },
+    labels: {
+      ...properties.labels,
+      ...labels,
+      [GCE_LABELS.template]: lastSegment(spec.instanceTemplate),
+      [GCE_LABELS.templateId]: template.id,
+    },
     scheduling: schedulingFor(spec, template, longNotice),
     ...(joinToken && { metadata: { items: [...items, { key: GCE_METADATA.joinToken, value: joinToken }] } }),
   };

@@ -55,10 +55,16 @@ function stateOf(vm: Vm): MachineState {
   return isStarting(vm) ? "starting" : "running";
 }
 
+/** The template has been made again under its name. Without its id on the VM, only the times can show that. */
+function isOfNamesake({ resolved }: TemplateReading, vm: Vm): boolean {
+  if (!resolved) return false;
+  const id = vm.labels?.[GCE_LABELS.templateId];
+  return id ? id !== resolved.id : Date.parse(vm.creationTimestamp) < Date.parse(resolved.creationTimestamp);
+}
+
 const isOutdated = ({ spec, template }: Parts, vm: Vm): boolean =>
   vm.labels?.[GCE_LABELS.template] !== lastSegment(spec.instanceTemplate) ||
-  // The template has been made again under its name.
-  Date.parse(vm.creationTimestamp) < Date.parse(template.resolved?.creationTimestamp ?? "") ||
+  isOfNamesake(template, vm) ||
   isPreemptible(vm.scheduling) !== (spec.provisioningModel === "Spot") ||
   !spec.zones.includes(lastSegment(vm.zone));
 
