@@ -54,7 +54,7 @@ export function awsClientConfig(env: Env) {
   };
 }
 
-function userDataFor(labels: Record<string, string> = {}): string | undefined {
+export function userDataFor(labels: Record<string, string> = {}): string | undefined {
   const pairs = Object.entries(labels).map((pair) => pair.join("="));
   if (pairs.length === 0) return undefined;
   return `#!/bin/bash\n/etc/eks/bootstrap.sh sandbox --kubelet-extra-args '--node-labels=${pairs.join(",")}'\n`;

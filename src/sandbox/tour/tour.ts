@@ -8,6 +8,7 @@ import { explain } from "./explain.ts";
 import { gcp } from "./gcp.ts";
 import { labels } from "./labels.ts";
 import { queue } from "./queue.ts";
+import { renewal } from "./renewal.ts";
 import { scaleIn } from "./scale-in.ts";
 import { spot } from "./spot.ts";
 import { type Chapter, Stage } from "./stage.ts";
@@ -25,6 +26,7 @@ const CHAPTERS: Record<string, Chapter> = {
   "warm-pool": warmPool,
   autoscaler,
   explain,
+  renewal,
 };
 
 const print = (text: string): unknown => process.stdout.write(`${text}\n`);
