@@ -98,6 +98,7 @@ export function nodeGroupCrd(): object {
           additionalPrinterColumns: [
             column("Target", "integer", ".status.targetSize"),
             ...COUNTED_PHASES.map((phase) => column(phase, "integer", `.status.${phase.toLowerCase()}`)),
+            column("Outdated", "integer", ".status.outdated"),
             column("Status", "string", `${ready}.reason`),
             column("Age", "date", ".metadata.creationTimestamp"),
             column("Message", "string", `${ready}.message`, 1),

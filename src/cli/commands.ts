@@ -5,6 +5,7 @@ export const COMMANDS: Record<string, string> = {
   controller: "Reconcile node groups: tags, size, warm pools, recovery, labels, queue",
   status: "Show groups, machines and drains",
   explain: "Say why a pod is pending, or why a node is still here",
+  replace: "Replace nodes, each after its new machine is Ready",
   doctor: "Check the installation, and say how to fix it",
   userdata: "Add the warm-pool boot gate to user data",
   release: "Undo nodetide's changes to groups and Nodes",

@@ -35,7 +35,7 @@ function stepOf({ node }: Machine, pods: DrainPod[] | undefined, now: number): D
 }
 
 function reasonOf({ removal }: Machine, notice: RecordedNotice | undefined): string {
-  if (removal?.reason === "Expired" && !notice?.deadline) return removal.reason;
+  if ((removal?.reason === "Expired" || removal?.launchFirst) && !notice?.deadline) return removal.reason;
   return notice?.reason ?? (removal ? "ScaleDown" : "StateChange");
 }
 
@@ -66,12 +66,12 @@ export function reportDrain(
   };
 }
 
-/** The nearest deadline first, then the oldest. */
+/** The nearest deadline first, then the oldest. A node that is kept for a soak is in its group's `renewal`. */
 export function reportDrains(cluster: ClusterState): Drain[] {
   const budgets = new Budgets(cluster.budgets);
   const urgency = ({ deadline = "never", since, id }: Drain): string => `${deadline} ${since} ${id}`;
   return everyMachine(cluster)
-    .filter(({ machine }) => machine.phase === "Draining")
+    .filter(({ machine }) => machine.phase === "Draining" && machine.removal?.state !== "Soaking")
     .map((placed) => reportDrain(cluster, placed, budgets))
     .sort((a, b) => compareText(urgency(a), urgency(b)));
 }

@@ -6,14 +6,13 @@ import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
 import { someOf } from "../runtime/words.ts";
 import { reportDrain } from "./drains.ts";
+import { type Answer, withRenewal } from "./explain-renewal.ts";
 import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { type ClusterState, everyMachine, isUnread, type Placed, podsOf } from "./state.ts";
+import { type ClusterState, findMachine, isUnread, type Placed, podsOf } from "./state.ts";
 import { closed, describeStep, sentence, timestamp } from "./words.ts";
-
-type Answer = Pick<NodeExplanation, "verdict" | "summary" | "removeAt" | "drain">;
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
@@ -98,17 +97,14 @@ function answerFor(cluster: ClusterState, placed: Placed): Answer {
 
 /** `name` is a Node's, or a machine's id. Undefined if there is no such thing. */
 export function explainNode(cluster: ClusterState, name: string): NodeExplanation | undefined {
-  const all = everyMachine(cluster);
-  const placed =
-    all.find(({ machine }) => machine.node?.metadata.name === name) ??
-    all.find(({ machine }) => machine.id === name);
+  const placed = findMachine(cluster, name);
   if (!placed) return undefined;
   const machine = reportMachine(cluster, placed);
   return {
     ...headOf(cluster),
     kind: "node",
     name: machine.node ?? machine.id,
-    ...answerFor(cluster, placed),
+    ...withRenewal(cluster, placed, answerFor(cluster, placed)),
     group: placed.group?.metadata.name,
     machine,
     pods: podsOf(cluster, placed.machine)?.filter(isWorkload).map(keyOf).sort(),

@@ -36,6 +36,18 @@ const GAUGES: Record<string, Definition> = {
   nodetide_group_min_size: ofGroups("The least that the group may have", (group) => group.minSize),
   nodetide_group_max_size: ofGroups("The most that the group may have", (group) => group.maxSize),
   nodetide_group_paused: ofGroups("1 while the group is paused", (group) => Number(group.paused)),
+  nodetide_group_outdated_machines: ofGroups(
+    "Machines in service that were made from another template version than the group's",
+    (group) => group.renewal?.outdated,
+  ),
+  nodetide_group_nodes_to_replace: ofGroups(
+    "Nodes that are due to be replaced, or are being replaced",
+    (group) => group.renewal?.toReplace,
+  ),
+  nodetide_group_renewal_halted: ofGroups(
+    "1 while a bad template version has halted the group's roll",
+    ({ renewal }) => renewal && Number(renewal.state === "Halted"),
+  ),
   nodetide_group_condition: {
     help: "1 while a condition of the group is true, otherwise 0",
     labels: ["group", "condition"],

@@ -3,6 +3,7 @@ import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { SECOND } from "../runtime/time.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
 import type { GroupReport } from "./model.ts";
+import { reportRenewal } from "./renewal.ts";
 import type { ClusterState } from "./state.ts";
 
 function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
@@ -38,5 +39,6 @@ export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: M
       seconds: ms / SECOND,
       warm,
     })),
+    renewal: reportRenewal(group, machines, cluster.now),
   };
 }

@@ -1,7 +1,7 @@
 // What `--output json` prints and the dashboard draws. Programs rely on it: add fields, and change none.
 // Times are RFC 3339. docs/reference/status.md describes each field.
 
-import type { CloudName, Phase } from "../api/node-group.ts";
+import type { CloudName, DueMachine, Phase } from "../api/node-group.ts";
 
 export const REPORT_VERSION = 1;
 
@@ -27,6 +27,33 @@ export interface MachineReport {
   memoryPercent?: number;
 }
 
+/** A node whose launch-first replacement is under way. */
+export interface ReplacementReport {
+  id: string;
+  node?: string;
+  reason: string;
+  why: string;
+  step: "launching" | "verifying" | "draining" | "soaking" | "terminating";
+  /** The step, for people. */
+  progress: string;
+  /** The new machine's Node, or its id. */
+  replacement?: string;
+  /** The new machine is the first of its template version. */
+  canary: boolean;
+  soakEndsAt?: string;
+}
+
+export interface RenewalReport {
+  /** The reason of the condition `UpToDate`. */
+  state: string;
+  message?: string;
+  outdated?: number;
+  /** Nodes that are due or under way. */
+  toReplace: number;
+  underWay: ReplacementReport[];
+  due: (DueMachine & { node?: string })[];
+}
+
 export interface GroupReport {
   name: string;
   cloud: CloudName;
@@ -42,6 +69,7 @@ export interface GroupReport {
   counts: Record<Phase, number>;
   machines: MachineReport[];
   joins: { id: string; at: string; seconds: number; warm: boolean }[];
+  renewal?: RenewalReport;
 }
 
 export interface DrainPod {
@@ -141,5 +169,29 @@ export interface NodeExplanation extends Explanation {
   machine: MachineReport;
   removeAt?: string;
   drain?: Drain;
+  replacement?: ReplacementReport;
+  due?: DueMachine;
+  /** When it reaches `renewal.maxAge`. */
+  maxAgeAt?: string;
   pods?: string[];
+}
+
+export interface ReplaceOutcome {
+  node: string;
+  id: string;
+  group: string;
+  outcome:
+    | "dryRun"
+    | "requested"
+    | "waiting"
+    | "replaced"
+    | "rolledBack"
+    | "blocked"
+    | "withdrawn"
+    | "timedOut";
+  message: string;
+}
+
+export interface ReplaceResult extends Omit<Explanation, "name" | "summary"> {
+  nodes: ReplaceOutcome[];
 }

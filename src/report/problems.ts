@@ -18,6 +18,8 @@ const BLOCKED_MS = 5 * MINUTE;
 const URGENT_MS = MINUTE;
 /** The reasons of conditions that the controller is fixing by itself. */
 const TRANSIENT = new Set([RETRYING, "Updating"]);
+/** A roll that is under way, or keeps to its windows, does what was asked for. */
+const INTENDED = new Set(["Renewing", "OutsideWindow"]);
 
 function groupProblems(group: NodeGroup, { now, warnings }: ClusterState): Problem[] {
   const subject = `group ${group.metadata.name}`;
@@ -31,7 +33,7 @@ function groupProblems(group: NodeGroup, { now, warnings }: ClusterState): Probl
       : (["error", "The controller has not reconciled it. Read its log."] as const);
     return [{ severity, reason: "NotTakenUp", subject, message }];
   }
-  const failing = conditions.filter(({ status }) => status === "False");
+  const failing = conditions.filter(({ status, reason }) => status === "False" && !INTENDED.has(reason));
   // `Ready` repeats the message of another condition, and one cause can fail several.
   const distinct = new Map(failing.map((condition) => [condition.message, condition]));
   return [...distinct.values()].map(({ type, reason, message }) => ({

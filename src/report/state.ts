@@ -40,3 +40,15 @@ export function everyMachine({ groups, ungrouped }: ClusterState): Placed[] {
 /** The pods on a machine's Node. Undefined with no Node, and where pods cannot be read. */
 export const podsOf = ({ pods }: ClusterState, { node }: Machine): Pod[] | undefined =>
   node && pods?.on(node.metadata.name);
+
+/** `name` is a Node's, or a machine's id. */
+export function findMachine(cluster: ClusterState, name: string): Placed | undefined {
+  const all = everyMachine(cluster);
+  return (
+    all.find(({ machine }) => machine.node?.metadata.name === name) ??
+    all.find(({ machine }) => machine.id === name)
+  );
+}
+
+export const machinesOf = ({ groups }: ClusterState, group: NodeGroup): Machine[] =>
+  groups.find((one) => one.group === group)?.machines ?? [];

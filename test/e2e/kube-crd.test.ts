@@ -187,6 +187,6 @@ test("kubectl get shows the counts, and status keeps fields that the schema does
   const stored = await kube.patch(NODE_GROUPS, "shown", { status }, { subresource: "status" });
   expect(stored.status.ledger).toEqual({ version: 9 });
   const [head, row] = (await kubectl("get", "nodegroups", "shown")).replace(/ +/g, " ").split("\n");
-  expect(head).toBe("NAME TARGET WARMING WARM LAUNCHING JOINING READY DRAINING FAILED STATUS AGE");
+  expect(head).toBe("NAME TARGET WARMING WARM LAUNCHING JOINING READY DRAINING FAILED OUTDATED STATUS AGE");
   expect(row).toMatch(/^shown 12 1 2 3 4 5 6 7 InStep /);
 });

@@ -20,7 +20,11 @@ const sandbox = await useSandbox({
 });
 await sandbox.createGroup("workers", { size: 0 });
 await sandbox.apply(
-  nodeGroup("workers", { aws: { autoScalingGroup: "workers" }, autoscaling: { minSize: 1, maxSize: 3 } }),
+  nodeGroup("workers", {
+    aws: { autoScalingGroup: "workers" },
+    autoscaling: { minSize: 1, maxSize: 3 },
+    renewal: {},
+  }),
   nodeGroup("typo", { aws: { autoScalingGroup: "wrokers" } }),
   pod("giant", { cpu: "64" }),
 );
@@ -35,6 +39,9 @@ test("the gauges follow the cluster, and name no machine or pod", async () => {
         'nodetide_machines{group="workers",phase="Ready"} 1',
         'nodetide_machines{group="workers",phase="Failed"} 0',
         'nodetide_group_max_size{group="workers"} 3',
+        'nodetide_group_outdated_machines{group="workers"} 0',
+        'nodetide_group_nodes_to_replace{group="workers"} 0',
+        'nodetide_group_renewal_halted{group="workers"} 0',
         'nodetide_group_condition{group="typo",condition="Ready"} 0',
         'nodetide_pending_pods{verdict="unplaceable"} 1',
         'nodetide_time_to_ready_seconds_count{group="workers",start="cold"} 1',
@@ -62,6 +69,28 @@ test("each alert has its entry in the runbook", () => {
 test("promtool accepts the alerts", async (context) => {
   const output = await sandbox.output(await outsideTool("promtool", context), ["check", "rules", ALERTS]);
   expect(output).toContain(`${rules.length} rules found`);
+});
+
+test("a halted roll raises one alert, which ends when the roll goes on", async (context) => {
+  const alertname = "NodetideRenewalHalted";
+  const { annotations } = rules.find(({ alert }) => alert === alertname);
+  const firing = {
+    exp_labels: { group: "web", severity: "warning" },
+    exp_annotations: { ...annotations, summary: annotations.summary.replace("{{ $labels.group }}", "web") },
+  };
+  const input_series = ["a", "b"].map((replica) => ({
+    series: `nodetide_group_renewal_halted{group="web",instance="${replica}"}`,
+    values: "0 0 1 1 1 0",
+  }));
+  const alert_rule_test = [
+    { alertname, eval_time: "1m", exp_alerts: [] },
+    { alertname, eval_time: "4m", exp_alerts: [firing] },
+    { alertname, eval_time: "5m", exp_alerts: [] },
+  ];
+  const tests = { rule_files: [ALERTS], tests: [{ interval: "1m", input_series, alert_rule_test }] };
+  const file = sandbox.workspace.write("alerts.test.json", JSON.stringify(tests));
+  const promtool = await outsideTool("promtool", context);
+  expect(await sandbox.output(promtool, ["test", "rules", file])).toContain("SUCCESS");
 });
 
 test("a real Prometheus runs every query, and raises just the alerts that apply", async (context) => {

@@ -47,6 +47,9 @@ spec:
         - name: Failed
           type: integer
           jsonPath: .status.failed
+        - name: Outdated
+          type: integer
+          jsonPath: .status.outdated
         - name: Status
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].reason

@@ -39,6 +39,15 @@ groups:
           summary: Many machines of {{ $labels.group }} seem to have failed at once, and nodetide holds back.
           runbook: docs/how-to/runbook.md#nodetidemassfailure
 
+      - alert: NodetideRenewalHalted
+        expr: max without (instance, pod) (nodetide_group_renewal_halted) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The new template version of {{ $labels.group }} has failed, and its roll is halted.
+          runbook: docs/how-to/runbook.md#nodetiderenewalhalted
+
       - alert: NodetideGroupBelowTarget
         expr: |
           max without (instance, pod, phase) (nodetide_machines{phase="Ready"})

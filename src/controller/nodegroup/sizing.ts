@@ -21,6 +21,7 @@ import {
   type SubReconciler,
 } from "../../providers/provider.ts";
 import type { Drains } from "../nodes/drains.ts";
+import { dryRunRoll } from "./dry-run-roll.ts";
 import { clusterFacts } from "./facts.ts";
 import { renewalReconcilers } from "./renewal.ts";
 
@@ -52,10 +53,12 @@ export async function decideSize(
     failure,
     startupMs,
   });
+  if (!dryRun) return { ...decision, requeueAfterMs };
   return {
     ...decision,
+    ...dryRunRoll(state.group, decision),
     requeueAfterMs,
-    ledger: dryRun ? { ...ledger, target: decision.ledger.target } : decision.ledger,
+    ledger: { ...ledger, target: decision.ledger.target },
   };
 }
 

@@ -3,6 +3,7 @@ import type { GroupReport, MachineReport } from "../../report/model.ts";
 import { describeSize } from "../../report/words.ts";
 import { Lanes } from "./lanes.tsx";
 import { Panel } from "./panel.tsx";
+import { Renewal } from "./renewal.tsx";
 
 type Open = (name: string) => void;
 
@@ -26,6 +27,7 @@ export function Group({ group, open }: { group: GroupReport; open: Open }): VNod
   );
   return (
     <Panel title={group.name} aside={aside}>
+      <Renewal group={group} open={open} />
       <Lanes machines={group.machines} hasWarmPool={group.hasWarmPool} open={open} />
     </Panel>
   );

@@ -6,6 +6,7 @@ import { describeSize, describeStep, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
 import { ago, deadlineOf, drainPodTable, machineTable, refusalTable, warningLines } from "./parts.ts";
+import { renewalSection } from "./renewal.ts";
 
 /** How many of each are shown, so that a cluster of any size fits a screen or two. */
 const SHOWN = {
@@ -127,6 +128,7 @@ export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
   return excerpt.clip([
     warnings,
     section("Problems", problemLines(problems, excerpt)),
+    renewalSection(report.groups, now, excerpt),
     section(
       "Drains",
       excerpt.first(drains, SHOWN.drains, "drain", (shown) =>
