@@ -25,3 +25,31 @@ test.for([
     { severity, message: expect.stringContaining(words) },
   ]);
 });
+
+test.for(["compute.images.getFromFamily", "compute.disks.list"])(
+  "asks for %s only under renewal",
+  async (missing) => {
+    const reads = [
+      "instances.list",
+      "instanceTemplates.get",
+      "machineTypes.get",
+      "images.getFromFamily",
+      "disks.list",
+    ];
+    const { caller } =
+      gcp.calls.at(-1) ?? (await compute.getTemplate("sandbox", "workers").then(() => gcp.calls[0]));
+    gcp.settings.permissions[caller] = reads
+      .map((name) => `compute.${name}`)
+      .filter((name) => name !== missing);
+    const problems = async (renewal) => {
+      const spec = { gcp: { project: "sandbox", zones: [B], instanceTemplate: "workers" }, renewal };
+      return (await checkGcp(compute, [{ metadata: { name: "g" }, spec }])).filter(
+        (one) => one.severity !== "ok",
+      );
+    };
+    expect(await problems(undefined)).toEqual([]);
+    expect(await problems({ outdated: true })).toMatchObject([
+      { severity: "warning", message: expect.stringContaining(`Grant ${missing}`) },
+    ]);
+  },
+);

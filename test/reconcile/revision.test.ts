@@ -70,6 +70,8 @@ describe("on AWS", () => {
       status: "Unknown",
       message: expect.stringContaining("Allow ssm:GetParameters"),
     });
+    const doctor = await world.nodetide(["doctor"], { env: world.cloudEnv(CONTROLLER) });
+    expect(doctor.stdout).toMatch(/Allow\s+ssm:GetParameters/);
     await resize(group, 3);
     await group.settled(3, 0, SLOWLY);
     aws.settings.policies[CONTROLLER].push(iamPolicy("renewal"));

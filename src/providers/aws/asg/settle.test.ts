@@ -99,6 +99,11 @@ test.each([
   expect(parkable(state, [state.machines[2]], pool)).toHaveLength(count);
 });
 
+test("a machine of a template that halted the roll is not parked", () => {
+  const state = stateOf({ ...drained, renewal: { bad: [three[2].id] } }, three);
+  expect(parkable(state, [state.machines[2]], { prepared: 3, minSize: 0 })).toEqual([]);
+});
+
 test("of two machines that go together, one is parked where the pool gains room for one", () => {
   const removals = [2, 3].map((one) => removal(one, { state: "Drained" }));
   const pooled = [4, 5].map((one) => machine(one, { state: "warm", cloudState: "Warmed:Stopped" }));
