@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ordersOn } from "../providers/aws/queue/notices.ts";
+import { interruptionsOn } from "../providers/aws/queue/notices.ts";
 import { ANNOTATIONS } from "./marks.ts";
 import { replacementOf } from "./replacement.ts";
 import { noticesOn } from "./termination.ts";
@@ -20,7 +20,7 @@ const notText = { toString: 1 };
 
 test("a sound record is read", () => {
   expect(noticesOn(recording(sound))).toEqual([sound]);
-  expect(ordersOn(recording(sound))).toHaveLength(1);
+  expect(interruptionsOn(recording(sound))).toHaveLength(1);
 });
 
 test.each([
@@ -32,7 +32,7 @@ test.each([
   { attendedUntil: notText },
 ])("a record with %o counts as none, and throws nowhere", (fields) => {
   const node = recording({ ...sound, ...fields });
-  expect([ordersOn(node), noticesOn(node)]).toEqual([[], []]);
+  expect([interruptionsOn(node), noticesOn(node)]).toEqual([[], []]);
 });
 
 test("a promise of a replacement whose time is no text counts as none", () => {

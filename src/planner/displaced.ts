@@ -19,13 +19,8 @@ export function fitsElsewhere(snapshot: Snapshot, nodeName: string): boolean {
   const podInfos = own.map((pod) => cluster.admit(pod));
   if (podInfos.some(whyUnmodelled)) return false;
   const packer = new Packer([...cluster.nodes.values()]);
-  pack(
-    queueOf(
-      cluster,
-      cluster.displaced.filter(({ pod }) => pod.spec?.nodeName !== nodeName),
-    ),
-    packer,
-  );
+  const others = cluster.displaced.filter(({ pod }) => pod.spec?.nodeName !== nodeName);
+  pack(queueOf(cluster, others), packer);
   return pack(queueOf(cluster, podInfos), packer).length === 0;
 }
 

@@ -40,10 +40,7 @@ function shortfallOf(snapshot: Snapshot): Shortfall {
   const shortfalls = groupInfos.map(
     (groupInfo) => [groupInfo.group.name, spareShortfall(groupInfo)] as const,
   );
-  return {
-    pods,
-    spare: new Map(shortfalls.filter(([, count]) => count > 0)),
-  };
+  return { pods, spare: new Map(shortfalls.filter(([, count]) => count > 0)) };
 }
 
 /** Scale-up packs in its own order. These are the removals that would trigger it, by node name. */

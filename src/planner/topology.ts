@@ -1,6 +1,7 @@
 import type { LabelSelector, Namespace } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
 import { HOSTNAME } from "../api/well-known-labels.ts";
+import { groupBy } from "../runtime/collections.ts";
 import type { Bin, PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
@@ -120,16 +121,12 @@ export class Topology {
   #candidates(selector: LabelSelector | undefined): Iterable<Shape> {
     const indexed = requirementsOf(selector).filter(({ operator }) => operator === "In");
     const lists = indexed.map(({ key, values }) => {
-      const index = remember(this.#byLabel, key, () => this.#index(key));
+      const index = remember(this.#byLabel, key, () =>
+        groupBy(this.#podInfos.keys(), ({ labels }) => labelOf(labels, key)),
+      );
       return [...new Set(values)].map((value) => index.get(value) ?? []);
     });
     return lists.sort((a, b) => totalLength(a) - totalLength(b))[0]?.flat() ?? this.#podInfos.keys();
-  }
-
-  #index(key: string): Map<string | undefined, Shape[]> {
-    const index = new Map<string | undefined, Shape[]>();
-    for (const each of this.#podInfos.keys()) remember(index, labelOf(each.labels, key), () => []).push(each);
-    return index;
   }
 
   #fill(counter: Counter, term: PodTerm): Counter {

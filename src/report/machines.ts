@@ -7,6 +7,7 @@ import { noticesOn } from "../api/termination.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { describeNotice, isNodeReady, type Machine, takeInventory } from "../inventory/inventory.ts";
 import { createdAt } from "../planner/demand.ts";
+import { remember } from "../planner/memo.ts";
 import { compareText } from "../planner/order.ts";
 import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resources.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
@@ -53,12 +54,8 @@ export function withPossibleMachines(ungrouped: Machine[], groups: ClusterState[
 /** Trimmed pods share their `containers` only when all their requests are equal. */
 const knownRequests = new WeakMap<object, Request[]>();
 
-function requestsOfPod({ spec }: Pod): Request[] {
-  if (!spec) return [];
-  const requests = knownRequests.get(spec.containers) ?? requestsOf(spec);
-  knownRequests.set(spec.containers, requests);
-  return requests;
-}
+const requestsOfPod = ({ spec }: Pod): Request[] =>
+  spec ? remember(knownRequests, spec.containers, () => requestsOf(spec)) : [];
 
 function loadOf(node: Node, pods: Pod[]): Pick<MachineReport, "pods" | "cpuPercent" | "memoryPercent"> {
   const allocatable = amountsOf(node.status?.allocatable);

@@ -42,9 +42,6 @@ export interface Outcome {
   why: string;
 }
 
-const isoOf = (ms: number | undefined): string | undefined =>
-  ms === undefined ? undefined : new Date(ms).toISOString();
-
 export function toRecorded(notice: Notice, since: number): RecordedNotice {
   const { reason, eventId, action, forced, description, deadline, origin } = notice;
   return {
@@ -54,7 +51,7 @@ export function toRecorded(notice: Notice, since: number): RecordedNotice {
     forced,
     description: description.slice(0, 500),
     since: new Date(since).toISOString(),
-    deadline: isoOf(deadline),
+    deadline: deadline === undefined ? undefined : new Date(deadline).toISOString(),
     origin,
   };
 }

@@ -28,6 +28,8 @@ const DONE: Record<Action, string> = {
   uncordon: "The notice is over, and its cordon and taints are removed",
 };
 
+const fieldsOf = ({ nodeName, eventId }: Notice): object => ({ node_name: nodeName, "event-id": eventId });
+
 /** Logs, Events, metrics and the webhook. Nothing here delays a drain. */
 export class Reporter {
   readonly #options: ReporterOptions;
@@ -58,9 +60,8 @@ export class Reporter {
 
   acted(action: Action, notice: Notice & Partial<Timed>, node: Node, error?: unknown): void {
     const { log, metrics } = this.#options;
-    const fields = { node_name: notice.nodeName, "event-id": notice.eventId };
     const message = error ? `There was a problem with ${action}: ${messageOf(error)}` : DONE[action];
-    log[error ? "warn" : "info"](fields, message);
+    log[error ? "warn" : "info"](fieldsOf(notice), message);
     metrics?.acted(action, notice, !error);
     const reason = `${ACTIONS[action]}${error ? "Error" : ""}`;
     if (error) this.#warn(node, "RetirementProblem", message);
@@ -73,7 +74,7 @@ export class Reporter {
   }
 
   stopped(notice: Notice, { result, why }: Outcome, node: Node | undefined): void {
-    this.#options.log.info({ node_name: notice.nodeName, "event-id": notice.eventId, result }, why);
+    this.#options.log.info({ ...fieldsOf(notice), result }, why);
     if (node && result === "abandoned") this.#warn(node, "DrainAbandoned", `The node stays. ${why}`);
     if (node && result === "withdrawn")
       this.#handlerEvent(notice, node, { reason: "CancelDrain", message: why });
@@ -81,7 +82,7 @@ export class Reporter {
 
   failed(notice: Notice, node: Node, why: string): void {
     const message = `The drain failed. ${why}`;
-    this.#options.log.warn({ node_name: notice.nodeName, "event-id": notice.eventId }, message);
+    this.#options.log.warn(fieldsOf(notice), message);
     this.#options.metrics?.acted("cordon-and-drain", notice, false);
     this.#warn(node, "DrainFailed", message);
     this.#handlerEvent(notice, node, { reason: "CordonAndDrainError", message, warning: true });
@@ -124,7 +125,7 @@ export class Reporter {
 
   tainted(notice: Notice, node: Node): void {
     const message = `No controller is draining the node, so the taint ${TAINTS.evicting}:NoExecute evicts its pods, whatever their disruption budgets`;
-    this.#options.log.warn({ node_name: notice.nodeName, "event-id": notice.eventId }, message);
+    this.#options.log.warn(fieldsOf(notice), message);
     this.#warn(node, "EvictingByTaint", message);
   }
 

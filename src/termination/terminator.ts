@@ -12,7 +12,7 @@ import { Slots } from "./slots.ts";
 import { Termination } from "./termination.ts";
 import { type Caches, Watches } from "./watches.ts";
 
-export type { Caches, Hooks, Notice, Outcome };
+export type { Caches, Notice };
 
 export type TerminatorOptions = Pick<Context, "owner" | "kube" | "policy" | "log" | "signal"> &
   ReporterOptions & { caches?: Caches; clock?: Clock };

@@ -6,8 +6,6 @@ import { createComposer, type MessageOptions } from "./message.ts";
 import type { Notification } from "./notification.ts";
 import { type Outcome, post } from "./post.ts";
 
-export type { Notification };
-
 /** The flags' raw text; "" means not set. */
 interface WebhookOptions extends DestinationOptions, MessageOptions {}
 

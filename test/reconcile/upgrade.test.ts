@@ -117,6 +117,8 @@ test.for([
         (params.DesiredCapacity !== undefined || String(params.ShouldDecrementDesiredCapacity) === "true"),
     );
   expect(resizes).toHaveLength(1);
+  // The first call may yet arrive, and would then lower the size a second time.
+  if (fixture.startsWith("unsure")) expect(group.sizeCalls([id])).not.toContain("terminate -1");
   expect(await group.desired()).toBe(2);
   expect(idsOf(group.inService())).toEqual(idsOf(machines).filter((one) => one !== id));
   expect(idsOf(group.instances(/^Warmed:/))).toEqual(parks ? [id] : []);
