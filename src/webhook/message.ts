@@ -1,6 +1,7 @@
 import { messageOf, UsageError } from "../runtime/errors.ts";
 import { readLimited } from "../runtime/files.ts";
 import type { Log } from "../runtime/log.ts";
+import { decodeText } from "../runtime/text.ts";
 import { type Notification, templateData } from "./notification.ts";
 import { MAX_SOURCE_BYTES } from "./template/limits.ts";
 import { compileTemplate, type Template } from "./template/template.ts";
@@ -20,8 +21,7 @@ function compile(source: string): Template {
 }
 
 function readTemplate(path: string): string {
-  // Drops a byte order mark, which JSON does not allow.
-  const source = new TextDecoder().decode(readLimited(path, { maxBytes: MAX_SOURCE_BYTES }));
+  const source = decodeText(readLimited(path, { maxBytes: MAX_SOURCE_BYTES }));
   if (!source.trim()) throw new Error("it is empty");
   return source;
 }

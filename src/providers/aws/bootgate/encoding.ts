@@ -1,5 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { UsageError } from "../../../runtime/errors.ts";
+import { decodeText } from "../../../runtime/text.ts";
 
 /** Of the input, packed and unpacked. */
 export const MAX_INPUT_BYTES = 256 * 1024;
@@ -22,15 +23,10 @@ function gunzip(bytes: Buffer): Buffer {
   }
 }
 
-/** Drops a byte order mark. Windows PowerShell's `>` writes UTF-16. */
+/** Undefined for bytes that are not text. */
 function textOf(bytes: Buffer): string | undefined {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    return text.includes("\0") ? undefined : text;
-  } catch {
-    return undefined;
-  }
+  const text = decodeText(bytes);
+  return text.includes("\0") || text.includes("\uFFFD") ? undefined : text;
 }
 
 /** No kind of user data is spelt in base64's alphabet alone, so this cannot mistake one. */
