@@ -37,6 +37,8 @@ export const CONDITIONS = {
   disruption: "DisruptionAllowed",
   /** Only for a group with `disruption.startBeforeEvict`: the controller has the rights for it. */
   startBeforeEvict: "CanStartBeforeEvict",
+  /** Only for a group with `autoscaling.schedules`: each of them can be used. */
+  schedules: "SchedulesValid",
   /** Present only while a deletion waits. */
   released: "Released",
 } as const;

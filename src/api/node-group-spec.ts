@@ -220,6 +220,19 @@ const window = z
   })
   .meta(rules(["self.start != self.end", "start and end must differ"]));
 
+const schedule = z
+  .object({
+    ...window.shape,
+    minSize: count().optional().describe("The group's minSize while it is active, up to maxSize."),
+    spareNodes: count().optional().describe("The group's spareNodes while it is active."),
+  })
+  .meta(
+    rules(
+      ["self.start != self.end", "start and end must differ"],
+      ["has(self.minSize) || has(self.spareNodes)", "set minSize, spareNodes or both"],
+    ),
+  );
+
 const renewal = z
   .object({
     outdated: z
@@ -288,6 +301,11 @@ const autoscaling = z
       .describe("Who decides the size. ClusterAutoscaler works through externalgrpc."),
     priority: z.int32().default(0).describe("A higher one grows first."),
     spareNodes: count().default(0).describe("How many nodes' worth of room to keep free."),
+    schedules: z
+      .array(schedule)
+      .max(16)
+      .optional()
+      .describe("Times at which minSize and spareNodes are raised. The highest active value holds."),
     scaleDownAfter: duration()
       .default("10m")
       .describe("How long a node must be unneeded before it is removed, such as 90s or 10m."),

@@ -21,6 +21,7 @@ import {
 import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { isParking } from "../ledger/ledger.ts";
 import { removalBackoffs } from "../ledger/removal-backoff.ts";
+import { scheduledAt } from "../ledger/schedules.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
@@ -90,6 +91,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
   const staying = machines.filter(isStaying);
   const isBusy = (id: string): boolean =>
     view.cache.podsOn(machines.find((one) => one.id === id)?.node?.metadata.name ?? "").some(isWorkload);
+  const { minSize, spareNodes } = scheduledAt(spec, view.now);
   const budget = budgetOf(group, ledger, view.now, { isBusy });
   return {
     name: group.metadata.name,
@@ -101,7 +103,11 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       0,
       machines.filter(({ phase }) => phase === "Warm").length - (ledger.target - staying.length),
     ),
-    spareNodes: spec.autoscaling?.spareNodes ?? 0,
+    spareNodes: spareNodes.value,
+    raisedBy: {
+      minSize: minSize.value === status.minSize ? minSize.raisedBy : undefined,
+      spareNodes: spareNodes.raisedBy,
+    },
     templates: status.templates ?? [],
     choosesZone: status.limits?.choosesZone === true,
     rebalancesZones: status.limits?.rebalancesZones,

@@ -80,7 +80,10 @@ export function budgetOf(
 function budgetIn(ledger: Ledger, { group, cloud, machines, podsOn, now }: Situation): DisruptionBudget {
   const isBusy = (id: string): boolean =>
     machines.some((one) => one.id === id && podsOn(one).some(isWorkload));
-  return budgetOf(group, ledger, now, { isBusy, room: boundsOf(group, cloud).ceiling - wantedSize(ledger) });
+  return budgetOf(group, ledger, now, {
+    isBusy,
+    room: boundsOf(group, cloud, now).ceiling - wantedSize(ledger),
+  });
 }
 
 function failLaunch(decision: Decision, failure: LaunchFailure | undefined, situation: Situation): Decision {

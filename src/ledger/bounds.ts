@@ -1,6 +1,7 @@
 import { isWindingDown, type NodeGroup } from "../api/node-group.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
 import { clamp } from "../runtime/collections.ts";
+import { scheduledAt } from "./schedules.ts";
 import { sizeInMachines } from "./units.ts";
 
 export interface Bounds {
@@ -11,11 +12,15 @@ export interface Bounds {
 }
 
 /** Ours, within the cloud group's own. A fixed size is both bounds. */
-export function boundsOf(group: NodeGroup, cloud: Pick<CloudGroup, "machines" | "size">): Bounds {
+export function boundsOf(
+  group: NodeGroup,
+  cloud: Pick<CloudGroup, "machines" | "size">,
+  now: number,
+): Bounds {
   const { replicas = 0, autoscaling } = group.spec;
   const { min, max } = sizeInMachines(cloud);
   if (isWindingDown(group)) return { min: 0, max: 0, ceiling: 0 };
   if (!autoscaling) return { min: clamp(replicas, min, max), max: clamp(replicas, min, max), ceiling: max };
   const ceiling = clamp(autoscaling.maxSize, min, max);
-  return { min: clamp(autoscaling.minSize, min, max), max: ceiling, ceiling };
+  return { min: clamp(scheduledAt(group.spec, now).minSize.value, min, max), max: ceiling, ceiling };
 }

@@ -27,7 +27,7 @@ const attemptOf = ({ group, cloud, now, backoffMs }: TargetFacts): Attempt => ({
 });
 
 export function withinBounds(ledger: Ledger, { group, cloud, now }: TargetFacts): Ledger {
-  const { min, max } = boundsOf(group, cloud);
+  const { min, max } = boundsOf(group, cloud, now);
   const target = clamp(ledger.target, min, max);
   return { ...ledger, target, grewAt: target > ledger.target ? now : ledger.grewAt };
 }
@@ -37,7 +37,11 @@ export function withArrivals(ledger: Ledger, facts: TargetFacts): Ledger {
   const { group, cloud, machines, joined } = facts;
   if (!ledger.backoff) return ledger;
   const places = sizeInMachines(cloud).desired - (wantedSize(ledger) - ledger.target);
-  const arrived = Math.min(stayingUnder(ledger, machines).length, places, boundsOf(group, cloud).max);
+  const arrived = Math.min(
+    stayingUnder(ledger, machines).length,
+    places,
+    boundsOf(group, cloud, facts.now).max,
+  );
   const target = group.spec.autoscaling ? Math.max(ledger.target, arrived) : ledger.target;
   return removeBackoff({ ...ledger, target }, attemptOf(facts), joined);
 }
@@ -48,12 +52,16 @@ export function withLaunchFailure(known: Ledger, failure: LaunchFailure, facts: 
   if (!givesUpLaunches(group, cloud)) return ledger;
   return {
     ...ledger,
-    target: clamp(stayingUnder(ledger, machines).length, boundsOf(group, cloud).min, ledger.target),
+    target: clamp(
+      stayingUnder(ledger, machines).length,
+      boundsOf(group, cloud, facts.now).min,
+      ledger.target,
+    ),
   };
 }
 
 /** Growth can use up the room that a machine on its way out was given. It then shares its successor's place. */
-export function underCeiling(known: Ledger, { group, cloud }: TargetFacts): Ledger {
+export function underCeiling(known: Ledger, { group, cloud, now }: TargetFacts): Ledger {
   const { desired, max } = sizeInMachines(cloud);
   const within = (ledger: Ledger, limit: number, launchFirst: boolean): Ledger => {
     const surging = ledger.removals.filter(
@@ -68,7 +76,7 @@ export function underCeiling(known: Ledger, { group, cloud }: TargetFacts): Ledg
   };
   // A launch-first replacement may pass our maximum, and never the cloud's.
   const surge = known.removals.filter((one) => one.launchFirst && one.surge && isUnsent(one)).length;
-  return within(within(known, Math.min(boundsOf(group, cloud).ceiling + surge, max), false), max, true);
+  return within(within(known, Math.min(boundsOf(group, cloud, now).ceiling + surge, max), false), max, true);
 }
 
 export function withoutFilledZones(ledger: Ledger, { machines }: TargetFacts): Ledger {

@@ -5,6 +5,7 @@ import type { Cluster } from "./cluster.ts";
 import type { GroupInfo } from "./group-info.ts";
 import { Headroom } from "./headroom.ts";
 import { remember } from "./memo.ts";
+import { describeMinimum, describeSpare } from "./minimums.ts";
 import { type Need, whyNowhere } from "./need.ts";
 import { compareText } from "./order.ts";
 import type { Packer } from "./packer.ts";
@@ -36,7 +37,9 @@ export class RemovalSimulator {
     const { size, upcoming, minSize } = groupInfo.group;
     // A machine on its way may never arrive.
     const left = size - upcoming.length - (this.#taken.get(groupInfo) ?? 0);
-    return left <= minSize ? `the group needs it for its minimum size of ${minSize}` : this.kept.get(bin);
+    return left <= minSize
+      ? `the group needs it for its ${describeMinimum(groupInfo.group)}`
+      : this.kept.get(bin);
   }
 
   /** Takes the node out and moves its pods, or changes nothing and says why not. */
@@ -95,7 +98,7 @@ export class RemovalSimulator {
     const [short] = [...after]
       .flatMap(([{ group }, headroom]) => (headroom.shortfall(group.spareNodes) > 0 ? [group] : []))
       .sort((a, b) => compareText(a.name, b.name));
-    if (short) return `the group ${short.name} needs it to keep spare room (spareNodes: ${short.spareNodes})`;
+    if (short) return `the group ${short.name} needs it to keep ${describeSpare(short)}`;
     for (const [owner, headroom] of after) this.#headroom.set(owner, headroom);
     return undefined;
   }

@@ -8,6 +8,7 @@ import { Expander } from "./expander.ts";
 import { type GroupInfo, groupInfosOf, trialsOf, upcomingBins } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
+import { describeMinimum, describeSpare } from "./minimums.ts";
 import { offerOf, offersFor } from "./offer.ts";
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
@@ -145,10 +146,10 @@ function growthOf({ group, added, machines }: GroupInfo, causes: ReadonlySet<Cau
   const [first] = pods.map(keyOf).sort();
   const who = pods.length > 1 ? `${pods.length} pods, such as ${first},` : `pod ${first}`;
   const texts: Record<Cause, string> = {
-    minimum: `the group is below its minimum size of ${group.minSize}`,
+    minimum: `the group is below its ${describeMinimum(group)}`,
     pods: pods.length > 0 ? `${who} ${pods.length > 1 ? "need" : "needs"} room` : "pending pods need room",
     zones: "the cloud fills the group's emptier zones before the one that is needed",
-    spare: `the group keeps spare room (spareNodes: ${group.spareNodes})`,
+    spare: `the group keeps ${describeSpare(group)}`,
   };
   return {
     group: group.name,

@@ -23,6 +23,8 @@ export interface PlanGroup {
   /** Pool members that can be started now. */
   warm: number;
   spareNodes: number;
+  /** The schedule that each of these comes from, if one does. */
+  raisedBy?: { minSize?: string; spareNodes?: string };
   /** One for each zone. Empty when nothing is known of the group's machines. */
   templates: NodeTemplate[];
   /** The hourly price of a new machine, by the zone of its template. A missing price is unknown, never free. */

@@ -1,5 +1,6 @@
 import { cloudOf, type NodeGroup, PHASES } from "../api/node-group.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
+import { describeRaised, scheduledAt } from "../ledger/schedules.ts";
 import { SECOND } from "../runtime/time.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
 import type { GroupReport } from "./model.ts";
@@ -22,6 +23,7 @@ export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: M
     targetSize: status.targetSize,
     minSize: status.minSize,
     maxSize: status.maxSize,
+    scheduled: describeRaised(scheduledAt(spec, cluster.now)).join(", ") || undefined,
     hasWarmPool: spec.aws?.warmPool !== undefined || machines.some(isPooled),
     tags: spec.aws?.additionalTags ?? {},
     conditions: (status.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => ({

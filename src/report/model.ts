@@ -63,6 +63,8 @@ export interface GroupReport {
   targetSize?: number;
   minSize?: number;
   maxSize?: number;
+  /** What its active schedules have raised. */
+  scheduled?: string;
   hasWarmPool: boolean;
   tags: Record<string, string>;
   conditions: { type: string; ok: boolean; reason: string; message: string; since: string }[];

@@ -25,12 +25,12 @@ export function timestamp(time: number | string | undefined): string | undefined
   return Number.isNaN(date.getTime()) ? undefined : date.toISOString();
 }
 
-export function describeSize({ sizing, targetSize, minSize, maxSize }: GroupReport): string {
+export function describeSize({ sizing, targetSize, minSize, maxSize, scheduled }: GroupReport): string {
   if (sizing === "None") return "not sized by nodetide";
   if (targetSize === undefined) return "no target yet";
   if (sizing === "Fixed") return `fixed at ${maxSize ?? targetSize}`;
   const engine = sizing === "ClusterAutoscaler" ? " by cluster-autoscaler" : "";
-  return `target ${targetSize}, scales ${minSize ?? "?"} to ${maxSize ?? "?"}${engine}`;
+  return `target ${targetSize}, scales ${minSize ?? "?"} to ${maxSize ?? "?"}${engine}${scheduled ? ` (${scheduled})` : ""}`;
 }
 
 export function describeStep({ step, pods }: Drain): string {

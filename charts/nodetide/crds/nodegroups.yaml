@@ -257,6 +257,56 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 100000
+                    schedules:
+                      description: Times at which minSize and spareNodes are raised. The highest active value holds.
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          start:
+                            type: string
+                            minLength: 1
+                            maxLength: 100
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'(?i)^\s*([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*\s+([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*\s+([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*\s*$')
+                                message: use five cron fields (minute, hour, day of month, month, day of week), such as "0 9 * * 1-4"
+                            description: When it opens, as five-field cron.
+                          end:
+                            type: string
+                            minLength: 1
+                            maxLength: 100
+                            x-kubernetes-validations:
+                              - rule: self.matches(r'(?i)^\s*([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?(,([*?]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[1-9][0-9]?)?)*\s+([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?(,([*?]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|[12][0-9]|3[01])(-(0?[1-9]|[12][0-9]|3[01]))?)(/[1-9][0-9]?)?)*\s+([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?(,([*?]|(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-(0?[1-9]|1[0-2]|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec))?)(/[1-9][0-9]?)?)*\s+([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?(,([*?]|([0-7]|sun|mon|tue|wed|thu|fri|sat)(-([0-7]|sun|mon|tue|wed|thu|fri|sat))?)(/[1-9][0-9]?)?)*\s*$')
+                                message: use five cron fields (minute, hour, day of month, month, day of week), such as "0 9 * * 1-4"
+                            description: When it closes, as five-field cron.
+                          timeZone:
+                            default: UTC
+                            description: The IANA time zone of both.
+                            type: string
+                            minLength: 1
+                            maxLength: 64
+                            x-kubernetes-validations:
+                              - rule: timestamp('2026-01-01T00:00:00Z').getHours(self) >= 0
+                                message: use a time zone name such as Europe/Berlin
+                          minSize:
+                            description: The group's minSize while it is active, up to maxSize.
+                            type: integer
+                            minimum: 0
+                            maximum: 100000
+                          spareNodes:
+                            description: The group's spareNodes while it is active.
+                            type: integer
+                            minimum: 0
+                            maximum: 100000
+                        required:
+                          - start
+                          - end
+                        x-kubernetes-validations:
+                          - rule: self.start != self.end
+                            message: start and end must differ
+                          - rule: has(self.minSize) || has(self.spareNodes)
+                            message: set minSize, spareNodes or both
                     scaleDownAfter:
                       default: 10m
                       description: How long a node must be unneeded before it is removed, such as 90s or 10m.

@@ -207,4 +207,5 @@ interface Planned {
   apply(): Promise<void>;
 }
 
-const keepsSpare = ({ spec }: NodeGroup): boolean => (spec.autoscaling?.spareNodes ?? 0) > 0;
+const keepsSpare = ({ spec }: NodeGroup): boolean =>
+  [spec.autoscaling, ...(spec.autoscaling?.schedules ?? [])].some((one) => one?.spareNodes);

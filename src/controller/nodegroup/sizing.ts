@@ -24,6 +24,7 @@ import type { Drains } from "../nodes/drains.ts";
 import { dryRunRoll } from "./dry-run-roll.ts";
 import { clusterFacts } from "./facts.ts";
 import { renewalReconcilers } from "./renewal.ts";
+import { reportSchedules } from "./schedules.ts";
 
 type Context = Pick<LeaderContext, "cache" | "records" | "dryRun" | "kube" | "clock" | "signal">;
 type Facts = Pick<Situation, "joined" | "newcomers" | "massFailure" | "drains">;
@@ -155,6 +156,7 @@ export function sizeReconcilers(
   return [
     { condition: CONDITIONS.sized, plan: resize },
     ...renewalReconcilers(due),
+    reportSchedules,
     { condition: CONDITIONS.launches, plan: canLaunch },
     {
       condition: CONDITIONS.removals,

@@ -50,7 +50,7 @@ export function summarise(
     phase.toLowerCase(),
     machines.filter((machine) => machine.phase === phase).length,
   ]);
-  const bounds = isSized(group) ? boundsOf(group, cloud) : undefined;
+  const bounds = isSized(group) ? boundsOf(group, cloud, context.clock.now()) : undefined;
   const { cannotGrow, cannotShrink, rebalancesZones, choosesZone } = cloud;
   return {
     ...Object.fromEntries(counts),

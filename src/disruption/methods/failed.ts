@@ -30,8 +30,10 @@ const withPlaces = (machines: Machine[], { staying, ledger }: GroupView): Machin
 
 /** An autoscaled group gives up the places of machines that did not join, so that their pods go to another. */
 export function giveUp(machines: Machine[], view: GroupView): Command[] {
-  const { group, cloud, ledger } = view;
-  const spare = givesUpLaunches(group, cloud) ? Math.max(0, ledger.target - boundsOf(group, cloud).min) : 0;
+  const { group, cloud, ledger, now } = view;
+  const spare = givesUpLaunches(group, cloud)
+    ? Math.max(0, ledger.target - boundsOf(group, cloud, now).min)
+    : 0;
   const lowering = new Set(withPlaces(machines, view).slice(0, spare));
   return machines.map((machine) => {
     const lowers = lowering.has(machine);
