@@ -16,6 +16,11 @@ const status = z
     observedGeneration: z.int().describe("The generation that this status describes."),
     replicas: z.int().describe("Machines in service or on their way."),
     targetSize: z.int().describe("The size that the group is heading for."),
+    hourlyCost: z
+      .string()
+      .describe(
+        "US dollars an hour for the running machines, at list prices or those of --prices. Absent where a price is unknown.",
+      ),
     outdated: z
       .int()
       .describe("Machines in service that were made from another template version than the group's."),
@@ -101,6 +106,7 @@ export function nodeGroupCrd(): object {
             column("Outdated", "integer", ".status.outdated"),
             column("Status", "string", `${ready}.reason`),
             column("Age", "date", ".metadata.creationTimestamp"),
+            column("USD/h", "string", ".status.hourlyCost", 1),
             column("Message", "string", `${ready}.message`, 1),
           ],
           schema: { openAPIV3Schema: nodeGroupSchema() },

@@ -3,6 +3,7 @@ import type { Ledger } from "./ledger.ts";
 import type { NodeGroupSpec } from "./node-group-spec.ts";
 import type { NodeSample } from "./node-sample.ts";
 import type { Metadata, Taint } from "./objects.ts";
+import type { GroupPrices } from "./prices.ts";
 
 export const PHASES = [
   "Warming",
@@ -135,6 +136,9 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   outdated?: number;
   /** The first 100, blocked ones first. */
   due?: DueMachine[];
+  /** US dollars, for the machines that are powered on. Absent where a price is unknown. */
+  hourlyCost?: string;
+  prices?: GroupPrices;
   /** The size that the group is heading for. */
   targetSize?: number;
   /** Our bounds, within the cloud group's own. */

@@ -5,6 +5,7 @@ import type { Ledger } from "../api/ledger.ts";
 import { isArriving, type NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
+import { priceOf } from "../api/prices.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
 import type { DisruptionBudget } from "../disruption/budget.ts";
 import { budgetOf } from "../disruption/decide.ts";
@@ -109,6 +110,13 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       spareNodes: spareNodes.raisedBy,
     },
     templates: status.templates ?? [],
+    templatePrices: new Map(Object.entries(status.prices?.launch ?? {})),
+    nodePrices: new Map(
+      machines.flatMap((machine) => {
+        const price = priceOf(status.prices, machine);
+        return price && machine.node ? [[machine.node.metadata.name, price]] : [];
+      }),
+    ),
     choosesZone: status.limits?.choosesZone === true,
     rebalancesZones: status.limits?.rebalancesZones,
     nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),

@@ -13,6 +13,7 @@ import type { CloudController, CloudModule } from "../providers/cloud.ts";
 import { cloudCallMetrics } from "../providers/cloud-metrics.ts";
 import type { LeaderContext, ReplicaContext } from "../providers/context.ts";
 import { type PerCloud, perCloud } from "../providers/index.ts";
+import { PriceBook } from "../providers/price-book.ts";
 import { serveEndpoints } from "../runtime/endpoints.ts";
 import type { Log } from "../runtime/log.ts";
 import { whenAborted } from "../runtime/signals.ts";
@@ -87,6 +88,7 @@ export async function createReplica(options: MainOptions): Promise<Replica> {
     access: { log, clock, dryRun, guard, observe: cloudCallMetrics(registry) },
     events: new EventRecorder(kube, "nodetide-controller", log),
     records: new GroupRecords(kube, cache.groups),
+    prices: new PriceBook(flags.prices, { log, clock }),
   };
   const newTerminator = await prepareTerminator(flags, log, registry);
   const clouds = await options.clouds.setUp(flags, context, given);

@@ -1,5 +1,6 @@
 import { dashboardSettings } from "../dashboard/setup.ts";
 import { externalGrpcSettings } from "../externalgrpc/setup.ts";
+import { pricesSetting } from "../providers/price-overrides.ts";
 import { endpointSettings } from "../runtime/endpoints.ts";
 import { duration, positive, text, toggle, type Values } from "../runtime/settings.ts";
 import { drainSettings } from "../termination/settings.ts";
@@ -23,6 +24,7 @@ export const controllerSettings = {
   cloudSettleTime: positive(duration("How long a cloud read may lag behind a write", "20s")),
   resyncInterval: positive(duration("How often a group at rest is read from the cloud", "15s")),
   finishDrains: toggle("Drain a node whose agent only marks it, or has died in the middle of a drain", true),
+  prices: pricesSetting,
   ...drainSettings,
   ...endpointSettings,
   ...externalGrpcSettings,

@@ -7,6 +7,7 @@ import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { Terminator } from "../termination/terminator.ts";
 import type { CloudAccess } from "./access.ts";
+import type { PriceBook } from "./price-book.ts";
 
 /** What every replica has, leader or not. */
 export interface ReplicaContext {
@@ -21,6 +22,7 @@ export interface ReplicaContext {
   events: EventRecorder;
   cache: ClusterCache;
   records: GroupRecords;
+  prices: PriceBook;
   registry: Registry;
   /** Cloud writes are refused unless this replica leads. */
   access: CloudAccess;

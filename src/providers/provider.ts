@@ -6,6 +6,7 @@ import type { CloudMachine, Event, NodeGroup, NodeGroupStatus } from "../api/nod
 import type { StatusChange } from "../cluster/records.ts";
 import type { CloudGroup, MachineShape, Power } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import type { PriceSource } from "./price-book.ts";
 
 export interface Timings {
   /** How long a machine may take from launch to a Ready Node. */
@@ -73,6 +74,7 @@ export interface Provider<G extends CloudGroup = CloudGroup> {
   read(group: NodeGroup): Promise<G>;
   /** What the next machine will be like. */
   shape(cloud: G): Promise<MachineShape>;
+  prices: PriceSource<G>;
   /** Holds the ledger's calls against the reading, and changes nothing. */
   settle(state: ReconcileState<G>, ledger: Ledger): Promise<Settlement | "stale">;
   /** Launches up to the ledger's size unless `activeBackoff`, and removes the machines that `confirmDrained` gives. */

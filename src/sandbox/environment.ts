@@ -7,7 +7,7 @@ export type Env = Record<string, string>;
 /** Nothing listens here, so a look-up that would otherwise go to a real address fails at once. */
 const NOWHERE = "127.0.0.1:1";
 
-const AWS_SERVICES = ["AUTO_SCALING", "EC2", "EKS", "EVENTBRIDGE", "SNS", "SQS", "SSM", "STS"];
+const AWS_SERVICES = ["AUTO_SCALING", "EC2", "EKS", "EVENTBRIDGE", "PRICING", "SNS", "SQS", "SSM", "STS"];
 
 const quoted = (word: string): string => `'${word.replaceAll("'", "'\\''")}'`;
 

@@ -37,7 +37,13 @@ export async function leastPrivilege(sandbox: Sandbox, cluster: ReturnType<typeo
   const containers = defaults.flatMap(({ spec }) => spec?.template?.spec.containers ?? []);
   const published = {
     [AGENT]: actionsOf(["own-hook"]),
-    [CONTROLLER]: [...actionsOf(FEATURES), ...gcpPermissions("gcp/role.yaml"), "iam.serviceAccounts.actAs"],
+    [CONTROLLER]: [
+      ...actionsOf(FEATURES),
+      ...gcpPermissions("gcp/role.yaml"),
+      "iam.serviceAccounts.actAs",
+      // Not a permission: the price catalogue is open to every caller.
+      "cloudbilling.services.skus.list",
+    ],
   };
 
   return {

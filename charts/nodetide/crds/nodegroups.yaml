@@ -56,6 +56,10 @@ spec:
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: USD/h
+          type: string
+          jsonPath: .status.hourlyCost
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -523,6 +527,9 @@ spec:
                 targetSize:
                   type: integer
                   description: The size that the group is heading for.
+                hourlyCost:
+                  type: string
+                  description: US dollars an hour for the running machines, at list prices or those of --prices. Absent where a price is unknown.
                 outdated:
                   type: integer
                   description: Machines in service that were made from another template version than the group's.

@@ -69,6 +69,10 @@ export class NodeGroupController {
     cache.groups.onChange((current, previous) => this.#groupChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => this.#nodeChanged(current, previous), signal);
     cache.nodes.onChange((current, previous) => previous && !current && this.#nodeDeleted(previous), signal);
+    this.#context.prices.onArrival((cloudGroup) => {
+      const owner = cache.groups.list().find(({ status }) => status?.cloudGroup === cloudGroup);
+      if (owner) this.#queue.add(owner.metadata.name, 20);
+    }, signal);
     for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
     void this.#drains.released.keepSweeping();
   }

@@ -142,6 +142,7 @@ async function decideGroup(
       status: {
         ...summarise(reading, ledger, context),
         ...templates,
+        ...context.prices.statusOf(provider.prices, { ...state, status: { ...state.status, ...templates } }),
         ledger,
         due: dueToStore(decision?.due ?? []),
       },

@@ -17,6 +17,7 @@ const NO_READING: NodeGroupStatus = Object.fromEntries(
     "replicas",
     "cordoned",
     "outdated",
+    "hourlyCost",
     "machines",
     "joinedIds",
     "inCluster",
@@ -29,6 +30,8 @@ export const NOT_SIZED = {
   samples: undefined,
   shapeKey: undefined,
   due: undefined,
+  prices: undefined,
+  hourlyCost: undefined,
   unneeded: undefined,
 };
 

@@ -15,6 +15,7 @@ import type { Aws } from "./client/clients.ts";
 import { type AwsGroup, GroupReader } from "./client/group.ts";
 import { InstanceDetails } from "./client/instance-details.ts";
 import { powerOf } from "./client/power.ts";
+import { awsPrices } from "./client/prices.ts";
 import { shapeOf } from "./client/shape.ts";
 import type { AwsContext } from "./context.ts";
 import { type TagSettings, tagReconciler } from "./tags/reconciler.ts";
@@ -44,6 +45,7 @@ export function awsProvider(
       return isManaged(group) ? details.addTo(cloud, needsDetails(group, context)) : cloud;
     },
     shape: (cloud) => shapeOf(aws, cloud),
+    prices: awsPrices(aws),
     settle: (state, ledger) => account(aws, state, ledger),
     resize: async (state) => resize({ ...context, reader }, state),
     subReconcilers: [

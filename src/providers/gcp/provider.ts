@@ -7,6 +7,7 @@ import { ledgerOf, type Provider } from "../provider.ts";
 import type { Compute } from "./client/compute.ts";
 import { rethrowTerminal } from "./client/errors.ts";
 import { isGoingOff, isOff, vmRefOf } from "./client/resources.ts";
+import { gcpPrices } from "./prices.ts";
 import { adoptVms } from "./vms/adoption.ts";
 import { clusterOf } from "./vms/cluster.ts";
 import { InstanceTemplates } from "./vms/instance-templates.ts";
@@ -62,6 +63,7 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
       if (!resolved) throw error;
       return shapeOf(spec, resolved);
     },
+    prices: gcpPrices(compute, clock),
     settle: async (state, ledger) => settle(state, ledger),
 
     // Launches go first, as a replacement is more urgent than a deletion.

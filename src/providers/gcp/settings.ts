@@ -1,7 +1,10 @@
 import { type Setting, text } from "../../runtime/settings.ts";
 
 export const gcpEndpoint: Setting<string> = {
-  ...text("Compute Engine's address, without /compute/v1; otherwise Google's own", "URL"),
+  ...text(
+    "Compute Engine's address, without /compute/v1, which is also asked for prices; otherwise Google's own",
+    "URL",
+  ),
   parse(value) {
     if (value && !(/^https?:\/\//.test(value) && URL.canParse(value)))
       throw new Error("use an http or https URL");

@@ -17,6 +17,7 @@ import { events, putEvent } from "./messaging/event-bridge.ts";
 import { sns } from "./messaging/sns.ts";
 import { sqs } from "./messaging/sqs.ts";
 import type { MetadataServer } from "./metadata/server.ts";
+import { pricing } from "./pricing.ts";
 import { type AwsSettings, defaultSettings } from "./settings.ts";
 import { ssm } from "./ssm.ts";
 import { sts } from "./sts.ts";
@@ -24,7 +25,7 @@ import { endpoint } from "./wire/endpoint.ts";
 
 export type { AwsSettings, InstanceSummary };
 
-const SERVICES = { autoscaling, ec2, eks, events, sns, sqs, ssm, sts };
+const SERVICES = { autoscaling, ec2, eks, events, pricing, sns, sqs, ssm, sts };
 const INTERRUPTIONS = { spot: reclaim, rebalance: adviseRebalance, maintenance: scheduleMaintenance };
 const USER = "user";
 

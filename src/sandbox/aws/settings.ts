@@ -46,6 +46,8 @@ export interface AwsSettings extends AwsDelays {
   /** Multiplies the times that callers choose: hook time-outs, cooldowns, grace and warm-up periods. */
   timeScale: number;
   stockOuts: StockOut[];
+  /** Multiplies every Spot price. */
+  spotPriceFactor: number;
   /** The most instances that may run at once. */
   instanceQuota?: number;
   /** By access key id. A caller that is not named may do everything. */
@@ -103,6 +105,7 @@ export function defaultSettings(): AwsSettings {
     lingerSeconds: 3600,
     timeScale: 1,
     stockOuts: [],
+    spotPriceFactor: 1,
     policies: {},
     faults: [],
     listLagSeconds: 0,

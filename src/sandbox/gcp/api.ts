@@ -5,6 +5,7 @@ import { messageOf } from "../../runtime/errors.ts";
 import { MINUTE } from "../../runtime/time.ts";
 import { drawFault, type FaultKind, seededRandom } from "../faults.ts";
 import type { CloudCall } from "../machine.ts";
+import { skusRoute } from "./billing.ts";
 import { lastSegment, resourceName, ZONES } from "./catalog.ts";
 import { ApiError, OperationError, unavailable } from "./errors.ts";
 import { groupRoutes } from "./groups.ts";
@@ -129,7 +130,7 @@ export class ComputeApi {
     const refusal = fault && REFUSALS[fault];
     if (refusal) throw refusal();
     checkAddress(match);
-    this.#authorize(call, path);
+    if (route !== skusRoute) this.#authorize(call, path);
     const unreachableZones = this.#unreachableZones(scope, fault);
     if (unreachableZones.includes(lastSegment(scope))) throw unavailable();
 

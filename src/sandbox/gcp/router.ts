@@ -1,3 +1,4 @@
+import { skusRoute } from "./billing.ts";
 import { PROJECT, PROJECT_NUMBER, REGION, ZONES } from "./catalog.ts";
 import { ApiError, invalid, notModelled } from "./errors.ts";
 import type { Request, Route } from "./route.ts";
@@ -12,6 +13,10 @@ const PATH =
 const UUID = /^(?![0-]+$)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 export function matchRoute(routes: readonly Route[], method: string, url: URL): Match {
+  if (`${method} ${url.pathname}` === skusRoute.pattern) {
+    const query = Object.fromEntries(url.searchParams);
+    return { route: skusRoute, projectId: "", scope: "global", path: url.pathname, query };
+  }
   const [, projectId = "", scope = "", collection, name = "", verb = ""] = url.pathname.match(PATH) ?? [];
   const pattern = `${method} ${scope.replace(/\/.*/, "/*")}/${collection}${name && "/*"}${verb}`;
   const route = routes.find((candidate) => candidate.pattern === pattern);

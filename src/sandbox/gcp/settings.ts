@@ -42,6 +42,8 @@ export interface ZoneFault {
 /** Read at every use, so a change takes effect at once. */
 export interface GcpSettings extends GcpDelays {
   stockOuts: StockOut[];
+  /** Whether the project has enabled the Cloud Billing API, which serves prices. */
+  billingApi: boolean;
   /** Regional limits. Spot VMs count against `CPUS` unless `PREEMPTIBLE_CPUS` is set. */
   quotas: { CPUS?: number; PREEMPTIBLE_CPUS?: number };
   /** Rate quotas, by permission. Each is refilled when a minute begins. */
@@ -97,6 +99,7 @@ export function defaultSettings(): GcpSettings {
     repairSeconds: 1,
     operationWaitSeconds: 5,
     stockOuts: [],
+    billingApi: true,
     quotas: {},
     callsPerMinute: {},
     zonesLacking: { "t2a-": ["us-central1-c"] },

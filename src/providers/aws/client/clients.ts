@@ -1,7 +1,9 @@
 import { AutoScalingClient } from "@aws-sdk/client-auto-scaling";
 import { EC2Client } from "@aws-sdk/client-ec2";
 import { EKSClient } from "@aws-sdk/client-eks";
+import type { PricingClient } from "@aws-sdk/client-pricing";
 import { SQSClient } from "@aws-sdk/client-sqs";
+import { TerminalError } from "../../../runtime/errors.ts";
 import { type Clock, SECOND } from "../../../runtime/time.ts";
 import { type CloudAccess, NotLeaderError } from "../../access.ts";
 import { egressAgent } from "../../egress.ts";
@@ -75,6 +77,23 @@ function pace(stack: Stack, service: string, pacer: Pacer): void {
   );
 }
 
+const AT_AWS = /\.(amazonaws\.com|api\.aws)(:\d+)?\/?$/;
+
+/** From the SDK's variables and its config file. */
+const configuredEndpoint = async ({ config }: { config: object }): Promise<string | undefined> =>
+  (config as EC2Client["config"]).serviceConfiguredEndpoint?.();
+
+/** The Price List API is served from three regions, and answers for all. */
+function pricingRegionFor(region: string): string {
+  if (/^(cn|us-gov|us-iso\w*|eu-isoe|eusc)-/.test(region))
+    throw new TerminalError(
+      "NoPriceList",
+      `nodetide cannot read the price list of ${region}. Give prices with --prices.`,
+    );
+  if (region.startsWith("eu-")) return "eu-central-1";
+  return region.startsWith("ap-") ? "ap-south-1" : "us-east-1";
+}
+
 /** The SDK's clients. None looks for credentials or a region before its first call. */
 export class Aws {
   readonly autoScaling: AutoScalingClient;
@@ -83,6 +102,8 @@ export class Aws {
   readonly ec2: EC2Client;
   readonly eks: EKSClient;
   readonly sqs: SQSClient;
+  /** Loaded at the first call. */
+  readonly pricing: () => Promise<PricingClient>;
   readonly clock: Clock;
   readonly cache: ReadCache;
 
@@ -129,5 +150,27 @@ export class Aws {
       "sqs",
       new SQSClient({ ...config({ timeoutSeconds: 30 }), useQueueUrlAsEndpoint: false }),
     );
+
+    const newPricing = async (): Promise<PricingClient> => {
+      const { PricingClient } = await import("./pricing-sdk.ts");
+      const { region: ownRegion, credentials } = this.ec2.config;
+      const options = { ...config(), region: pricingRegionFor(await ownRegion()), credentials };
+      const plain = new PricingClient(options);
+      if (endpoint || (await configuredEndpoint(plain))) return withMiddleware("pricing", plain);
+      // Whoever points the other services away from AWS expects no call to reach it.
+      const others = await Promise.all(
+        [this.ec2, this.autoScaling, this.eks, this.sqs].map(configuredEndpoint),
+      );
+      const standIn = others.find((url) => url && !AT_AWS.test(url));
+      return withMiddleware(
+        "pricing",
+        standIn ? new PricingClient({ ...options, endpoint: standIn }) : plain,
+      );
+    };
+    let pricing: Promise<PricingClient> | undefined;
+    this.pricing = () => {
+      pricing ??= newPricing();
+      return pricing;
+    };
   }
 }

@@ -1,5 +1,7 @@
 import type { CloudAccess } from "../../access.ts";
+import { type Rates, readRates } from "./catalog.ts";
 import { GcpError, hasReason } from "./errors.ts";
+
 import type {
   Disk,
   Image,
@@ -10,7 +12,7 @@ import type {
   VmRef,
   ZoneRef,
 } from "./resources.ts";
-import { type Call, Rest } from "./rest.ts";
+import { BILLING_API, type Call, Rest } from "./rest.ts";
 
 export interface Insert extends ZoneRef {
   /** As in `spec.gcp.instanceTemplate`. */
@@ -48,9 +50,16 @@ const absentIfNotFound =
 /** The Compute Engine calls that nodetide makes. Each rejects with a GcpError. */
 export class Compute {
   readonly #rest: Rest;
+  readonly #billing: Rest;
 
   constructor(access: CloudAccess, endpoint?: string) {
     this.#rest = new Rest(access, endpoint);
+    // Whoever points Compute Engine elsewhere expects no call to reach Google.
+    this.#billing = new Rest(access, endpoint, BILLING_API);
+  }
+
+  listRates(): Promise<Rates> {
+    return readRates(this.#billing);
   }
 
   /** Undefined only when Compute Engine says that there is no such VM. */

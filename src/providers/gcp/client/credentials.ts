@@ -5,11 +5,16 @@ import { GcpError } from "./errors.ts";
 /** Application Default Credentials. */
 export class Credentials {
   #client: Promise<AuthClient> | undefined;
+  readonly #scope: string;
+
+  constructor(scope: string) {
+    this.#scope = scope;
+  }
 
   async headers(): Promise<Record<string, string>> {
     try {
       // Loaded at the first call, so that a controller with no use for GCP never pays for the library.
-      this.#client ??= import("./default-client.ts").then((loaded) => loaded.findDefaultClient());
+      this.#client ??= import("./default-client.ts").then((loaded) => loaded.findDefaultClient(this.#scope));
       const headers: Record<string, string> = {};
       (await (await this.#client).getRequestHeaders()).forEach((value, name) => {
         headers[name] = value;

@@ -1,10 +1,8 @@
 import { type AuthClient, GoogleAuth, gcpMetadata } from "google-auth-library";
 
-const SCOPE = "https://www.googleapis.com/auth/compute";
-
-export function findDefaultClient(): Promise<AuthClient> {
+export function findDefaultClient(scope: string): Promise<AuthClient> {
   // The library would remember for ever that a metadata server once failed to answer.
   gcpMetadata.resetIsAvailableCache();
   // Every call names its project. Naming one here keeps the library from running gcloud to find one.
-  return new GoogleAuth({ scopes: SCOPE, projectId: "-" }).getClient();
+  return new GoogleAuth({ scopes: `https://www.googleapis.com/auth/${scope}`, projectId: "-" }).getClient();
 }

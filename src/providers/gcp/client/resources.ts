@@ -63,7 +63,7 @@ export interface InstanceTemplate {
       autoDelete?: boolean;
       initializeParams?: { diskSizeGb?: string; sourceImage?: string };
     }[];
-    guestAccelerators?: { acceleratorCount: number }[];
+    guestAccelerators?: { acceleratorType?: string; acceleratorCount: number }[];
   };
 }
 
@@ -82,7 +82,7 @@ export interface MachineType {
   guestCpus: number;
   memoryMb: number;
   architecture?: string;
-  accelerators?: { guestAcceleratorCount: number }[];
+  accelerators?: { guestAcceleratorType?: string; guestAcceleratorCount: number }[];
 }
 
 export interface Operation {

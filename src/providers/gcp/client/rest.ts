@@ -15,7 +15,7 @@ import { Throttle } from "./throttle.ts";
 export interface Call {
   /** The IAM permission that names the call, in errors and metrics. */
   permission: string;
-  /** The segments below `/compute/v1/projects/`. */
+  /** The segments below the API's own path, such as `/compute/v1/projects/`. */
   path: string[];
   query?: Record<string, string | undefined>;
   signal?: AbortSignal;
@@ -33,18 +33,22 @@ const READ_RETRIES = 2;
 const quotaOf = ({ permission, path: [project, scope, place = ""] }: Call): string =>
   `${project} ${scope === "zones" ? regionOfZone(place) : scope} ${permission}`;
 
-/** HTTP to Compute Engine. */
+const COMPUTE_API = { host: "compute", path: "compute/v1/projects", scope: "compute" };
+export const BILLING_API = { host: "cloudbilling", path: "v1/services", scope: "cloud-platform" };
+
+/** HTTP to one of Google's APIs. */
 export class Rest {
   readonly #access: CloudAccess;
   readonly #base: string;
   readonly #agent = egressAgent();
-  readonly #credentials = new Credentials();
+  readonly #credentials: Credentials;
   readonly #throttle: Throttle;
 
-  constructor(access: CloudAccess, endpoint?: string) {
+  constructor(access: CloudAccess, endpoint?: string, { host, path, scope } = COMPUTE_API) {
+    this.#credentials = new Credentials(scope);
     this.#access = access;
     this.#throttle = new Throttle(access.clock);
-    this.#base = `${(endpoint || "https://compute.googleapis.com").replace(/\/+$/, "")}/compute/v1/projects/`;
+    this.#base = `${(endpoint || `https://${host}.googleapis.com`).replace(/\/+$/, "")}/${path}/`;
   }
 
   /** Safe to repeat, so a failure that came quickly and is transient is retried. */

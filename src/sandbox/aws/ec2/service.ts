@@ -1,5 +1,6 @@
 import type { Service } from "../action.ts";
 import { arnOf } from "../catalog.ts";
+import { spotPriceActions } from "../pricing.ts";
 import { catalogActions } from "./catalog-actions.ts";
 import { defaultActions } from "./default-actions.ts";
 import { instanceArn } from "./instance.ts";
@@ -8,7 +9,14 @@ import { tagActions } from "./tag-actions.ts";
 import { templateActions } from "./templates.ts";
 
 export const ec2: Service = {
-  actions: { ...catalogActions, ...defaultActions, ...instanceActions, ...tagActions, ...templateActions },
+  actions: {
+    ...catalogActions,
+    ...defaultActions,
+    ...instanceActions,
+    ...spotPriceActions,
+    ...tagActions,
+    ...templateActions,
+  },
   codes: {
     invalid: ["InvalidParameterValue", 400],
     denied: ["UnauthorizedOperation", 403],

@@ -14,6 +14,7 @@ const PROTOCOLS = new Map<string, Protocol>([
   ["ec2", ec2Protocol],
   ["eks", eksProtocol],
   ["events", jsonProtocol("1.1")],
+  ["pricing", jsonProtocol("1.1")],
   ["sns", queryProtocol("http://sns.amazonaws.com/doc/2010-03-31/")],
   ["sqs", sqsProtocol],
   ["ssm", jsonProtocol("1.1")],

@@ -44,6 +44,7 @@ const EC2_MEMBERS: Record<string, string> = {
   PublicDnsName: "dnsName",
   Reservations: "reservationSet",
   SecurityGroupIds: "securityGroupIdSet",
+  SpotPriceHistory: "spotPriceHistorySet",
   StartingInstances: "instancesSet",
   StoppingInstances: "instancesSet",
   Subnets: "subnetSet",

@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { viewCluster } from "../../src/cluster/snapshot.ts";
+import { parseOverrides } from "../../src/providers/price-overrides.ts";
+import { MINUTE } from "../../src/runtime/time.ts";
+import { gcpGroup } from "../support/gcp-groups.ts";
+import { CONTROLLER } from "../support/sandbox.ts";
+import { useWorld } from "../support/world.ts";
+
+const world = await useWorld();
+const AUTO = { autoscaling: { minSize: 2, maxSize: 5 } };
+
+const costs = (group, hourlyCost) =>
+  world.until(async () => expect((await group.status()).hourlyCost).toBe(hourlyCost) ?? true);
+
+test("an AWS group's prices reach its status and the planner, with the user's discount on top", async () => {
+  const group = world.group("priced");
+  await group.create({ size: 2, instanceType: "r5.xlarge" }, AUTO);
+  await group.settled(2);
+  await costs(group, "0.504");
+  await world.step();
+  const { cache, records } = world.term;
+  const [planned] = viewCluster(cache, records.list(), world.clock.now()).snapshot.groups;
+  expect(new Set(planned.templatePrices.values())).toEqual(new Set([0.252]));
+  expect([...planned.nodePrices.values()]).toEqual([0.252, 0.252]);
+
+  await world.restartController({ prices: parseOverrides("discounts: {r5.*: 25%}") });
+  await costs(group, "0.378");
+});
+
+test("a group scales and is Ready while its prices are denied, and is priced once they are allowed", async () => {
+  const Statement = [
+    { Effect: "Allow", Action: "*", Resource: "*" },
+    { Effect: "Deny", Action: "pricing:*", Resource: "*" },
+  ];
+  world.aws.settings.policies[CONTROLLER] = [{ Statement }];
+  const group = world.group("denied");
+  await group.create({ size: 0 }, AUTO);
+  await group.settled(2);
+  await group.condition("Ready", "True");
+  await world.term.prices.settled();
+  expect(await group.status()).not.toHaveProperty("hourlyCost");
+  expect(world.logLines.filter((line) => line.includes("pricing:GetProducts"))).toHaveLength(1);
+
+  world.aws.settings.policies = {};
+  await world.clock.advance(10 * MINUTE);
+  await costs(group, "0.192");
+});
+
+test("a GCP group costs its cores and memory", async () => {
+  await world.apply(gcpGroup("vms", { replicas: 1 }, { provisioningModel: "Standard" }));
+  // 2 × 0.02181159 + 8 × 0.00292353
+  await costs(world.group("vms"), "0.067011");
+});
