@@ -14,6 +14,10 @@ export interface GcpCall {
 }
 
 export interface GcpLaunch extends GcpCall {
+  /** Where the group lists its types. */
+  machineType?: string;
+  /** The placement that the planner asked for, which may differ from the one that was tried. */
+  planned?: string;
   /** The public half of the VM's join token. */
   tokenId?: string;
   /** The last error that left its outcome unknown. */
@@ -25,7 +29,7 @@ export interface GcpLedger {
   launches?: GcpLaunch[];
   /** Each is dropped once its VM is gone. */
   deletions?: GcpCall[];
-  /** Zones that are backed off after a failed launch. */
+  /** Zones and placements that are backed off after a failed launch. */
   zones?: Record<string, { failures: number; until: number; why?: string }>;
   /** Of the instance template, as last read. */
   templateId?: string;

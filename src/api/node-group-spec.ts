@@ -104,6 +104,15 @@ const gcp = z
     ).describe(
       "The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.",
     ),
+    machineTypes: z
+      .array(shaped(63, /^[a-z]([-a-z0-9]*[a-z0-9])?$/, "use a machine type's name, such as e2-standard-2"))
+      .min(1)
+      .max(16)
+      .meta({
+        description: "Machine types to choose from for each launch. Left out, the template's.",
+        "x-kubernetes-list-type": "set",
+      })
+      .optional(),
     provisioningModel: z.enum(["Spot", "Standard"]).default("Standard").describe("The kind of VM."),
     instanceTerminationAction: z
       .enum(["Delete", "Stop"])

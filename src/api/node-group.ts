@@ -112,6 +112,8 @@ export interface NodeTemplate {
   allocatable: Record<string, string>;
   /** Why a new node is taken to be no larger, where the group's machines differ. */
   sizeNote?: string;
+  /** `ZONE/TYPE`, where the group chooses the type of each machine. */
+  placement?: string;
 }
 
 /** A machine that is due to be replaced, and whose replacement has not begun. */
@@ -155,7 +157,7 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   machines?: CloudMachine[];
   /** The newest few nodes, which correct the cloud's word in `templates`. */
   samples?: NodeSample[];
-  /** One for each zone. */
+  /** One for each zone, or for each placement with the smallest type first. */
   templates?: NodeTemplate[];
   /** The cloud's launch settings that `templates` describe. */
   shapeKey?: string;

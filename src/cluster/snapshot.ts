@@ -2,11 +2,11 @@
 
 import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
 import type { Ledger } from "../api/ledger.ts";
-import { isArriving, type NodeGroup } from "../api/node-group.ts";
+import { isArriving, type NodeGroup, type NodeGroupStatus } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
+import { findTemplate, parsePlacement } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
 import { priceOf } from "../api/prices.ts";
-import { zoneOf } from "../api/well-known-labels.ts";
 import type { DisruptionBudget } from "../disruption/budget.ts";
 import { budgetOf } from "../disruption/decide.ts";
 import { whyMachineIsKept } from "../disruption/method.ts";
@@ -19,6 +19,7 @@ import {
   readyCondition,
   storedInventory,
 } from "../inventory/inventory.ts";
+import { beingReplaced } from "../inventory/replaced.ts";
 import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { isParking } from "../ledger/ledger.ts";
 import { removalBackoffs } from "../ledger/removal-backoff.ts";
@@ -59,10 +60,12 @@ function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boo
   const staying = machines.filter((machine) => isStaying(machine) && !isBeingReclaimed(machine));
   const booting = staying
     .filter((machine) => isArriving(machine) || isReopening(machine))
-    .map(({ id, zone, node }) => ({ id, zone, nodeName: node?.metadata.name }));
+    .map(({ id, zone, instanceType, node }) => ({ id, zone, instanceType, nodeName: node?.metadata.name }));
+  const replaced = beingReplaced(machines);
   const asked = Array.from({ length: launching ? ledger.target - staying.length : 0 }, (_, index) => ({
     id: `requested-${index + 1}`,
     zone: ledger.plannedZones?.[index],
+    instanceType: replaced[index]?.instanceType,
   }));
   return [...booting, ...asked];
 }
@@ -82,6 +85,16 @@ function whyNotNow(
   return (
     budget.closureFor({ busy: false })?.why ??
     (staying.length === target ? undefined : "it has not yet reached its target size")
+  );
+}
+
+function templatePricesOf({ prices, templates = [] }: NodeGroupStatus): Map<string, number> {
+  if (!templates[0]?.placement) return new Map(Object.entries(prices?.launch ?? {}));
+  return new Map(
+    templates.flatMap(({ placement = "" }) => {
+      const price = priceOf(prices, parsePlacement(placement));
+      return price ? [[placement, price]] : [];
+    }),
   );
 }
 
@@ -110,7 +123,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       spareNodes: spareNodes.raisedBy,
     },
     templates: status.templates ?? [],
-    templatePrices: new Map(Object.entries(status.prices?.launch ?? {})),
+    templatePrices: templatePricesOf(status),
     nodePrices: new Map(
       machines.flatMap((machine) => {
         const price = priceOf(status.prices, machine);
@@ -159,8 +172,12 @@ function exemptions(
 const LATE_LABELS_MS = 2 * MINUTE;
 
 /** Some labels come a while after a node is Ready. Without them it would seem useless, and cause another launch. */
-function withLateLabels({ status }: NodeGroup, { node, zone }: Machine, now: number): Node | undefined {
-  const template = status?.templates?.find(({ labels }) => zoneOf(labels) === zone);
+function withLateLabels(
+  { status }: NodeGroup,
+  { node, zone, instanceType }: Machine,
+  now: number,
+): Node | undefined {
+  const template = findTemplate(status?.templates, { zone, instanceType });
   const readyFor = now - Date.parse(readyCondition(node).lastTransitionTime ?? "");
   if (!node || !template || !(readyFor < LATE_LABELS_MS)) return undefined;
   return {

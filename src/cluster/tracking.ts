@@ -3,8 +3,9 @@
 import { LABELS } from "../api/marks.ts";
 import type { CloudMachine, Join, NodeGroup } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
+import { findTemplate } from "../api/placement.ts";
 import { machineKey } from "../api/provider-id.ts";
-import { zoneOf } from "../api/well-known-labels.ts";
+import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import {
   isMember,
   isNodeReady,
@@ -44,8 +45,11 @@ const describesItself = (node: Node | undefined, group: NodeGroup): boolean =>
 
 function isUsable(node: Node | undefined, { status }: NodeGroup, overdue: boolean): boolean {
   if (!node || !isNodeReady(node) || isParked(node)) return false;
-  const zone = zoneOf(node.metadata.labels);
-  const template = status?.templates?.find(({ labels }) => zoneOf(labels) === zone);
+  const { labels } = node.metadata;
+  const template = findTemplate(status?.templates, {
+    zone: zoneOf(labels),
+    instanceType: labels?.[INSTANCE_TYPE],
+  });
   // A device is waited for, but without it the node can still run other pods.
   return !isStarting(node, overdue ? undefined : template);
 }

@@ -1,4 +1,5 @@
 import type { CloudMachine } from "../api/node-group.ts";
+import type { Placement } from "../api/placement.ts";
 
 export type { MachineShape } from "./machine-shape.ts";
 
@@ -17,6 +18,8 @@ export interface CloudGroup {
   name: string;
   machines: CloudMachine[];
   zones: string[];
+  /** Where we choose the type of each machine: what can be launched now, smallest type first. */
+  placements?: Required<Placement>[];
   /** By zone, the labels that the cloud controller and the CSI driver add there, beyond the standard zone labels. */
   zoneLabels?: Record<string, Record<string, string>>;
   /** Changes whenever new machines would differ from earlier ones. */

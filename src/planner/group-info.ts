@@ -1,4 +1,5 @@
 import type { Node, Pod } from "../api/objects.ts";
+import { parsePlacement, placementKey, placementOf } from "../api/placement.ts";
 import { controllerOf, isMirrorPod } from "../api/pods.ts";
 import { HOSTNAME, zoneOf } from "../api/well-known-labels.ts";
 import { readyCondition } from "../inventory/inventory.ts";
@@ -60,7 +61,7 @@ export class GroupInfo {
   readonly group: PlanGroup;
   readonly nodes: Bin[];
   readonly machines: Machine[] = [];
-  /** For each zone, in order of name, a new node with its DaemonSets on it. */
+  /** For each placement, in order of zone, a new node with its DaemonSets on it. */
   readonly trials = new Map<string, Bin>();
   /** How many machines each zone has. */
   readonly zones = new Map<string, number>();
@@ -80,15 +81,24 @@ export class GroupInfo {
     for (const template of group.templates.toSorted((a, b) =>
       compareText(zoneOf(a.labels), zoneOf(b.labels)),
     )) {
-      remember(this.trials, zoneOf(template.labels), () => this.#trialOf(template));
+      remember(this.trials, placementOf(template), () => this.#trialOf(template));
     }
-    const located = group.upcoming.map(({ id, zone, nodeName = "" }) => {
+    const located = group.upcoming.map(({ id, zone = "", instanceType, nodeName = "" }) => {
       const labels = cluster.starting.get(nodeName)?.node.metadata.labels;
-      return { id, nodeName, zone: zoneOf(labels) || zone };
+      const planned = parsePlacement(zone);
+      return {
+        id,
+        nodeName,
+        zone: zoneOf(labels) || planned.zone,
+        type: planned.instanceType ?? instanceType,
+      };
     });
     // Where the others will land depends on those whose zone is known.
-    for (const { id, zone, nodeName } of located.toSorted((a, b) => Number(!a.zone) - Number(!b.zone))) {
-      this.#launch(id, zone || this.emptiestZone(), nodeName);
+    for (const { id, zone, type, nodeName } of located.toSorted(
+      (a, b) => Number(!a.zone) - Number(!b.zone),
+    )) {
+      const place = { zone: zone || parsePlacement(this.emptiestZone()).zone, instanceType: type };
+      this.#launch(id, group.templates[0]?.placement ? placementKey(place) : place.zone, nodeName);
     }
     for (const zone of added) this.grow(zone);
   }
@@ -117,12 +127,22 @@ export class GroupInfo {
     return this.group.cannotGrow ? 0 : Math.max(0, this.group.maxSize - this.size);
   }
 
-  count(zone: string, change: number): void {
+  count(placement: string, change: number): void {
+    const { zone } = parsePlacement(placement);
     this.zones.set(zone, (this.zones.get(zone) ?? 0) + change);
   }
 
   emptiestZone(counts: ReadonlyMap<string, number> = this.zones): string {
-    return [...this.trials.keys()].sort((a, b) => (counts.get(a) ?? 0) - (counts.get(b) ?? 0))[0] ?? "";
+    const sizeOf = (placement: string): number => counts.get(parsePlacement(placement).zone) ?? 0;
+    return [...this.trials.keys()].sort((a, b) => sizeOf(a) - sizeOf(b))[0] ?? "";
+  }
+
+  /** A machine may be on its way from a placement that has since been backed off. */
+  #closestTrial(placement: string): Bin | undefined {
+    const { instanceType } = parsePlacement(placement);
+    const keys = [...this.trials.keys()];
+    const key = keys.find((one) => parsePlacement(one).instanceType === instanceType) ?? keys[0];
+    return this.trials.get(key ?? "");
   }
 
   /** Asks for one more machine. It has no bin if nothing is known of the group's machines. */
@@ -133,13 +153,13 @@ export class GroupInfo {
 
   #launch(id: string | undefined, zone: string, nodeName: string): Bin | undefined {
     this.count(zone, 1);
-    const trial = this.trials.get(zone) ?? [...this.trials.values()][0];
+    const trial = this.trials.get(zone) ?? this.#closestTrial(zone);
     if (!trial || this.#cluster.nodes.has(nodeName)) return undefined;
     const { node, podInfos = [] } = this.#cluster.starting.get(nodeName) ?? {};
     const name = node ? nodeName : plannedName(this.group.name, this.machines.length);
     const zoned = Object.entries(trial.labels).map(([key, value]) => [
       key,
-      key.endsWith("/zone") ? zone : value,
+      key.endsWith("/zone") ? parsePlacement(zone).zone : value,
     ]);
     const labels = { ...Object.fromEntries(zoned), [HOSTNAME]: name, ...node?.metadata.labels };
     const bin = this.#cluster.add(

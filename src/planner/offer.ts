@@ -1,4 +1,6 @@
+import { parsePlacement } from "../api/placement.ts";
 import { zoneOf } from "../api/well-known-labels.ts";
+import { groupBy } from "../runtime/collections.ts";
 import { type Bin, isIdle } from "./bin.ts";
 import type { GroupInfo } from "./group-info.ts";
 import { fits, type Need, suits, whyNot } from "./need.ts";
@@ -52,9 +54,12 @@ function offerByZone(groupInfo: GroupInfo, run: Run, usable: Map<string, Bin>): 
     `${wanted()}, but the cloud would fill the group's emptier zones first; use a group for that zone alone`;
 }
 
+const cpuOf = ({ allocatable }: Bin): number => allocatable.get("cpu") ?? 0;
+
 /** Where zones differ, the one that gets furthest says the most. */
 function whyNoZone(need: Need, { group, trials }: GroupInfo): string {
-  const suited = [...trials.values()].find((bin) => suits(need, bin));
+  const largestFirst = [...trials.values()].sort((a, b) => cpuOf(b) - cpuOf(a));
+  const suited = largestFirst.find((bin) => suits(need, bin));
   const closest = suited ?? [...trials.values()][0];
   const why = closest && whyNot(need, closest, "a new node");
   if (!why) return "nothing is known of the group's machines yet; give it a minSize of 1";
@@ -63,9 +68,13 @@ function whyNoZone(need: Need, { group, trials }: GroupInfo): string {
 }
 
 export const offersFor = (groupInfos: readonly GroupInfo[], run: Run): Offer[] =>
-  groupInfos.map((groupInfo) => offerOf(groupInfo, run)).filter((each) => typeof each !== "function");
+  groupInfos.flatMap((groupInfo) => offersOf(groupInfo, run)).filter((each) => typeof each !== "function");
 
-export function offerOf(groupInfo: GroupInfo, run: Run): Offer | Refusal {
+export const offerOf = (groupInfo: GroupInfo, run: Run): Offer | Refusal | undefined =>
+  [offersOf(groupInfo, run)].flat()[0];
+
+/** One for each machine type that suits. */
+function offersOf(groupInfo: GroupInfo, run: Run): Offer | Offer[] | Refusal {
   const { group, trials } = groupInfo;
   const { cannotGrow } = group;
   const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
@@ -76,8 +85,11 @@ export function offerOf(groupInfo: GroupInfo, run: Run): Offer | Refusal {
   const proof = mismatch(groupInfo, run);
   if (proof) return () => proof.why;
   if (!group.choosesZone) return offerByZone(groupInfo, run, usable);
-  const [zone, trial] = [...usable].reduce((a, b) =>
-    (groupInfo.zones.get(b[0]) ?? 0) < (groupInfo.zones.get(a[0]) ?? 0) ? b : a,
+  const sizeOf = (placement: string): number => groupInfo.zones.get(parsePlacement(placement).zone) ?? 0;
+  return [...groupBy([...usable], ([placement]) => parsePlacement(placement).instanceType).values()].map(
+    (same) => {
+      const [zone, trial] = same.reduce((a, b) => (sizeOf(b[0]) < sizeOf(a[0]) ? b : a));
+      return { groupInfo, zones: [zone], trial };
+    },
   );
-  return { groupInfo, zones: [zone], trial };
 }

@@ -1,6 +1,7 @@
 // A template can be wrong. A node that was added for a pod, and refuses it, shows that another would too.
 
-import { zoneOf } from "../api/well-known-labels.ts";
+import { placementKey } from "../api/placement.ts";
+import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { type Bin, isIdle } from "./bin.ts";
@@ -41,7 +42,10 @@ export const unusedSince = (groupInfo: GroupInfo, run: Run): Bin[] =>
 /** Whether the node was expected to suit. One with no zone label may have been meant for any zone. */
 function wasExpectedToSuit({ trials }: GroupInfo, need: Need, bin: Bin): boolean {
   const zone = zoneOf(bin.labels);
-  const expected = zone ? [trials.get(zone) ?? trials.get("")] : [...trials.values()];
+  const placement = placementKey({ zone, instanceType: bin.labels[INSTANCE_TYPE] });
+  const expected = zone
+    ? [trials.get(placement) ?? trials.get(zone) ?? trials.get("")]
+    : [...trials.values()];
   return expected.some((trial) => trial && fits(need, trial));
 }
 

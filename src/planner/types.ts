@@ -25,7 +25,7 @@ export interface PlanGroup {
   spareNodes: number;
   /** The schedule that each of these comes from, if one does. */
   raisedBy?: { minSize?: string; spareNodes?: string };
-  /** One for each zone. Empty when nothing is known of the group's machines. */
+  /** One for each zone, or each placement. Empty when nothing is known of the group's machines. */
   templates: NodeTemplate[];
   /** The hourly price of a new machine, by the zone of its template. A missing price is unknown, never free. */
   templatePrices?: ReadonlyMap<string, number>;
@@ -38,7 +38,7 @@ export interface PlanGroup {
   /** Its Ready Nodes, by name. */
   nodes: string[];
   /** Machines on their way: asked for, booting, or registered but not yet usable. */
-  upcoming: { id: string; zone?: string; nodeName?: string }[];
+  upcoming: { id: string; zone?: string; instanceType?: string; nodeName?: string }[];
   /** Why it may not grow now, such as a back-off or a pause. */
   cannotGrow?: string;
   /** Why it may not shrink now. */
@@ -89,7 +89,7 @@ export type PodResult =
 export interface Growth {
   group: string;
   count: number;
-  /** The zone that the plan assumed for each new machine. */
+  /** The zone, or placement, that the plan assumed for each new machine. */
   zones: string[];
   why: string;
 }

@@ -72,8 +72,8 @@ export interface Settlement {
 export interface Provider<G extends CloudGroup = CloudGroup> {
   /** Rejects unless the reading is complete. The reason `NotFound` says that the cloud has no such group. */
   read(group: NodeGroup): Promise<G>;
-  /** What the next machine will be like. */
-  shape(cloud: G): Promise<MachineShape>;
+  /** What the next machine will be like. A group with `placements` is asked for each of their types. */
+  shape(cloud: G, instanceType?: string): Promise<MachineShape>;
   prices: PriceSource<G>;
   /** Holds the ledger's calls against the reading, and changes nothing. */
   settle(state: ReconcileState<G>, ledger: Ledger): Promise<Settlement | "stale">;

@@ -3,14 +3,14 @@ import { viewCluster } from "../../src/cluster/snapshot.ts";
 import { planScaleDown } from "../../src/planner/scale-down.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
-import { useWorld } from "../support/world.ts";
+import { deployment, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
-const { apply, until, clock } = world;
-const { isSettled } = watchGcpGroups(world);
+const { apply, until, clock, gcp } = world;
+const { isSettled, vmsOf } = watchGcpGroups(world);
 
-const settled = (group, size, former = []) =>
-  until(() => isSettled(group, size, former), { every: 5 * SECOND });
+const settled = (group, size, former = [], every = 10 * SECOND) =>
+  until(() => isSettled(group, size, former), { every });
 
 test("a schedule grows its group at its start, says so, and lets it shrink after its end", async () => {
   // India is five and a half hours ahead of UTC all year.
@@ -38,4 +38,56 @@ test("a schedule grows its group at its start, says so, and lets it shrink after
 
   await clock.advance(20 * MINUTE);
   await settled("office", 0);
+});
+
+const [SMALL, LARGE, LARGER] = ["e2-standard-2", "e2-standard-8", "e2-highmem-8"];
+const typesOf = (group) =>
+  vmsOf(group)
+    .map(({ machineType }) => machineType.split("/").at(-1))
+    .sort();
+const typed = (name, machineTypes, spec: object = { autoscaling: { maxSize: 4 } }) =>
+  gcpGroup(name, spec, { machineTypes });
+const pods = (name, replicas, cpu) => deployment(name, { replicas, cpu });
+
+test("each launch has a type that suits, a lost VM's successor keeps it, and an unlisted type is outdated", async () => {
+  await apply(typed("mixed", [LARGE, SMALL]), pods("small", 1, "1500m"));
+  await settled("mixed", 1);
+  expect(typesOf("mixed")).toEqual([SMALL]);
+  await apply(pods("large", 1, "6"));
+  await settled("mixed", 2);
+  expect(typesOf("mixed")).toEqual([SMALL, LARGE]);
+  const mixed = world.group("mixed");
+  expect((await mixed.status()).outdated).toBe(0);
+  const { cache, records } = world.term;
+  const [{ templatePrices }] = viewCluster(cache, records.list(), clock.now()).snapshot.groups;
+  const priceOf = (type) => templatePrices.get(`us-central1-a/${type}`);
+  expect(priceOf(LARGE) / priceOf(SMALL)).toBeCloseTo(4);
+
+  const { id, name } = vmsOf("mixed").find(({ machineType }) => machineType.endsWith(LARGE));
+  gcp.interrupt(id, "preempt");
+  await settled("mixed", 2, [name], 30 * SECOND);
+  expect(typesOf("mixed")).toEqual([SMALL, LARGE]);
+
+  await apply(typed("mixed", [LARGE, "e2-nonesuch-2"]));
+  const { message } = await mixed.condition("ZonesUsable", "False", "NoMachineType");
+  expect(message).toContain("e2-nonesuch-2. Remove it from spec.gcp.machineTypes");
+  expect((await mixed.status()).outdated).toBe(1);
+});
+
+test("a stock-out falls back to another zone, and then to a type that is no smaller", async () => {
+  gcp.settings.stockOuts = [{ machineType: LARGE }, { machineType: LARGER, zone: "us-central1-a" }];
+  await apply(typed("short", [SMALL, LARGE, LARGER]), pods("large", 1, "6"));
+  await settled("short", 1);
+  expect(typesOf("short")).toEqual([LARGER]);
+  expect(vmsOf("short")[0].zone).toMatch(/us-central1-b$/);
+});
+
+test("when only smaller types are left, one is launched only for a pod that it can hold", async () => {
+  gcp.settings.stockOuts = [{ machineType: LARGE }];
+  await apply(typed("scarce", [SMALL, LARGE]), pods("large", 1, "6"), pods("small", 1, "1500m"));
+  await settled("scarce", 1);
+  await world.runFor(3 * MINUTE, 20 * SECOND);
+  expect(typesOf("scarce")).toEqual([SMALL]);
+  gcp.settings.stockOuts = [];
+  await until(() => typesOf("scarce").includes(LARGE), { every: MINUTE });
 });

@@ -191,6 +191,19 @@ spec:
                         - rule: self.matches(r'^(global\/instanceTemplates\/|regions\/[a-z0-9-]+\/instanceTemplates\/)?[a-z]([-a-z0-9]*[a-z0-9])?$')
                           message: use the name of a global template, or regions/REGION/instanceTemplates/NAME
                       description: The name of a global instance template, or regions/REGION/instanceTemplates/NAME. A change applies to new VMs.
+                    machineTypes:
+                      minItems: 1
+                      maxItems: 16
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        x-kubernetes-validations:
+                          - rule: self.matches(r'^[a-z]([-a-z0-9]*[a-z0-9])?$')
+                            message: use a machine type's name, such as e2-standard-2
+                      description: Machine types to choose from for each launch. Left out, the template's.
+                      x-kubernetes-list-type: set
                     provisioningModel:
                       default: Standard
                       description: The kind of VM.

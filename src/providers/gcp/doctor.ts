@@ -27,16 +27,18 @@ async function checkZones(
   const listings = zones.map((zone) => compute.listVms({ project, zone }, filter));
   await Promise.any(listings).catch(({ errors }) => Promise.reject(errors[0]));
   const { machineType } = (await compute.getTemplate(project, instanceTemplate)).properties;
+  const types = spec.machineTypes ?? [machineType];
   const answers = await Promise.allSettled(
     zones.map(async (zone, index) => {
       await listings[index];
-      return compute.getMachineType({ project, zone }, machineType);
+      const found = await Promise.all(types.map((type) => compute.getMachineType({ project, zone }, type)));
+      return found.some(Boolean);
     }),
   );
   if (answers.every((answer) => answer.status === "rejected")) throw answers[0]?.reason;
   const messages = answers.flatMap((answer, index) => {
     if (answer.status === "rejected") return `${zones[index]} cannot be read: ${messageOf(answer.reason)}`;
-    return answer.value ? [] : `${zones[index]} does not offer ${machineType}.`;
+    return answer.value ? [] : `${zones[index]} does not offer ${types.join(" or ")}.`;
   });
   const problem = about("groups", `group ${name}`)[messages.length < zones.length ? "warning" : "error"];
   return messages.map((message) => problem(message, "It gets no new VM. Check spec.gcp.zones."));

@@ -32,7 +32,7 @@ export function gcpPrices(compute: Compute, clock: Clock): PriceSource<GcpGroup>
   return {
     async instanceTypes({ template }) {
       if (!template.resolved) throw new Error("The group's instance template cannot be read.");
-      return [template.resolved.machineType.name];
+      return (template.resolved.listed ?? [template.resolved]).map(({ machineType }) => machineType.name);
     },
     lifecycle: ({ spec }) => (spec.provisioningModel === "Spot" ? "spot" : "on-demand"),
     async listPrice(cloud, { instanceType, zone, lifecycle }) {

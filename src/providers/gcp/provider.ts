@@ -13,6 +13,7 @@ import { clusterOf } from "./vms/cluster.ts";
 import { InstanceTemplates } from "./vms/instance-templates.ts";
 import { JoinTokens } from "./vms/join-tokens.ts";
 import { planLaunches } from "./vms/launcher.ts";
+import { asType } from "./vms/overrides.ts";
 import { VmReader } from "./vms/reader.ts";
 import type { GcpGroup, GcpPlan, GcpState } from "./vms/reading.ts";
 import { planDeletions } from "./vms/remover.ts";
@@ -59,9 +60,9 @@ export function gcpProvider(context: LeaderContext, compute: Compute): Provider<
       const cloud = await reader.read(group, signal).catch(rethrowTerminal);
       return group.spec.renewal ? revisions.addTo(cloud, signal) : cloud;
     },
-    async shape({ spec, template: { resolved, error } }) {
+    async shape({ spec, template: { resolved, error } }, type) {
       if (!resolved) throw error;
-      return shapeOf(spec, resolved);
+      return shapeOf(spec, asType(resolved, type));
     },
     prices: gcpPrices(compute, clock),
     settle: async (state, ledger) => settle(state, ledger),

@@ -38,7 +38,8 @@ function conflictOf(spec: GcpSpec, resolved: ResolvedInstanceTemplate): Error | 
   );
 }
 
-const keyOf = ({ project, instanceTemplate }: GcpSpec): string => `${project}/${instanceTemplate}`;
+const keyOf = ({ project, instanceTemplate, machineTypes = [] }: GcpSpec): string =>
+  [project, instanceTemplate, ...machineTypes].join("/");
 
 /** Reads templates and their machine types, for all groups together. */
 export class InstanceTemplates {
@@ -81,9 +82,36 @@ export class InstanceTemplates {
   }
 
   async #read(spec: GcpSpec, zones: string[], signal: AbortSignal): Promise<TemplateReading> {
-    const { project } = spec;
     const template = await this.#template(spec, TEMPLATE_MS, signal);
-    const name = template.properties.machineType;
+    const names = spec.machineTypes ?? [template.properties.machineType];
+    const types = await Promise.all(names.map((name) => this.#readType(spec, name, zones, signal)));
+    const lackingZones = zones.filter((zone) => types.every((type) => type.lackingZones.includes(zone)));
+    const listed = types
+      .flatMap(({ machineType, lackingZones }) => (machineType ? { machineType, lackingZones } : []))
+      .sort(({ machineType: a }, { machineType: b }) => a.guestCpus - b.guestCpus || a.memoryMb - b.memoryMb);
+    if (listed[0]) {
+      const resolved = {
+        ...template,
+        machineType: listed[0].machineType,
+        listed: spec.machineTypes && listed,
+      };
+      this.#last.set(keyOf(spec), resolved);
+      return { resolved, error: conflictOf(spec, resolved), lackingZones };
+    }
+    const wanted = names.join(" or ");
+    if (lackingZones.length < spec.zones.length)
+      throw new GcpError("Unavailable", `No zone that could offer ${wanted} answers.`);
+    const field = spec.machineTypes ? "machineTypes" : "instanceTemplate";
+    const message = `No zone in spec.gcp.zones offers ${wanted}. Change them, or spec.gcp.${field}.`;
+    return { error: new TerminalError("NoMachineType", message), lackingZones };
+  }
+
+  async #readType(
+    { project }: GcpSpec,
+    name: string,
+    zones: string[],
+    signal: AbortSignal,
+  ): Promise<{ machineType?: MachineType; lackingZones: string[] }> {
     const typeIn = (zone: string): Promise<MachineType | undefined> =>
       this.#types.get(`${project}/${zone}/${name}`, MACHINE_TYPE_MS, () =>
         this.#compute.getMachineType({ project, zone }, name, signal),
@@ -93,16 +121,8 @@ export class InstanceTemplates {
       (_, index) => answers[index]?.status === "fulfilled" && !answers[index].value,
     );
     const [machineType] = answers.flatMap((answer) => (answer.status === "fulfilled" && answer.value) || []);
-    if (machineType) {
-      const resolved = { ...template, machineType };
-      this.#last.set(keyOf(spec), resolved);
-      return { resolved, error: conflictOf(spec, resolved), lackingZones };
-    }
-    if (lackingZones.length < spec.zones.length) {
-      const failed = answers.find((answer) => answer.status === "rejected");
-      throw failed?.reason ?? new GcpError("Unavailable", `No zone that could offer ${name} answers.`);
-    }
-    const message = `No zone in spec.gcp.zones offers ${name}. Change them, or spec.gcp.instanceTemplate.`;
-    return { error: new TerminalError("NoMachineType", message), lackingZones };
+    const failed = answers.find((answer) => answer.status === "rejected");
+    if (!machineType && failed) throw failed.reason;
+    return { machineType, lackingZones };
   }
 }

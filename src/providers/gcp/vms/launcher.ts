@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { Ledger } from "../../../api/ledger.ts";
+import { parsePlacement } from "../../../api/placement.ts";
 import { isMember, isStaying, type Machine } from "../../../inventory/inventory.ts";
+import { beingReplaced } from "../../../inventory/replaced.ts";
 import { isForbidden } from "../../../kube/errors.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import { isUnsent } from "../../../ledger/ledger.ts";
@@ -12,8 +14,9 @@ import { hasReason } from "../client/errors.ts";
 import type { Operation } from "../client/resources.ts";
 import type { InstanceTemplates } from "./instance-templates.ts";
 import { idOfToken, type JoinTokens } from "./join-tokens.ts";
+import { availablePlacements, choosePlacement, successorOf, typeNamed } from "./machine-types.ts";
 import { isUnanswered } from "./operations.ts";
-import { asksForNotice, overridesFor, type ResolvedInstanceTemplate } from "./overrides.ts";
+import { asksForNotice, asType, overridesFor, type ResolvedInstanceTemplate } from "./overrides.ts";
 import { newVmName } from "./ownership.ts";
 import type { GcpPlan, GcpState } from "./reading.ts";
 import { answerOf, sendAll } from "./send.ts";
@@ -43,23 +46,45 @@ function launchesDue(state: GcpState): number {
   return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
 }
 
-function recordLaunches(state: GcpState, count: number): GcpPlan {
-  const { machines, cloud, group, now } = state;
-  const ledger = ledgerOf(state);
-  const { launches = [], zones: records } = ledger.gcp ?? {};
-  const zones = chooseZones(count, {
-    open: availableZones(cloud.usableZones, records, now),
-    taken: machines.filter(isStaying).map(({ zone }) => zone),
-    planned: ledger.plannedZones,
+/** A launch for which no type was planned is like the machine that it replaces, or else of the smallest type. */
+function chooseLaunches(
+  state: GcpState,
+  count: number,
+): Pick<GcpLaunch, "zone" | "machineType" | "planned">[] {
+  const { machines, cloud, now } = state;
+  const { plannedZones = [], gcp } = ledgerOf(state);
+  const planned = plannedZones.map(parsePlacement);
+  const taken = machines.filter(isStaying).map(({ zone }) => zone);
+  const all = cloud.usablePlacements ?? [];
+  if (all.length === 0) {
+    const open = availableZones(cloud.usableZones, gcp?.zones, now);
+    return chooseZones(count, { open, taken, planned: planned.map(({ zone }) => zone) }).map((zone) => ({
+      zone,
+    }));
+  }
+  const open = availablePlacements(all, gcp?.zones, now);
+  const successors = beingReplaced(machines).map((machine) => successorOf(machine, all));
+  return Array.from({ length: count }, (_, index) => {
+    const { zone, instanceType } = planned[index] ?? {};
+    const type = typeNamed(all, instanceType);
+    const choice = choosePlacement(open, { wanted: type ?? successors.shift(), zone, taken });
+    taken.push(choice.zone);
+    return { ...choice, planned: type && plannedZones[index] };
   });
-  const added = zones.map((zone) => ({
+}
+
+function recordLaunches(state: GcpState, count: number): GcpPlan {
+  const { group, now } = state;
+  const ledger = ledgerOf(state);
+  const { launches = [] } = ledger.gcp ?? {};
+  const added = chooseLaunches(state, count).map((choice) => ({
     name: newVmName(group.metadata.name),
-    zone,
+    ...choice,
     requestId: randomUUID(),
     at: now,
   }));
   const gcp = { ...ledger.gcp, launches: [...launches, ...added] };
-  const message = `Asking for ${added.map(({ name, zone }) => `${name} in ${zone}`).join(", ")}.`;
+  const message = `Asking for ${added.map(({ name, zone, machineType }) => `${name}${machineType ? ` (${machineType})` : ""} in ${zone}`).join(", ")}.`;
   return {
     status: { ledger: { ...ledger, gcp, plannedZones: ledger.plannedZones?.slice(count) } },
     events: [{ reason: "Launching", message }],
@@ -77,14 +102,15 @@ async function insertVm(
   }: Pick<LauncherDeps, "compute" | "signal"> & { resolved: ResolvedInstanceTemplate; joinToken?: string },
 ): Promise<Operation | undefined> {
   const { spec, ownership } = state.cloud;
-  const { name, zone, requestId } = launch;
+  const { name, zone, requestId, machineType } = launch;
   const send = (longNotice: boolean): Promise<Operation | undefined> => {
-    const overrides = overridesFor(spec, resolved, {
+    const overrides = overridesFor(spec, asType(resolved, machineType), {
       name,
       labels: ownership.labels,
       joinToken,
       longNotice,
     });
+    if (machineType) overrides.machineType = `zones/${zone}/machineTypes/${machineType}`;
     const { project, instanceTemplate: template } = spec;
     return compute.insertVm({ project, zone, template, requestId, overrides }, signal);
   };

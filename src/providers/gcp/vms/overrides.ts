@@ -17,8 +17,21 @@ export type GcpSpec = NonNullable<NodeGroupSpec["gcp"]>;
 
 /** An instance template with its machine type. */
 export interface ResolvedInstanceTemplate extends InstanceTemplate {
+  /** The smallest, where the group lists several. */
   machineType: MachineType;
+  /** For a group with `machineTypes`, smallest first. A type that no zone offers is left out. */
+  listed?: { machineType: MachineType; lackingZones: string[] }[];
 }
+
+/** The template as it is for one of the listed types. */
+export const asType = (
+  template: ResolvedInstanceTemplate,
+  name: string | undefined,
+): ResolvedInstanceTemplate => ({
+  ...template,
+  machineType:
+    template.listed?.find((one) => one.machineType.name === name)?.machineType ?? template.machineType,
+});
 
 type SchedulingPatch = { [Field in keyof Scheduling]: Scheduling[Field] | null };
 

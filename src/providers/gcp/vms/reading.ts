@@ -1,5 +1,5 @@
 import { GCE_LABELS, regionOfZone } from "../../../api/gce-marks.ts";
-import type { GcpCall } from "../../../api/gcp-ledger.ts";
+import type { GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { CloudMachine, MachineState, NodeGroup } from "../../../api/node-group.ts";
 import { REGION } from "../../../api/well-known-labels.ts";
 import type { CloudGroup } from "../../../inventory/cloud-group.ts";
@@ -15,6 +15,7 @@ import {
   type Vm,
 } from "../client/resources.ts";
 import type { TemplateReading } from "./instance-templates.ts";
+import { availablePlacements, type GcpPlacement, placementsOf } from "./machine-types.ts";
 import { launchStatusOf, type Observed, settleDeletions } from "./operations.ts";
 import type { GcpSpec } from "./overrides.ts";
 import type { Ownership } from "./ownership.ts";
@@ -35,6 +36,8 @@ interface Parts {
 export interface GcpGroup extends Omit<CloudGroup, "unreadZones">, Parts, Observed {
   /** The zones of the spec that answer, and offer the machine type. */
   usableZones: string[];
+  /** For a group with `machineTypes`: each of them in each usable zone that offers it, backed off or not. */
+  usablePlacements?: GcpPlacement[];
   /** As last read, so that `shapeKey` is stable while the template cannot be read. */
   templateId?: string;
   /** The names of the VMs that may be the group's, and are left alone. */
@@ -62,10 +65,16 @@ function isOfNamesake({ resolved }: TemplateReading, vm: Vm): boolean {
   return id ? id !== resolved.id : Date.parse(vm.creationTimestamp) < Date.parse(resolved.creationTimestamp);
 }
 
+function isOfOtherType({ machineTypes }: GcpSpec, { resolved }: TemplateReading, vm: Vm): boolean {
+  const names = machineTypes ?? (resolved && [resolved.properties.machineType, resolved.machineType.name]);
+  return names !== undefined && !names.includes(lastSegment(vm.machineType));
+}
+
 const isOutdated = ({ spec, template }: Parts, vm: Vm): boolean =>
   vm.labels?.[GCE_LABELS.template] !== lastSegment(spec.instanceTemplate) ||
   isOfNamesake(template, vm) ||
   isPreemptible(vm.scheduling) !== (spec.provisioningModel === "Spot") ||
+  isOfOtherType(spec, template, vm) ||
   !spec.zones.includes(lastSegment(vm.zone));
 
 function machineOfVm(parts: Parts, vm: Vm, beingDeleted: boolean): CloudMachine {
@@ -85,13 +94,14 @@ function machineOfVm(parts: Parts, vm: Vm, beingDeleted: boolean): CloudMachine 
 }
 
 /** A VM counts from the moment that it is on record, or a second would be asked for in its place. */
-function machineOfLaunch(spec: GcpSpec, { name, zone }: GcpCall): CloudMachine {
+function machineOfLaunch(spec: GcpSpec, { name, zone, machineType }: GcpLaunch): CloudMachine {
   return {
     id: name,
     providerId: providerIdOf(spec.project, zone, name),
     zone,
     state: "starting",
     cloudState: "REQUESTED",
+    instanceType: machineType,
   };
 }
 
@@ -129,6 +139,8 @@ export function groupOf(
   const usableZones = spec.zones.filter(
     (zone) => !failures.has(zone) && !template.lackingZones.includes(zone),
   );
+  const usablePlacements = spec.machineTypes && placementsOf(template.resolved, usableZones);
+  const types = spec.machineTypes ? `/${spec.machineTypes.toSorted()}` : "";
   return {
     ...parts,
     ...observed,
@@ -149,11 +161,15 @@ export function groupOf(
       spec.zones.map((zone) => [zone, { [REGION]: regionOfZone(zone), "topology.gke.io/zone": zone }]),
     ),
     usableZones,
+    usablePlacements,
+    placements: usablePlacements && availablePlacements(usablePlacements, records, now),
     templateId,
     cannotGrow: whyNoLaunch(parts, usableZones, now),
-    shapeKey: `${spec.instanceTemplate} ${templateId} ${spec.provisioningModel}`,
+    shapeKey: `${spec.instanceTemplate} ${templateId} ${spec.provisioningModel}${types}`,
     revision:
-      template.resolved && !template.error ? `${template.resolved.id}/${spec.provisioningModel}` : undefined,
+      template.resolved && !template.error
+        ? `${template.resolved.id}/${spec.provisioningModel}${types}`
+        : undefined,
     whyNoRevision:
       template.error && `its template cannot be used: ${template.error.message.replace(/\.$/, "")}`,
     rebalancesZones: false,

@@ -1,16 +1,23 @@
 import { regionOfZone } from "../../../api/gce-marks.ts";
 import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
 import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
+import type { NodeGroup } from "../../../api/node-group.ts";
+import { parsePlacement, placementKey } from "../../../api/placement.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import type { Settlement } from "../../provider.ts";
+import { covers, type GcpPlacement, isOpen, typeNamed } from "./machine-types.ts";
 import { type Failure, launchStatusOf, settleDeletions } from "./operations.ts";
 import { asksForNotice } from "./overrides.ts";
 import type { GcpGroup } from "./reading.ts";
 import { backOff, clearBackoff, isBackedOff, MAX_BACKOFF_MS, type ZoneBackoffs } from "./zones.ts";
 
 export interface Facts {
-  cloud: Pick<GcpGroup, "usableZones" | "unreadZones" | "vms" | "outcomes" | "templateId">;
+  group?: NodeGroup;
+  cloud: Pick<
+    GcpGroup,
+    "usableZones" | "usablePlacements" | "unreadZones" | "vms" | "outcomes" | "templateId"
+  >;
   machines: readonly Machine[];
   now: number;
 }
@@ -46,6 +53,39 @@ function affectedZones({ launch, failure: { reason, why } }: FailedLaunch, usabl
   const regional = ["QuotaExceeded", "SubnetFull", "Throttled"].includes(reason) && !/in zone/.test(why);
   return regional ? usable.filter((zone) => regionOfZone(zone) === regionOfZone(launch.zone)) : [launch.zone];
 }
+
+/** Stock and most quotas belong to a machine type, and a template may not suit every type. */
+function affectedPlacements(failed: FailedLaunch, usable: string[]): string[] {
+  const isOfZone = ["SubnetFull", "Throttled"].includes(failed.failure.reason);
+  const instanceType = isOfZone ? undefined : failed.launch.machineType;
+  return affectedZones(failed, usable).map((zone) => placementKey({ zone, instanceType }));
+}
+
+/**
+ * Plans the failed launches again. Where only smaller types are left, an autoscaled group gives up the place, and
+ * the planner decides whether they, or another group, will do.
+ */
+function replan(
+  { target, plannedZones = [] }: Ledger,
+  failed: FailedLaunch[],
+  { group, cloud: { usablePlacements = [] } }: Facts,
+  open: GcpPlacement[],
+): Pick<Ledger, "target" | "plannedZones"> {
+  const planned = [...failed.flatMap(({ launch }) => launch.planned ?? []), ...plannedZones];
+  const kept = planned.filter((key) => {
+    const wanted = typeNamed(usablePlacements, parsePlacement(key).instanceType);
+    return !wanted || !group?.spec.autoscaling || open.some((placement) => covers(placement, wanted));
+  });
+  return {
+    target: target - (planned.length - kept.length),
+    plannedZones: kept.length > 0 ? kept : undefined,
+  };
+}
+
+const clearStarted = (records: ZoneBackoffs, started: GcpLaunch[], now: number): ZoneBackoffs =>
+  started
+    .flatMap(({ zone, machineType }) => [zone, placementKey({ zone, instanceType: machineType })])
+    .reduce((all, key) => (isBackedOff(all, key, now) ? all : clearBackoff(all, key)), records);
 
 /** For longer than the group's own back-off, so that the next attempt tries another zone. */
 function backOffJoinFailures(records: ZoneBackoffs, { machines, now }: Facts): ZoneBackoffs {
@@ -94,15 +134,22 @@ export function settle(facts: Facts, ledger: Ledger): Settlement {
 
   const backoff = activeBackoff(ledger, now);
   let zones = backOffJoinFailures(before, facts);
-  for (const { launch, kind } of statuses) {
-    if (kind === "started" && !isBackedOff(zones, launch.zone, now)) zones = clearBackoff(zones, launch.zone);
-  }
+  zones = clearStarted(
+    zones,
+    statuses.flatMap(({ launch, kind }) => (kind === "started" ? launch : [])),
+    now,
+  );
   for (const one of backoff ? [] : failed) {
-    for (const zone of affectedZones(one, cloud.usableZones))
+    for (const zone of affectedPlacements(one, cloud.usableZones))
       zones = backOff(zones, zone, { now, why: one.failure.why });
   }
   // From then on the group's own back-off takes over, and after it every zone is tried again.
-  const exhausted = cloud.usableZones.every((zone) => isBackedOff(zones, zone, now));
+  const placements = cloud.usablePlacements ?? [];
+  const open = placements.filter((placement) => isOpen(placement, zones, now));
+  const exhausted =
+    placements.length > 0
+      ? open.length === 0
+      : cloud.usableZones.every((zone) => isBackedOff(zones, zone, now));
   const failure = backoff || exhausted ? failed[0]?.failure : undefined;
 
   const { removals, deletions } = updateDeletions(facts, ledger);
@@ -113,5 +160,6 @@ export function settle(facts: Facts, ledger: Ledger): Settlement {
     zones: exhausted ? {} : zones,
     noticeRefusedAt: failed.length < allFailed.length ? now : noticeRefusedAt,
   };
-  return { ledger: { ...ledger, removals, gcp }, failure: failure && launchFailure(failure) };
+  const replanned = open.length > 0 && !backoff && replan(ledger, allFailed, facts, open);
+  return { ledger: { ...ledger, ...replanned, removals, gcp }, failure: failure && launchFailure(failure) };
 }

@@ -1,6 +1,7 @@
 import { CONDITIONS, conditionFalse, conditionOf, conditionTrue, RETRYING } from "../../../api/conditions.ts";
 import { PREEMPTION_NOTICE } from "../../../api/gce-marks.ts";
 import { isSized } from "../../../api/node-group.ts";
+import { placementKey } from "../../../api/placement.ts";
 import { isMember, isNodeReady } from "../../../inventory/inventory.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { eachOf } from "../../../runtime/collections.ts";
@@ -17,14 +18,14 @@ export const checkTemplate: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.template,
   plan({ cloud: { template } }) {
     if (template.error || !template.resolved) return { condition: conditionOf(template.error) };
-    const { machineType, properties } = template.resolved;
+    const { machineType, listed, properties } = template.resolved;
     const keepsDisk = properties.disks?.some(
       ({ autoDelete, initializeParams }) => initializeParams && !autoDelete,
     );
     const caveat = keepsDisk
       ? " A disk of each outlives it, and is billed: set autoDelete in the template."
       : "";
-    const message = `New VMs are ${machineType.name}.${caveat}`;
+    const message = `New VMs are ${listed?.map((one) => one.machineType.name).join(" or ") ?? machineType.name}.${caveat}`;
     return { condition: conditionTrue(keepsDisk ? "KeepsDisks" : "Found", message) };
   },
 };
@@ -43,7 +44,8 @@ export const reportZones: SubReconciler<GcpGroup> = {
   plan({ cloud, status, now }) {
     const { spec, failures, template, unreadZones } = cloud;
     const records = status.ledger?.gcp?.zones ?? {};
-    const type = template.resolved?.machineType.name ?? "the machine type";
+    const type = spec.machineTypes?.join(" or ") ?? template.resolved?.machineType.name ?? "the machine type";
+    const offered = template.resolved?.listed?.map(({ machineType }) => machineType.name);
     const problems = [
       ...[...failures].sort().map(([zone, error]) => ({
         reason: isTransient(error) ? RETRYING : error.reason,
@@ -53,7 +55,13 @@ export const reportZones: SubReconciler<GcpGroup> = {
         reason: "NoMachineType",
         text: `${zone} does not offer ${type}. Remove it from spec.gcp.zones.`,
       })),
-      ...spec.zones
+      ...(spec.machineTypes ?? [])
+        .filter((name) => offered && !offered.includes(name))
+        .map((name) => ({
+          reason: "NoMachineType",
+          text: `No zone of the group offers ${name}. Remove it from spec.gcp.machineTypes.`,
+        })),
+      ...[...spec.zones, ...(cloud.usablePlacements ?? []).map(placementKey)]
         .filter((zone) => isBackedOff(records, zone, now))
         .map((zone) => ({
           reason: "LaunchFailed",
