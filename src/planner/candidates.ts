@@ -26,6 +26,8 @@ export interface Screening {
   snapshot: Snapshot;
   budgets: Budgets;
   unneededSince: ReadonlyMap<string, number>;
+  /** A replacement can be worth it however full the node is. */
+  anyUtilization?: boolean;
 }
 
 /** The most requested resource, and its share. */
@@ -67,7 +69,7 @@ function whyFixed(bin: Bin, { group }: GroupInfo, snapshot: Snapshot): string | 
 export function screen(
   bin: Bin,
   groupInfo: GroupInfo,
-  { snapshot, budgets, unneededSince }: Screening,
+  { snapshot, budgets, unneededSince, anyUtilization }: Screening,
 ): Candidate | Blocker {
   const fixed = whyFixed(bin, groupInfo, snapshot);
   if (fixed) return { why: fixed };
@@ -75,7 +77,7 @@ export function screen(
   const { name, share } = utilizationOf(bin);
   const threshold = groupInfo.group.scaleDownUtilizationPercent;
   // DaemonSets alone never keep a node, however much of it they take.
-  if (share >= threshold / 100 && workloads.length > 0) {
+  if (!anyUtilization && share >= threshold / 100 && workloads.length > 0) {
     return { why: `pods request ${threshold}% or more of its ${resourceName(name)}` };
   }
   const pods = workloads.map(({ pod }) => pod);

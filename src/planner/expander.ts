@@ -42,14 +42,23 @@ function estimate(trial: Bin, runs: readonly Run[]): Estimate {
   return { waste, holds: holds ?? 0 };
 }
 
-function best(offers: Offer[], cost: (offer: Offer) => number, tolerance = 0): Offer[] {
+export function best(offers: Offer[], cost: (offer: Offer) => number, tolerance = 0): Offer[] {
   if (offers.length < 2) return offers;
   const costs = offers.map(cost);
   const least = Math.min(...costs);
   return offers.filter((_, index) => (costs[index] ?? least) <= least + tolerance);
 }
 
-/** Chooses the group for each new machine. */
+/** The offers that are left when all but cost has had its say. */
+export function preferred(all: Offer[]): Offer[] {
+  // Before priority, or preferred groups that keep failing would take turns for ever.
+  let offers = best(all, ({ groupInfo }) => groupInfo.group.lastFailedAt ?? Number.NEGATIVE_INFINITY);
+  offers = best(offers, ({ groupInfo }) => -groupInfo.group.priority);
+  offers = best(offers, ({ zones }) => zones.length);
+  return best(offers, ({ groupInfo }) => (groupInfo.group.warm > groupInfo.added.length ? 0 : 1));
+}
+
+/** Where no price is known, chooses the group for each new machine. */
 export class Expander {
   readonly #queue: readonly Run[];
   readonly #estimates = new Map<Run, Map<Bin, Estimate>>();
@@ -59,12 +68,7 @@ export class Expander {
   }
 
   choose(all: Offer[], run: Run): Offer | undefined {
-    // Before priority, or preferred groups that keep failing would take turns for ever.
-    let offers = best(all, ({ groupInfo }) => groupInfo.group.lastFailedAt ?? Number.NEGATIVE_INFINITY);
-    offers = best(offers, ({ groupInfo }) => -groupInfo.group.priority);
-    offers = best(offers, ({ zones }) => zones.length);
-    offers = best(offers, ({ groupInfo }) => (groupInfo.group.warm > groupInfo.added.length ? 0 : 1));
-    offers = best(offers, ({ trial }) => this.#waste(trial, run), SIMILAR_WASTE);
+    const offers = best(preferred(all), ({ trial }) => this.#waste(trial, run), SIMILAR_WASTE);
     return best(offers, ({ groupInfo }) => groupInfo.size)[0];
   }
 

@@ -15,7 +15,7 @@ export interface Run {
 }
 
 /** Counts a core as 4 GiB, the ratio of general-purpose machines. */
-const bulkOf = ({ requests }: Need): number =>
+export const bulkOf = ({ requests }: Pick<Need, "requests">): number =>
   Math.max(amountIn(requests, "cpu") / 1000, amountIn(requests, "memory") / 2 ** 32);
 
 /** Pods that exclude each other force new nodes, which the others can then fill. */

@@ -2,14 +2,17 @@ import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { Bin, PodInfo } from "./bin.ts";
+import { CheapestMix } from "./cheapest-mix.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { Expander } from "./expander.ts";
 import { type GroupInfo, groupInfosOf, trialsOf, upcomingBins } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
+
 import { describeMinimum, describeSpare } from "./minimums.ts";
-import { offerOf, offersFor } from "./offer.ts";
+import { type Offer, offerOf, offersFor } from "./offer.ts";
+
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run } from "./queue.ts";
@@ -63,19 +66,25 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   for (const groupInfo of groupInfos) growBy(groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
   const { wanted, ignored } = triage(cluster);
   const queue = queueOf(cluster, wanted, trialsOf(groupInfos));
-  const packer = new Packer([
-    ...sparesLast(cluster.nodes.values(), groupInfos),
-    ...sparesLast(upcomingBins(groupInfos), groupInfos),
-  ]);
-  const expander = new Expander(queue);
+  const packer = new Packer(sparesLast(cluster.nodes.values(), groupInfos));
+  const upcoming = sparesLast(upcomingBins(groupInfos), groupInfos);
+  const accept = ({ groupInfo, zones }: Offer): Bin[] => {
+    const bins = zones.flatMap(
+      (zone, index) => grow(groupInfo, index === zones.length - 1 ? "pods" : "zones", zone) ?? [],
+    );
+    packer.bins.push(...bins);
+    return bins;
+  };
+  const priced = groupInfos.some(({ group }) => group.templatePrices?.size);
+  const left = priced ? pack(queue, packer) : [];
+  packer.bins.push(...upcoming);
+  const cheapest = priced ? new CheapestMix(left, groupInfos) : undefined;
+  cheapest?.pack(upcoming, accept);
+  const expander = cheapest ?? new Expander(queue);
   pack(queue, packer, (run) => {
     const offer = expander.choose(offersFor(groupInfos, run), run);
-    if (!offer) return false;
-    for (const [index, zone] of offer.zones.entries()) {
-      const bin = grow(offer.groupInfo, index === offer.zones.length - 1 ? "pods" : "zones", zone);
-      if (bin) packer.bins.push(bin);
-    }
-    return true;
+    if (offer) accept(offer);
+    return offer !== undefined;
   });
   for (const groupInfo of groupInfos) growBy(groupInfo, "spare", spareShortfall(groupInfo));
   return { cluster, groupInfos, queue, ignored, grew };

@@ -31,6 +31,10 @@ export interface PlanGroup {
   templatePrices?: ReadonlyMap<string, number>;
   /** The hourly price of each of its Nodes, by name. */
   nodePrices?: ReadonlyMap<string, number>;
+  /** Whether its nodes may be replaced by cheaper ones, and it may launch those. */
+  consolidates?: boolean;
+  /** Some of its nodes are Spot machines, whose prices move. */
+  hasSpot?: boolean;
   /** If false, the cloud picks the zone with the fewest machines. */
   choosesZone: boolean;
   /** Whether the cloud replaces machines to even out its zones. If unset, it does unless `choosesZone`. */

@@ -11,7 +11,7 @@ import { childController } from "../runtime/signals.ts";
 import { backoffMs, SECOND, sleep } from "../runtime/time.ts";
 import { budgetsOver } from "./budgets.ts";
 import type { Context } from "./context.ts";
-import { isApplication, stageTime, stopSecondsOf } from "./eviction-order.ts";
+import { isApplication, largestFirst, stageTime, stopSecondsOf } from "./eviction-order.ts";
 import { Evictions } from "./evictions.ts";
 import { isMachineLost, releaseTime } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
@@ -252,7 +252,7 @@ export class Drain {
       if (time > clock.now()) awaited.until = Math.min(awaited.until, time);
       else awaited.pods.push(pod);
     }
-    for (const pod of awaited.pods) void this.#evict(pod);
+    for (const pod of largestFirst(awaited.pods)) void this.#evict(pod);
     return awaited;
   }
 

@@ -2,6 +2,8 @@
 
 import type { Pod } from "../api/objects.ts";
 import { isDaemonSetPod } from "../api/pods.ts";
+import { bulkOf } from "../planner/queue.ts";
+import { requestsOf } from "../planner/resources.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { isOwn } from "./pod-selection.ts";
 import type { Policy } from "./policy.ts";
@@ -48,4 +50,10 @@ export function stageTime(pod: Pod, leaving: Pod[], notices: Timed[], rules: Rul
   // A daemon has nowhere else to run, so it gains nothing by leaving early.
   if (stage === STAGES.daemon || ahead.some(({ metadata }) => metadata.deletionTimestamp)) return Infinity;
   return Math.min(...notices.map(({ forced, since }) => (forced ? since + BLOCKED_MS : Infinity)));
+}
+
+/** The scheduler takes their successors as they come, and small pods fit the gaps that large ones leave. */
+export function largestFirst(pods: readonly Pod[]): Pod[] {
+  const bulk = new Map(pods.map((pod) => [pod, pod.spec ? bulkOf({ requests: requestsOf(pod.spec) }) : 0]));
+  return pods.toSorted((a, b) => (bulk.get(b) ?? 0) - (bulk.get(a) ?? 0));
 }

@@ -1,0 +1,156 @@
+// Scale-up where prices are known. It fills one machine at a time with pods whose shapes complement each other.
+
+import { type Bin, bind } from "./bin.ts";
+import { best, preferred } from "./expander.ts";
+import { type GroupInfo, trialsOf } from "./group-info.ts";
+import { fits, suits } from "./need.ts";
+import { type Offer, offersFor } from "./offer.ts";
+import { Pricing } from "./pricing.ts";
+import { isExclusive, type Run } from "./queue.ts";
+import { amountIn, shortOf, take } from "./resources.ts";
+
+/** How many kinds of pod are weighed for each place. */
+const LOOK_AHEAD = 32;
+/** The scheduler does not pack as we plan, and strands less room on large machines. This much more is paid for one. */
+const SIMILAR_COST = 0.06;
+const SIMILAR_SIZE = 0.3;
+/** Groups of one type, as for each zone, take turns. */
+const SAME_PRICE = 0.005;
+
+interface Kind {
+  run: Run;
+  cpu: number;
+  memory: number;
+  /** Kinds of a lower rank get their room first. */
+  rank: number;
+}
+
+interface Estimate {
+  worth: number;
+  takes: Map<Run, number>;
+}
+
+const waiting = ({ podInfos, placed }: Run): number => podInfos.length - placed;
+
+/** Offers the bin its kinds of pod, the best match for its free room first, until `put` has refused them all. */
+function fill(
+  { free, allocatable }: Pick<Bin, "free" | "allocatable">,
+  kinds: Kind[],
+  put: (run: Run) => boolean,
+): void {
+  const [cpuScale, memoryScale] = [allocatable.get("cpu") || 1, allocatable.get("memory") || 1];
+  for (let open = kinds; ; ) {
+    const [cpu, memory] = [free.get("cpu") ?? 0, free.get("memory") ?? 0];
+    open = open.filter((kind) => kind.cpu <= cpu && kind.memory <= memory);
+    const chosen = bestOf(open, (kind) => {
+      const [cpuShare, memoryShare] = [kind.cpu / cpuScale, kind.memory / memoryScale];
+      const imbalance = Math.abs(cpu / cpuScale - cpuShare - (memory / memoryScale - memoryShare));
+      return Math.min(cpuShare, memoryShare) - imbalance;
+    });
+    if (!chosen) return;
+    if (!put(chosen.run)) open.splice(open.indexOf(chosen), 1);
+  }
+}
+
+/** Of those of the first rank. */
+function bestOf(kinds: readonly Kind[], scoreOf: (kind: Kind) => number): Kind | undefined {
+  let [chosen, most] = [kinds[0], Number.NEGATIVE_INFINITY];
+  for (const kind of kinds) {
+    if (kind.rank !== chosen?.rank) break;
+    const score = scoreOf(kind);
+    if (score > most) [chosen, most] = [kind, score];
+  }
+  return chosen;
+}
+
+export class CheapestMix {
+  readonly #groupInfos: readonly GroupInfo[];
+  readonly #pricing: Pricing;
+  #kinds: Kind[];
+  readonly #estimates = new Map<Bin, Estimate>();
+
+  constructor(queue: readonly Run[], groupInfos: readonly GroupInfo[]) {
+    this.#groupInfos = groupInfos;
+    this.#pricing = new Pricing(groupInfos);
+    const trials = trialsOf(groupInfos);
+    const ranked = queue.map((run) => {
+      const { need } = run;
+      const choices = trials.filter((trial) => suits(need, trial)).length;
+      const rank = -need.priority * 2 * (trials.length + 1) + 2 * choices + Number(!isExclusive(need));
+      return { run, rank, cpu: amountIn(need.requests, "cpu"), memory: amountIn(need.requests, "memory") };
+    });
+    this.#kinds = ranked.sort((a, b) => a.rank - b.rank);
+  }
+
+  /** Fills the machines on their way, and then new ones, which `accept` asks for. */
+  pack(upcoming: readonly Bin[], accept: (offer: Offer) => Bin[]): void {
+    for (const bin of upcoming) this.#fill(bin);
+    for (const { run } of this.#kinds) {
+      while (waiting(run) > 0) {
+        const offer = this.choose(offersFor(this.#groupInfos, run), run);
+        const bins = offer ? accept(offer) : [];
+        const last = bins.at(-1);
+        const placed = last && place(run, last);
+        for (const bin of bins) this.#fill(bin);
+        if (!placed) break;
+      }
+    }
+  }
+
+  /** The offer that costs the least for what it would hold. */
+  choose(all: Offer[], run: Run): Offer | undefined {
+    const worthOf = ({ trial }: Offer): number =>
+      Math.log(this.#estimate(trial, run).worth || Number.MIN_VALUE);
+    const costOf = (offer: Offer): number => Math.log(this.#pricing.priceOf(offer.trial)) - worthOf(offer);
+    let offers = best(preferred(all), costOf, SIMILAR_COST);
+    offers = best(offers, (offer) => -worthOf(offer), SIMILAR_SIZE);
+    offers = best(offers, costOf, SAME_PRICE);
+    return best(offers, ({ groupInfo }) => groupInfo.size)[0];
+  }
+
+  #waitingKinds(): Kind[] {
+    this.#kinds = this.#kinds.filter(({ run }) => waiting(run) > 0);
+    return this.#kinds;
+  }
+
+  /** Every kind is offered the room that is left, so that no machine is asked for while one has room. */
+  #fill(bin: Bin): void {
+    const kinds = this.#waitingKinds();
+    for (let from = 0; from < kinds.length; from += LOOK_AHEAD)
+      fill(bin, kinds.slice(from, from + LOOK_AHEAD), (run) => place(run, bin));
+  }
+
+  #estimate(trial: Bin, first: Run): Estimate {
+    const known = this.#estimates.get(trial);
+    if (known?.takes.has(first) && [...known.takes].every(([run, count]) => count <= waiting(run)))
+      return known;
+    const free = new Map(trial.free);
+    const fresh: Estimate = { worth: 0, takes: new Map() };
+    const put = (run: Run): boolean => {
+      const { need } = run;
+      const taken = fresh.takes.get(run) ?? 0;
+      if (taken >= (isExclusive(need) ? 1 : waiting(run)) || shortOf(need.requests, free)) return false;
+      if (taken === 0 && !fits(need, trial)) return false;
+      take(free, need.requests, 1);
+      fresh.takes.set(run, taken + 1);
+      fresh.worth += this.#pricing.worthOf(need);
+      return true;
+    };
+    put(first);
+    fill(
+      { free, allocatable: trial.allocatable },
+      this.#kinds.filter(({ run }) => waiting(run) > 0).slice(0, LOOK_AHEAD),
+      put,
+    );
+    this.#estimates.set(trial, fresh);
+    return fresh;
+  }
+}
+
+function place(run: Run, bin: Bin): boolean {
+  const next = run.podInfos[run.placed];
+  if (!next || !fits(run.need, bin)) return false;
+  bind(next, bin);
+  run.placed++;
+  return true;
+}

@@ -1,0 +1,187 @@
+// What the autoscaler would do to a cluster under steady load, step after step, with every wait over.
+
+import type { Node, Pod } from "../api/objects.ts";
+import { placementOf } from "../api/placement.ts";
+import { isWorkload } from "../api/pods.ts";
+import { HOSTNAME } from "../api/well-known-labels.ts";
+import { Cluster } from "./cluster.ts";
+import { describeConsolidation, planConsolidation } from "./consolidation.ts";
+import { whyIgnored } from "./demand.ts";
+import { whileLeaving } from "./displaced.ts";
+import { groupInfosOf } from "./group-info.ts";
+import { planScaleDown } from "./scale-down.ts";
+import { planScaleUp } from "./scale-up.ts";
+import { Scheduler } from "./scheduler.ts";
+import type { PlanGroup, Snapshot } from "./types.ts";
+
+export interface Step {
+  /** By name. A node that an earlier step launched is called `GROUP-new-N`. */
+  remove: string[];
+  launch: { group: string; zone: string }[];
+  /** By the hour, and below zero for growth. Undefined where a price is unknown. */
+  saving: number | undefined;
+  moved: number;
+  why: string;
+}
+
+export interface Forecast {
+  steps: Step[];
+  /** Why each node that is left cannot go. A node is not listed where there is just nothing cheaper. */
+  blocked: { node: string; why: string }[];
+  /** The cluster after the last step. */
+  snapshot: Snapshot;
+  /** False if it stopped at `maxSteps`. */
+  settled: boolean;
+}
+
+const PENDING = {
+  phase: "Pending",
+  conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }],
+};
+
+function movedTo(pod: Pod, nodeName: string | undefined): Pod {
+  const status = nodeName ? { phase: "Running" } : PENDING;
+  return { ...pod, spec: { containers: [], ...pod.spec, nodeName }, status };
+}
+
+/** The machines have joined, and run their DaemonSets. */
+function withMachines(
+  snapshot: Snapshot,
+  launch: Step["launch"],
+  nameFor: (group: string) => string,
+): Snapshot {
+  if (launch.length === 0) return snapshot;
+  const [nodes, pods] = [[...snapshot.nodes], [...snapshot.pods]];
+  const groups = groupInfosOf(new Cluster(snapshot)).map((groupInfo): PlanGroup => {
+    const { group } = groupInfo;
+    const names = [...group.nodes];
+    const nodePrices = new Map(group.nodePrices);
+    for (const { zone } of launch.filter((one) => one.group === group.name)) {
+      const trial = groupInfo.trials.get(zone);
+      const template = group.templates.find((one) => placementOf(one) === zone);
+      if (!trial || !template) continue;
+      const name = nameFor(group.name);
+      const node: Node = {
+        metadata: { name, uid: name, resourceVersion: "", labels: { ...trial.labels, [HOSTNAME]: name } },
+        spec: { taints: [...trial.taints] },
+        status: { allocatable: template.allocatable, conditions: [{ type: "Ready", status: "True" }] },
+      };
+      nodes.push(node);
+      names.push(name);
+      for (const { pod } of trial.podInfos) pods.push(movedTo(pod, name));
+      const price = group.templatePrices?.get(zone);
+      if (price) nodePrices.set(name, price);
+    }
+    return { ...group, nodes: names, nodePrices, size: group.size + names.length - group.nodes.length };
+  });
+  return { ...snapshot, nodes, pods, groups };
+}
+
+/** The nodes are drained in turn and are gone, and the scheduler has placed every pod that it can. */
+function without(snapshot: Snapshot, remove: readonly string[], scheduler: Scheduler): Snapshot {
+  const draining = whileLeaving(snapshot, new Set(remove));
+  const cluster = new Cluster(draining);
+  const bins = [...cluster.nodes.values()];
+  const queue = [
+    ...scheduler.shuffled(cluster.pending.filter((one) => !one.bin && !whyIgnored(one))),
+    ...[...draining.leaving].flatMap((name) =>
+      scheduler.inEvictionOrder(cluster.displaced.filter(({ pod }) => pod.spec?.nodeName === name)),
+    ),
+  ];
+  const moved = new Map(
+    queue.map((one) => [one.pod, movedTo(one.pod, scheduler.place(one, cluster.needOf(one), bins)?.name)]),
+  );
+  const isGone = (name = ""): boolean => draining.leaving.has(name);
+  return {
+    ...draining,
+    leaving: new Set(),
+    nodes: snapshot.nodes.filter(({ metadata }) => !isGone(metadata.name)),
+    pods: snapshot.pods.flatMap((pod) => moved.get(pod) ?? (isGone(pod.spec?.nodeName) ? [] : pod)),
+  };
+}
+
+function savingOf(
+  { groups }: Snapshot,
+  { remove, launch }: Pick<Step, "remove" | "launch">,
+): number | undefined {
+  const priceOf = (node: string): number =>
+    groups.find(({ nodePrices }) => nodePrices?.has(node))?.nodePrices?.get(node) ?? Number.NaN;
+  const saving =
+    remove.reduce((sum, node) => sum + priceOf(node), 0) -
+    launch.reduce(
+      (sum, { group, zone }) =>
+        sum + (groups.find(({ name }) => name === group)?.templatePrices?.get(zone) ?? Number.NaN),
+      0,
+    );
+  return Number.isNaN(saving) ? undefined : saving;
+}
+
+function growth(snapshot: Snapshot): Omit<Step, "saving"> | undefined {
+  const grow = planScaleUp(snapshot).grow.filter(({ group }) =>
+    snapshot.groups.some(({ name, templates }) => name === group && templates.length > 0),
+  );
+  const launch = grow.flatMap(({ group, count, zones }) =>
+    Array.from({ length: count }, (_, index) => ({ group, zone: zones[index] ?? "" })),
+  );
+  return grow[0] && { remove: [], launch, moved: 0, why: grow[0].why };
+}
+
+/** As in the controller: growth, then empty nodes, then consolidation, then underused nodes. */
+function nextStep(snapshot: Snapshot): Omit<Step, "saving"> | Forecast["blocked"] {
+  const grown = growth(snapshot);
+  if (grown) return grown;
+  const down = [...planScaleDown(snapshot, new Map()).nodes];
+  const empty = down.flatMap(([name, one]) => (one.kind === "remove" && one.empty ? name : []));
+  if (empty.length > 0) return { remove: empty, launch: [], moved: 0, why: "no workload runs there" };
+  const { command, blocked } = planConsolidation(snapshot);
+  if (command) return { ...command, why: describeConsolidation(command) };
+  const remove = down.flatMap(([name, { kind }]) => (kind === "remove" ? name : []));
+  const moved = snapshot.pods.filter(
+    (pod) => isWorkload(pod) && remove.includes(pod.spec?.nodeName ?? ""),
+  ).length;
+  if (remove.length > 0) return { remove, launch: [], moved, why: "the pods there fit on other nodes" };
+  const consolidating = new Set(snapshot.groups.flatMap((group) => (group.consolidates ? group.nodes : [])));
+  const kept = down.flatMap(([node, { why }]) => (consolidating.has(node) ? [] : { node, why }));
+  return [...kept, ...[...blocked].map(([node, why]) => ({ node, why }))];
+}
+
+/** The scheduler breaks ties at random, so `seed` picks one of the likely outcomes. */
+export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}): Forecast {
+  const scheduler = new Scheduler(seed);
+  const steps: Step[] = [];
+  const taken = new Set(start.nodes.map(({ metadata }) => metadata.name));
+  const nameFor = (group: string): string => {
+    let serial = 1;
+    while (taken.has(`${group}-new-${serial}`)) serial++;
+    taken.add(`${group}-new-${serial}`);
+    return `${group}-new-${serial}`;
+  };
+  const arriving = groupInfosOf(new Cluster(start)).flatMap(({ machines }) => machines);
+  const groups = start.groups.map((group) => ({
+    ...group,
+    size: group.size - group.upcoming.length,
+    upcoming: [],
+    scaleDownAfterMs: 0,
+    drainSlots: group.whyNoDrains ? 0 : Math.max(1, group.drainSlots),
+  }));
+  const starting = new Set(start.groups.flatMap(({ upcoming }) => upcoming.map(({ nodeName }) => nodeName)));
+  const nodes = start.nodes.filter(({ metadata }) => !starting.has(metadata.name));
+  let snapshot = without(withMachines({ ...start, groups, nodes }, arriving, nameFor), [], scheduler);
+
+  while (steps.length < maxSteps) {
+    const step = nextStep(snapshot);
+    if (Array.isArray(step)) return { steps, blocked: step, snapshot, settled: true };
+    const { remove, launch, moved, why } = step;
+    const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
+    const before = snapshot.nodes.length;
+    steps.push({ remove, launch, moved, why, saving: savingOf(snapshot, step) });
+    snapshot = without(withMachines(snapshot, launch, nameFor), remove, scheduler);
+    // The controller backs off from a removal that made the cluster grow.
+    const spared = (undoes ? snapshot.nodes.slice(before) : []).map(
+      ({ metadata }) => [metadata.name, "a scale-down left its pods without room"] as const,
+    );
+    if (spared.length > 0)
+      snapshot = { ...snapshot, exempt: new Map([...(snapshot.exempt ?? []), ...spared]) };
+  }
+  return { steps, blocked: [], snapshot, settled: false };
+}
