@@ -7,7 +7,7 @@ import { awsClientConfig, userDataFor } from "../auto-scaling-groups.ts";
 import { deployment, nodeGroup } from "../manifests.ts";
 import { type Chapter, GROUP_LABEL, type Stage } from "./stage.ts";
 
-const GROUP = "billing";
+const GROUP = "payroll";
 const SIZE = 2;
 
 const SPEC = { aws: { autoScalingGroup: GROUP }, replicas: SIZE, renewal: { soak: "2s", maxSurge: SIZE } };
