@@ -74,10 +74,16 @@ test("before an install, misses the CRD, and asks no cloud", async () => {
 
 test("finds nothing wrong with a sound install, and changes nothing", async () => {
   await sandbox.addGroup("healthy", { tags: CLUSTER_TAG, hookSeconds: 300, userData });
-  await install({ controller: { bootstrapTokens: true, autoDiscovery: ["asg:tag=a"] } });
+  await install({
+    controller: { bootstrapTokens: true, startBeforeEvict: true, autoDiscovery: ["asg:tag=a"] },
+  });
   expect(await doctor()).toMatchObject({ healthy: true, problems: [] });
 
-  await healthy.declare({ aws: { warmPool: {} }, autoscaling: { maxSize: 3 } });
+  await healthy.declare({
+    aws: { warmPool: {} },
+    autoscaling: { maxSize: 3 },
+    disruption: { startBeforeEvict: true },
+  });
   await sandbox.apply(gcpGroup("vms", { replicas: 0 }, { join: "BootstrapToken" }));
   const { findings, problems } = await doctor();
   expect(problems).toEqual([]);
@@ -169,6 +175,7 @@ test("names the value that gives a missing right, and accepts a handler that it 
     matching(
       /create pods\/eviction.*controller.nodeGroups=all/,
       /list pods.*sizing/,
+      /patch pods.*controller.startBeforeEvict=true/,
       /create secrets.*controller.bootstrapTokens=true/,
     ),
   );

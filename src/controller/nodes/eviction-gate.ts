@@ -178,9 +178,10 @@ export class Gate implements EvictionGate {
     const released = live.find((one) => this.#moving.isReleased(one));
     if (released) return `the replacement of ${keyOf(released)} is starting`;
     if (replicas === undefined) return undefined;
-    const isRollingOut = live.some((one) => templateHashOf(one) !== templateHashOf(pod));
-    if (isRollingOut && !live.some((one) => this.#moving.serves(one))) return "its Deployment is rolling out";
-    return live.length >= replicas ? "its Deployment has more pods than it wants" : undefined;
+    const { length: alike } = live.filter((one) => templateHashOf(one) === templateHashOf(pod));
+    if (alike < live.length && !live.some((one) => this.#moving.serves(one)))
+      return "its Deployment is rolling out";
+    return alike >= replicas ? "its Deployment has more pods than it wants" : undefined;
   }
 
   #secondCopy(pod: Pod, { copies, allowed }: Round): { why?: string; denied?: boolean } {
