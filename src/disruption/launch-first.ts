@@ -6,6 +6,7 @@ import { isReadyPod } from "../api/pods.ts";
 import { type Machine, nameOf } from "../inventory/inventory.ts";
 import { changeRemovals, isWaitingToDrain } from "../ledger/ledger.ts";
 import { workloadOf } from "../ledger/removal-backoff.ts";
+import { compareText } from "../planner/order.ts";
 import { formatDuration, MINUTE } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import { type GroupView, isBusy, isImminent } from "./method.ts";
@@ -26,11 +27,26 @@ export const STAY: Transition = { change: {} };
 export const replacementOf = ({ replacement }: Removal, { staying }: GroupView): Machine | undefined =>
   staying.find(({ id }) => id === replacement);
 
+/** Where fewer machines are missing than removals wait for, some are here already: taken back, or no longer surplus. */
+function unpaired({ ledger, staying, newcomers }: GroupView): Machine[] {
+  const { removals, target } = ledger;
+  const fresh = staying.filter(({ id }) => newcomers.includes(id));
+  const waiting = removals.filter(({ state }) => state === "Launching").length;
+  const present = waiting - fresh.length - Math.max(0, target - staying.length);
+  if (present <= 0) return fresh;
+  const joinedAt = ({ node }: Machine): string => node?.metadata.creationTimestamp ?? "~";
+  const others = staying
+    .filter((one) => !fresh.includes(one) && !one.outdated)
+    .filter(({ id }) => !removals.some(({ replacement }) => replacement === id))
+    .sort((a, b) => compareText(joinedAt(b), joinedAt(a)));
+  return [...fresh, ...others.slice(0, present)];
+}
+
 /** Gives each new machine to a removal that waits for one: in its own zone if there is one, so the zones stay even. */
 export function pairNewcomers(view: GroupView): Ledger {
   let { ledger, staying } = view;
   const zoneOf = (id: string): string | undefined => view.machines.find((one) => one.id === id)?.zone;
-  for (const { id, zone } of view.staying.filter((one) => view.newcomers.includes(one.id))) {
+  for (const { id, zone } of unpaired(view)) {
     const waiting = ledger.removals.filter(({ state }) => state === "Launching");
     const sameZone = waiting.find((one) => zoneOf(one.id) === zone);
     const removal = sameZone ?? waiting[0];
@@ -65,6 +81,7 @@ function whyNotWait(
 ): string | undefined {
   if (!removal.surge) return "the group's maximum leaves no room for a replacement";
   if (removal.state === "Launching" && !view.canLaunch) return "no replacement can be launched";
+  if (removal.state === "Launching" && view.complete) return "the group needs no other machine";
   const closure = budget.closureFor({
     busy: isBusy(machine, view),
     skipsWindows: methodOf(removal)?.skipsWindows,

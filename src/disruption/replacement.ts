@@ -93,7 +93,8 @@ function whyNotNext(
   if (!urgent && [...underWay, ...starting].some(({ soakMs }) => soakMs !== undefined))
     return inTurn("the canary has yet to prove healthy");
   if (starting.length >= budget.replacements) return inTurn("other nodes are being replaced (maxSurge)");
-  if (!urgent && machines.some((one) => isPooled(one) && one.outdated))
+  const renewsPool = view.group.spec.renewal?.outdated && !cloud.versionOwner;
+  if (!urgent && renewsPool && machines.some((one) => isPooled(one) && one.outdated))
     return inTurn("the warm pool's outdated members are replaced first");
   const { max } = sizeInMachines(cloud);
   if (wantedSize(ledger) + starting.length < max) return undefined;

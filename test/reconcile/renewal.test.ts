@@ -299,6 +299,19 @@ describe("other reasons", () => {
     await world.readyPods(group.name, 1);
   });
 
+  test("a machine that was surplus serves as the replacement, with no launch", async () => {
+    const { group, machines } = await busy("spare", 1, {});
+    await group.declare({ replicas: 2 });
+    await group.settled(2);
+    world.stopController();
+    await annotate(machines[0].nodeName, { [ANNOTATIONS.replace]: "true" });
+    await group.declare({ replicas: 1 });
+    const [spare] = idsOf(group.instances()).filter((id) => id !== machines[0].id);
+    await world.restartController();
+    await world.until(() => isReplaced(group, [machines[0].id]));
+    expect(idsOf(await group.settled(1))).toEqual([spare]);
+  });
+
   test("disruption.paused stops a scale-down and a roll, while a scale-up goes on", async () => {
     const spec = {
       autoscaling: { maxSize: 5, scaleDownAfter: "1m" },
