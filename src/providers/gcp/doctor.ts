@@ -42,7 +42,7 @@ async function checkZones(
 }
 
 /** Makes the read calls that each GCP NodeGroup leads to. */
-async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
+export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): Promise<Finding[]> {
   const reads = new CloudReads("GCP", FIXES);
   const findings = groups.flatMap((group) => {
     const unadopted = failing(group, CONDITIONS.adoption);

@@ -1,9 +1,9 @@
 import { afterAll, expect, test } from "vitest";
-import { directAccess } from "../providers/access.ts";
-import { Compute } from "../providers/gcp/client/compute.ts";
-import { checkGcp } from "../providers/gcp/doctor.ts";
-import { silentLog } from "../runtime/log.ts";
-import { startGcp } from "../sandbox/gcp/cloud.ts";
+import { silentLog } from "../../runtime/log.ts";
+import { startGcp } from "../../sandbox/gcp/cloud.ts";
+import { directAccess } from "../access.ts";
+import { Compute } from "./client/compute.ts";
+import { checkGcp } from "./doctor.ts";
 
 const gcp = await startGcp({ host: { powerOn() {}, powerOff() {} }, bootSeconds: 0, resumeSeconds: 0 });
 afterAll(() => gcp.close());
