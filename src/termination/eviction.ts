@@ -15,6 +15,8 @@ export interface EvictionHost {
   notices(): Timed[];
   /** Dispatches "change" when the notices do. */
   changes: EventTarget;
+  /** The drain's own. A call that is cut off may spend a budget for two minutes and evict nothing, so only this ends one. */
+  signal: AbortSignal;
   budgets(): Store<Budget> | undefined;
   blocked(pod: Pod, why: string): void;
   allowed(pod: Pod): void;
@@ -68,7 +70,7 @@ export class Eviction {
         const budgets = this.#host.budgets();
         budgets?.onChange((now, before) => mayFree(this.#pod, now, before) && wake.abort(), wake.signal);
       }
-      const failure = await this.#evict(signal);
+      const failure = await this.#evict(this.#host.signal);
       done = !failure || signal.aborted || (await this.#handleRefusal(failure, signal));
       const dueInMs = this.#deletionTime() - this.#context.clock.now();
       if (!done)

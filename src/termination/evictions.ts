@@ -14,6 +14,7 @@ interface Parts extends Pick<EvictionHost, "notices" | "changes"> {
 /** The evictions of one drain, and how far each has come. The maps and sets are by pod UID. */
 export class Evictions implements EvictionHost {
   readonly changes: EventTarget;
+  readonly signal: AbortSignal;
   /** When a pod last began to stop, or left. */
   progressAt = 0;
   readonly #parts: Parts;
@@ -27,6 +28,7 @@ export class Evictions implements EvictionHost {
 
   constructor(parts: Parts, context: Context) {
     this.changes = parts.changes;
+    this.signal = parts.signal;
     this.#parts = parts;
     this.#context = context;
   }

@@ -128,7 +128,7 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   const fixes = [...about("termination-hook"), ...about("cluster-tag")].map(({ fix }) => fix);
   const env = { PATH: `${dirname(await outsideTool("aws"))}:${process.env.PATH}` };
   await Promise.all(fixes.map((fix) => sandbox.output("sh", ["-c", fix], { env })));
-  expect((await doctor()).problems.map(({ check }) => check)).toEqual(["boot-gate"]);
+  expect((await doctor()).problems).toMatchObject([{ check: "boot-gate" }]);
 });
 
 test("advises no tag that would stop launches, and names an optional read that is denied", async () => {

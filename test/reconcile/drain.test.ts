@@ -37,7 +37,7 @@ test("a grace period longer than the drain's time-out is waited out", async () =
   const { group, pod } = await shrinking("patient", { graceSeconds: 3600, stopSeconds: 3600 });
   await world.until(async () => Boolean((await kube.get(PODS, pod.metadata)).metadata.deletionTimestamp));
   await world.runFor(40 * MINUTE, 5 * MINUTE);
-  expect((await group.status()).ledger.removals).toMatchObject([{ step: "draining" }]);
+  expect((await group.status()).ledger.removals).toMatchObject([{ state: "Draining" }]);
   expect(group.inService()).toHaveLength(1);
   expect(await group.events("DrainRolledBack")).toEqual([]);
 });

@@ -155,7 +155,11 @@ export class Gate implements EvictionGate {
     // A Deployment counts a pod as available only after minReadySeconds.
     const isTooNew =
       isReleased(pod) && deployment?.spec?.minReadySeconds && !deployment.status?.availableReplicas;
-    const spent = budget && allowedBy(budget) < 1 ? budget : undefined;
+    // Its own eviction spends the budget a moment before the pod shows it.
+    const spent =
+      budget && allowedBy(budget) < 1 && !budget.status?.disruptedPods?.[pod.metadata.name]
+        ? budget
+        : undefined;
     return {
       ready: isTooNew ? 0 : ready,
       coming: ready < others.length || this.#moving.isShort(pod),
