@@ -24,7 +24,7 @@ async function doctor(env = {}, ...args) {
   expect(code).toBe(healthy ? 0 : 1);
   // No controller runs here.
   const problems = findings.filter(
-    ({ severity, message }) => severity !== "ok" && !message.includes("No controller has taken"),
+    ({ severity, message }) => severity !== "ok" && !message.includes("No controller has written"),
   );
   const about = (check) => problems.filter((one) => one.check === check);
   const said = (check) => about(check).map(({ subject, message, fix }) => `${subject}: ${message} ${fix}`);
