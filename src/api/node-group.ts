@@ -73,6 +73,8 @@ export interface CloudMachine {
   unread?: boolean;
   /** Why the cloud group cannot do without it. */
   needed?: string;
+  /** It is `warming`, but to be terminated. */
+  leavingPool?: boolean;
   /** It is being started from the warm pool. */
   fromPool?: boolean;
   /** It was launched from a template that the group no longer uses. */

@@ -37,7 +37,7 @@ const BLOCKING = /^(PermissionDenied|NoCredentials|NewerLedger|UnknownCapacityUn
 
 /** Why no change to the group's size would take effect. */
 function outOfOrder(group: NodeGroup): string | undefined {
-  if (group.metadata.deletionTimestamp) return "it is being deleted";
+  if (group.metadata.deletionTimestamp) return "the group is being deleted";
   if (group.spec.paused) return "it is paused";
   const found = failing(group, CONDITIONS.found);
   if (found && found.reason !== RETRYING) return found.message;
@@ -66,7 +66,7 @@ function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boo
 }
 
 function whyNotPlanned({ spec }: NodeGroup): string | undefined {
-  if (!spec.autoscaling) return "it has a fixed size";
+  if (!spec.autoscaling) return "the group has a fixed size";
   return spec.autoscaling.engine === "Builtin" ? undefined : "cluster-autoscaler sizes it";
 }
 

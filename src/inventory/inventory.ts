@@ -114,7 +114,8 @@ function judge(machine: Omit<Machine, "phase">, now: number): Verdict {
     case "warm":
       return { phase: "Warm" };
     case "warming":
-      return { phase: drainNotices(node).some(({ drained }) => !drained) ? "Draining" : "Warming" };
+      if (drainNotices(node).some(({ drained }) => !drained)) return { phase: "Draining" };
+      return { phase: "Warming", why: machine.leavingPool ? "leaving the warm pool" : undefined };
     case "leaving":
       return { phase: "Draining", why: removal?.why ?? `the cloud is removing it (${cloudState})` };
     case "stopped":

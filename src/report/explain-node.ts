@@ -1,7 +1,9 @@
+import { CONDITIONS, failing } from "../api/conditions.ts";
 import { isSized } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import { isStartupTaint } from "../planner/template.ts";
 import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
 import { someOf } from "../runtime/words.ts";
@@ -45,6 +47,9 @@ function explainReady(cluster: ClusterState, { machine, group }: Placed): Answer
   if (machine.removal) return { verdict: "waiting", summary: closed(`It is to be replaced: ${machine.why}`) };
   if (isSized(group) && isUnread(group)) return unknown(": no controller has written its group's status");
   if (!group.status?.ledger) return stays(`its group is ${group.metadata.name}, and ${whyNotSized(group)}`);
+  const sized = failing(group, CONDITIONS.sized);
+  if (sized?.reason === "CannotShrink")
+    return { verdict: "keep", summary: `It stays for now. ${sized.message}` };
   if (!cluster.plans) return unknown();
   const result = cluster.plans.down().nodes.get(machine.node?.metadata.name ?? "");
   return result ? fromResult(result, cluster) : stays(machine.why ?? "it is not in service");
@@ -63,7 +68,9 @@ function explainStarting(
   { machine: { fromPool, node, joinBy = now } }: Placed,
 ): Answer {
   const origin = fromPool ? " from the warm pool" : "";
-  const step = node ? "its Node is not yet usable" : "its Node has not yet registered";
+  const taint = node?.spec?.taints?.find(isStartupTaint);
+  const lack = taint ? `still has the taint ${taint.key}` : "is not yet usable";
+  const step = `its Node ${node ? lack : "has not yet registered"}`;
   const limit = joinBy > now ? ` It counts as failed in ${formatDuration(joinBy - now)}.` : "";
   return { verdict: "starting", summary: `It is starting${origin}, and ${step}.${limit}` };
 }
@@ -72,7 +79,10 @@ function answerFor(cluster: ClusterState, placed: Placed): Answer {
   const { phase, why, cloudState } = placed.machine;
   switch (phase) {
     case "Warming":
-      return { verdict: "pooled", summary: `It is on its way into the warm pool (${cloudState}).` };
+      return {
+        verdict: "pooled",
+        summary: `It is ${why ?? "on its way into the warm pool"} (${cloudState}).`,
+      };
     case "Warm":
       return {
         verdict: "pooled",

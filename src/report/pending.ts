@@ -1,3 +1,4 @@
+import { CONDITIONS, failing } from "../api/conditions.ts";
 import { isSized, type NodeGroup } from "../api/node-group.ts";
 import { keyOf, type Pod } from "../api/objects.ts";
 import { controllerOf } from "../api/pods.ts";
@@ -24,10 +25,14 @@ export function whyNotSized(group: NodeGroup): string {
 /** The planner answers only for the groups that it is given. */
 function refusalsOf({ groups }: ClusterState, planned: Refusal[]): Refusal[] {
   const byGroup = new Map(planned.map((refusal) => [refusal.group, refusal]));
-  return groups.map(({ group }) => {
-    const { name } = group.metadata;
-    return byGroup.get(name) ?? { group: name, why: whyNotSized(group) };
-  });
+  // A group with no cloud group refuses every pod, so its reason says the least about this one.
+  const rankOf = (group: NodeGroup): number => Number(failing(group, CONDITIONS.found) !== undefined);
+  return groups
+    .toSorted((a, b) => rankOf(a.group) - rankOf(b.group))
+    .map(({ group }) => {
+      const { name } = group.metadata;
+      return byGroup.get(name) ?? { group: name, why: whyNotSized(group) };
+    });
 }
 
 function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast {

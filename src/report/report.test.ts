@@ -255,6 +255,28 @@ describe("a machine that is not simply at work", () => {
     expect(buildReport(seen).problems.map((problem) => problem.reason)).toContain(reason);
     expect(explainNode(seen, "i-1").summary).toMatch(says);
   });
+
+  test("is not said to enter the warm pool that it is leaving", () => {
+    const seen = withMachine({ state: "warming", leavingPool: true, cloudState: "Warmed:Terminating" });
+    expect(explainNode(seen, "i-1").summary).toBe("It is leaving the warm pool (Warmed:Terminating).");
+  });
+
+  test("is explained by the start-up taint that it still has", () => {
+    const seen = withMachine({ joinBy: NOW + 1 });
+    const taints = [{ key: "node.cilium.io/agent-not-ready", effect: "NoSchedule" }];
+    seen.groups[0].machines[0].node = { ...node("n"), spec: { taints } };
+    expect(explainNode(seen, "i-1").summary).toContain("node.cilium.io/agent-not-ready");
+  });
+
+  test("is explained, as in status, by what keeps its group from shrinking", () => {
+    const seen = withMachine({});
+    const conditions = [{ type: "Sized", status: "False", reason: "CannotShrink", message: "A budget." }];
+    seen.groups[0] = {
+      group: group({ ledger: { removals: [] }, conditions }),
+      machines: ungroupedMachine(node("n"), NOW),
+    };
+    expect(explainNode(seen, "n").summary).toBe("It stays for now. A budget.");
+  });
 });
 
 describe("a large cluster", () => {

@@ -95,6 +95,15 @@ export async function reconcile(known: NodeGroup, options: ReconcileOptions): Pr
   return { state: current(), requeueAfterMs: writer.requeueAfterMs, error: writer.error };
 }
 
+const windingDown: SubReconciler = {
+  condition: CONDITIONS.released,
+  plan: ({ group }) => ({
+    condition: isWindingDown(group)
+      ? conditionFalse("Deleting", "The deletion waits for the group's machines to be drained and deleted.")
+      : undefined,
+  }),
+};
+
 /** A group whose machines are to go with it is first sized to nothing. */
 const isDeleted = ({ group, cloud, machines }: Reading): boolean =>
   group.metadata.deletionTimestamp !== undefined &&
@@ -148,7 +157,7 @@ async function decideGroup(
       events,
       requeueAfterMs,
     },
-    subReconcilers: [...sizing, ...upkeep],
+    subReconcilers: [...sizing, ...upkeep, windingDown],
   };
 }
 

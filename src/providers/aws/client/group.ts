@@ -100,6 +100,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
         : { state: stateOf(cloudState), cloudState }),
       inLaunchHook: /^Pending:(Wait|Proceed)$/.test(cloudState) || undefined,
       shutDown: cloudState === "Warmed:Stopped" || undefined,
+      leavingPool: cloudState.startsWith("Warmed:Terminat") || undefined,
       weight: weights && weightOf(instance, asg),
       instanceType: instance.InstanceType,
       outdated: isOutdated(instance, asg, launch) || undefined,

@@ -82,7 +82,7 @@ export function checkBootGate(asg: AutoScalingGroup, userData: string): Finding 
 
 /** Without the cluster's name, any cluster's tag will do. */
 export function clusterTagOf(asg: AutoScalingGroup, clusterName: string | undefined): [string, GroupTag?] {
-  const wanted = CLUSTER_TAG + (clusterName || "CLUSTER");
+  const wanted = CLUSTER_TAG + (clusterName || "YOUR_CLUSTER_NAME");
   const matches = ([key]: [string, GroupTag]): boolean =>
     clusterName ? key === wanted : key.startsWith(CLUSTER_TAG);
   return [...groupTagsOf(asg)].find(matches) ?? [wanted];
