@@ -1,7 +1,7 @@
 import { SECOND, sleep } from "../src/runtime/time.ts";
 import type { Env } from "../src/sandbox/environment.ts";
 import type { Service } from "../src/sandbox/service.ts";
-import { eventually } from "../test/support/sandbox.ts";
+import { waitFor } from "../test/support/sandbox.ts";
 import { startHandler } from "./peers.ts";
 import type { Bench } from "./with-sandbox.ts";
 
@@ -18,7 +18,7 @@ const anyMoment = () => sleep(SECOND + Math.random() * LONGEST_POLL_MS);
 
 export async function startAgent(bench: Bench, env: Env): Promise<Service> {
   const agent = await bench.startNodetide(["agent"], { env });
-  await eventually(() => agent.logs().includes("Agent started"));
+  await waitFor(() => agent.logs().includes("Agent started"));
   await anyMoment();
   return agent;
 }

@@ -5,7 +5,7 @@ import { PODS } from "../src/kube/resources.ts";
 import { addBootGate } from "../src/providers/aws/bootgate/user-data.ts";
 import { MINUTE, SECOND } from "../src/runtime/time.ts";
 import { groupIn } from "../test/support/groups.ts";
-import { eventually, isReady } from "../test/support/sandbox.ts";
+import { isReady, waitFor } from "../test/support/sandbox.ts";
 import { type Figure, secondsFor } from "./figure.ts";
 import { type Bench, withSandbox } from "./with-sandbox.ts";
 
@@ -50,7 +50,7 @@ async function downtime(bench: Bench, name: string, spec: object): Promise<numbe
   const group = groupIn(bench, name);
   await group.create({ size: 1, spot: true }, { ...spec });
   const [machine] = await group.settled(1);
-  await eventually(() => bench.host.find(machine.id)?.agent?.logs() || false);
+  await waitFor(() => bench.host.find(machine.id)?.agent?.logs() || false);
   await group.run(1, { startSeconds: POD_SECONDS });
   await bench.readyPods(name, 1);
 
@@ -63,7 +63,7 @@ async function downtime(bench: Bench, name: string, spec: object): Promise<numbe
     if (down === (changes.length % 2 === 0)) changes.push(performance.now());
   });
   bench.interrupt(machine.nodeName, "spot");
-  await eventually(() => changes.length >= 2, { timeoutMs: 5 * MINUTE });
+  await waitFor(() => changes.length >= 2, { timeoutMs: 5 * MINUTE });
   return (changes[1] - changes[0]) / SECOND;
 }
 

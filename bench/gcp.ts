@@ -1,6 +1,6 @@
 import { computeAs } from "../test/support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups } from "../test/support/gcp-groups.ts";
-import { deployment, eventually, withEnv } from "../test/support/sandbox.ts";
+import { deployment, waitFor, withEnv } from "../test/support/sandbox.ts";
 import { type Figure, median } from "./figure.ts";
 import { type Bench, withSandbox } from "./with-sandbox.ts";
 
@@ -20,12 +20,12 @@ async function noticeToRequest(sandbox: Bench): Promise<Figure> {
     const [name] = await settled(group, 1, preempted);
     await sandbox.readyPods(group, 1);
     // An agent is listening once it has read the key.
-    await eventually(() => sandbox.gcp.metadataOf(sandbox.host.find(name).spec.id).maintenanceWatched);
+    await waitFor(() => sandbox.gcp.metadataOf(sandbox.host.find(name).spec.id).maintenanceWatched);
     const asked = insertsOf(group).length;
     const noticedAt = Date.now();
     sandbox.interrupt(name, "preempt");
     preempted.push(name);
-    times.push((await eventually(() => insertsOf(group)[asked] ?? false)).at - noticedAt);
+    times.push((await waitFor(() => insertsOf(group)[asked])).at - noticedAt);
   }
   await settled(group, 1, preempted);
   return {

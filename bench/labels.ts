@@ -12,7 +12,7 @@ import { createAutoScalingGroup } from "../src/sandbox/auto-scaling-groups.ts";
 import type { InstanceSummary } from "../src/sandbox/aws/cloud.ts";
 import { nodeGroup } from "../src/sandbox/manifests.ts";
 import { CONTROLLER, Sandbox } from "../src/sandbox/sandbox.ts";
-import { eventually } from "../test/support/eventually.ts";
+import { waitFor } from "../test/support/wait.ts";
 import { type Figure, secondsFor } from "./figure.ts";
 import { withSandbox } from "./with-sandbox.ts";
 
@@ -37,7 +37,7 @@ async function nodesLabelled({ cluster }: Sandbox, labelSelector: string, count:
   const done = new AbortController();
   const nodes = new Informer(cluster.kube, NODES, { log: cluster.log, labelSelector });
   void nodes.run(done.signal);
-  await eventually(() => nodes.list().length >= count, PATIENT).finally(() => done.abort());
+  await waitFor(() => nodes.list().length >= count, PATIENT).finally(() => done.abort());
 }
 
 const createNode = (kube: KubeClient, { nodeName: name, providerId: providerID }: InstanceSummary) =>
@@ -82,7 +82,7 @@ async function atRest(sandbox: Sandbox, kubernetesWrites: () => number): Promise
     nodeGroup(name, { aws: { autoScalingGroup: name, additionalTags: { team: name } } });
   await apply(kube, GROUPS.map(declare));
   await nodesLabelled(sandbox, LABELS.nodeGroup, COUNT);
-  await eventually(async () => {
+  await waitFor(async () => {
     const conditions = (await kube.list(NODE_GROUPS)).flatMap(({ status }) => status?.conditions ?? []);
     return conditions.filter(({ reason }) => reason === "InSync").length === GROUPS.length;
   }, PATIENT);

@@ -6,7 +6,7 @@ import { Service } from "../src/sandbox/service.ts";
 import { HANDLER } from "../src/sandbox/termination-handler.ts";
 import type { Launch } from "../src/sandbox/workspace.ts";
 import { freeAddress } from "../test/support/externalgrpc.ts";
-import { eventually } from "../test/support/sandbox.ts";
+import { waitFor } from "../test/support/sandbox.ts";
 import { withServiceAccount } from "./service-account.ts";
 import type { Bench } from "./with-sandbox.ts";
 
@@ -21,7 +21,7 @@ export const peerName = (path: string): string => `the peer (${basename(path)})`
 async function start(bench: Bench, name: string, launch: Launch, isReady: () => unknown): Promise<Service> {
   const env = { ...launch.env, ...NO_WAY_OUT, PATH: process.env.PATH, HOME: bench.workspace.folder };
   const peer = await new Service(bench.workspace, { name, launch: () => ({ ...launch, env }) }).start();
-  const waited = eventually(async () => !peer.pid || Boolean(await isReady()));
+  const waited = waitFor(async () => !peer.pid || Boolean(await isReady()));
   const inTime = await waited.catch(() => false);
   if (inTime && peer.pid) return peer;
   const what = inTime ? `ended with ${await peer.exited}` : "did not begin its work";

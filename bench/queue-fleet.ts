@@ -4,13 +4,13 @@ import { eachOf } from "../src/runtime/collections.ts";
 import { MINUTE } from "../src/runtime/time.ts";
 import { createEventQueue, MANAGED } from "../src/sandbox/termination-handler.ts";
 import { handMadeMachine } from "../test/support/cluster.ts";
-import { DRAIN_HOOK, eventually, pod } from "../test/support/sandbox.ts";
+import { DRAIN_HOOK, pod, untilPasses } from "../test/support/sandbox.ts";
 import type { Bench } from "./with-sandbox.ts";
 
 export type Fleet = Awaited<ReturnType<typeof addFleet>>;
 
 export const until = <T>(check: () => T | Promise<T>) =>
-  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
+  untilPasses(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
 
 /** Machines with a kubelet and one pod each, in a group with a termination hook, and a queue for their events. */
 export async function addFleet(bench: Bench, name: string, count: number) {

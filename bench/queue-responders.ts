@@ -2,7 +2,7 @@
 import { eachOf } from "../src/runtime/collections.ts";
 import type { Env } from "../src/sandbox/environment.ts";
 import type { Service } from "../src/sandbox/service.ts";
-import { DRAIN_HOOK, eventually } from "../test/support/sandbox.ts";
+import { DRAIN_HOOK, retry } from "../test/support/sandbox.ts";
 import { cordon, evict } from "./bare-calls.ts";
 import { startHandler } from "./peers.ts";
 import { type Fleet, until } from "./queue-fleet.ts";
@@ -38,7 +38,7 @@ export async function answerWithBareCalls(bench: Bench, fleet: Fleet): Promise<v
   const hook = { AutoScalingGroupName: fleet.name, LifecycleHookName: DRAIN_HOOK };
   const complete = (InstanceId: string) =>
     bench.autoScaling.completeLifecycleAction({ ...hook, InstanceId, LifecycleActionResult: "CONTINUE" });
-  await eachOf(fleet.hooked, AT_ONCE, ({ id }) => eventually(() => complete(id)));
+  await eachOf(fleet.hooked, AT_ONCE, ({ id }) => retry(() => complete(id)));
 
   const QueueUrl = fleet.queue.url;
   while ((await fleet.queue.size()) > 0) {

@@ -7,7 +7,7 @@ import { silentLog as log } from "../src/runtime/log.ts";
 import { childController } from "../src/runtime/signals.ts";
 import { MINUTE, SECOND } from "../src/runtime/time.ts";
 import { groupIn } from "../test/support/groups.ts";
-import { budget, deployment, eventually } from "../test/support/sandbox.ts";
+import { budget, deployment, waitFor } from "../test/support/sandbox.ts";
 import type { Figure } from "./figure.ts";
 import { type Bench, withSandbox } from "./with-sandbox.ts";
 
@@ -71,9 +71,9 @@ async function roll(bench: Bench) {
     LaunchTemplateData: { UserData },
   });
   const changed = performance.now();
-  await eventually(async () => (await group.desired()) > NODES, SLOW);
+  await waitFor(async () => (await group.desired()) > NODES, SLOW);
   const started = performance.now();
-  await eventually(() => !group.instances(/^InService$/).some(({ id }) => old.has(id)), SLOW);
+  await waitFor(() => !group.instances(/^InService$/).some(({ id }) => old.has(id)), SLOW);
   const ended = performance.now();
   await group.settled(NODES);
   watching.abort();

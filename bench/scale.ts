@@ -17,7 +17,7 @@ import { Service } from "../src/sandbox/service.ts";
 import { findBinaries } from "../src/sandbox/tools/binaries.ts";
 import { Workspace } from "../src/sandbox/workspace.ts";
 import { awsClients } from "../test/support/aws.ts";
-import { eventually, PROGRAM } from "../test/support/cluster.ts";
+import { PROGRAM, retry, waitFor } from "../test/support/cluster.ts";
 import { countPods } from "./bare-calls.ts";
 import { type Figure, secondsFor } from "./figure.ts";
 import { fillCluster, PODS_PER_NODE, podName } from "./large-cluster.ts";
@@ -44,7 +44,7 @@ async function setScene(workspace: Workspace, nodes: number) {
   await apply(kube, [nodeGroupCrd()]);
   const autoscaling = { maxSize: NODES, scaleDownAfter: "1h" };
   const groups = GROUPS.map((name) => nodeGroup(name, { aws: { autoScalingGroup: name }, autoscaling }));
-  await eventually(() => apply(kube, groups));
+  await retry(() => apply(kube, groups));
   return { workspace, controlPlane, aws, kube };
 }
 
@@ -57,8 +57,8 @@ async function secondsToGrow({ kube, aws }: Scene, name: string, answer?: () => 
   const started = Date.now();
   await kube.patch(PODS, metadata, { status: { conditions } }, { subresource: "status" });
   await answer?.();
-  const raise = await eventually(
-    () => aws.calls.find(({ action, at }) => action.endsWith("SetDesiredCapacity") && at >= started) ?? false,
+  const raise = await waitFor(
+    () => aws.calls.find(({ action, at }) => action.endsWith("SetDesiredCapacity") && at >= started),
     PATIENT,
   );
   return (raise.at - started) / SECOND;
@@ -106,10 +106,7 @@ async function run(scene: Scene, nodes: number) {
   const started = performance.now();
   const controller = await new Service(workspace, { name: "controller", launch }).start();
   try {
-    await eventually(
-      async () => (await kube.list(NODE_GROUPS)).some(({ status }) => status?.unneeded),
-      PATIENT,
-    );
+    await waitFor(async () => (await kube.list(NODE_GROUPS)).some(({ status }) => status?.unneeded), PATIENT);
     const firstPlan = (performance.now() - started) / SECOND;
     await churn(scene, nodes * PODS_PER_NODE);
     const toGrow = await secondsToGrow(scene, "large");

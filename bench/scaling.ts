@@ -5,7 +5,7 @@ import { eachOf } from "../src/runtime/collections.ts";
 import { SECOND, sleep } from "../src/runtime/time.ts";
 import { freeAddress } from "../test/support/externalgrpc.ts";
 import { BIG, groupIn } from "../test/support/groups.ts";
-import { eventually, pod, withEnv } from "../test/support/sandbox.ts";
+import { pod, waitFor, withEnv } from "../test/support/sandbox.ts";
 import { type Figure, median } from "./figure.ts";
 import type { Peers } from "./peer-settings.ts";
 import { peerName, startAutoscaler } from "./peers.ts";
@@ -37,9 +37,9 @@ async function timePods(bench: Bench, engine: string, spreadMs = 0) {
     await bench.kube.create(PODS, pod(name, { cpu: BIG, nodeSelector: { [LABELS.nodeGroup]: group.name } }));
     const isRefused = async () =>
       (await bench.kube.get(PODS, { name, namespace: "default" }))?.status?.conditions ?? false;
-    await eventually(isRefused, { intervalMs: 5 });
+    await waitFor(isRefused, { intervalMs: 5 });
     refused.push(performance.now() - started);
-    requested.push((await eventually(() => requestedAt ?? false)) - started);
+    requested.push((await waitFor(() => requestedAt)) - started);
     await group.settled(round);
     await sleep(2 * SECOND);
   }
@@ -51,7 +51,7 @@ async function timePeer(path: string): Promise<number> {
   const address = await freeAddress();
   const controller = withEnv({ NODETIDE_EXTERNALGRPC_ADDRESS: address });
   return withSandbox({ ...SANDBOX, controller }, async (bench) => {
-    await eventually(() => bench.controller.logs().includes("Serving cluster-autoscaler"));
+    await waitFor(() => bench.controller.logs().includes("Serving cluster-autoscaler"));
     await startAutoscaler(bench, path, address);
     return (await timePods(bench, "ClusterAutoscaler", SCAN_INTERVAL_MS)).requested;
   });

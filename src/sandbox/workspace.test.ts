@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually } from "../../test/support/eventually.ts";
 import { isRunning } from "../../test/support/processes.ts";
+import { waitFor } from "../../test/support/wait.ts";
 import { Service } from "./service.ts";
 import { Workspace } from "./workspace.ts";
 
@@ -16,11 +16,11 @@ function serviceOf(script, keepAlive = false) {
 test("closing ends a process that ignores SIGTERM, and its children, and removes the folder", async () => {
   const { workspace, service } = serviceOf("trap '' TERM; sleep 600 & echo $!; wait");
   const { pid } = await service.start();
-  const child = await eventually(() => Number(service.logs()) || false);
+  const child = await waitFor(() => Number(service.logs()) || false);
   await workspace.close();
   expect(isRunning(pid)).toBe(false);
   expect(existsSync(workspace.folder)).toBe(false);
-  await eventually(() => !isRunning(child));
+  await waitFor(() => !isRunning(child));
 });
 
 test("nothing is left when the owner is killed just as it starts a process", async () => {
@@ -40,15 +40,15 @@ test("nothing is left when the owner is killed just as it starts a process", asy
   ]);
   const { pid, folder } = JSON.parse(stdout);
   expect(signal).toBe("SIGKILL");
-  await eventually(() => !isRunning(pid) && !existsSync(folder));
+  await waitFor(() => !isRunning(pid) && !existsSync(folder));
 });
 
 test("a service that is kept alive returns after a crash, but not after kill", async () => {
   const { service } = serviceOf("echo up; exec sleep 600", true);
   const { pid: first } = await service.start();
-  await eventually(() => service.logs() === "up\n");
+  await waitFor(() => service.logs() === "up\n");
   service.signal("SIGKILL");
-  await eventually(() => service.pid !== undefined && service.pid !== first);
+  await waitFor(() => service.pid !== undefined && service.pid !== first);
   expect(await service.kill("SIGTERM")).toBe("SIGTERM");
   expect(service.logs().match(/starting it again/g)).toHaveLength(1);
 });

@@ -5,7 +5,7 @@ import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { MetadataServer } from "../../src/sandbox/gcp/metadata-server.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { followDrains } from "../support/drains.ts";
-import { budget, DRAIN_HOOK, eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { budget, DRAIN_HOOK, pod, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
 const HANDLER = "aws-node-termination-handler";
@@ -18,7 +18,7 @@ const receiver = await startReceiver({ stallOn: "SPOT_ITN" });
 afterAll(receiver.close);
 
 const { nodeOf, taintKeys, emptied, cordoned, schedulable, unblock } = followDrains(sandbox);
-const logged = (agent, text) => eventually(() => expect(agent.logs()).toContain(text));
+const logged = (agent, text) => retry(() => expect(agent.logs()).toContain(text));
 const count = (agent, text) => agent.logs().split(text).length - 1;
 const callsFor = (id, action) =>
   aws.calls.filter((call) => call.action.endsWith(action) && call.params.InstanceId === id);
@@ -109,11 +109,11 @@ describe.concurrent("on EC2", () => {
     await logged(agent, "With permission to list and watch poddisruptionbudgets");
     await unblock("handler");
     await emptied(name);
-    const [message] = await eventually(() => receiver.about(name).length > 0 && receiver.about(name));
+    const [message] = await waitFor(() => receiver.about(name).length > 0 && receiver.about(name));
     expect(message).toMatch(
       /^\[NTH\]\[Instance Interruption\] EventID: spot-itn-[0-9a-f]{64} - Kind: SPOT_ITN/,
     );
-    await eventually(async () =>
+    await retry(async () =>
       expect(await taintKeys(name)).toEqual(
         expect.arrayContaining([TAINTS.retiring, `${HANDLER}/spot-itn`, "node.kubernetes.io/out-of-service"]),
       ),
@@ -125,7 +125,7 @@ describe.concurrent("on EC2", () => {
       [LABELS.eksctlInstanceId]: id,
     });
     const fieldSelector = `involvedObject.name=${name},source=${HANDLER}`;
-    const events = await eventually(async () => {
+    const events = await waitFor(async () => {
       // A busy computer can make the metadata service late, which the agent rightly reports.
       const posted = (await kube.list(EVENTS, { fieldSelector })).filter(
         ({ message }) => !message.includes("gave no answer in time"),
@@ -153,12 +153,12 @@ describe.concurrent("on EC2", () => {
     ];
     const { id } = await onAws("scale-in", { args, group: { hookSeconds: 300 }, blocked: true });
     await scaleIn(id);
-    await eventually(
+    await waitFor(
       () => callsFor(id, "RecordLifecycleActionHeartbeat").filter(({ error }) => !error).length >= 2,
     );
     expect(callsFor(id, "CompleteLifecycleAction")).toEqual([]);
     await unblock("scale-in");
-    await eventually(() => aws.instances().find((each) => each.id === id).state !== "running");
+    await waitFor(() => aws.instances().find((each) => each.id === id).state !== "running");
     expect(callsFor(id, "CompleteLifecycleAction")).toMatchObject([
       { params: { LifecycleActionResult: "CONTINUE" } },
     ]);
@@ -204,7 +204,7 @@ describe.concurrent("on EC2", () => {
     await emptied(name);
     expect(await taintKeys(name)).toContain(`${HANDLER}/scheduled-maintenance`);
     aws.endMaintenance(id, "canceled");
-    await eventually(async () => expect(await taintKeys(name)).toEqual(["node.kubernetes.io/unschedulable"]));
+    await retry(async () => expect(await taintKeys(name)).toEqual(["node.kubernetes.io/unschedulable"]));
     expect(await nodeOf(name)).toMatchObject({
       metadata: { labels: { [EXCLUDED]: "ops" } },
       spec: { unschedulable: true },
@@ -229,7 +229,7 @@ describe.concurrent("on EC2", () => {
     for (const [kind, message] of Object.entries(faults)) {
       metadata.fault = { kind, path };
       const before = metadata.requestCount(path);
-      await eventually(() => metadata.requestCount(path) > before + 2);
+      await waitFor(() => metadata.requestCount(path) > before + 2);
       expect(count(agent, message)).toBe(1);
     }
     metadata.fault = { kind: "hang", path };
@@ -245,7 +245,7 @@ describe.concurrent("on EC2", () => {
     const { name } = await sandbox.addNode({ providerId: undefined, labels });
     const env = { NODE_NAME: name, INSTANCE_METADATA_URL: aws.metadataOf(id).url };
     await startAgent(["agent"], { env }, { app: "nameless", nodeName: name });
-    await eventually(async () => (await nodeOf(name)).metadata.labels[LABELS.instanceId] === id);
+    await waitFor(async () => (await nodeOf(name)).metadata.labels[LABELS.instanceId] === id);
     expect((await nodeOf(name)).spec.providerID).toBeUndefined();
     sandbox.interrupt(twin, "spot");
     await emptied(name);
@@ -275,7 +275,7 @@ describe.concurrent("on EC2", () => {
     await kube.delete(NODES, name);
     await kube.create(NODES, { metadata: { name }, spec: { providerID: spec.providerID } }).catch(() => {});
     await cordoned(name);
-    await eventually(async () =>
+    await retry(async () =>
       expect((await nodeOf(name)).metadata.labels).toMatchObject({ [LABELS.lifecycle]: "spot" }),
     );
     expect((await nodeOf(name)).metadata.uid).not.toBe(metadata.uid);
@@ -287,7 +287,7 @@ describe.concurrent("on Compute Engine", () => {
   test("goes on draining a preempted VM through SIGTERM, and a new VM under its name is schedulable", async () => {
     const { metadata, agent } = await onGcp("preempted", { blocked: true });
     // The label shows that the agent has read the VM's identity.
-    await eventually(async () => (await nodeOf("preempted")).metadata.labels[LABELS.lifecycle] === "spot");
+    await waitFor(async () => (await nodeOf("preempted")).metadata.labels[LABELS.lifecycle] === "spot");
     const preemptedAt = Date.now();
     metadata.update({ preempted: true });
     await cordoned("preempted");
@@ -313,7 +313,7 @@ describe.concurrent("on Compute Engine", () => {
   test("ignores a live migration, outlasts an outage, and drains for maintenance that stops the VM", async () => {
     const { metadata, agent } = await onGcp("hosted");
     metadata.update({ maintenanceEvent: "MIGRATE_ON_HOST_MAINTENANCE" });
-    await eventually(() => metadata.waiting === 2);
+    await waitFor(() => metadata.waiting === 2);
     metadata.setFault("unavailable");
     await logged(agent, "answered 503");
     metadata.setFault();

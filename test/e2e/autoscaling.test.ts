@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, LABELS } from "../../src/api/marks.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { BRISK, groupIn, isOpen } from "../support/groups.ts";
-import { budget, eventually, pod, useSandbox, withEnv } from "../support/sandbox.ts";
+import { budget, pod, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({
   agents: false,
@@ -34,7 +34,7 @@ describe.concurrent("scaling up", () => {
       "terminate -1",
       "terminate -1",
     ]);
-    await eventually(async () => expect(await workers.nodes()).toEqual([]));
+    await retry(async () => expect(await workers.nodes()).toEqual([]));
   });
 
   test("a pod that no group can hold is told why, and causes no growth", async () => {
@@ -93,7 +93,7 @@ describe.concurrent("scaling up", () => {
       await spot.settled(0);
       await spot.event("StockOut");
       expect(spot.sizeCalls()).toEqual(["set 1", "set 0"]);
-      await eventually(
+      await waitFor(
         async () => (await sandbox.describeGroup(spot.name)).NewInstancesProtectedFromScaleIn === false,
       );
     }
@@ -143,9 +143,7 @@ describe.concurrent("scaling down", () => {
     });
     await sandbox.readyPods(late.name, 4);
     await late.declare(auto({ scaleDownAfter: "1s", minSize: 1 }));
-    const victim = await eventually(
-      async () => (await late.nodes()).find(({ spec }) => spec.unschedulable) ?? false,
-    );
+    const victim = await waitFor(async () => (await late.nodes()).find(({ spec }) => spec.unschedulable));
     const { name } = victim.metadata;
     const annotations = { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" };
     await sandbox.apply(pod("precious", { nodeName: name, annotations }));
@@ -156,7 +154,7 @@ describe.concurrent("scaling down", () => {
       undefined,
       undefined,
     ]);
-    await eventually(async () => isOpen(await kube.get(NODES, name)));
+    await waitFor(async () => isOpen(await kube.get(NODES, name)));
     expect(idsOf(late.instances(/^InService$/))).toContain(metadata.labels[LABELS.instanceId]);
   });
 
@@ -175,7 +173,7 @@ describe.concurrent("scaling down", () => {
     for (const [index, options] of spread.entries()) await needed.run(1, options, `needed-${index}`);
     await Promise.all(spread.map((_, index) => sandbox.readyPods(`needed-${index}`, 1)));
     await needed.declare(auto({ scaleDownAfter: "1s", minSize: 1 }));
-    await eventually(async () => (await needed.nodes()).some(({ spec }) => spec.unschedulable));
+    await waitFor(async () => (await needed.nodes()).some(({ spec }) => spec.unschedulable));
     await needed.declare(auto({ minSize: 1 }));
 
     await needed.run(2);
@@ -191,7 +189,7 @@ describe.concurrent("scaling down", () => {
     await back.run(2, { stopSeconds: 600, graceSeconds: 600 });
     await sandbox.readyPods(back.name, 2);
     await back.declare({ replicas: 1 });
-    await eventually(async () => (await back.nodes()).some(({ spec }) => spec.unschedulable));
+    await waitFor(async () => (await back.nodes()).some(({ spec }) => spec.unschedulable));
 
     await back.declare({ replicas: 2 });
     await back.event("RemovalCancelled");
@@ -255,7 +253,7 @@ describe("replace before drain", () => {
     const spot = group(name);
     await spot.create({ size: 1, spot: true, ...options }, auto({ minSize: 1 }));
     const [machine] = await spot.settled(1);
-    await eventually(() => sandbox.host.find(machine.id).agent?.logs() || false);
+    await waitFor(() => sandbox.host.find(machine.id).agent?.logs() || false);
     sandbox.setAgents(false);
     await spot.run(1);
     await sandbox.readyPods(name, 1);
@@ -268,7 +266,7 @@ describe("replace before drain", () => {
     sandbox.host.quirks = () => ({ startupTaint: { key: "node.cilium.io/agent-not-ready", seconds: 6 } });
     sandbox.interrupt(machine.nodeName, "spot");
 
-    const [replacement] = await eventually(async () => {
+    const [replacement] = await waitFor(async () => {
       const inService = await spot.settled(1);
       return inService[0].id !== machine.id && inService;
     });
@@ -284,7 +282,7 @@ describe("replace before drain", () => {
   test("raises nothing at the maximum", async () => {
     const { spot, machine } = await single("at-maximum", { max: 1 });
     sandbox.interrupt(machine.nodeName, "spot");
-    await eventually(async () => (await spot.settled(1))[0].id !== machine.id);
+    await waitFor(async () => (await spot.settled(1))[0].id !== machine.id);
     expect(spot.sizeCalls([machine.id])).toEqual(["terminate"]);
   });
 });

@@ -9,8 +9,8 @@ import { Machine } from "../../src/providers/aws/bootgate/testing/machine.ts";
 import { startAws } from "../../src/sandbox/aws/cloud.ts";
 import { awsClients } from "../support/aws.ts";
 import { PROGRAM } from "../support/cluster.ts";
-import { eventually } from "../support/eventually.ts";
 import { outsideTool } from "../support/tools.ts";
+import { retry, waitFor } from "../support/wait.ts";
 
 const SCRIPT = "#!/bin/bash\nsystemctl start kubelet\necho The script ran to its end\n";
 const NODE_CONFIG = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n";
@@ -20,7 +20,7 @@ const NOWHERE = "http://127.0.0.1:1";
 const userdata = (args, input = "") =>
   spawnSync(process.execPath, [PROGRAM, "userdata", ...args], { input, encoding: "utf8" });
 const gated = (input, ...args) => userdata([...args, "-"], input).stdout;
-const says = (machine, text) => eventually(() => expect(machine.console).toContain(text));
+const says = (machine, text) => retry(() => expect(machine.console).toContain(text));
 
 function machineFor({ onTestFinished }, userData) {
   const machine = new Machine(userData);
@@ -52,7 +52,7 @@ async function startGroup(context, userData, pool) {
   await autoScaling.putLifecycleHook({ ...hook, LifecycleTransition: "autoscaling:EC2_INSTANCE_LAUNCHING" });
   const resize = (DesiredCapacity) => autoScaling.setDesiredCapacity({ ...group, DesiredCapacity });
   await (pool ? autoScaling.putWarmPool({ ...group, ...pool }) : resize(1));
-  const { id, metadataUrl } = await eventually(() => boots[0] ?? false);
+  const { id, metadataUrl } = await waitFor(() => boots[0]);
 
   return {
     machine,
@@ -64,7 +64,7 @@ async function startGroup(context, userData, pool) {
     complete: () =>
       autoScaling.completeLifecycleAction({ ...hook, InstanceId: id, LifecycleActionResult: "CONTINUE" }),
     reaches: (state) =>
-      eventually(async () => {
+      retry(async () => {
         const found = await autoScaling.describeAutoScalingInstances({ InstanceIds: [id] });
         expect(found.AutoScalingInstances[0].LifecycleState, machine.console).toBe(state);
       }),
@@ -78,7 +78,7 @@ describe.concurrent("on a machine", () => {
     await says(machine, "Holding the kubelet: the target state is Warmed:Stopped");
     await says(machine, "docker.io/library/nginx:1.27");
     expect(machine.console).toMatch(/The script ran to its end.*ctr --namespace k8s.io images pull/s);
-    await eventually(() =>
+    await retry(() =>
       expect(actions(), machine.console).toContain("autoscaling:RecordLifecycleActionHeartbeat"),
     );
     expect(machine.kubeletStarted).toBe(false);
@@ -92,7 +92,7 @@ describe.concurrent("on a machine", () => {
     expect(machine.kubeletStarted).toBe(false);
 
     await resize(1);
-    await eventually(() => machine.kubeletStarted);
+    await waitFor(() => machine.kubeletStarted);
     await says(machine, "nodetide-warm-up.service ended with 0");
     await reaches("Pending:Wait");
     expect(actions().filter((action) => action.endsWith("CompleteLifecycleAction"))).toHaveLength(1);
@@ -106,7 +106,7 @@ describe.concurrent("on a machine", () => {
     expect(machine.kubeletStarted).toBe(false);
 
     await resize(1);
-    await eventually(() => machine.kubeletStarted);
+    await waitFor(() => machine.kubeletStarted);
     expect(group.boots).toHaveLength(1);
     await reaches("Pending:Wait");
     await group.complete();
@@ -124,7 +124,7 @@ describe.concurrent("on a machine", () => {
       context,
       gated(SCRIPT, "--os", "al2", "--pre-pull", "nginx"),
     );
-    await eventually(() => machine.kubeletStarted);
+    await waitFor(() => machine.kubeletStarted);
     await says(machine, "nodetide-warm-up.service ended with 0");
     expect(machine.console).not.toContain("ctr");
     expect(actions()).toEqual([]);
@@ -155,7 +155,7 @@ describe.concurrent("on a machine", () => {
   for (const state of ["Standby", "Detached", 404]) {
     test(`opens on ${state}`, async (context) => {
       const machine = await bootWith(context, state);
-      await eventually(() => machine.kubeletStarted);
+      await waitFor(() => machine.kubeletStarted);
       await says(machine, "nodetide-warm-up.service ended with 0");
       expect(machine.console.match(/polled/g) ?? []).toHaveLength(state === 404 ? 59 : 0);
     });
@@ -163,7 +163,7 @@ describe.concurrent("on a machine", () => {
 
   test("stays shut through lasting errors other than 404", async (context) => {
     const machine = await bootWith(context, 500);
-    await eventually(() => machine.console.match(/polled/g)?.length > 62);
+    await waitFor(() => machine.console.match(/polled/g)?.length > 62);
     expect(machine.kubeletStarted).toBe(false);
   });
 

@@ -14,7 +14,7 @@ import {
   renderChart,
   templateChart,
 } from "../support/chart.ts";
-import { eventually, pod, useCluster } from "../support/cluster.ts";
+import { pod, retry, useCluster, waitFor } from "../support/cluster.ts";
 
 const cluster = await useCluster();
 const { kube, kubectl } = cluster;
@@ -170,12 +170,12 @@ describe.concurrent("rendering", () => {
 });
 
 /** The admission policies take a moment to come into force, and to leave it. */
-const refused = (call, message) => eventually(() => expect(call()).rejects.toThrow(message));
+const refused = (call, message) => retry(() => expect(call()).rejects.toThrow(message));
 const label = (client, node, key = "a") =>
   client.patch(NODES, node, { metadata: { labels: { [key]: "b" } } });
 const evictAll = { spec: { taints: [{ key: "x", effect: "NoExecute" }] } };
 const podsOf = (component, count) =>
-  eventually(async () => {
+  waitFor(async () => {
     const pods = await kube.list(PODS, { labelSelector: `app.kubernetes.io/component=${component}` });
     return pods.filter(({ status }) => status.phase === "Running").length === count && pods;
   });
@@ -219,7 +219,7 @@ describe("installed with only a cluster name", () => {
       const service = await cluster.startNodetide(args, { token, env: { ...env, DASHBOARD_ADDRESS: "off" } });
       const { startupProbe, livenessProbe, readinessProbe = livenessProbe } = running.spec.containers[0];
       for (const { httpGet } of [startupProbe, livenessProbe, readinessProbe]) {
-        await eventually(
+        await waitFor(
           async () => (await fetch(`http://127.0.0.1:${env.PROBES_SERVER_PORT}${httpGet.path}`)).ok,
         );
       }
@@ -277,7 +277,7 @@ describe("installed with only a cluster name", () => {
 test("the pods meet the restricted Pod Security standard, once off the host's network", async () => {
   await kubectl("create", "namespace", "strict");
   await kubectl("label", "namespace", "strict", "pod-security.kubernetes.io/enforce=restricted");
-  await eventually(() => kubectl("-n", "strict", "get", "serviceaccount", "default"));
+  await retry(() => kubectl("-n", "strict", "get", "serviceaccount", "default"));
   const rehearsal = cluster.clientFor(cluster.controlPlane.tokens.admin, { dryRun: true });
   const create = ({ spec: { template } }, name) =>
     rehearsal.create(PODS, {
@@ -297,7 +297,7 @@ test("the pods meet the restricted Pod Security standard, once off the host's ne
 describe("an install that is not to evict", () => {
   /** The API server authorises from a cache, which follows a role's change. */
   const losesRights = (account, rights) =>
-    eventually(async () => {
+    retry(async () => {
       const as = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
       expect(await kubectl("auth", "can-i", "--list", as)).not.toMatch(rights);
     });

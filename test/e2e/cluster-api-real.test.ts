@@ -8,7 +8,7 @@ import { gcpMachineOf, machineOf, machineSetOf } from "../support/cluster-api/ob
 import { startRealCore, whyNoRealCore } from "../support/cluster-api/real-core.ts";
 import { useScene } from "../support/cluster-api/scene.ts";
 import { computeAs } from "../support/compute.ts";
-import { budget, deployment, eventually } from "../support/sandbox.ts";
+import { budget, deployment, retry, waitFor } from "../support/sandbox.ts";
 
 const scene = whyNoRealCore ? undefined : await useScene();
 const kinds = kindsOf("v1beta2");
@@ -50,7 +50,7 @@ async function createCluster({ management, sandbox }) {
     { status: { ready: true } },
     { subresource: "status" },
   );
-  await eventually(() =>
+  await retry(() =>
     management.apply(
       manifest(kinds.clusters, CLUSTER.name, {
         infrastructureRef: provided(PROVIDER_KINDS.clusters, CLUSTER.name),
@@ -96,7 +96,7 @@ test("each lost Spot Machine comes back once and leaves nothing behind, unless i
   const seen = new Set();
   /** Waits until Machines, GCPMachines, VMs, disks and Nodes match one to one, and returns the workers. */
   const whole = (former = []) =>
-    eventually(async () => {
+    retry(async () => {
       const machines = await management.kube.list(kinds.machines);
       const names = namesOf(machines);
       for (const name of names) seen.add(name);
@@ -122,9 +122,9 @@ test("each lost Spot Machine comes back once and leaves nothing behind, unless i
   // Left to itself, the provider makes the VM again, and Cluster API keeps a Machine that will never work.
   const { id } = vmNamed(preempted);
   sandbox.interrupt(preempted, "preempt");
-  await eventually(() => vmNamed(preempted)?.status === "RUNNING" && vmNamed(preempted).id !== id);
+  await waitFor(() => vmNamed(preempted)?.status === "RUNNING" && vmNamed(preempted).id !== id);
   const controller = await scene.startController();
-  await eventually(() => controller.logs().includes("its VM was made again"));
+  await waitFor(() => controller.logs().includes("its VM was made again"));
   const compute = computeAs(sandbox.gcp);
   await compute.stop(stopped);
   expect(await whole([preempted, stopped])).toContain(held);
@@ -132,7 +132,7 @@ test("each lost Spot Machine comes back once and leaves nothing behind, unless i
   const pause = (paused) => management.kube.patch(kinds.clusters, CLUSTER, { spec: { paused } });
   await pause(true);
   await compute.stop(held);
-  await eventually(() => vmNamed(held).status === "TERMINATED");
+  await waitFor(() => vmNamed(held).status === "TERMINATED");
   await scene.refusal([held], "its Cluster is paused");
   const { metadata } = await management.kube.get(kinds.machines, { ...CLUSTER, name: held });
   expect([metadata.deletionTimestamp, metadata.annotations?.["nodetide.io/loss"]]).toEqual([

@@ -7,7 +7,7 @@ import { freeVolumes } from "../../src/providers/gcp/cluster-api/volumes.ts";
 import { useScene } from "../support/cluster-api/scene.ts";
 import { ClusterApiStandIn } from "../support/cluster-api/stand-in.ts";
 import { computeAs } from "../support/compute.ts";
-import { budget, CONTROLLER, deployment, eventually, pod } from "../support/sandbox.ts";
+import { budget, CONTROLLER, deployment, pod, retry, waitFor } from "../support/sandbox.ts";
 
 const { sandbox, management, keepRunning, startController, expireToken, refusal, vmNamed } = await useScene();
 const { gcp, kube } = sandbox;
@@ -20,13 +20,13 @@ void keepRunning(capi);
 
 const ref = (name) => ({ name, namespace: "default" });
 const machine = (name) => management.kube.get(capi.kinds.machines, ref(name));
-const stopped = (name) => eventually(() => vmNamed(name)?.status === "TERMINATED");
+const stopped = (name) => waitFor(() => vmNamed(name)?.status === "TERMINATED");
 const isOutOfService = ({ spec }) =>
   spec.taints?.some(({ key }) => key === "node.kubernetes.io/out-of-service") ?? false;
 
 /** Waits until a MachineDeployment has `count` Machines with Nodes, none of them `former`, and returns their names. */
 const joined = (name, count, former = []) =>
-  eventually(async () => {
+  waitFor(async () => {
     const machines = (await capi.machinesOf(name)).filter(({ status }) => status?.nodeRef);
     const names = machines.map(({ metadata }) => metadata.name);
     return names.length === count && !names.some((name) => former.includes(name)) && names;
@@ -45,16 +45,16 @@ describe("under v1beta1", () => {
     const { id } = vmNamed(zombie);
     await expireToken(zombie);
     await compute.delete(zombie);
-    await eventually(() => vmNamed(zombie)?.status === "RUNNING" && vmNamed(zombie).id !== id);
+    await waitFor(() => vmNamed(zombie)?.status === "RUNNING" && vmNamed(zombie).id !== id);
     // The sandbox's cloud controller has done so, unless the new VM took the name first.
     await kube.delete(NODES, zombie);
     const log = join(sandbox.workspace.logFolder, "sandbox.log");
-    await eventually(() =>
+    await retry(() =>
       expect(readFileSync(log, "utf8")).toMatch(new RegExp(`Unauthorized.*kubelet of ${zombie}`)),
     );
 
     const dryRun = await startController({ NODETIDE_DRY_RUN: "true" });
-    await eventually(() => expect(dryRun.tail(50)).toContain("its Node is gone"));
+    await retry(() => expect(dryRun.tail(50)).toContain("its Node is gone"));
     await dryRun.kill();
     expect(await kube.get(NODES, zombie)).toBeUndefined();
     expect((await machine(zombie)).metadata).not.toHaveProperty("deletionTimestamp");
@@ -75,8 +75,8 @@ describe("under v1beta1", () => {
     await sandbox.readyPods("ledger", 1);
     capi.holdDeletions = true;
     sandbox.interrupt(victim, "preempt");
-    await eventually(async () => isOutOfService(await kube.get(NODES, victim)));
-    await eventually(async () => expect(await sandbox.podsOn(victim)).toEqual([]));
+    await waitFor(async () => isOutOfService(await kube.get(NODES, victim)));
+    await retry(async () => expect(await sandbox.podsOn(victim)).toEqual([]));
     capi.holdDeletions = false;
     await joined("stopped", 1, [victim]);
     expect(gcp.disks().map(({ name }) => name)).not.toContain(victim);
@@ -142,15 +142,15 @@ describe("under v1beta2", () => {
     sandbox.setAgents(true);
     const [victim] = await addWorkers("noticed", 1);
     // The agent starts a moment after its Node is there.
-    await eventually(() => sandbox.host.find(victim).agent !== undefined);
+    await waitFor(() => sandbox.host.find(victim).agent !== undefined);
     sandbox.setAgents(false);
     capi.holdDeletions = true;
     gcp.metadataOf(vmNamed(victim).id).update({ preempted: true });
-    await eventually(async () => Boolean((await machine(victim)).metadata.deletionTimestamp));
+    await waitFor(async () => Boolean((await machine(victim)).metadata.deletionTimestamp));
     expect((await machine(victim)).metadata.annotations).toEqual({ "nodetide.io/loss": "Preempted" });
 
     await compute.stop(victim);
-    await eventually(async () =>
+    await retry(async () =>
       expect((await machine(victim)).metadata.annotations).toHaveProperty([
         "machine.cluster.x-k8s.io/exclude-node-draining",
       ]),
@@ -178,7 +178,7 @@ test("a Node is out of service only once its VM is powered down, and its volumes
       compute: { getVm: async () => ({ status }) },
       clock: { now: () => start + seconds * 1000 },
     };
-    const mayGo = await eventually(async () => [await freeVolumes(lost, deps)]);
+    const mayGo = await retry(async () => [await freeVolumes(lost, deps)]);
     return [
       ...mayGo,
       isOutOfService(await kube.get(NODES, "disks")),

@@ -5,7 +5,7 @@ import { chromium } from "playwright-core";
 import { afterAll, describe, expect, test } from "vitest";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { startRelay } from "../support/relay.ts";
-import { budget, deployment, eventually, nodeGroup, useSandbox } from "../support/sandbox.ts";
+import { budget, deployment, nodeGroup, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const HOSTILE = `<img src=x onerror="document.title='run'"></script>`;
@@ -24,7 +24,7 @@ function call(url: string, { body = undefined, ...options } = {}) {
   });
 }
 
-await eventually(() => call(dashboard));
+await retry(() => call(dashboard));
 
 async function anotherController(args: string[], options = {}) {
   const address = `127.0.0.1:${await freePort()}`;
@@ -32,7 +32,7 @@ async function anotherController(args: string[], options = {}) {
     ["controller", "--dry-run", "--dashboard-address", address, ...args],
     options,
   );
-  await eventually(() => call(`http://${address}`));
+  await retry(() => call(`http://${address}`));
   return { service, url: `http://${address}` };
 }
 
@@ -92,7 +92,7 @@ describe("the server", () => {
     // A controller of another test file may hold it already, which serves as well.
     await once(holder, "listening").catch(() => {});
     const service = await sandbox.startNodetide(["controller", "--dry-run"]);
-    await eventually(() => service.logs().includes("Starting the controller"));
+    await waitFor(() => service.logs().includes("Starting the controller"));
     if (holder.listening) expect(service.logs()).toContain("Running without the dashboard");
     await service.kill();
   });
@@ -119,7 +119,7 @@ describe("the server", () => {
       ["--enable-prometheus-server", `--prometheus-server-port=${port}`],
       { token },
     );
-    await eventually(async () =>
+    await retry(async () =>
       expect((await call(`http://127.0.0.1:${port}/metrics`)).body).toContain(
         'nodetide_machines{group="",phase="Ready"} 1',
       ),
@@ -127,7 +127,7 @@ describe("the server", () => {
     expect((await call(`${url}/api/sandbox/load/add`, { method: "POST" })).status).toBe(405);
     expect(service.logs()).not.toContain("Watching pods");
 
-    await eventually(async () => {
+    await retry(async () => {
       const { sandbox: buttons, report } = JSON.parse((await call(`${url}/api/view`)).body);
       expect(buttons).toBe(false);
       expect(report.gaps).toMatchObject([
@@ -161,7 +161,7 @@ describe("the page", () => {
     expect(await page.locator("main img, main script").count()).toBe(0);
     await page.setViewportSize({ width: 360, height: 700 });
     // A machine may still be gliding in from its place in the wide layout.
-    await eventually(async () =>
+    await retry(async () =>
       expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360),
     );
     await sandbox.kubectl("delete", "nodegroup", "odd", "--wait=false");
@@ -173,14 +173,14 @@ describe("the page", () => {
     const { page, region } = await open(context);
     const machine = page.getByRole("button", { name: `${spot.name}, Ready, 1 pod` });
     await machine.waitFor();
-    await eventually(async () => {
+    await waitFor(async () => {
       await page.keyboard.press("/");
       return page.getByRole("searchbox").evaluate((field) => field === document.activeElement);
     });
     await page.keyboard.type("no-such-zone");
     await page.getByText("No machine matches").waitFor();
     await page.getByRole("searchbox").fill(spot.id);
-    await eventually(async () => {
+    await waitFor(async () => {
       await page.keyboard.press("Tab");
       return machine.evaluate((button) => button === document.activeElement);
     });
@@ -193,7 +193,7 @@ describe("the page", () => {
     await region("Drains").getByText("blocked by budget default/web").waitFor();
     const countdown = region("Drains").getByText(/^\d+\w+ left$/);
     const first = await countdown.textContent();
-    await eventually(async () => (await countdown.textContent()) !== first);
+    await waitFor(async () => (await countdown.textContent()) !== first);
   });
 
   test("Add load makes pending pods, which are shown with their reason", async (context) => {

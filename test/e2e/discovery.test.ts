@@ -1,7 +1,7 @@
 import { afterEach, expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { EVENTS, NODE_GROUPS } from "../../src/kube/resources.ts";
-import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, nodeGroup, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ agents: false, controller: false });
 const { aws, kube, autoScaling } = sandbox;
@@ -31,9 +31,9 @@ afterEach(async () => {
 
 const discovered = () => kube.list(NODE_GROUPS, { labelSelector: LABELS.discovered });
 const discovers = (...names) =>
-  eventually(async () => expect((await discovered()).map(({ metadata }) => metadata.name)).toEqual(names));
+  retry(async () => expect((await discovered()).map(({ metadata }) => metadata.name)).toEqual(names));
 const specOf = async (name) => (await kube.get(NODE_GROUPS, name))?.spec;
-const hasSpec = (name, spec) => eventually(async () => expect(await specOf(name)).toMatchObject(spec));
+const hasSpec = (name, spec) => retry(async () => expect(await specOf(name)).toMatchObject(spec));
 const isListing = ({ caller, params }) => caller === CONTROLLER && params.Filters?.[0].Name.startsWith("tag");
 
 /** A change to any NodeGroup brings the next listing forward. */
@@ -64,7 +64,7 @@ test("makes NodeGroups for the groups with every tag, and follows their bounds a
     aws: { autoScalingGroup: "web" },
     autoscaling: { minSize: 1, maxSize: 4, engine: "Builtin", scaleDownAfter: "2m0s" },
   });
-  await eventually(async () => {
+  await retry(async () => {
     const [event] = await kube.list(EVENTS, {
       fieldSelector: "involvedObject.name=web,reason=OptionIgnored",
     });
@@ -76,7 +76,7 @@ test("makes NodeGroups for the groups with every tag, and follows their bounds a
   await hasSpec("web", { autoscaling: { minSize: 0, maxSize: 7, priority: 5 } });
 
   await start("asg:tag=on,cluster=prod", { NODETIDE_DISCOVERED_ENGINE: "None" });
-  await eventually(async () => (await specOf("web")).autoscaling === undefined);
+  await waitFor(async () => (await specOf("web")).autoscaling === undefined);
   await discovers(expect.stringMatching(/^batch-jobs-/), "web");
   await start("");
   await discovers();
@@ -95,7 +95,7 @@ test("gives way to users' NodeGroups, and never writes their specs", async () =>
     nodeGroup("applied", { aws: { autoScalingGroup: "applied" }, autoscaling: { maxSize: 2 } }),
   );
   await discovers(expect.stringMatching(/^namesake-/));
-  await eventually(async () => (await sandbox.describeGroup("claimed")).Tags.some(({ Key }) => Key === "by"));
+  await waitFor(async () => (await sandbox.describeGroup("claimed")).Tags.some(({ Key }) => Key === "by"));
   await hasSpec("applied", { autoscaling: { maxSize: 2 } });
   for (const name of ["mine", "namesake"])
     expect((await kube.get(NODE_GROUPS, name)).metadata.generation).toBe(1);
@@ -122,12 +122,12 @@ test("a failed listing, or one that lacks a group just once, removes nothing", a
     await aws.call("autoscaling", ++listings === 1 ? "DeleteTags" : "CreateOrUpdateTags", { Tags: [tag] });
   };
   await touch("kept");
-  await eventually(() => listings >= 2);
+  await waitFor(() => listings >= 2);
 
   aws.settings.faults = [{ kind: "expiredCredentials", caller: CONTROLLER }];
   await touch("kept");
   // For longer than it takes to confirm a loss.
-  await eventually(() => {
+  await waitFor(() => {
     const failed = aws.calls.filter((call) => isListing(call) && call.error);
     return failed.length > 0 && failed.at(-1).at - failed[0].at > 6000;
   });

@@ -7,7 +7,7 @@ import { grantHandlerRights, HANDLER } from "../../src/sandbox/termination-handl
 import { CLUSTER_TAG, exampleValues, iamPolicy, installChart, NAMESPACE } from "../support/chart.ts";
 import { gcpGroup } from "../support/gcp-groups.ts";
 import { groupIn } from "../support/groups.ts";
-import { daemonSet, deployment, eventually, useSandbox } from "../support/sandbox.ts";
+import { daemonSet, deployment, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const sandbox = await useSandbox({ crd: false, agents: false, controller: false, chart: false });
@@ -45,7 +45,7 @@ async function install(values) {
 
 /** The API server authorises from a cache, which follows a role's change. */
 const authoriserSays = (answer, account, verb, kind) =>
-  eventually(async () => {
+  retry(async () => {
     const as = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
     const { stdout } = await sandbox.run(sandbox.binaries.kubectl, [
       "auth",
@@ -106,7 +106,7 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   await sandbox.apply(deployment("slow", { nodeSelector: { pool: "short" }, graceSeconds: 900 }));
   await sandbox.readyPods("slow", 1);
   // Until the new nodes have their agents, that is a finding too.
-  await eventually(async () =>
+  await retry(async () =>
     expect(
       (await kube.get(DAEMON_SETS, { name: "nodetide-agent", namespace: NAMESPACE })).status,
     ).toMatchObject({
@@ -153,7 +153,7 @@ test("finds a second autoscaler and a second handler, and says so in words too",
     deployment("scaler", running("registry.example/cluster-autoscaler:v1", "--cloud-provider=aws")),
     daemonSet("handler", running("registry.example/aws-node-termination-handler:v1")),
   );
-  await eventually(
+  await waitFor(
     async () =>
       (await kube.get(DAEMON_SETS, { name: "handler", namespace: "default" })).status.desiredNumberScheduled >
       0,

@@ -13,7 +13,7 @@ import { removeMarks } from "../../src/termination/marks.ts";
 import { drainSettings } from "../../src/termination/settings.ts";
 import { prepareTerminator } from "../../src/termination/setup.ts";
 import { TestClock } from "../support/clock.ts";
-import { budget, daemonSet, deployment, eventually, pod, useCluster } from "../support/cluster.ts";
+import { budget, daemonSet, deployment, pod, retry, useCluster, waitFor } from "../support/cluster.ts";
 import { followDrains } from "../support/drains.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
@@ -59,16 +59,16 @@ const { nodeOf, taintKeys, podNames, cordoned, emptied } = followDrains(cluster)
 const staying = async (name) =>
   (await cluster.podsOn(name)).flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
 const eventOn = (name, reason) =>
-  eventually(async () => {
+  waitFor(async () => {
     const fieldSelector = `involvedObject.kind=Node,involvedObject.name=${name},reason=${reason}`;
-    return (await kube.list(EVENTS, { fieldSelector }))[0] ?? false;
+    return (await kube.list(EVENTS, { fieldSelector }))[0];
   });
 const offer = (name, replacement) =>
   kube.patch(NODES, name, {
     metadata: { annotations: { [ANNOTATIONS.replacement]: JSON.stringify({ v: 1, ...replacement }) } },
   });
 async function expectUnmarked(name) {
-  await eventually(async () => expect(await taintKeys(name)).toEqual([]));
+  await retry(async () => expect(await taintKeys(name)).toEqual([]));
   const node = await nodeOf(name);
   expect([node.spec.unschedulable, noticesOn(node)]).toEqual([undefined, []]);
 }
@@ -115,7 +115,7 @@ describe.concurrent("a drain", () => {
     let finished = 0;
     const repeats = [1, 2].map(() => terminator.handle(spot(), { finish: async () => finished++ }));
     expect((await eventOn("late", "DrainBlocked")).message).toMatch(/default\/late .*budget late/);
-    await eventually(() => receiver.about("late").length > 0);
+    await waitFor(() => receiver.about("late").length > 0);
     expect(await podNames("late")).toEqual(["late"]);
 
     await kube.patch(BUDGETS, ref("late"), { spec: { minAvailable: 0 } });
@@ -232,7 +232,7 @@ describe.concurrent("a drain", () => {
       `${name} stops`,
       `${name} left`,
     ]);
-    await eventually(() => expect([...story]).toEqual(expected));
+    await retry(() => expect([...story]).toEqual(expected));
     life.abort();
   });
 
@@ -258,7 +258,7 @@ describe.concurrent("a drain", () => {
     void terminator.handle(scaleDown({ giveUpAt: clock.now() + HOUR })).catch(() => {});
     await cordoned("gated");
     void terminator.handle(spot()).catch(() => {});
-    await eventually(async () => expect(await staying("gated")).toEqual(["gated"]));
+    await retry(async () => expect(await staying("gated")).toEqual(["gated"]));
   });
 
   test("that is voluntary waits out a grace period longer than its time, and a delay-deletion annotation", async () => {
@@ -276,10 +276,10 @@ describe.concurrent("a drain", () => {
       scaleDown({ giveUpAt: clock.now() + 600_000 }),
       { finish },
     );
-    await eventually(async () => (await staying("slow")).length === 0, { intervalMs: 500 });
+    await waitFor(async () => (await staying("slow")).length === 0, { intervalMs: 500 });
     await clock.advance(HOUR / 2);
     await kube.delete(PODS, ref("slow"), { gracePeriodSeconds: 0 });
-    await eventually(async () => (await podNames("slow")).length === 0);
+    await waitFor(async () => (await podNames("slow")).length === 0);
     await annotate(null);
     expect(await outcome).toMatchObject({ result: "drained" });
     expect(atFinish.join()).not.toContain("delay-deletion");
@@ -325,7 +325,7 @@ describe.concurrent("a drain", () => {
     let atFinish = "not run";
     const finish = async () => (atFinish = (await nodeOf("volume")).status.volumesAttached);
     const outcome = (await terminatorWith()).handle(spot(), { finish });
-    await eventually(async () => (await podNames("volume")).length === 0, { intervalMs: 1000 });
+    await waitFor(async () => (await podNames("volume")).length === 0, { intervalMs: 1000 });
     await attach(null);
     await outcome;
     expect(atFinish).toBeUndefined();
@@ -335,7 +335,7 @@ describe.concurrent("a drain", () => {
     const { spot } = await setUp("twice", { blocked: true });
     const life = childController(cluster.signal);
     const first = (await terminatorWith({}, { signal: life.signal })).handle(spot());
-    const { since } = await eventually(async () => noticesOn(await nodeOf("twice"))[0] ?? false);
+    const { since } = await waitFor(async () => noticesOn(await nodeOf("twice"))[0]);
     life.abort();
     await expect(first).rejects.toThrow();
 
@@ -405,12 +405,12 @@ describe.concurrent("a drain", () => {
       },
     );
     const taint = ["taint", "node", "refused", `${TAINTS.retiring}:NoSchedule`, "--dry-run=server"];
-    await eventually(async () => /denied/.test((await cluster.run(cluster.binaries.kubectl, taint)).stderr));
+    await waitFor(async () => /denied/.test((await cluster.run(cluster.binaries.kubectl, taint)).stderr));
 
     expect(await (await terminatorWith()).handle(spot())).toMatchObject({ result: "drained" });
     expect((await eventOn("refused", "RetirementProblem")).message).toContain("no-taint");
     await cluster.kubectl("delete", "validatingadmissionpolicybinding", "no-taint");
-    await eventually(async () => expect(await taintKeys("refused")).toContain(TAINTS.retiring));
+    await retry(async () => expect(await taintKeys("refused")).toContain(TAINTS.retiring));
   });
 });
 
@@ -451,7 +451,7 @@ describe.concurrent("the controller adopts", () => {
     ).toMatchObject([{ result: "drained" }]);
     await marked;
     expect(atFinish).toEqual([]);
-    await eventually(() => expect(receiver.about("delegated")).toEqual(["Node: delegated had [delegated]"]));
+    await retry(() => expect(receiver.about("delegated")).toEqual(["Node: delegated had [delegated]"]));
   });
 
   test("the drain of a live agent that has lost its rights over pods", async () => {
@@ -517,7 +517,7 @@ describe.concurrent("an agent that only marks", () => {
     await clock.advance(55_000);
     await emptied("alone");
     await eventOn("alone", "EvictingByTaint");
-    await eventually(() => receiver.about("alone").length === 1);
+    await waitFor(() => receiver.about("alone").length === 1);
     expect(tainted).toBe(1);
     await agent.withdraw("alone", "spot");
     expect(await outcome).toMatchObject({ result: "withdrawn" });
@@ -534,7 +534,7 @@ describe.concurrent("an agent that only marks", () => {
     void controller.adopt(await nodeOf("midway"));
     const leaseLeft = async () => Date.parse(noticesOn(await nodeOf("midway"))[0].adoptedUntil) - clock.now();
     for (let step = 0; step < 8; step++) {
-      await eventually(async () => (await leaseLeft()) > 10_000);
+      await waitFor(async () => (await leaseLeft()) > 10_000);
       await clock.advance(5000);
     }
     expect(await taintKeys("midway")).not.toContain(TAINTS.evicting);

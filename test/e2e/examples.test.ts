@@ -14,7 +14,7 @@ import {
   manifestsIn,
   templateChart,
 } from "../support/chart.ts";
-import { eventually, useCluster } from "../support/cluster.ts";
+import { retry, useCluster } from "../support/cluster.ts";
 import { startMoto } from "../support/moto.ts";
 import { outsideTool } from "../support/tools.ts";
 
@@ -67,7 +67,7 @@ test("every file has a use", () => expect(FILES.filter((path) => !useOf(path))).
 
 test("the API server takes every manifest", async () => {
   await cluster.apply(anyFieldsCrd("Issuer"), anyFieldsCrd("Certificate"));
-  await eventually(() => cluster.kubectl("get", "issuers,certificates"));
+  await retry(() => cluster.kubectl("get", "issuers,certificates"));
   for (const path of filesFor("manifests")) {
     expect((await apply(example(path))).trim().split("\n"), path).toHaveLength(
       manifestsIn(example(path)).length,

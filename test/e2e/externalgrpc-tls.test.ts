@@ -2,9 +2,9 @@ import { KeyObject, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
 import { expect, test } from "vitest";
 import { useCluster } from "../support/cluster.ts";
-import { eventually } from "../support/eventually.ts";
 import { autoscalerAt, freeAddress } from "../support/externalgrpc.ts";
 import { outsideTool } from "../support/tools.ts";
+import { retry, waitFor } from "../support/wait.ts";
 
 const cluster = await useCluster();
 const write = (name, text) => cluster.workspace.write(name, text);
@@ -52,7 +52,7 @@ test("admits only clients of its authority, and follows a renewal but not half o
   };
   const args = ["controller", `--externalgrpc-address=${address}`, ...install(first)];
   const controller = await cluster.startNodetide(args);
-  await eventually(() => refresh(first, first));
+  await retry(() => refresh(first, first));
   await Promise.all([
     expect(refresh(first)).rejects.toThrow(/Failed to dial|Unavailable/),
     expect(refresh(first, second)).rejects.toThrow(/Failed to dial|Unavailable/),
@@ -60,11 +60,11 @@ test("admits only clients of its authority, and follows a renewal but not half o
   ]);
 
   install({ ...first, cert: second.cert });
-  await eventually(() => controller.logs().includes("Reloading the externalgrpc certificates failed"));
+  await waitFor(() => controller.logs().includes("Reloading the externalgrpc certificates failed"));
   expect(await refresh(first, first)).toEqual({});
 
   install(second);
-  await eventually(() => controller.logs().includes("Reloaded the externalgrpc certificates"));
+  await waitFor(() => controller.logs().includes("Reloaded the externalgrpc certificates"));
   expect(await refresh(second, second)).toEqual({});
   await expect(refresh(second, first)).rejects.toThrow(/Failed to dial|Unavailable/);
   expect(await controller.kill("SIGTERM")).toBe(0);

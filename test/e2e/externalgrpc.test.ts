@@ -8,7 +8,7 @@ import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { autoscalerAt, freeAddress, referenceTo } from "../support/externalgrpc.ts";
 import { BRISK, groupIn, isOpen } from "../support/groups.ts";
-import { eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import { nodeGroup, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const sandbox = await useSandbox({ agents: false, controller: false });
@@ -23,16 +23,14 @@ async function startReplica(name) {
     NODETIDE_NODE_GROUP_AUTO_DISCOVERY: "asg:tag=discover",
   };
   const service = await sandbox.startController(withEnv(env), name);
-  await eventually(() => service.logs().includes("Serving cluster-autoscaler"));
+  await waitFor(() => service.logs().includes("Serving cluster-autoscaler"));
   return { service, ...autoscalerAt(sandbox, address) };
 }
 
 // The first listing finds it, so no test waits for the next.
 await sandbox.createGroup("found", { size: 1, min: 1, max: 2, tags: { discover: "" } });
 const leader = await startReplica("leader");
-await eventually(async () =>
-  (await sandbox.kubectl("get", "leases", "-n", "kube-system")).includes("nodetide"),
-);
+await waitFor(async () => (await sandbox.kubectl("get", "leases", "-n", "kube-system")).includes("nodetide"));
 const follower = await startReplica("follower");
 beforeEach(async (context) => void (await outsideTool("grpcurl", context)));
 
@@ -42,7 +40,7 @@ const idsOf = (instances) => instances.map(({ id }) => id).sort();
 const statesOf = (instances) => instances.map(({ status }) => status.instanceState).sort();
 const asNode = ({ id }) => ({ name: id, providerID: id });
 
-const servedAs = (name) => eventually(async () => (await follower.group(name)) ?? false);
+const servedAs = (name) => waitFor(async () => await follower.group(name));
 
 async function servedGroup(name, options, spec: object = sized()) {
   const group = groupIn(sandbox, name);
@@ -92,7 +90,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
       const all = idsOf(workers.instances());
       const [first] = await workers.openNodes(1);
       // The follower learns of Nodes from a watch of its own.
-      await eventually(async () => {
+      await retry(async () => {
         expect(await follower.instances(name)).toMatchObject([
           { id: first.spec.providerID, status: { instanceState: "instanceRunning" } },
         ]);
@@ -110,7 +108,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
       const [kept] = await workers.settled(1, 1);
       expect(kept.nodeName).not.toBe(second.metadata.name);
       expect(await follower.instances(name)).toHaveLength(1);
-      await eventually(async () => expect(await follower.owner(referenceTo(second))).toBe(""));
+      await retry(async () => expect(await follower.owner(referenceTo(second))).toBe(""));
 
       await follower.remove(name, referenceTo(second));
       expect(await follower.target(name)).toBe(1);
@@ -121,7 +119,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
       expect(idsOf(await workers.settled(2))).toEqual(all);
       const uids = (await workers.openNodes(2)).map(({ metadata }) => metadata.uid);
       expect(uids.includes(second.metadata.uid), "the Node was kept").toBe(state !== "Stopped");
-      await eventually(async () => expect(await follower.owner(referenceTo(second))).toBe(name));
+      await retry(async () => expect(await follower.owner(referenceTo(second))).toBe(name));
       expect(workers.sizeCalls(all)).toEqual(["set 2", "set 1", "set 2"]);
     });
   }
@@ -143,7 +141,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
     aws.settings.stockOuts.push({ instanceType: "c5.large" });
     const out = await servedGroup("out", { size: 0, instanceType: "c5.large" });
     await follower.increase(out.name, 2);
-    const failed = await eventually(async () => {
+    const failed = await waitFor(async () => {
       const instances = await follower.instances(out.name);
       return instances.length === 2 && instances;
     });
@@ -169,16 +167,13 @@ describe.concurrent("served to cluster-autoscaler", () => {
       { aws: { warmPool }, ...sized() },
     );
     await follower.increase(late.name, 1);
-    const instance = await eventually(
-      async () =>
-        (await follower.instances(late.name)).find(
-          ({ status }) => status.instanceState === "instanceCreating",
-        ) ?? false,
+    const instance = await waitFor(async () =>
+      (await follower.instances(late.name)).find(({ status }) => status.instanceState === "instanceCreating"),
     );
     expect(await follower.owner(asNode(instance))).toBe(late.name);
     await follower.remove(late.name, asNode(instance));
     const id = instance.id.split("/").at(-1);
-    await eventually(() => expect(late.sizeCalls([id])).toEqual(["set 1", "terminate -1"]));
+    await retry(() => expect(late.sizeCalls([id])).toEqual(["set 1", "terminate -1"]));
   });
 
   test("a GCP group grows from zero on a template that Kubernetes can read, and shrinks", async () => {
@@ -211,9 +206,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
     expect((await batch.openNodes(1))[0].metadata.name).toBe(kept.metadata.name);
     await follower.remove("batch", referenceTo(gone));
     expect(await follower.target("batch")).toBe(1);
-    await eventually(async () =>
-      expect(idsOf(await follower.instances("batch"))).toEqual([kept.spec.providerID]),
-    );
+    await retry(async () => expect(idsOf(await follower.instances("batch"))).toEqual([kept.spec.providerID]));
   });
 
   test("serves discovered groups within their bounds, and no other engine's", async () => {
@@ -255,7 +248,7 @@ test("a removal taken while no replica leads is carried out once, after a restar
   await follower.service.kill();
   await sandbox.kubectl("delete", "lease", "-n", "kube-system", "nodetide-controller");
   await follower.service.start();
-  await eventually(() => follower.remove(crash.name, referenceTo(node)));
+  await retry(() => follower.remove(crash.name, referenceTo(node)));
   await crash.settled(1);
   await crash.openNodes(1);
   await follower.remove(crash.name, referenceTo(node));
@@ -279,9 +272,9 @@ test("deleting the NodeGroup, or a release, opens a node that was handed over an
     }),
   );
   await kube.delete(NODE_GROUPS, "dropped");
-  await eventually(async () => isOpen(await dropped()));
+  await waitFor(async () => isOpen(await dropped()));
 
   for (const { service } of [follower, leader]) await service.kill("SIGTERM");
   expect(await sandbox.nodetide(["release", "released"])).toMatchObject({ code: 0 });
-  await eventually(async () => isOpen(await released()));
+  await waitFor(async () => isOpen(await released()));
 });

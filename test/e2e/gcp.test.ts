@@ -7,7 +7,7 @@ import { noticesOn } from "../../src/api/termination.ts";
 import { NAMESPACES, NODE_GROUPS, NODES, SECRETS } from "../../src/kube/resources.ts";
 import { computeAs, SPOT, ZONE } from "../support/compute.ts";
 import { gcpGroup, preemptionStorm, watchGcpGroups, ZONES } from "../support/gcp-groups.ts";
-import { CONTROLLER, deployment, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, deployment, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 // A stock-out's condition lasts only as long as its back-off.
 const timings = { NODETIDE_LAUNCH_BACKOFF: "1h", NODETIDE_RESYNC_INTERVAL: "1s" };
@@ -38,7 +38,7 @@ const deletesOf = (name) =>
 
 /** Waits for a failing condition with this reason, and returns its message. */
 const complaint = (group, reason) =>
-  eventually(async () => {
+  retry(async () => {
     const { conditions } = (await kube.get(NODE_GROUPS, group)).status;
     expect(conditions).toContainEqual(expect.objectContaining({ status: "False", reason }));
     return conditions.find((one) => one.reason === reason).message;
@@ -133,7 +133,7 @@ describe.concurrent("a group", () => {
     expect(new Set(tokens).size).toBe(3);
     for (const token of tokens) {
       const secret = { namespace: "kube-system", name: `bootstrap-token-${token.split(".")[0]}` };
-      await eventually(async () => expect(await kube.get(SECRETS, secret)).toBeUndefined());
+      await retry(async () => expect(await kube.get(SECRETS, secret)).toBeUndefined());
     }
   });
 
@@ -145,7 +145,7 @@ describe.concurrent("a group", () => {
       "instanceTemplate: large",
     );
     await apply(...parseAllDocuments(text).map((document) => document.toJS()));
-    await eventually(async () => {
+    await retry(async () => {
       for (const name of ["batch-spot", "batch-standard"])
         expect((await kube.get(NODE_GROUPS, name)).status.templates).toHaveLength(3);
     });
@@ -191,7 +191,7 @@ describe.concurrent("a group", () => {
     expect(await complaint("held", "Paused")).toContain("deletion waits");
     expect((await kube.get(NODE_GROUPS, "held")).status.ledger).toMatchObject({ target: 1, removals: [] });
     await kube.patch(NODE_GROUPS, "held", { spec: { paused: false } });
-    await eventually(async () => !(await kube.get(NODE_GROUPS, "held")));
+    await waitFor(async () => !(await kube.get(NODE_GROUPS, "held")));
     expect(vmsOf("held")).toEqual([]);
   });
 
@@ -212,7 +212,7 @@ describe.concurrent("a group", () => {
 
   test("is not needed for a VM's labels, nor to free the volumes of one that is off", async () => {
     await compute.insert({ name: "by-hand", scheduling: SPOT });
-    await eventually(async () =>
+    await retry(async () =>
       expect((await kube.get(NODES, "by-hand")).metadata.labels).toMatchObject({
         "nodetide.io/instance-id": "by-hand",
         "nodetide.io/lifecycle": "spot",
@@ -222,9 +222,9 @@ describe.concurrent("a group", () => {
       (await kube.get(NODES, "by-hand")).spec.taints?.some(({ key }) => key.endsWith("out-of-service")) ??
       false;
     await compute.stop("by-hand");
-    await eventually(isOut);
+    await waitFor(isOut);
     await compute.call("POST", `zones/${ZONE}/instances/by-hand/start`);
-    await eventually(async () => !(await isOut()));
+    await waitFor(async () => !(await isOut()));
   });
 });
 
@@ -239,11 +239,11 @@ describe("with agents", () => {
     await sandbox.readyPods("noticed", 1);
     const member = gcp.instances().find(({ name }) => name.startsWith("managed-"));
 
-    await eventually(
+    await waitFor(
       async () => (await kube.get(NODES, old)).metadata.annotations[PREEMPTION_NOTICE] === "120s",
     );
     const noticeOn = (name) =>
-      eventually(async () => {
+      retry(async () => {
         const [{ since, deadline }] = noticesOn(await kube.get(NODES, name));
         return Math.ceil((Date.parse(deadline) - Date.parse(since)) / 30_000) * 30;
       });
@@ -253,10 +253,10 @@ describe("with agents", () => {
     for (const { id } of [vmNamed(old), member]) gcp.metadataOf(id).update({ preempted: true });
     expect(await notices).toEqual([120, 30]);
     const [replacement] = await settled("noticed", 1, [old]);
-    await eventually(async () => (await sandbox.readyPods("noticed", 1))[0].spec.nodeName === replacement);
+    await waitFor(async () => (await sandbox.readyPods("noticed", 1))[0].spec.nodeName === replacement);
     expect(insertsOf("noticed")[1].at).toBeLessThanOrEqual(deletesOf(old)[0].at);
 
-    await eventually(async () => (await kube.get(NODES, member.name)).spec.unschedulable === true);
+    await waitFor(async () => (await kube.get(NODES, member.name)).spec.unschedulable === true);
     gcp.interrupt(member.id, "preempt");
     await apply(deployment("returned", { nodeSelector: { "kubernetes.io/hostname": member.name } }));
     await sandbox.readyPods("returned", 1);
@@ -273,7 +273,7 @@ describe("with agents", () => {
     };
     const items = Object.entries(values).map(([key, value]) => ({ key, value }));
     await compute.insert({ name: "scripted", metadata: { items } });
-    const server = await eventually(() => gcp.metadataOf(vmNamed("scripted").id) ?? false);
+    const server = await waitFor(() => gcp.metadataOf(vmNamed("scripted").id));
     const bin = dirname(sandbox.workspace.write("kubeadm/kubeadm", '#!/bin/sh\ncat "$3"\n', 0o700));
     const env = { GCE_METADATA_HOST: server.host, KUBERNETES_DIR: bin, PATH: `${bin}:${process.env.PATH}` };
     const config = parse(await sandbox.output("examples/gcp/startup.sh", [], { env }));
@@ -328,10 +328,10 @@ describe("when the cloud fails", () => {
     await sandbox.readyPods("orphans", 1);
     setForTest({ faults: [{ kind: "serverError", action: "compute.instances.list" }] });
     await compute.delete(old);
-    await eventually(() => !vmNamed(old));
+    await waitFor(() => !vmNamed(old));
     await kube.delete(NODES, old);
     // Kubernetes itself would take 40 s at the least.
-    await eventually(async () => expect(await sandbox.podsOn(old)).toEqual([]), { timeoutMs: 35_000 });
+    await retry(async () => expect(await sandbox.podsOn(old)).toEqual([]), { timeoutMs: 35_000 });
   });
 
   test("a VM that joins and goes while the controller is down leaves no Node", async () => {
@@ -342,10 +342,10 @@ describe("when the cloud fails", () => {
     };
     setForTest({ afterCall: crash });
     await apply(gcpGroup("unseen", { replicas: 1 }));
-    const { id, name } = await eventually(() => vmsOf("unseen")[0] ?? false);
+    const { id, name } = await waitFor(() => vmsOf("unseen")[0]);
     await sandbox.readyNode(name);
     gcp.interrupt(id, "preempt");
-    await eventually(() => !vmNamed(name));
+    await waitFor(() => !vmNamed(name));
     gcp.settings.afterCall = undefined;
     await sandbox.controller.start();
     await settled("unseen", 1, [name]);
@@ -373,7 +373,7 @@ describe("when the cloud fails", () => {
     await compute.addTemplate("baked", { metadata: { items } });
     await apply(gcpGroup("baked", { replicas: 1 }, { instanceTemplate: "baked" }));
     await complaint("baked", "NeverJoined");
-    await eventually(async () => {
+    await waitFor(async () => {
       const { backoff, removals, gcp: calls } = (await kube.get(NODE_GROUPS, "baked")).status.ledger;
       expect([backoff.joinFailures, removals, calls.deletions]).toEqual([3, [], []]);
       return backoff.until < Date.now();

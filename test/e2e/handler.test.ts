@@ -10,7 +10,7 @@ import { EVENTS } from "../../src/kube/resources.ts";
 import { flagOf } from "../../src/runtime/settings.ts";
 import { createEventQueue, HANDLER } from "../../src/sandbox/termination-handler.ts";
 import { followDrains } from "../support/drains.ts";
-import { eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { pod, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
 const HANDLER_FLAGS = `
@@ -44,7 +44,7 @@ const receiver = await startReceiver();
 afterAll(receiver.close);
 
 const { nodeOf, taintKeys, podNames } = followDrains(sandbox);
-const logged = (service, text) => eventually(() => expect(service.logs()).toMatch(text));
+const logged = (service, text) => retry(() => expect(service.logs()).toMatch(text));
 
 /** A machine with a pod called `app`, and nodetide started on it as the handler would be. */
 async function handlerOn(app, variables, group = {}) {
@@ -90,7 +90,7 @@ describe.concurrent("in the handler's place, nodetide", () => {
       const env = { ...Object.fromEntries(idle.map((row) => [row.variable, sampleFor(row)])), ...own };
       const started = await sandbox.startNodetide([name === "queue" ? "controller" : "agent"], { env });
       const warned = () => [...started.logs().matchAll(/WRN --(\S+) has no effect/g)].map(([, flag]) => flag);
-      await eventually(() => expect(warned().sort()).toEqual(idle.map(({ flag }) => flag).sort()));
+      await retry(() => expect(warned().sort()).toEqual(idle.map(({ flag }) => flag).sort()));
       await started.kill();
     },
   );
@@ -111,7 +111,7 @@ describe.concurrent("in the handler's place, nodetide", () => {
     const env = { CORDON_ONLY: "true", ENABLE_OUT_OF_SERVICE_TAINT: "true" };
     const { name, handler } = await handlerOn("cordon", env, { spot: true });
     sandbox.interrupt(name, "spot");
-    await eventually(() => receiver.about(name).length > 0);
+    await waitFor(() => receiver.about(name).length > 0);
     await handler.kill("SIGTERM");
     expect([(await nodeOf(name)).spec.unschedulable, await podNames(name)]).toEqual([true, ["cordon"]]);
     expect(await taintKeys(name)).not.toContain(OUT_OF_SERVICE);
@@ -125,9 +125,9 @@ describe.concurrent("in the handler's place, nodetide", () => {
     };
     const { name } = await handlerOn("rebalance", env);
     sandbox.interrupt(name, "rebalance");
-    await eventually(async () => expect(await podNames(name)).toEqual([]));
+    await retry(async () => expect(await podNames(name)).toEqual([]));
     const fieldSelector = `involvedObject.name=rebalance,source=${HANDLER}`;
-    await eventually(async () =>
+    await retry(async () =>
       expect(await kube.list(EVENTS, { fieldSelector })).toMatchObject([
         { reason: "PodEviction", metadata: { annotations: { node: name, app: "rebalance" } } },
       ]),
@@ -137,17 +137,17 @@ describe.concurrent("in the handler's place, nodetide", () => {
   test("lifts the out-of-service taint when maintenance is cancelled", async () => {
     const { name, id } = await handlerOn("cancelled", { ENABLE_OUT_OF_SERVICE_TAINT: "true" });
     sandbox.interrupt(name, "maintenance");
-    await eventually(async () => expect(await taintKeys(name)).toContain(OUT_OF_SERVICE));
+    await retry(async () => expect(await taintKeys(name)).toContain(OUT_OF_SERVICE));
     aws.endMaintenance(id, "canceled");
-    await eventually(async () => expect(await taintKeys(name)).toEqual([]));
+    await retry(async () => expect(await taintKeys(name)).toEqual([]));
   });
 
   test("takes a lifecycle state that lasts for one event", async () => {
     const { name, metadata } = await handlerOn("lifecycle", {}, { hookSeconds: 600 });
     await sandbox.autoScaling.setDesiredCapacity({ AutoScalingGroupName: "lifecycle", DesiredCapacity: 0 });
-    await eventually(() => receiver.about(name).length > 0);
+    await waitFor(() => receiver.about(name).length > 0);
     const polls = metadata.requestCount("target-lifecycle-state");
-    await eventually(() => metadata.requestCount("target-lifecycle-state") > polls + 2);
+    await waitFor(() => metadata.requestCount("target-lifecycle-state") > polls + 2);
     expect([receiver.about(name).length, recordOf(await nodeOf(name), "agent").notices.length]).toEqual([
       1, 1,
     ]);
@@ -168,6 +168,6 @@ describe.concurrent("in the handler's place, nodetide", () => {
     metadata.fault = { kind: "hang", path: "api/token" };
     metadata.revokeTokens();
     sandbox.interrupt(name, "spot");
-    await eventually(async () => expect(await podNames(name)).toEqual([]));
+    await retry(async () => expect(await podNames(name)).toEqual([]));
   });
 });

@@ -12,7 +12,7 @@ import { silentLog } from "../../src/runtime/log.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { Service } from "../../src/sandbox/service.ts";
 import { Workspace } from "../../src/sandbox/workspace.ts";
-import { eventually, useCluster } from "../support/cluster.ts";
+import { retry, useCluster } from "../support/cluster.ts";
 
 async function selfSigned(name) {
   const signingAlgorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
@@ -137,7 +137,7 @@ describe("a kubeconfig", () => {
     const proxy = await new Service(cluster.workspace, { name: "proxy", launch }).start();
     onTestFinished(() => proxy.kill());
     const client = await clientOf(config({ token: "never-sent" }, { server: `http://127.0.0.1:${port}` }));
-    expect(await eventually(() => whoIs(client))).toBe("admin");
+    expect(await retry(() => whoIs(client))).toBe("admin");
   });
 
   test("in several files is merged, the first to define a name winning", async () => {

@@ -1,14 +1,14 @@
 import { beforeAll, expect, test } from "vitest";
 import { nodeGroupSpec } from "../../src/api/node-group-spec.ts";
 import { NODE_GROUPS } from "../../src/kube/resources.ts";
-import { eventually, nodeGroup, useCluster } from "../support/cluster.ts";
+import { nodeGroup, retry, useCluster } from "../support/cluster.ts";
 
 const cluster = await useCluster();
 const { kube, kubectl } = cluster;
 
 beforeAll(async () => {
   await kubectl("apply", "-f", "charts/nodetide/crds");
-  await eventually(() => kubectl("get", "nodegroups"));
+  await retry(() => kubectl("get", "nodegroups"));
 });
 
 const kubectlApply = (...items) =>

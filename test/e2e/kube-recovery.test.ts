@@ -6,7 +6,7 @@ import { LeaderElection } from "../../src/kube/lease.ts";
 import { CONFIG_MAPS, LEASES, NODE_GROUPS } from "../../src/kube/resources.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { whenAborted } from "../../src/runtime/signals.ts";
-import { eventually, nodeGroup, useCluster } from "../support/cluster.ts";
+import { nodeGroup, retry, useCluster, waitFor } from "../support/cluster.ts";
 import { startRelay } from "../support/relay.ts";
 
 const cluster = await useCluster();
@@ -43,7 +43,7 @@ async function follow(client, set, options = {}) {
   );
   void informer.run(testLife().signal);
   await informer.ready;
-  const sees = (...expected) => eventually(() => expect(changes.toSorted()).toEqual(expected));
+  const sees = (...expected) => retry(() => expect(changes.toSorted()).toEqual(expected));
   return { informer, log, sees };
 }
 
@@ -68,7 +68,7 @@ describe("an informer", () => {
     const { log, sees } = await follow(client, "silent", { watchSeconds: 1 });
     relay.silence();
     await put("silent", "a");
-    await eventually(() => log.warn.mock.calls.length > 0);
+    await waitFor(() => log.warn.mock.calls.length > 0);
     expect(log.warn.mock.calls[0][0].error.message).toContain("gave no answer");
     relay.mend();
     await sees("a=1");
@@ -84,7 +84,7 @@ describe("an informer", () => {
     await Promise.all([put("expired", "changed", "2"), remove("expired", "removed"), put("expired", "new")]);
 
     await controlPlane.stopApiServer();
-    await eventually(() => direct.informer.state === "stale");
+    await waitFor(() => direct.informer.state === "stale");
     await controlPlane.restartApiServer();
     relay.mend();
     relay.drop();
@@ -121,10 +121,10 @@ describe("an informer", () => {
     await informer.ready;
     expect(informer.state).toBe("absent");
     await cluster.apply(nodeGroupCrd());
-    await eventually(() => cluster.apply(nodeGroup("a", { aws: { autoScalingGroup: "a" } })));
-    await eventually(() => informer.list().length === 1);
+    await retry(() => cluster.apply(nodeGroup("a", { aws: { autoScalingGroup: "a" } })));
+    await waitFor(() => informer.list().length === 1);
     await cluster.kubectl("delete", "crd", "nodegroups.nodetide.io");
-    await eventually(() => informer.state === "absent");
+    await waitFor(() => informer.state === "absent");
     expect(informer.list()).toEqual([]);
   });
 
@@ -134,7 +134,7 @@ describe("an informer", () => {
     const { informer, log } = await follow(client, "misrouted");
     connection.server += "/apis/wrong.example/v1/route";
     relay.drop();
-    await eventually(() => log.warn.mock.calls.some(([{ error }]) => error.status === 404));
+    await waitFor(() => log.warn.mock.calls.some(([{ error }]) => error.status === 404));
     expect(informer.state).toBe("stale");
     expect(informer.list()).toHaveLength(1);
   });
@@ -150,7 +150,7 @@ describe("leader election", () => {
       terms.push(term);
       return whenAborted(term);
     });
-    const leads = () => eventually(() => terms.at(-1)?.aborted === false && terms.at(-1));
+    const leads = () => waitFor(() => terms.at(-1)?.aborted === false && terms.at(-1));
     const resign = () => {
       life.abort();
       return ended;
@@ -161,7 +161,7 @@ describe("leader election", () => {
   test("one of many leads, and hands over at a clean exit without waiting for the lease", async () => {
     const candidates = ["a", "b", "c"].map((identity) => campaign(kube, "clean", identity, 3600));
     const leaders = () => candidates.filter(({ election }) => election.isLeader);
-    await eventually(() => leaders().length > 0);
+    await waitFor(() => leaders().length > 0);
     expect(leaders()).toHaveLength(1);
     await Promise.all(candidates.map(({ resign }) => resign()));
     await campaign(kube, "clean", "d", 3600).leads();

@@ -1,7 +1,7 @@
 import { afterEach, expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { NODES } from "../../src/kube/resources.ts";
-import { CONTROLLER, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 // No CRD, no cluster name and no agent: the labeller needs none of them.
 const sandbox = await useSandbox({ agents: false, controller: false, crd: false });
@@ -33,7 +33,7 @@ afterEach(async () => {
 const register = (name, providerID, labels = {}) =>
   kube.create(NODES, { metadata: { name, labels }, spec: { providerID } });
 const labelsOf = async (name) => (await kube.get(NODES, name)).metadata.labels ?? {};
-const hasLabels = (name, labels) => eventually(async () => expect(await labelsOf(name)).toEqual(labels));
+const hasLabels = (name, labels) => retry(async () => expect(await labelsOf(name)).toEqual(labels));
 const instance = (options) => aws.addBareInstances(1, options)[0];
 const lookups = () => aws.calls.filter(({ action }) => action === "ec2:DescribeInstances");
 
@@ -100,12 +100,12 @@ test("shares calls between Nodes, follows pages, and after a restart writes noth
   aws.settings.pageSize = 150;
   await start();
   const labelled = () => kube.list(NODES, { labelSelector: `${LABELS.lifecycle}=on-demand` });
-  await eventually(async () => (await labelled()).length === 210);
+  await waitFor(async () => (await labelled()).length === 210);
   expect(lookups()).toHaveLength(3);
 
   await controller.kill();
   await start({ NODETIDE_LOG_LEVEL: "debug" });
-  await eventually(() => lookups().length === 6);
+  await waitFor(() => lookups().length === 6);
   const last = instance();
   await register("last", last.providerId);
   await hasLabels("last", all(last.id, "on-demand"));
@@ -145,7 +145,7 @@ test("sets the instance id while EC2 hangs, and the lifecycle after it has faile
 test("a dry run labels nothing", async () => {
   await register("node", instance().providerId);
   await start({ NODETIDE_DRY_RUN: "true" });
-  await eventually(() => controller.logs().includes("would label"));
+  await waitFor(() => controller.logs().includes("would label"));
   await controller.kill("SIGTERM");
   expect(await labelsOf("node")).toEqual({});
 });

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { Service } from "../../src/sandbox/service.ts";
-import { eventually, nodeGroup, pod, useSandbox, withEnv } from "../support/sandbox.ts";
+import { nodeGroup, pod, retry, useSandbox, withEnv } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const ALERTS = join(process.cwd(), "charts/nodetide/files/alerts.yaml");
@@ -32,7 +32,7 @@ await sandbox.apply(
 const scrape = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
 
 test("the gauges follow the cluster, and name no machine or pod", async () => {
-  const lines = await eventually(async () => {
+  const lines = await retry(async () => {
     const lines = (await scrape()).split("\n").filter((line) => line.startsWith("nodetide_"));
     expect(lines).toEqual(
       expect.arrayContaining([
@@ -123,7 +123,7 @@ test("a real Prometheus runs every query, and raises just the alerts that apply"
     return (await api(`query?${new URLSearchParams({ query })}`)).result;
   };
 
-  await eventually(async () => {
+  await retry(async () => {
     expect(await query("up == 1")).toHaveLength(2);
     const { alerts } = await api("alerts");
     expect(alerts.map(({ annotations }) => annotations.summary).sort()).toEqual([
@@ -132,7 +132,7 @@ test("a real Prometheus runs every query, and raises just the alerts that apply"
     ]);
   });
   // A scrape that takes over a second leaves no current value until the next.
-  await eventually(async () => {
+  await retry(async () => {
     const { groups } = await api("rules");
     expect(groups[0].rules.map(({ health }) => health)).toEqual(rules.map(() => "ok"));
     const [ready] = await Promise.all(panelQueries.map(query));
@@ -143,13 +143,13 @@ test("a real Prometheus runs every query, and raises just the alerts that apply"
 
 test("a group that is deleted takes its gauges with it", async () => {
   await sandbox.kubectl("delete", "nodegroup", "typo");
-  await eventually(async () => expect(await scrape()).not.toContain('group="typo"'));
+  await retry(async () => expect(await scrape()).not.toContain('group="typo"'));
 });
 
 test("a drain is counted by how it ended", async () => {
   const autoscaling = { maxSize: 3, scaleDownAfter: "1s" };
   await sandbox.apply(nodeGroup("workers", { aws: { autoScalingGroup: "workers" }, autoscaling }));
-  await eventually(async () =>
+  await retry(async () =>
     expect(await scrape()).toContain('nodetide_drain_outcomes_total{reason="ScaleDown",outcome="drained"} 1'),
   );
 });

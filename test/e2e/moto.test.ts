@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
-import { deployment, eventually, nodeGroup, useCluster } from "../support/cluster.ts";
+import { deployment, nodeGroup, retry, useCluster, waitFor } from "../support/cluster.ts";
 import { startMoto } from "../support/moto.ts";
 
 const cluster = await useCluster({ crd: true });
@@ -47,7 +47,7 @@ test("labels Nodes, tags a group and its instances, and discovers another", asyn
   for (const name of Object.keys(lifecycles)) {
     await kube.create(NODES, { metadata: { name }, spec: { providerID: `aws:///us-east-1a/${name}` } });
   }
-  await eventually(async () => {
+  await retry(async () => {
     const labels = (await kube.list(NODES)).map(({ metadata }) => metadata.labels ?? {});
     const seen = labels.map((one) => [one[LABELS.instanceId], one[LABELS.lifecycle]]);
     expect(Object.fromEntries(seen)).toStrictEqual(lifecycles);
@@ -55,9 +55,9 @@ test("labels Nodes, tags a group and its instances, and discovers another", asyn
 
   const declare = (aws) => cluster.apply(nodeGroup("web", { aws: { autoScalingGroup: "web", ...aws } }));
   const groupHas = (tags) =>
-    eventually(async () => expect(byKey((await moto.describeGroup("web")).Tags)).toEqual(tags));
+    retry(async () => expect(byKey((await moto.describeGroup("web")).Tags)).toEqual(tags));
   const instancesHave = (key, value) =>
-    eventually(async () => {
+    retry(async () => {
       const { Reservations } = await ec2.describeInstances({ InstanceIds: ids });
       const values = Reservations.flatMap((one) => one.Instances.map(({ Tags }) => byKey(Tags)[key]));
       expect(values).toEqual([value, value]);
@@ -65,7 +65,7 @@ test("labels Nodes, tags a group and its instances, and discovers another", asyn
   await declare({ additionalTags: { team: "a" } });
   await groupHas({ ...theirs, junk: "x", org: "x", team: "a" });
   await instancesHave("team", "a");
-  await eventually(async () => (await kube.get(NODES, ids[0])).metadata.labels[LABELS.nodeGroup] === "web");
+  await waitFor(async () => (await kube.get(NODES, ids[0])).metadata.labels[LABELS.nodeGroup] === "web");
 
   await autoScaling.deleteTags({
     Tags: [{ ResourceId: "web", ResourceType: "auto-scaling-group", Key: "team" }],
@@ -76,7 +76,7 @@ test("labels Nodes, tags a group and its instances, and discovers another", asyn
   await groupHas({ ...theirs, org: "x" });
   await instancesHave("team", undefined);
 
-  await eventually(async () => byKey((await moto.describeGroup("found")).Tags).org === "x");
+  await waitFor(async () => byKey((await moto.describeGroup("found")).Tags).org === "x");
   expect((await kube.list(NODE_GROUPS)).map(({ metadata }) => metadata.name)).toEqual(["found", "web"]);
 });
 
@@ -90,7 +90,7 @@ test("scales a group up for pending pods, and down by the id of the idle machine
       deployment("load", { replicas, cpu: "1200m", nodeSelector: { [LABELS.nodeGroup]: "scaled" } }),
     );
   const instances = (count) =>
-    eventually(async () => {
+    retry(async () => {
       const { DesiredCapacity, Instances } = await moto.describeGroup("scaled");
       expect([DesiredCapacity, Instances.length]).toEqual([count, count]);
       return Instances;

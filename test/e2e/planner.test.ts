@@ -9,7 +9,7 @@ import { avoids, group, snapshot, spreads } from "../../src/planner/testing/obje
 import { ZONES } from "../../src/planner/testing/random.ts";
 import { trimNode, trimPod } from "../../src/planner/trim.ts";
 import { batches, describeDifference, differences } from "../soak/scheduler/compare.ts";
-import { eventually, useCluster } from "../support/cluster.ts";
+import { retry, useCluster } from "../support/cluster.ts";
 
 describe("on random pods and nodes", () => {
   const seen = [];
@@ -100,7 +100,7 @@ test.each([
   await Promise.all(
     Array.from({ length: replicas }, (_, index) => trial.createPod(`p${index}`, { app, spec })),
   );
-  const stuck = await eventually(async () => {
+  const stuck = await retry(async () => {
     const seen = await look(app);
     expect(seen.pods.every((pod) => pod.spec.nodeName || isUnschedulable(pod))).toBe(true);
     return seen;
@@ -111,7 +111,7 @@ test.each([
   expect(growth.count).toBe(machines);
 
   await Promise.all(growth.zones.map((zone) => trial.addNode({ zone })));
-  await eventually(async () => {
+  await retry(async () => {
     expect((await look(app)).pods.filter((pod) => !pod.spec.nodeName).map(keyOf)).toEqual([]);
   });
 });

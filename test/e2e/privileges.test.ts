@@ -31,9 +31,10 @@ import {
   CONTROLLER,
   DRAIN_HOOK,
   deployment,
-  eventually,
   nodeGroup,
+  retry,
   useSandbox,
+  waitFor,
 } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
@@ -81,7 +82,7 @@ const deniedCalls = () =>
 
 const cloudGroups = async () => (await autoScaling.describeAutoScalingGroups({})).AutoScalingGroups;
 /** A group that is on its way out could go between a listing and the call that deletes it. */
-const cloudGroupsGone = () => eventually(async () => expect(await cloudGroups()).toEqual([]));
+const cloudGroupsGone = () => retry(async () => expect(await cloudGroups()).toEqual([]));
 
 async function clearAway() {
   for (const { metadata } of await kube.list(NODE_GROUPS)) {
@@ -93,7 +94,7 @@ async function clearAway() {
     await autoScaling.deleteAutoScalingGroup({ AutoScalingGroupName, ForceDelete: true });
   for (const { name, zone } of gcp.instances()) await computeAs(gcp).delete(name, zone.split("/").at(-1));
   await cloudGroupsGone();
-  await eventually(() => sandbox.host.machines().every(({ state }) => state !== "running"));
+  await waitFor(() => sandbox.host.machines().every(({ state }) => state !== "running"));
   for (const { metadata } of await kube.list(NODES)) await kube.delete(NODES, metadata.name);
 }
 
@@ -109,13 +110,12 @@ async function install(values, { iam = [], agentIam = [], queueArn, role = [] } 
 }
 
 const NO_AGENT = { agent: { enabled: false } };
-const labelOf = (node, key) =>
-  eventually(async () => (await kube.get(NODES, node)).metadata.labels[key] ?? false);
+const labelOf = (node, key) => waitFor(async () => (await kube.get(NODES, node)).metadata.labels[key]);
 const workloadsOn = async (node) =>
   (await sandbox.podsOn(node)).filter(({ metadata }) => metadata.namespace === "default");
-const emptied = (node) => eventually(async () => (await workloadsOn(node)).length === 0);
+const emptied = (node) => waitFor(async () => (await workloadsOn(node)).length === 0);
 const called = (action) =>
-  eventually(() => aws.calls.some((call) => call.action === action && call.caller !== "user" && !call.error));
+  waitFor(() => aws.calls.some((call) => call.action === action && call.caller !== "user" && !call.error));
 
 /** A group of one machine that runs one pod. */
 async function busyMachine(name, options = {}) {
@@ -128,8 +128,7 @@ async function busyMachine(name, options = {}) {
 
 const scaleIn = (InstanceId) =>
   autoScaling.terminateInstanceInAutoScalingGroup({ InstanceId, ShouldDecrementDesiredCapacity: true });
-const terminated = (id) =>
-  eventually(() => aws.instances().find((one) => one.id === id).state === "terminated");
+const terminated = (id) => waitFor(() => aws.instances().find((one) => one.id === id).state === "terminated");
 
 test("labels", async () => {
   await install(exampleValues("labels-only"), {
@@ -152,13 +151,13 @@ test("tags and discovery, on this cluster's groups only", async () => {
   await install({ ...values, controller }, { iam: ["tags", "discovery"] });
   await sandbox.addGroup("found", { tags: { ...tags, find: "me" } });
   const tagsOf = (name) => aws.instances(name)[0].tags;
-  await eventually(() => expect(tagsOf("found")["cost/all"]).toBe("a,b"));
+  await retry(() => expect(tagsOf("found")["cost/all"]).toBe("a,b"));
 
   const declared = groupIn(sandbox, "declared");
   await declared.create({ tags }, { aws: { additionalTags: { team: "a" } } });
-  await eventually(() => expect(tagsOf("declared").team).toBe("a"));
+  await retry(() => expect(tagsOf("declared").team).toBe("a"));
   await declared.declare({});
-  await eventually(() => !tagsOf("declared").team);
+  await waitFor(() => !tagsOf("declared").team);
   expect((await declared.object()).metadata.generation, "only the user changed the spec").toBe(2);
   expect(deniedCalls()).toEqual([]);
 
@@ -216,7 +215,7 @@ test("the agent: labels, a blocked pod, its hook and a webhook from a Secret", a
   sandbox.interrupt(spot.name, "spot");
   await scaleIn(hooked.id);
   await Promise.all([terminated(hooked.id), emptied(spot.name)]);
-  await eventually(() => expect(receiver.about(hooked.name)).toEqual([`Node: ${hooked.name} goes`]));
+  await retry(() => expect(receiver.about(hooked.name)).toEqual([`Node: ${hooked.name} goes`]));
 });
 
 test("an agent that only marks, with a controller that drains and then with none", async () => {
@@ -252,7 +251,7 @@ test("the queue", async () => {
   await scaleIn(id);
   await terminated(id);
   await called("autoscaling:CompleteLifecycleAction");
-  await eventually(async () => (await queue.size()) === 0);
+  await waitFor(async () => (await queue.size()) === 0);
 });
 
 test("scaling, and the dashboard", async () => {
@@ -261,14 +260,14 @@ test("scaling, and the dashboard", async () => {
   await scaled.create({ size: 0, tags }, { autoscaling: { maxSize: 2, scaleDownAfter: "1s" } });
   await scaled.run(2);
   await scaled.settled(2);
-  await eventually(async () =>
+  await retry(async () =>
     expect((await (await fetch(`${controller.dashboard}/api/view`)).json()).report.gaps).toEqual([]),
   );
   await scaled.run(2, { cpu: "100m" });
   await scaled.settled(1);
-  await eventually(async () => (await scaled.nodes()).length === 1);
+  await waitFor(async () => (await scaled.nodes()).length === 1);
   await kube.delete(NODE_GROUPS, "scaled");
-  await eventually(async () => !(await scaled.object()));
+  await waitFor(async () => !(await scaled.object()));
 });
 
 test("with Leases forbidden, no group is sized unless --leader-elect=false says so", async () => {
@@ -286,7 +285,7 @@ test("with Leases forbidden, no group is sized unless --leader-elect=false says 
   await controllerStopped();
   refusedBefore = await refusals();
   await start("false");
-  await eventually(async () => (await unled.desired()) === 1);
+  await waitFor(async () => (await unled.desired()) === 1);
 });
 
 test("warm pools: alone, and then with cluster-autoscaler's scale-down", async (context) => {
@@ -341,7 +340,7 @@ test("an EKS managed node group, with tags, a size and a pool", async () => {
     }),
   );
   const managed = groupIn(sandbox, "managed");
-  await eventually(async () => expect((await managed.object()).status).toMatchObject({ ready: 1, warm: 1 }));
+  await retry(async () => expect((await managed.object()).status).toMatchObject({ ready: 1, warm: 1 }));
   await managed.condition("TagsInSync", "True");
   await controllerStopped();
   // With no controller to complete it, our hook would hold the machine until it times out.
@@ -360,7 +359,7 @@ test("GCP groups, with join tokens", async () => {
   sandbox.interrupt(first[0], "preempt");
   await settled("vms", 1, first);
   await kube.delete(NODE_GROUPS, "vms");
-  await eventually(async () => vmsOf("vms").length === 0 && !(await kube.get(NODE_GROUPS, "vms")));
+  await waitFor(async () => vmsOf("vms").length === 0 && !(await kube.get(NODE_GROUPS, "vms")));
 });
 
 test("Cluster API in the same cluster", async () => {
@@ -380,11 +379,11 @@ test("Cluster API in the same cluster", async () => {
   await install({ ...NO_AGENT, controller: values }, { role: gcpPermissions("iam/gcp-read-only.yaml") });
   await capi.addDeployment("spot", 1);
   const joined = (former) =>
-    eventually(
+    waitFor(
       async () =>
         (await capi.machinesOf("spot")).find(
           ({ metadata, status }) => status?.nodeRef && metadata.name !== former,
-        )?.metadata.name ?? false,
+        )?.metadata.name,
     );
   const first = await joined();
   sandbox.interrupt(first, "preempt");

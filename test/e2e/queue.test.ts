@@ -21,7 +21,7 @@ import {
   stateChange,
   TEST_NOTIFICATION,
 } from "../support/queue.ts";
-import { budget, CONTROLLER, DRAIN_HOOK, eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { budget, CONTROLLER, DRAIN_HOOK, pod, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { startReceiver } from "../support/webhook-receiver.ts";
 
 const sandbox = await useSandbox({ controller: false, agents: false });
@@ -36,17 +36,16 @@ const EVERYTHING = { source: ["aws.ec2", "aws.autoscaling", "aws.health"] };
 
 const { nodeOf, taintKeys, emptied, cordoned, schedulable, unblock } = followDrains(sandbox);
 const noticesOf = async (name) => recordOf(await nodeOf(name), "controller")?.notices ?? [];
-const logged = (service, text) => eventually(() => expect(service.logs()).toMatch(text));
+const logged = (service, text) => retry(() => expect(service.logs()).toMatch(text));
 const count = (service, text) => service.logs().split(text).length - 1;
-const drained = (name) => eventually(async () => (await noticesOf(name)).some((each) => each.drained));
+const drained = (name) => waitFor(async () => (await noticesOf(name)).some((each) => each.drained));
 const untouched = async (name) => expect((await nodeOf(name)).spec.unschedulable).toBeUndefined();
 const callsFor = (id, action) =>
   aws.calls.filter((call) => call.action.endsWith(action) && call.params.InstanceId === id);
 const completions = (id) => callsFor(id, "CompleteLifecycleAction").map(({ error }) => error ?? "completed");
 const instance = (id) => aws.instances().find((each) => each.id === id);
-const reaches = (id, lifecycleState) =>
-  eventually(() => expect(instance(id)).toMatchObject({ lifecycleState }));
-const terminated = (id) => eventually(() => expect(instance(id).state).toBe("terminated"));
+const reaches = (id, lifecycleState) => retry(() => expect(instance(id)).toMatchObject({ lifecycleState }));
+const terminated = (id) => retry(() => expect(instance(id).state).toBe("terminated"));
 const resize = (AutoScalingGroupName, DesiredCapacity) =>
   sandbox.autoScaling.setDesiredCapacity({ AutoScalingGroupName, DesiredCapacity });
 const hook = (LifecycleTransition, fields = {}) => ({
@@ -91,7 +90,7 @@ async function send(queue, message) {
       .some(({ ReceiptHandle }) => atob(ReceiptHandle).startsWith(MessageId));
 }
 
-const handled = async (queue, message) => eventually(await send(queue, message));
+const handled = async (queue, message) => waitFor(await send(queue, message));
 
 describe("under the termination handler's role and policy, with its variables", () => {
   let queue;
@@ -136,7 +135,7 @@ describe("under the termination handler's role and policy, with its variables", 
 
   test("answers its probe, and counts tagged instances and Nodes", async () => {
     expect(await get("/healthz")).toBe('{"health":"OK"}');
-    await eventually(async () =>
+    await retry(async () =>
       expect([await metric("nth_tagged_instances{"), await metric("nth_tagged_nodes{")]).toEqual([3, 1]),
     );
   });
@@ -159,7 +158,7 @@ describe("under the termination handler's role and policy, with its variables", 
     test("a Spot warning, amid junk that keeps coming back, and on its duplicate only once", async () => {
       const junk = await Promise.all(["not json", '{"hello":"world"}'].map((body) => send(queue, body)));
       const { name, id } = await machine("spot");
-      await eventually(async () => (await metric('events_error_total{.*"SQS_MONITOR"')) >= 6);
+      await waitFor(async () => (await metric('events_error_total{.*"SQS_MONITOR"')) >= 6);
       const warning = spotWarning(id);
       await Promise.all([handled(queue, warning), handled(queue, warning)]);
       expect(await sandbox.podsOn(name)).toEqual([]);
@@ -175,10 +174,10 @@ describe("under the termination handler's role and policy, with its variables", 
       expect(metadata.labels["node.kubernetes.io/exclude-from-external-load-balancers"]).toBe(HANDLER);
       const [{ deadline }] = await noticesOf(name);
       expect(Date.parse(deadline) - Date.parse(warning.time)).toBe(120_000);
-      await eventually(() =>
+      await retry(() =>
         expect(receiver.about(name)).toEqual([expect.stringContaining(`${eventId} - Kind: SPOT_ITN`)]),
       );
-      await eventually(async () => {
+      await retry(async () => {
         const events = await kube.list(EVENTS, {
           fieldSelector: `involvedObject.name=${name},source=${HANDLER}`,
         });
@@ -205,7 +204,7 @@ describe("under the termination handler's role and policy, with its variables", 
     test("a termination hook that a budget blocks past the grace period, and completes it once", async () => {
       const { name, id } = await machine("blocked", { hookSeconds: 600, blocked: true });
       await resize("blocked", 0);
-      await eventually(() => receiver.about(name).length > 0);
+      await waitFor(() => receiver.about(name).length > 0);
       await logged(controller, "With sqs:ChangeMessageVisibility");
       expect(completions(id)).toEqual([]);
       await unblock("blocked");
@@ -223,7 +222,7 @@ describe("under the termination handler's role and policy, with its variables", 
       await resize(service, 0);
       await terminated(id);
       expect(completions(id)).toEqual(["completed"]);
-      await eventually(() => receiver.about(name).length > 0);
+      await waitFor(() => receiver.about(name).length > 0);
       expect(receiver.about(name).filter((each) => each.includes("ASG_LIFECYCLE"))).toHaveLength(1);
     });
 
@@ -231,7 +230,7 @@ describe("under the termination handler's role and policy, with its variables", 
       await sandbox.createGroup("gone", { size: 0, hookSeconds: 600, tags: MANAGED });
       const [{ id }] = aws.addBareInstances(1, { group: "gone" });
       await sandbox.ec2.terminateInstances({ InstanceIds: [id] });
-      await eventually(() => expect(completions(id)).toEqual(["completed"]));
+      await retry(() => expect(completions(id)).toEqual(["completed"]));
     });
 
     test("a launch hook, once the Node is Ready", async () => {
@@ -245,9 +244,9 @@ describe("under the termination handler's role and policy, with its variables", 
       expect(completions(id)).toEqual([]);
       await sandbox.addNode({ id, nodeName });
       // That message was made by hand, so AWS knows nothing of its token.
-      await eventually(isDeleted);
+      await waitFor(isDeleted);
       await resize("launch", 2);
-      const launched = (await eventually(() => aws.instances("launch")[1] ?? false)).id;
+      const launched = (await waitFor(() => aws.instances("launch")[1])).id;
       await reaches(launched, "InService");
       expect(completions(launched)).toEqual(["completed"]);
     });
@@ -286,9 +285,9 @@ describe("under the termination handler's role and policy, with its variables", 
         ScalingProcesses: ["ReplaceUnhealthy", "HealthCheck"],
       });
       await sandbox.ec2.stopInstances({ InstanceIds: [id] });
-      await eventually(async () => (await noticesOf(name)).length === 2);
+      await waitFor(async () => (await noticesOf(name)).length === 2);
       // Events and start times are in whole seconds, so only a start in a later second is known to be later.
-      await eventually(() => Date.now() >= Date.parse(late.time) + 1000);
+      await waitFor(() => Date.now() >= Date.parse(late.time) + 1000);
       await sandbox.ec2.startInstances({ InstanceIds: [id] });
       await schedulable(name);
       await handled(queue, late);
@@ -303,7 +302,7 @@ describe("under the termination handler's role and policy, with its variables", 
       });
       await resize("pool", 0);
       await reaches(id, "Warmed:Stopped");
-      await eventually(async () => (await noticesOf(name)).length === 3);
+      await waitFor(async () => (await noticesOf(name)).length === 3);
       expect(await sandbox.podsOn(name)).toEqual([]);
       await resize("pool", 1);
       await schedulable(name);
@@ -334,7 +333,7 @@ describe("under the termination handler's role and policy, with its variables", 
       await Promise.all([drained(name), logged(agent, "successfully cordoned and drained")]);
       await logged(controller, new RegExp(`Post-drain.*${name}`));
       await agent.kill("SIGTERM");
-      await eventually(() => expect(receiver.about(name)).toHaveLength(1));
+      await retry(() => expect(receiver.about(name)).toHaveLength(1));
     });
   });
 
@@ -402,7 +401,7 @@ describe("with full rights", () => {
     const first = await startOn(queue, { LEADER_ELECT: "false" });
     await cordoned(name);
     expect(await noticesOf(name)).toMatchObject([{ origin: { hook: { name: DRAIN_HOOK } } }]);
-    await eventually(() => queueCalls().some(({ action }) => action === "sqs:ChangeMessageVisibilityBatch"));
+    await waitFor(() => queueCalls().some(({ action }) => action === "sqs:ChangeMessageVisibilityBatch"));
     await first.kill();
     await sandbox.sqs.purgeQueue({ QueueUrl: queue.url });
     const next = await startOn(queue, { LEADER_ELECT: "false" });
@@ -423,7 +422,7 @@ describe("with full rights", () => {
     };
     const controller = await startOn(queue, env, { token });
     await sandbox.kubectl("delete", "clusterrolebinding", HANDLER);
-    await eventually(() =>
+    await waitFor(() =>
       sandbox
         .clientFor(token)
         .list(NODES)
@@ -447,7 +446,7 @@ describe("with full rights", () => {
     await grantHandlerRights(sandbox, aws);
     await terminated(id);
     await send(queue, rebalance(other.id));
-    await eventually(async () => (await queue.size()) === 0);
+    await waitFor(async () => (await queue.size()) === 0);
     await controller.kill();
   });
 
@@ -493,7 +492,7 @@ describe("with full rights", () => {
       };
       await send(queue, { ...hookEvent(id, fields), time });
     }
-    await eventually(() => callsFor(id, "Heartbeat").filter(({ error }) => !error).length >= 2);
+    await waitFor(() => callsFor(id, "Heartbeat").filter(({ error }) => !error).length >= 2);
     await unblock("two-hooks");
     await terminated(id);
     expect(completions(id)).toEqual(["completed", "completed"]);
@@ -530,7 +529,7 @@ describe("with full rights", () => {
     for (const message of [TEST_NOTIFICATION, spotWarning(id)])
       await moto.sqs.sendMessage({ QueueUrl, MessageBody: JSON.stringify(message) });
     await emptied(name);
-    await eventually(async () => {
+    await retry(async () => {
       const { Attributes } = await moto.sqs.getQueueAttributes({ QueueUrl, AttributeNames: ["All"] });
       expect(Attributes).toMatchObject({
         ApproximateNumberOfMessages: "0",

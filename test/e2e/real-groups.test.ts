@@ -3,7 +3,7 @@
 import { expect, test } from "vitest";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
-import { AGENT, CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import { AGENT, CONTROLLER, nodeGroup, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ controller: withEnv(BRISK) });
 const { aws, autoScaling, host } = sandbox;
@@ -47,7 +47,7 @@ async function createGroups() {
   });
   const eksNodeGroup = { cluster: "sandbox", name: "managed" };
   await sandbox.apply(nodeGroup("managed", { aws: { eksNodeGroup }, autoscaling }));
-  return eventually(async () => (await managed.object()).status?.cloudGroup ?? false);
+  return waitFor(async () => (await managed.object()).status?.cloudGroup);
 }
 
 /** Each pod needs most of an m5.large, and takes a second to stop. */
@@ -82,11 +82,11 @@ test("through load, Spot notices and a refresh, no machine ends under a pod and 
   expect(new Set(inService("weighted").map(({ weight }) => weight))).toEqual(new Set([2, 4]));
 
   const noticed = [await interruptBusy("weighted", 4), await interruptBusy("managed", 2, eksGroup)];
-  await eventually(() => noticed.every((id) => !host.find(id)));
+  await waitFor(() => noticed.every((id) => !host.find(id)));
   await carry(peak);
 
   await carry({ weighted: 1, pooled: 1, managed: 1 });
-  await eventually(async () => {
+  await retry(async () => {
     const [{ Status }] = (await autoScaling.describeInstanceRefreshes(refreshed)).InstanceRefreshes;
     expect(Status).toBe("Successful");
     expect(idsOf(aws.instances("weighted"))).toEqual([base.id]);

@@ -5,7 +5,7 @@ import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { CLUSTER_TAG, helm, iamPolicy, installChart, installedController } from "../support/chart.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
-import { DRAIN_HOOK, eventually, useSandbox } from "../support/sandbox.ts";
+import { DRAIN_HOOK, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ crd: false, agents: false, controller: false, chart: false });
 const { kube, aws, autoScaling } = sandbox;
@@ -45,7 +45,7 @@ async function heldGroup(name, replicas, warm, options = {}) {
   await options.before?.(group);
   await declare(replicas);
   await group.settled(replicas, warm);
-  await eventually(() => protectedIn(group).length === replicas);
+  await waitFor(() => protectedIn(group).length === replicas);
   return { ...group, scaleTo: declare };
 }
 
@@ -84,7 +84,7 @@ test("helm uninstall, in the middle of a drain, removes no machine", async () =>
   await sandbox.readyPods("draining", 2);
   const before = idsOf(draining);
   await draining.scaleTo(1);
-  await eventually(async () => (await draining.nodes()).some(({ spec }) => spec.unschedulable));
+  await waitFor(async () => (await draining.nodes()).some(({ spec }) => spec.unschedulable));
 
   await helm(sandbox, ["uninstall", "nodetide"]);
   await controller.kill("SIGTERM");
@@ -125,7 +125,7 @@ test("lets go of one group: protection, hooks, taints and finalizer, and nobody 
   expect(idsOf(draining)).toEqual(before);
   const { metadata, status } = await draining.object();
   expect([metadata.finalizers, status.held, status.ledger]).toEqual([undefined, undefined, undefined]);
-  await eventually(async () => {
+  await retry(async () => {
     const { metadata, spec } = await kube.get(NODES, cordoned.metadata.name);
     expect([spec.unschedulable, spec.taints, metadata.annotations?.[ANNOTATIONS.controllerRecord]]).toEqual([
       undefined,
@@ -142,7 +142,7 @@ test("lets go of all, with a machine on the launch hook, more machines than plac
   await kube.patch(NODE_GROUPS, "starting", { status: null }, { subresource: "status" });
   const pinned = idsOf(starting);
   await Promise.all([resize(starting, 2), resize(crowded, 1)]);
-  await eventually(() => starting.instances(/^Pending:Wait$/).length === 1);
+  await waitFor(() => starting.instances(/^Pending:Wait$/).length === 1);
   const before = [idsOf(starting), idsOf(crowded)];
 
   const { code, stdout } = await release();
@@ -175,7 +175,7 @@ test("deleting the CRD removes only the machines of a group that asked for that"
   await Promise.all([
     settled("kept", 1),
     settled("asked", 1),
-    eventually(() => protectedIn(crowded).length === 2),
+    waitFor(() => protectedIn(crowded).length === 2),
   ]);
   const before = idsOf(crowded);
 
@@ -187,12 +187,12 @@ test("deleting the CRD removes only the machines of a group that asked for that"
 
 test("with no controller, release ends a deletion of the CRD that waits for one", async () => {
   await sandbox.kubectl("apply", "-f", "charts/nodetide/crds");
-  await eventually(() => crowded.scaleTo(2));
-  await eventually(() => protectedIn(crowded).length === 2);
+  await retry(() => crowded.scaleTo(2));
+  await waitFor(() => protectedIn(crowded).length === 2);
   await controller.kill("SIGTERM");
   const before = idsOf(crowded);
   await sandbox.kubectl("delete", "crd", "nodegroups.nodetide.io", "--wait=false");
-  await eventually(async () => (await crowded.object()).metadata.deletionTimestamp ?? false);
+  await waitFor(async () => (await crowded.object()).metadata.deletionTimestamp);
 
   expect(await release()).toMatchObject({ code: 0 });
   await sandbox.kubectl("delete", "crd", "nodegroups.nodetide.io", "--ignore-not-found");

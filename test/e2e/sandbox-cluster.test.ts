@@ -3,11 +3,12 @@ import { LEASES, NODES, PODS } from "../../src/kube/resources.ts";
 import {
   budget,
   deployment,
-  eventually,
   handMadeMachine,
   isReady,
   pod,
+  retry,
   useCluster,
+  waitFor,
 } from "../support/cluster.ts";
 import { kubeletContract } from "../support/kubelet-contract.ts";
 
@@ -23,7 +24,7 @@ const renewTime = async (name) =>
 async function twoHeartbeats() {
   const { name, kubelet } = await cluster.addNode();
   const seen = new Set();
-  await eventually(async () => seen.add(await renewTime(name)).size > 2);
+  await waitFor(async () => seen.add(await renewTime(name)).size > 2);
   kubelet.stop();
   await kube.delete(NODES, name);
 }
@@ -54,9 +55,9 @@ test.concurrent("pods become Ready, so that a budget allows one eviction and ref
       path: `/api/v1/namespaces/default/pods/${name}/eviction`,
       body: { apiVersion: "policy/v1", kind: "Eviction", metadata: { name } },
     });
-  await eventually(() => evict(first));
+  await retry(() => evict(first));
   await expect(evict(second)).rejects.toMatchObject({ status: 429 });
-  await eventually(async () => !(await kube.get(PODS, first.metadata)));
+  await waitFor(async () => !(await kube.get(PODS, first.metadata)));
 });
 
 kubeletContract(cluster, "any", (spec) => {
@@ -76,7 +77,7 @@ test.concurrent("a silent node turns NotReady, and it and its pods recover when 
   await cluster.apply(pod("survivor", { nodeName: name }));
   await cluster.readyPods("survivor", 1);
   kubelet.pause();
-  await eventually(async () => !isReady(await kube.get(NODES, name)));
+  await waitFor(async () => !isReady(await kube.get(NODES, name)));
   await cluster.readyPods("survivor", 0);
   kubelet.resume();
   await cluster.readyNode(name);
@@ -144,7 +145,7 @@ test.concurrent("a GPU can appear late, and a start-up taint can go late", async
     { gpus: 2 },
     { gpuSeconds: 1, startupTaint: { key: "cni", seconds: 1 } },
   );
-  await eventually(async () => expect(usable(await kube.get(NODES, soon.name))).toEqual(["2", false]));
+  await retry(async () => expect(usable(await kube.get(NODES, soon.name))).toEqual(["2", false]));
 });
 
 test.concurrent("a token bound to a pod names its node, and has only the rights that RBAC grants", async () => {

@@ -3,7 +3,7 @@ import { NODES } from "../../src/kube/resources.ts";
 import { handMadeMachine } from "../support/cluster.ts";
 import { startMoto } from "../support/moto.ts";
 import { isRunning } from "../support/processes.ts";
-import { budget, CONTROLLER, daemonSet, eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { budget, CONTROLLER, daemonSet, pod, useSandbox, waitFor } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ controller: false, agents: false });
 const { host, kube } = sandbox;
@@ -24,7 +24,7 @@ test("a gated machine joins only once its gate opens", async () => {
   let open = false;
   const machine = handMadeMachine({ mayStartKubelet: () => ++asked > 0 && open });
   host.powerOn(machine);
-  await eventually(() => asked > 3);
+  await waitFor(() => asked > 3);
   expect(await kube.get(NODES, machine.nodeName)).toBeUndefined();
   open = true;
   await sandbox.readyNode(machine.nodeName);
@@ -39,7 +39,7 @@ test("a hibernated machine resumes with its kubelet, and a stopped one boots ane
   expect(host.find(machine.id).kubelet).toBe(kubelet);
   off(machine, "stopped");
   host.powerOn(machine);
-  await eventually(async () => (await bootIdOf(machine)) !== bootId);
+  await waitFor(async () => (await bootIdOf(machine)) !== bootId);
 });
 
 test("only the Node of a machine that is gone for good is deleted", async () => {
@@ -49,7 +49,7 @@ test("only the Node of a machine that is gone for good is deleted", async () => 
   off(reborn, "terminated");
   host.powerOn(handMadeMachine({ nodeName: reborn.nodeName }));
   off(terminated, "terminated");
-  await eventually(async () => !(await kube.get(NODES, terminated.nodeName)));
+  await waitFor(async () => !(await kube.get(NODES, terminated.nodeName)));
   expect(await kube.get(NODES, stopped.nodeName)).toBeDefined();
   expect((await kube.get(NODES, reborn.nodeName)).metadata.uid).toBe(uid);
 });
@@ -61,17 +61,17 @@ test("an agent runs with its machine as in a pod, returns after a crash, and die
     return launch;
   });
   const [{ name, id }] = await sandbox.addGroup("with-agent");
-  await eventually(() => launches.length > 0);
+  await waitFor(() => launches.length > 0);
   sandbox.setAgents(false);
   const { agent, spec } = host.find(id);
   expect(launches[0].env).toMatchObject({ NODE_NAME: name, INSTANCE_METADATA_URL: spec.metadataUrl });
   expect(launches[0].env).not.toHaveProperty("KUBECONFIG");
 
-  const first = await eventually(() => agent.pid ?? false);
+  const first = await waitFor(() => agent.pid);
   agent.signal("SIGKILL");
-  const second = await eventually(() => agent.pid !== first && (agent.pid ?? false));
+  const second = await waitFor(() => agent.pid !== first && (agent.pid ?? false));
   await sandbox.ec2.terminateInstances({ InstanceIds: [id] });
-  await eventually(() => !host.find(id) && !isRunning(second));
+  await waitFor(() => !host.find(id) && !isRunning(second));
 });
 
 test("stopping a busy machine is on record, and a violation only when nodetide asked for it", async () => {
@@ -112,12 +112,12 @@ test("EKS cordons the Node of a terminated machine, and holds it until a budget 
   ] = await sandbox.readyPods("web", 1);
   const { id } = host.find(nodeName).spec;
   await sandbox.eks.deleteNodegroup(named);
-  await eventually(async () => (await kube.get(NODES, nodeName)).spec.unschedulable ?? false);
+  await waitFor(async () => (await kube.get(NODES, nodeName)).spec.unschedulable);
   expect(await host.nodes.evictAll(id)).toBe(false);
   await sandbox.readyPods("web", 1);
   expect(sandbox.aws.instances().find((one) => one.id === id).openHooks).toEqual(["Terminate-LC-Hook"]);
   await sandbox.kubectl("delete", "pdb", "web");
-  await eventually(() => !host.find(id));
+  await waitFor(() => !host.find(id));
   expect(host.undrained).toEqual([]);
 });
 

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { awsClients } from "../support/aws.ts";
-import { eventually, PROGRAM } from "../support/cluster.ts";
+import { PROGRAM, retry, waitFor } from "../support/cluster.ts";
 import { childrenOf, isRunning } from "../support/processes.ts";
 import { outsideTool } from "../support/tools.ts";
 
@@ -39,7 +39,7 @@ async function up(...flags) {
   started.push(child);
   const printed = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"]) child[stream].on("data", (data) => (printed[stream] += data));
-  await eventually(() => printed.stdout.includes("\n") || child.exitCode !== null, { timeoutMs: 200_000 });
+  await waitFor(() => printed.stdout.includes("\n") || child.exitCode !== null, { timeoutMs: 200_000 });
   expect(child.exitCode, printed.stderr).toBeNull();
   const { env, dashboard } = JSON.parse(printed.stdout);
   const sh = (line) => {
@@ -91,9 +91,7 @@ describe("an empty sandbox", () => {
       `"${aws}" autoscaling create-auto-scaling-group --auto-scaling-group-name a --min-size 1 --max-size 1 ` +
         "--launch-template LaunchTemplateName=web --availability-zones us-east-1a",
     );
-    const node = await eventually(
-      () => sandbox.sh("kubectl get nodes -o name").replace("node/", "") || false,
-    );
+    const node = await waitFor(() => sandbox.sh("kubectl get nodes -o name").replace("node/", "") || false);
     expect(sandbox.sh(`nodetide sandbox interrupt ${node} --kind rebalance`)).toMatch(/rebalance/i);
     const { annotations } = JSON.parse(sandbox.sh(`kubectl get node ${node} -o json`)).metadata;
     const asked = await fetch(`${annotations["sandbox.nodetide.io/metadata-url"]}/latest/api/token`, {
@@ -126,7 +124,7 @@ describe("an empty sandbox", () => {
     const children = childrenOf(sandbox.child.pid);
     expect(children.length).toBeGreaterThanOrEqual(4);
     sandbox.child.kill("SIGKILL");
-    await eventually(() => !children.some(isRunning) && readdirSync(temporary).length === 0);
+    await waitFor(() => !children.some(isRunning) && readdirSync(temporary).length === 0);
   });
 });
 
@@ -136,7 +134,7 @@ test("the samples come up, and SIGTERM removes everything before the sandbox end
   expect(sh("kubectl get nodegroups -o jsonpath={..metadata.name}")).toBe("batch spot workers");
   expect((await fetch(dashboard)).status).toBe(200);
   const readyReplicas = "kubectl get deployments web reports -o 'jsonpath={.items[*].status.readyReplicas}'";
-  await eventually(() => expect(sh(readyReplicas)).toBe("6 2"), { intervalMs: 500 });
+  await retry(() => expect(sh(readyReplicas)).toBe("6 2"), { intervalMs: 500 });
 
   const children = childrenOf(child.pid);
   child.kill("SIGTERM");

@@ -3,7 +3,7 @@ import { LEASES, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
-import { CONTROLLER, DRAIN_HOOK, eventually, useSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, DRAIN_HOOK, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ agents: false, controller: false });
 const { kube, aws, autoScaling, host } = sandbox;
@@ -57,7 +57,7 @@ test("a crash just after the size is lowered parks one machine, once", async () 
 
   aws.settings.afterCall = ({ action }) => (action === SET ? controller.kill() : undefined);
   await crashing.declare({ aws: { warmPool }, replicas: 2 });
-  await eventually(() => controller.pid === undefined);
+  await waitFor(() => controller.pid === undefined);
   expect((await crashing.object()).status.ledger.aws.call).toMatchObject({ from: 3, to: 2 });
   aws.settings.afterCall = undefined;
   await startController();
@@ -76,7 +76,7 @@ test("a hook is completed though the controller died in the middle of its drain"
   await orphaned.run(1, { stopSeconds: 600, graceSeconds: 600 });
   const [{ metadata }] = await sandbox.readyPods(orphaned.name, 1);
   await autoScaling.setDesiredCapacity({ AutoScalingGroupName: orphaned.name, DesiredCapacity: 0 });
-  await eventually(async () => (await kube.get(NODES, nodeName)).spec.unschedulable ?? false);
+  await waitFor(async () => (await kube.get(NODES, nodeName)).spec.unschedulable);
   await controller.kill();
   await orphaned.run(0);
   await kube.delete(PODS, metadata, { gracePeriodSeconds: 0 });
@@ -95,10 +95,10 @@ test("a machine that launches just as we give it up costs no busy node", async (
   aws.settings.beforeCall = async ({ action, params }) => {
     if (action !== SET || Number(params.DesiredCapacity) !== 2) return;
     aws.settings.stockOuts = [];
-    await eventually(() => racing.instances(/^InService$/).length === 3);
+    await waitFor(() => racing.instances(/^InService$/).length === 3);
   };
   await racing.run(3);
-  await eventually(() => racing.sizeCalls().includes("set 2"));
+  await waitFor(() => racing.sizeCalls().includes("set 2"));
   aws.settings.beforeCall = undefined;
 
   await racing.run(2);
@@ -117,7 +117,7 @@ test("a victim that a hook holds does not count: the size goes 3, 2, 3", async (
   await held.create({ size: 3, hookSeconds: 300 }, { replicas: 3 });
   const ids = idsOf(await held.settled(3));
   await held.declare({ replicas: 2 });
-  await eventually(() => held.instances(/^Terminating:Wait$/).length === 1);
+  await waitFor(() => held.instances(/^Terminating:Wait$/).length === 1);
   await held.declare({ replicas: 3 });
   await sandbox.groupNodes(held.name, 3);
 
@@ -143,7 +143,7 @@ test("of a template that never joins only the failed machines go, and the group 
   await startController({ NODETIDE_JOIN_TIMEOUT: "3s", NODETIDE_LAUNCH_BACKOFF: "10m" });
   await broken.declare(auto());
   // Until the healthy Nodes have the group's label, no pod fits on them.
-  await eventually(async () => expect(await broken.nodes()).toHaveLength(2));
+  await retry(async () => expect(await broken.nodes()).toHaveLength(2));
   await broken.run(3);
 
   expect((await broken.condition("CanLaunch", "False", "NeverJoined")).message).toContain("did not join");
@@ -173,12 +173,12 @@ test("when most machines vanish at once, no Node goes until the cluster agrees",
   const controller = await startController();
   await vanishing.create({ size: 4 }, { replicas: 4 });
   const machines = await vanishing.settled(4);
-  await eventually(async () => (await vanishing.nodes()).length === 4);
+  await waitFor(async () => (await vanishing.nodes()).length === 4);
   await controller.kill();
   // Detached, they leave the listing while they run on and their Nodes stay Ready.
   const detach = { AutoScalingGroupName: vanishing.name, ShouldDecrementDesiredCapacity: true };
   await autoScaling.detachInstances({ ...detach, InstanceIds: idsOf(machines) });
-  await eventually(() => vanishing.instances().length === 0);
+  await waitFor(() => vanishing.instances().length === 0);
   await startController({ NODETIDE_CLOUD_SETTLE_TIME: "10m" });
 
   const { message } = await vanishing.condition("Stable", "False", "MassFailure");
@@ -206,7 +206,7 @@ test("a dry run says what it would do, and writes nothing anywhere", async () =>
   const before = await rehearsed.object();
   const since = aws.calls.length;
   const controller = await startController({ NODETIDE_DRY_RUN: "true", NODETIDE_LEADER_ELECT: "true" });
-  await eventually(
+  await waitFor(
     () =>
       /would grow from 1 to/.test(controller.logs()) &&
       /would call autoscaling:PutWarmPool/.test(controller.logs()),
@@ -234,7 +234,7 @@ test("one of two replicas leads, hands over on SIGTERM, and both answer probes a
       PROMETHEUS_SERVER_PORT: port,
     });
     const get = (path) => fetch(`http://127.0.0.1:${port}${path}`);
-    await eventually(async () => (await get("/readyz")).ok);
+    await waitFor(async () => (await get("/readyz")).ok);
     expect(await (await get("/healthz")).json()).toEqual({ health: "OK" });
     return {
       controller,
@@ -242,12 +242,12 @@ test("one of two replicas leads, hands over on SIGTERM, and both answer probes a
     };
   };
   const first = await start();
-  await eventually(first.leads);
+  await waitFor(first.leads);
   const second = await start();
   expect(await second.leads()).toBe(false);
 
   expect(await first.controller.kill("SIGTERM")).toBe(0);
-  await eventually(second.leads);
+  await waitFor(second.leads);
   const handed = group("handed");
   await handed.create({ size: 0 }, { replicas: 1 });
   await handed.settled(1);

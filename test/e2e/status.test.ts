@@ -2,7 +2,16 @@ import { describe, expect, test } from "vitest";
 import { nodeGroupCrd } from "../../src/api/crd.ts";
 import { NODE_GROUPS, PODS } from "../../src/kube/resources.ts";
 import { PROGRAM } from "../support/cluster.ts";
-import { budget, deployment, eventually, nodeGroup, pod, useSandbox, withEnv } from "../support/sandbox.ts";
+import {
+  budget,
+  deployment,
+  nodeGroup,
+  pod,
+  retry,
+  useSandbox,
+  waitFor,
+  withEnv,
+} from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ crd: false, controller: false, agents: false });
 const { nodetide, kube, kubectl } = sandbox;
@@ -15,7 +24,7 @@ async function json(...args: string[]) {
 
 /** The scheduler may first refuse a pod before it has seen the one node. */
 const unschedulable = (name: string) =>
-  eventually(async () => {
+  retry(async () => {
     const { status } = await kube.get(PODS, { name, namespace: "default" });
     expect(status.conditions[0].message).toContain("0/1 nodes are available");
   });
@@ -77,10 +86,10 @@ describe("with a controller", () => {
     const watcher = sandbox.workspace.spawn({ command: process.execPath, args, env: sandbox.env }, "pipe");
     let printed = "";
     watcher.stdout.on("data", (chunk) => (printed += chunk));
-    await eventually(() => printed.includes("\n"));
+    await waitFor(() => printed.includes("\n"));
 
     await sandbox.apply(nodeGroupCrd());
-    await eventually(() => kube.list(NODE_GROUPS));
+    await retry(() => kube.list(NODE_GROUPS));
     const userData = (await nodetide(["userdata", "--os", "al2023"])).stdout;
     [worker] = await sandbox.addGroup("workers", { userData });
     await sandbox.apply(
@@ -93,7 +102,7 @@ describe("with a controller", () => {
     );
     controller = await sandbox.startController(withEnv({ NODETIDE_LEADER_ELECT: "true" }));
 
-    const report = await eventually(() => {
+    const report = await retry(() => {
       const latest = JSON.parse(printed.split("\n").at(-2));
       expect(latest.groups[1].counts).toMatchObject({ Warm: 1, Ready: 1 });
       expect(latest.problems).toHaveLength(2);
@@ -107,7 +116,7 @@ describe("with a controller", () => {
       return latest;
     });
     watcher.kill("SIGINT");
-    expect(await eventually(() => watcher.exitCode)).toBe(0);
+    expect(await waitFor(() => watcher.exitCode)).toBe(0);
     expect(report.ungrouped.map(({ node }) => node)).toEqual(["lone-node"]);
     expect(await json("explain", "node", report.groups[1].machines[0].id)).toMatchObject({
       verdict: "pooled",
@@ -118,7 +127,7 @@ describe("with a controller", () => {
     const { stdout } = await nodetide(["explain", "pod", "giant"]);
     expect(stdout).toMatch(/typo +nodetide does not size it/);
     expect(stdout).toMatch(/workers +.*64 CPU/);
-    await eventually(async () =>
+    await retry(async () =>
       expect((await json("explain", "node", worker.name)).summary).toMatch(
         /^It stays: pod default\/notebook has no controller/,
       ),
@@ -131,7 +140,7 @@ describe("with a controller", () => {
     await kubectl("create", "rolebinding", "dev", "--role=dev", "--serviceaccount=default:dev");
     const token = await sandbox.serviceAccountToken("default", "dev");
     const asDev = ["--kubeconfig", sandbox.controlPlane.writeKubeconfig("dev.conf", token)];
-    await eventually(async () =>
+    await retry(async () =>
       expect(await json("explain", "pod", "giant", ...asDev)).toMatchObject({
         verdict: "unknown",
         summary: expect.stringMatching(/controller last said: .*64 CPU/),
@@ -146,8 +155,8 @@ describe("with a controller", () => {
 
   test("explain says when an unneeded node goes, by the controller's own clock", async () => {
     await kubectl("delete", "pod", "notebook", "--now");
-    const since = await eventually(
-      async () => (await kube.get(NODE_GROUPS, "workers")).status.unneeded?.[worker.name] ?? false,
+    const since = await waitFor(
+      async () => (await kube.get(NODE_GROUPS, "workers")).status.unneeded?.[worker.name],
     );
     expect(await json("explain", "node", worker.name)).toMatchObject({
       verdict: "waiting",

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
 import { EVENTS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
-import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, nodeGroup, retry, useSandbox, waitFor, withEnv } from "../support/sandbox.ts";
 
 const FAST = { NODETIDE_RESYNC_INTERVAL: "1s" };
 const sandbox = await useSandbox({
@@ -22,14 +22,14 @@ const onGroup = (ResourceId, Key, rest = {}) => ({
 });
 const tagsOf = async (name) =>
   Object.fromEntries((await sandbox.describeGroup(name)).Tags.map(({ Key, Value }) => [Key, Value]));
-const hasTags = (name, tags) => eventually(async () => expect(await tagsOf(name)).toEqual(tags));
+const hasTags = (name, tags) => retry(async () => expect(await tagsOf(name)).toEqual(tags));
 const instancesHave = (name, key, values) =>
-  eventually(() => expect(aws.instances(name).map(({ tags }) => tags[key])).toEqual(values));
+  retry(() => expect(aws.instances(name).map(({ tags }) => tags[key])).toEqual(values));
 const statusOf = async (name) => (await kube.get(NODE_GROUPS, name)).status;
 
 /** Waits for a condition with this reason, judged from the latest spec. */
 const reaches = (name, reason, type = "TagsInSync") =>
-  eventually(async () => {
+  retry(async () => {
     const { metadata, status } = await kube.get(NODE_GROUPS, name);
     const condition = status?.conditions?.find((one) => one.type === type);
     expect(condition).toMatchObject({ reason, observedGeneration: metadata.generation });
@@ -48,7 +48,7 @@ const driftEvents = (name) =>
 async function passes(name, count) {
   const reads = () => callsAbout(name, /DescribeAutoScalingGroups/).length;
   const before = reads();
-  await eventually(() => reads() > before + count);
+  await waitFor(() => reads() > before + count);
 }
 
 describe.concurrent("with one controller", () => {
@@ -70,15 +70,13 @@ describe.concurrent("with one controller", () => {
   test("reaches running and parked instances, mends them, and takes a dropped tag off again", async () => {
     const nodes = await sandbox.addGroup("fleet", { size: 2, max: 3 });
     await autoScaling.putWarmPool({ AutoScalingGroupName: "fleet", MinSize: 1 });
-    await eventually(() =>
+    await waitFor(() =>
       aws.instances("fleet").some(({ lifecycleState }) => lifecycleState === "Warmed:Stopped"),
     );
     await declare("fleet", { cost: "42", old: "x" });
     await instancesHave("fleet", "cost", ["42", "42", "42"]);
     for (const { name } of nodes) {
-      await eventually(
-        async () => (await kube.get(NODES, name)).metadata.labels[LABELS.nodeGroup] === "fleet",
-      );
+      await waitFor(async () => (await kube.get(NODES, name)).metadata.labels[LABELS.nodeGroup] === "fleet");
     }
 
     await declare("fleet", { cost: "42" });
@@ -90,7 +88,7 @@ describe.concurrent("with one controller", () => {
     await ec2.createTags({ Resources: [nodes[0].id], Tags });
     await instancesHave("fleet", "cost", ["42", "42", "42"]);
     expect(aws.instances("fleet").find(({ id }) => id === nodes[0].id).tags.theirs).toBe("x");
-    await eventually(async () => (await statusOf("fleet")).staleInstanceTags === undefined);
+    await waitFor(async () => (await statusOf("fleet")).staleInstanceTags === undefined);
     expect((await statusOf("fleet")).ownedTags).toEqual(["cost"]);
   });
 
@@ -126,7 +124,7 @@ describe.concurrent("with one controller", () => {
     await autoScaling.deleteTags({ Tags: [onGroup("drift", "team")] });
     await hasTags("drift", { team: "a", cost: "1", owner: "terraform" });
     expect((await sandbox.describeGroup("drift")).Tags.every((tag) => tag.PropagateAtLaunch)).toBe(true);
-    await eventually(async () =>
+    await waitFor(async () =>
       (await driftEvents("drift")).some(({ message }) => /team.*ignore_tags/.test(message)),
     );
   });
@@ -140,9 +138,8 @@ describe.concurrent("with one controller", () => {
       subnets: ["subnet-a"],
       nodeRole: "arn:aws:iam::123456789012:role/node",
     });
-    const name = await eventually(
-      async () =>
-        (await sandbox.eks.describeNodegroup(names)).nodegroup.resources?.autoScalingGroups[0].name ?? false,
+    const name = await waitFor(
+      async () => (await sandbox.eks.describeNodegroup(names)).nodegroup.resources?.autoScalingGroups[0].name,
     );
     const fromEks = await tagsOf(name);
     expect(Object.keys(fromEks)).toHaveLength(5);
@@ -262,7 +259,7 @@ describe("through faults", () => {
       await declare("lagging", undefined);
     };
     await declare("lagging", { team: "a" });
-    await eventually(() => callsAbout("lagging", /DeleteTags/).length > 0);
+    await waitFor(() => callsAbout("lagging", /DeleteTags/).length > 0);
     aws.settings.listLagSeconds = 0;
     await hasTags("lagging", {});
   });
@@ -274,12 +271,12 @@ describe("through faults", () => {
       if (action === "autoscaling:CreateOrUpdateTags") killed = await controller.kill();
     };
     await declare("crash", { team: "a" });
-    await eventually(() => killed !== undefined);
+    await waitFor(() => killed !== undefined);
     aws.settings.afterCall = undefined;
     await declare("crash", { env: "own" });
 
     const dry = await sandbox.startController(withEnv({ ...FAST, NODETIDE_DRY_RUN: "true" }), "dry");
-    await eventually(() =>
+    await waitFor(() =>
       /Dry run: (Updated|would update) the tags.*crash.*set env; removed team/.test(dry.logs()),
     );
     await dry.kill();

@@ -3,7 +3,15 @@ import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { BRISK, groupIn } from "../support/groups.ts";
-import { CONTROLLER, eventually, nodeGroup, useSandbox, withEnv } from "../support/sandbox.ts";
+import {
+  CONTROLLER,
+  nodeGroup,
+  retry,
+  untilPasses,
+  useSandbox,
+  waitFor,
+  withEnv,
+} from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ agents: false, controller: withEnv(BRISK) });
 const { kube, aws, autoScaling } = sandbox;
@@ -41,7 +49,7 @@ describe.concurrent("reuse", () => {
       await workers.run(0);
       expect(idsOf(await workers.settled(1, 2))).toEqual([busy.id]);
       expect(idsOf(workers.instances())).toEqual(all);
-      await eventually(async () => {
+      await retry(async () => {
         const parked = (await workers.nodes()).filter(({ metadata }) => metadata.name !== busy.nodeName);
         expect(parked).toHaveLength(state === "Stopped" ? 0 : 2);
         for (const { spec } of parked)
@@ -51,7 +59,7 @@ describe.concurrent("reuse", () => {
       await workers.run(2);
       await sandbox.readyPods(workers.name, 2);
       expect(idsOf(await workers.settled(3))).toEqual(all);
-      await eventually(async () => expect((await workers.nodes()).map(isClean)).toEqual([true, true, true]));
+      await retry(async () => expect((await workers.nodes()).map(isClean)).toEqual([true, true, true]));
       expect(workers.sizeCalls(all)).not.toContain("terminate -1");
     });
   }
@@ -89,7 +97,7 @@ describe.concurrent("reuse", () => {
     const ids = idsOf(await rocket.settled(1));
     expect((await rocket.condition("WarmPoolReady", "True")).message).toContain("Reuse is off");
     await rocket.declare(pooled(pool, { replicas: 0 }));
-    await eventually(() => expect(rocket.sizeCalls(ids)).toEqual(["terminate -1"]));
+    await retry(() => expect(rocket.sizeCalls(ids)).toEqual(["terminate -1"]));
   });
 
   test("an instance refresh is not stranded, and its machines are drained", async () => {
@@ -107,14 +115,14 @@ describe.concurrent("reuse", () => {
       AutoScalingGroupName: rolling.name,
       Preferences: { InstanceWarmup: 0 },
     });
-    await eventually(async () => {
+    await retry(async () => {
       const { InstanceRefreshes } = await autoScaling.describeInstanceRefreshes({
         AutoScalingGroupName: rolling.name,
       });
       expect(InstanceRefreshes[0].Status).toBe("Successful");
     });
     expect(idsOf(await rolling.settled(2)).filter((id) => before.includes(id))).toEqual([]);
-    await eventually(() => rolling.instances().every((one) => one.protected));
+    await waitFor(() => rolling.instances().every((one) => one.protected));
   });
 
   test("deleting the NodeGroup leaves no mark on a Node that waits in a Running pool", async () => {
@@ -127,7 +135,7 @@ describe.concurrent("reuse", () => {
     await left.declare(pooled(pool, { replicas: 0 }));
     await left.settled(0, 1);
     await sandbox.kubectl("delete", "nodegroup", left.name);
-    await eventually(async () => isClean(await kube.get(NODES, nodeName)));
+    await waitFor(async () => isClean(await kube.get(NODES, nodeName)));
     expect((await left.event("PoolNodesOpen")).message).toContain(nodeName);
   });
 
@@ -139,7 +147,7 @@ describe.concurrent("reuse", () => {
     await autoScaling.setInstanceProtection(input);
     await gone.declare(pooled({ maxPreparedCapacity: 3, reuseOnScaleIn: true }, { replicas: 2 }));
     await gone.settled(2, 1);
-    await eventually(() => gone.instances().find(({ id }) => id === ours.id).protected);
+    await untilPasses(() => gone.instances().find(({ id }) => id === ours.id).protected);
 
     await sandbox.kubectl("delete", "nodegroup", gone.name);
     expect(idsOf(gone.instances().filter((one) => one.protected))).toEqual([theirs.id]);
@@ -157,7 +165,7 @@ describe.concurrent("the pool", () => {
       pooled({ maxPreparedCapacity: 6 }, { autoscaling: { minSize: 2, maxSize: 6 } }),
     );
     await ghosts.settled(2, 4);
-    await eventually(async () => expect(await ghosts.nodes()).toHaveLength(2));
+    await retry(async () => expect(await ghosts.nodes()).toHaveLength(2));
     expect((await ghosts.condition("WarmPoolReady", "True")).message).toContain("nodetide userdata");
     expect((await ghosts.object()).status.failed).toBe(0);
 
@@ -171,7 +179,7 @@ describe.concurrent("the pool", () => {
     await sandbox.createGroup(stock.name, { size: 0, userData });
     // The pool is older than its hooks.
     await autoScaling.putWarmPool({ AutoScalingGroupName: stock.name, MaxGroupPreparedCapacity: 1 });
-    await eventually(() => stock.instances(/^Warmed:Stopped$/).length === 1);
+    await waitFor(() => stock.instances(/^Warmed:Stopped$/).length === 1);
     await stock.declare(pooled({ maxPreparedCapacity: 1 }));
     await stock.condition("Ready", "True");
     expect(await hooksOf(stock.name)).toEqual([HOOKS.launch, HOOKS.terminate]);
@@ -196,14 +204,13 @@ describe.concurrent("the pool", () => {
     await picked.run(1, { stopSeconds: 600, graceSeconds: 600 });
     await sandbox.readyPods(picked.name, 1);
     await autoScaling.setDesiredCapacity({ AutoScalingGroupName: picked.name, DesiredCapacity: 0 });
-    const stopping = await eventually(
-      async () =>
-        (await sandbox.podsOn(nodeName)).find(({ metadata }) => metadata.deletionTimestamp) ?? false,
+    const stopping = await waitFor(async () =>
+      (await sandbox.podsOn(nodeName)).find(({ metadata }) => metadata.deletionTimestamp),
     );
     expect(picked.instances()).toMatchObject([{ state: "running", openHooks: [HOOKS.terminate] }]);
     await kube.delete(PODS, stopping.metadata, { gracePeriodSeconds: 0 });
     await picked.settled(0);
-    await eventually(async () => !(await kube.get(NODES, nodeName)));
+    await waitFor(async () => !(await kube.get(NODES, nodeName)));
   });
 
   test("members are replaced when the launch template changes, and the pool goes with its spec", async () => {
@@ -217,13 +224,13 @@ describe.concurrent("the pool", () => {
       SourceVersion: "1",
       LaunchTemplateData,
     });
-    await eventually(() => idsOf(renewed.instances()).every((id) => !old.includes(id)));
+    await waitFor(() => idsOf(renewed.instances()).every((id) => !old.includes(id)));
     expect(idsOf(await renewed.settled(1, 2))).toEqual(inService);
 
     await renewed.declare({});
     await renewed.settled(1);
-    await eventually(async () => expect(await hooksOf(renewed.name)).toEqual([]));
-    await eventually(async () => !(await renewed.object()).metadata.finalizers);
+    await retry(async () => expect(await hooksOf(renewed.name)).toEqual([]));
+    await waitFor(async () => !(await renewed.object()).metadata.finalizers);
   });
 
   test("members follow a change of state, unless the group is paused", async () => {
@@ -234,7 +241,7 @@ describe.concurrent("the pool", () => {
     await stilled.condition("WarmPoolReady", "False", "Paused");
     expect(stilled.instances()).toMatchObject([{ lifecycleState: "Warmed:Running" }]);
     await stilled.declare(pooled({ maxPreparedCapacity: 1 }));
-    await eventually(() => expect(stilled.instances()).toMatchObject([{ lifecycleState: "Warmed:Stopped" }]));
+    await retry(() => expect(stilled.instances()).toMatchObject([{ lifecycleState: "Warmed:Stopped" }]));
   });
 
   test("a pool on a Spot group is a condition with the fix", async () => {
@@ -262,9 +269,7 @@ describe.concurrent("the pool", () => {
     await sandbox.apply(nodeGroup("managed", { aws: { eksNodeGroup, warmPool }, autoscaling }));
     const managed = group("managed");
     const phases = (ready, warm) =>
-      eventually(async () =>
-        expect((await managed.object()).status).toMatchObject({ ready, warm, draining: 0 }),
-      );
+      retry(async () => expect((await managed.object()).status).toMatchObject({ ready, warm, draining: 0 }));
     await phases(0, 2);
     expect((await sandbox.eks.describeNodegroup(where)).nodegroup.warmPoolConfig).toMatchObject({
       enabled: true,
@@ -282,12 +287,12 @@ describe.concurrent("the pool", () => {
     await managed.run(1, { nodeSelector: { team: "managed" } });
     const isProtected = () =>
       aws.instances(cloudGroup).some((one) => one.protected && one.lifecycleState === "InService");
-    await eventually(isProtected);
+    await waitFor(isProtected);
     await sandbox.readyPods("managed", 1);
     const { update } = await sandbox.eks.updateNodegroupVersion(where);
     const upgrade = { name: "sandbox", nodegroupName: "managed", updateId: update.id };
-    await eventually(async () => (await sandbox.eks.describeUpdate(upgrade)).update.status === "Successful");
+    await waitFor(async () => (await sandbox.eks.describeUpdate(upgrade)).update.status === "Successful");
     expect(idsOf(aws.instances(cloudGroup)).filter((id) => ids.includes(id))).toEqual([]);
-    await eventually(isProtected);
+    await waitFor(isProtected);
   });
 });

@@ -8,7 +8,7 @@ import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { makeCertificates } from "../../src/sandbox/control-plane/certificates.ts";
-import { eventually, pod, useSandbox } from "../support/sandbox.ts";
+import { pod, retry, useSandbox } from "../support/sandbox.ts";
 
 const sandbox = await useSandbox({ controller: false, agents: false });
 
@@ -60,7 +60,7 @@ test("the agent posts a user's template over TLS and through a proxy, and logs n
   });
   sandbox.interrupt(name, "spot");
 
-  await eventually(() => expect(agent.logs()).toMatch(/Webhook (not )?delivered/));
+  await retry(() => expect(agent.logs()).toMatch(/Webhook (not )?delivered/));
   expect(received).toEqual([
     { url: "/s3cret", token: "s3cret", body: { kind: "spot_itn", team: "search", pods: ["web"] } },
   ]);

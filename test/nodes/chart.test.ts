@@ -6,7 +6,7 @@ import { taintOf } from "../../src/api/objects.ts";
 import { LEASES, NODES, PODS } from "../../src/kube/resources.ts";
 import { createAutoScalingGroup } from "../../src/sandbox/auto-scaling-groups.ts";
 import { CLUSTER_TAG, installChart, NAMESPACE } from "../support/chart.ts";
-import { budget, eventually, isReady, nodeGroup, pod } from "../support/cluster.ts";
+import { budget, isReady, nodeGroup, pod, retry, waitFor } from "../support/cluster.ts";
 import { startRealAws } from "./support/cloud.ts";
 import { useRealCluster } from "./support/cluster.ts";
 import { BUSYBOX, buildNodetide } from "./support/images.ts";
@@ -46,14 +46,14 @@ const sampling = setInterval(() => {
 afterAll(() => clearInterval(sampling));
 
 const ownPods = (component, count) =>
-  eventually(async () => {
+  waitFor(async () => {
     const all = await kube.list(PODS, { labelSelector: `app.kubernetes.io/component=${component}` });
     const ready = all.filter((one) => isReady(one) && !one.metadata.deletionTimestamp);
     return ready.length === count && ready;
   });
 
 const openNodes = (count) =>
-  eventually(async () => {
+  waitFor(async () => {
     const nodes = await kube.list(NODES);
     return nodes.length === count && nodes.every((node) => isReady(node) && !node.spec.taints) && nodes;
   });
@@ -69,7 +69,7 @@ const declare = (minSize, disruption) =>
 
 /** The hardest node to lose: the one that the leading controller runs on. */
 const leadersNode = () =>
-  eventually(async () => {
+  waitFor(async () => {
     const holders = (await kube.list(LEASES, { namespace: NAMESPACE })).map(
       ({ spec }) => spec.holderIdentity ?? "",
     );
@@ -77,7 +77,7 @@ const leadersNode = () =>
     const leader = controllers.find(({ metadata }) =>
       holders.some((holder) => holder.startsWith(metadata.name)),
     );
-    return leader?.spec.nodeName ?? false;
+    return leader?.spec.nodeName;
   });
 
 const interrupt = (node) => aws.interrupt(machines.get(node).spec.id, "spot");
@@ -120,7 +120,7 @@ async function underRequests(story, node, disturb, { startsFirst = false } = {})
   );
   await disturb();
   const lastOf = ({ metadata }) => pods.get(metadata.uid);
-  await eventually(() => leaving.every((one) => lastOf(one).status.phase !== "Running"));
+  await waitFor(() => leaving.every((one) => lastOf(one).status.phase !== "Running"));
   await allReady();
   const results = await Promise.all(stops.map((stop) => stop()));
 
@@ -160,7 +160,7 @@ test("agent and controller run unprivileged, on a read-only file system, within 
     }
     expect(() => writeFileSync(`/proc/${pid}/root/app/probe`, "")).toThrow(/EROFS/);
   }
-  await eventually(async () => {
+  await retry(async () => {
     for (const { metadata } of await kube.list(NODES)) {
       expect(metadata.labels).toMatchObject({
         [LABELS.instanceId]: machines.get(metadata.name).spec.id,
@@ -180,7 +180,7 @@ test("the token in an agent's pod can change its own Node, but no other Node and
   const change = ({ spec }) =>
     agent.patch(NODES, spec.nodeName, { metadata: { annotations: { test: String(Date.now()) } } });
   await change(own);
-  await eventually(() => expect(change(other)).rejects.toThrow("may change only its own Node"));
+  await retry(() => expect(change(other)).rejects.toThrow("may change only its own Node"));
   await expect(agent.list(PODS)).rejects.toMatchObject({ status: 403 });
   const path = `/api/v1/namespaces/${NAMESPACE}/pods/${other.metadata.name}/eviction`;
   const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: other.metadata.name } };
@@ -196,9 +196,8 @@ test("the kernel here enforces a memory limit", async () => {
   const both = [filling("within", "32M"), filling("beyond", "128M")];
   await cluster.apply(...both);
   const exitCode = ({ metadata }) =>
-    eventually(
-      async () =>
-        (await kube.get(PODS, metadata)).status.containerStatuses?.[0].state.terminated?.exitCode ?? false,
+    waitFor(
+      async () => (await kube.get(PODS, metadata)).status.containerStatuses?.[0].state.terminated?.exitCode,
     );
   expect(await Promise.all(both.map(exitCode))).toEqual([0, 137]);
 });
@@ -216,7 +215,7 @@ test("a Spot notice for the leader's node costs two replicas no request, and the
   const node = await leadersNode();
   const left = await underRequests("spot", node, async () => {
     interrupt(node);
-    await eventually(() => isOff(node), { timeoutMs: 150_000 });
+    await waitFor(() => isOff(node), { timeoutMs: 150_000 });
   });
   expect(left.map(disruptionOf)).toEqual(EVICTED);
   expect(host.undrained).toEqual([]);
@@ -234,7 +233,7 @@ test("nor does a scale-down of the leader's node, where startBeforeEvict covers 
   );
   const shrink = async () => {
     await declare(1, { startBeforeEvict: true });
-    await eventually(() => isOff(node));
+    await waitFor(() => isOff(node));
   };
   const left = await underRequests("scale-down", node, shrink, { startsFirst: true });
   expect(left.map(disruptionOf)).toEqual(EVICTED);
@@ -253,7 +252,7 @@ test("nor does a Spot notice with no controller: the agent's taint empties the n
     "--replicas=0",
   );
   const isController = (one) => componentOf(one) === "controller";
-  await eventually(() => !everyOwnPod().some((one) => isController(one) && machineOf(one)?.containerOf(one)));
+  await waitFor(() => !everyOwnPod().some((one) => isController(one) && machineOf(one)?.containerOf(one)));
   await ownPods("agent", 2);
   // The agent waits for a controller through nearly half of the notice.
   aws.settings.spotNoticeSeconds = 70;

@@ -2,7 +2,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { eventually } from "../support/eventually.ts";
+import { waitFor } from "../support/wait.ts";
 import { script } from "./support/paths.ts";
 
 test("the run has no link but loopback, and cannot write the host's files or cgroups", () => {
@@ -24,7 +24,7 @@ test("when its caller is killed, a run's processes and cgroups go", async () => 
     env,
     stdio: [caller.stdout, "inherit", "inherit"],
   });
-  const pids = await eventually(() => {
+  const pids = await waitFor(() => {
     const found = readFileSync(`${cgroups[0]}/cgroup.procs`, "utf8").trim().split("\n");
     return found.length === 2 && found;
   });

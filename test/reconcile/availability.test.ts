@@ -7,7 +7,7 @@ import { Informer } from "../../src/kube/informer.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
-import { eventually } from "../support/eventually.ts";
+import { retry, waitFor } from "../support/wait.ts";
 import { budget, deployment, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
@@ -135,14 +135,14 @@ test("a second pod that has no node is undone by a time-out, the setting, a rele
 
   await shrink({ renewal: {} });
   await group.declare({ replicas: 0 });
-  await eventually(async () => (await group.nodes())[0].spec.unschedulable !== true);
+  await waitFor(async () => (await group.nodes())[0].spec.unschedulable !== true);
   await group.declare({ replicas: 1 });
   await world.until(() => isBack(pod));
 
   await shrink();
   world.stopController();
   await releaseNodes({ kube, say() {} }, await group.nodes());
-  await eventually(() => isBack(pod));
+  await retry(() => isBack(pod));
 
   await world.restartController();
   await shrink();
@@ -150,7 +150,7 @@ test("a second pod that has no node is undone by a time-out, the setting, a rele
   await kube.delete(NODE_GROUPS, group.name);
   await world.restartController();
   await world.until(async () => !(await group.object()));
-  await eventually(() => isBack(pod));
+  await retry(() => isBack(pod));
   expect(fewest).toEqual({ single: 1 });
 });
 

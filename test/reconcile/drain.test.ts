@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { keyOf } from "../../src/api/objects.ts";
 import { PODS } from "../../src/kube/resources.ts";
 import { MINUTE } from "../../src/runtime/time.ts";
-import { eventually } from "../support/eventually.ts";
+import { waitFor } from "../support/wait.ts";
 import { useWorld } from "../support/world.ts";
 
 const world = await useWorld();
@@ -25,7 +25,7 @@ test("a pod that tolerates every taint is evicted once, and its successor stops 
     stopSeconds: 1,
   });
   await world.until(async () => (await group.status()).ledger.removals.length > 0);
-  await eventually(async () => !(await kube.get(PODS, pod.metadata)));
+  await waitFor(async () => !(await kube.get(PODS, pod.metadata)));
   const [successor] = await world.readyPods("tolerant", 1);
   await group.settled(0);
   expect(host.undrained.at(-1).pods).toEqual([keyOf(successor)]);

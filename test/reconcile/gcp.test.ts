@@ -6,7 +6,7 @@ import { StoppedVms } from "../../src/providers/gcp/vms/stopped-vms.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { computeAs, SPOT } from "../support/compute.ts";
 import { gcpGroup, watchGcpGroups, ZONES } from "../support/gcp-groups.ts";
-import { CONTROLLER, eventually } from "../support/sandbox.ts";
+import { CONTROLLER, waitFor } from "../support/sandbox.ts";
 import { deployment, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
@@ -302,8 +302,8 @@ describe("losing a VM", () => {
     await kube.patch(NODES, "loner", { status: { conditions } }, { subresource: "status" });
     expect(await isOut()).toBe(false);
     await world.clock.advance(3610 * SECOND);
-    await eventually(isOut);
+    await waitFor(isOut);
     await compute.call("POST", `zones/${A}/instances/loner/start`);
-    await eventually(async () => !(await isOut()));
+    await waitFor(async () => !(await isOut()));
   });
 });

@@ -7,7 +7,7 @@ import { MINUTE } from "../../src/runtime/time.ts";
 import type { CloudCall } from "../../src/sandbox/machine.ts";
 import type { Service } from "../../src/sandbox/service.ts";
 import { freeAddress } from "../support/externalgrpc.ts";
-import { CONTROLLER, eventually, startSandbox, withEnv } from "../support/sandbox.ts";
+import { CONTROLLER, startSandbox, untilPasses, withEnv } from "../support/sandbox.ts";
 import { startEventRelay } from "./event-relay.ts";
 import { providerAt } from "./provider-client.ts";
 
@@ -30,7 +30,7 @@ const PACE = {
 
 /** Also outlasts an API server that is restarting. */
 export const patiently = <T>(check: () => T | Promise<T>) =>
-  eventually(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
+  untilPasses(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
 
 export type CallListener = (call: CloudCall, moment: "before" | "after") => void | Promise<void>;
 

@@ -12,8 +12,8 @@ import type { Env, PodProcess } from "../../src/sandbox/environment.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import type { AgentLaunch, ControllerLaunch } from "../../src/sandbox/sandbox.ts";
 import type { clusterHarness } from "./cluster.ts";
-import { eventually } from "./eventually.ts";
 import { outsideTool } from "./tools.ts";
+import { waitFor } from "./wait.ts";
 
 type Harness = ReturnType<typeof clusterHarness>;
 
@@ -117,7 +117,7 @@ export const installedAgent =
       labelSelector: "app.kubernetes.io/component=agent",
       fieldSelector: `spec.nodeName=${nodeName}`,
     };
-    const pod = await eventually(async () => (await cluster.kube.list(PODS, selection))[0] ?? false);
+    const pod = await waitFor(async () => (await cluster.kube.list(PODS, selection))[0]);
     return processOf(cluster, sandboxed, pod);
   };
 

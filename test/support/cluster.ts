@@ -14,10 +14,10 @@ import { isReady } from "../../src/sandbox/kubelet/pod-state.ts";
 import type { MachineSpec } from "../../src/sandbox/machine.ts";
 import type { Manifest } from "../../src/sandbox/manifests.ts";
 import { Service } from "../../src/sandbox/service.ts";
-import { eventually } from "./eventually.ts";
+import { retry, untilPasses, waitFor } from "./wait.ts";
 
 export { budget, daemonSet, deployment, nodeGroup, pod } from "../../src/sandbox/manifests.ts";
-export { eventually, isReady };
+export { isReady, retry, untilPasses, waitFor };
 
 export const PROGRAM = fileURLToPath(new URL("../../dist/nodetide.js", import.meta.url));
 
@@ -90,7 +90,7 @@ export function clusterHarness(cluster: Cluster, cloudEnv: Env = isolation(clust
 
   /** Ready, and rid of the taint that keeps pods off a new node. */
   const readyNode = (name: string) =>
-    eventually(async () => {
+    retry(async () => {
       const node = await kube.get(NODES, name);
       const held = node?.spec?.taints?.some(({ key }) =>
         /^node.kubernetes.io\/(not-ready|unreachable)$/.test(key),
@@ -137,7 +137,7 @@ export function clusterHarness(cluster: Cluster, cloudEnv: Env = isolation(clust
 
     /** Waits until exactly `count` pods labelled `app: APP` are Ready and staying. */
     readyPods: (app: string, count: number) =>
-      eventually(async () => {
+      retry(async () => {
         const pods = await kube.list(PODS, { labelSelector: `app=${app}` });
         const ready = pods.filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
         if (ready.length !== count) throw new Error(`${ready.length} pods of ${app} are Ready, not ${count}`);

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { seededRandom } from "../../src/sandbox/faults.ts";
-import { CONTROLLER, eventually, isReady, nodeGroup, type startSandbox } from "./sandbox.ts";
+import { CONTROLLER, isReady, nodeGroup, retry, type startSandbox, waitFor } from "./sandbox.ts";
 
 export const ZONES = ["us-central1-a", "us-central1-b"];
 
@@ -43,7 +43,7 @@ export function watchGcpGroups(sandbox: Awaited<ReturnType<typeof startSandbox>>
       ),
 
     isSettled,
-    settled: (...expected: Parameters<typeof isSettled>) => eventually(() => isSettled(...expected)),
+    settled: (...expected: Parameters<typeof isSettled>) => retry(() => isSettled(...expected)),
   };
 }
 
@@ -84,7 +84,7 @@ export async function preemptionStorm(sandbox: Awaited<ReturnType<typeof startSa
   const preempted: string[] = [];
   while (preempted.length < storm.preemptions) {
     const group = names[Math.floor(random() * names.length)];
-    const victims = await eventually(() => {
+    const victims = await waitFor(() => {
       const running = vmsOf(group).filter(
         ({ name, status }) => status === "RUNNING" && !preempted.includes(name),
       );

@@ -3,7 +3,7 @@ import type { Node } from "../../src/api/objects.ts";
 import { EVENTS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import type { GroupOptions } from "../../src/sandbox/auto-scaling-groups.ts";
 import type { PodOptions } from "../../src/sandbox/manifests.ts";
-import { CONTROLLER, deployment, eventually, nodeGroup, type startSandbox } from "./sandbox.ts";
+import { CONTROLLER, deployment, nodeGroup, retry, type startSandbox, waitFor } from "./sandbox.ts";
 
 /** The controller's waits, cut down to the simulation's pace. */
 export const BRISK = { NODETIDE_CLOUD_SETTLE_TIME: "3s", NODETIDE_RESYNC_INTERVAL: "2s" };
@@ -45,7 +45,7 @@ export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name:
 
     /** Waits for a condition with this status, and returns it. */
     condition: (type: string, status: "True" | "False", reason?: string) =>
-      eventually(async () => {
+      retry(async () => {
         const { status: { conditions = [] } = {}, metadata } = await object();
         const found = conditions.find(
           (one) => one.type === type && one.observedGeneration === metadata.generation,
@@ -58,7 +58,7 @@ export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name:
 
     /** Waits until the cloud, the ledger and the phases all say `size`, with `warm` machines in the pool. */
     settled: (size: number, warm = 0) =>
-      eventually(async () => {
+      retry(async () => {
         const { status = {} } = await object();
         const seen = {
           desired: await desired(),
@@ -86,7 +86,7 @@ export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name:
 
     /** Waits until exactly `count` Nodes are labelled as the group's, which follows its status, and open to pods. */
     openNodes: (count: number) =>
-      eventually(async () => {
+      waitFor(async () => {
         const found = await nodes();
         return found.length === count && found.every(isOpen) && found;
       }),
@@ -105,9 +105,9 @@ export function groupIn(sandbox: Awaited<ReturnType<typeof startSandbox>>, name:
 
     /** Waits for an Event with this reason, about this group or the named object. */
     event: (reason: string, about = name) =>
-      eventually(async () => {
+      waitFor(async () => {
         const fieldSelector = `involvedObject.name=${about},reason=${reason}`;
-        return (await kube.list(EVENTS, { fieldSelector }))[0] ?? false;
+        return (await kube.list(EVENTS, { fieldSelector }))[0];
       }),
   };
 }

@@ -6,7 +6,7 @@ import { LEASES, NODES, PODS } from "../../src/kube/resources.ts";
 import { patchStatus } from "../../src/sandbox/kubelet/status.ts";
 import type { MachineSpec } from "../../src/sandbox/machine.ts";
 import type { PodOptions } from "../../src/sandbox/manifests.ts";
-import { type clusterHarness, eventually, handMadeMachine, isReady, pod } from "./cluster.ts";
+import { type clusterHarness, handMadeMachine, isReady, pod, retry, waitFor } from "./cluster.ts";
 
 export interface Machine {
   powerOn(): Promise<unknown>;
@@ -104,7 +104,7 @@ export function kubeletContract(
   };
 
   const statesUntilGone = ({ metadata }: Pod) =>
-    eventually(() => {
+    waitFor(() => {
       const states = history.get(metadata.uid);
       return !!states && !pods.get(`default/${metadata.name}`) && states;
     });
@@ -138,7 +138,7 @@ export function kubeletContract(
     const { run, machine } = await shared();
     const running = await run({ stopSeconds: 6, graceSeconds: AMPLE });
     await kube.delete(PODS, running.metadata);
-    await eventually(() => machine.hasSentSigterm(running));
+    await waitFor(() => machine.hasSentSigterm(running));
     await kube.delete(PODS, running.metadata, { gracePeriodSeconds: 1 });
     expect((await statesUntilGone(running)).at(-1).status.phase).toBe("Succeeded");
   });
@@ -147,7 +147,7 @@ export function kubeletContract(
     const { run, machine } = await shared();
     const running = await run({ stopSeconds: NEVER, graceSeconds: AMPLE });
     await kube.delete(PODS, running.metadata);
-    await eventually(() => machine.hasSentSigterm(running));
+    await waitFor(() => machine.hasSentSigterm(running));
     await kube.delete(PODS, running.metadata, { gracePeriodSeconds: 0 });
     // The kubelet has heard of it by the time that it starts a later pod.
     await run();
@@ -206,7 +206,7 @@ export function kubeletContract(
     expect(after).toMatchObject({ metadata: { uid: node.metadata.uid }, spec: { unschedulable: true } });
     expect(after.status.nodeInfo.bootID).not.toBe(node.status.nodeInfo.bootID);
     await statesUntilGone(deleted);
-    await eventually(async () => {
+    await retry(async () => {
       const restarted = await kube.get(PODS, server.metadata);
       expect([isReady(restarted), containerOf(restarted).restartCount]).toEqual([true, 1]);
       expect((await kube.get(PODS, job.metadata)).status.phase).toBe("Failed");
@@ -218,7 +218,7 @@ export function kubeletContract(
     await kube.delete(NODES, name);
     const renewals = new Set();
     const lease = { namespace: "kube-node-lease", name: witness.name };
-    await eventually(async () => renewals.add((await kube.get(LEASES, lease))?.spec.renewTime).size > 3);
+    await waitFor(async () => renewals.add((await kube.get(LEASES, lease))?.spec.renewTime).size > 3);
     expect(await kube.get(NODES, name)).toBeUndefined();
     await machine.powerOff();
     await machine.powerOn();

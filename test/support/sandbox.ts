@@ -8,13 +8,23 @@ import {
   type SandboxOptions,
 } from "../../src/sandbox/sandbox.ts";
 import { awsClients } from "./aws.ts";
-import { clusterHarness, eventually, PROGRAM, tieToTests } from "./cluster.ts";
+import { clusterHarness, PROGRAM, tieToTests, waitFor } from "./cluster.ts";
 import { leastPrivilege } from "./least-privilege.ts";
 import { outsideTool } from "./tools.ts";
 
 export { DRAIN_HOOK } from "../../src/sandbox/auto-scaling-groups.ts";
 export { AGENT, CONTROLLER } from "../../src/sandbox/sandbox.ts";
-export { budget, daemonSet, deployment, eventually, isReady, nodeGroup, pod } from "./cluster.ts";
+export {
+  budget,
+  daemonSet,
+  deployment,
+  isReady,
+  nodeGroup,
+  pod,
+  retry,
+  untilPasses,
+  waitFor,
+} from "./cluster.ts";
 
 interface Options extends Partial<SandboxOptions> {
   controller?: boolean | ControllerLaunch;
@@ -54,7 +64,7 @@ export async function startSandbox({ controller = true, chart = false, ...option
 
   /** Waits until a group has exactly `count` machines in service, each with a Ready Node. */
   async function groupNodes(name: string, count: number) {
-    const machines = await eventually(async () => {
+    const machines = await waitFor(async () => {
       const { Instances } = await clients.describeGroup(name);
       const inService = Instances.filter(({ LifecycleState }) => LifecycleState === "InService");
       if (inService.length !== count)

@@ -4,7 +4,7 @@ import type { GroupOptions } from "../../src/sandbox/auto-scaling-groups.ts";
 import { type AwsSettings, startAws } from "../../src/sandbox/aws/cloud.ts";
 import type { MachineHost, MachineSpec, PowerOff } from "../../src/sandbox/machine.ts";
 import { awsClients } from "./aws.ts";
-import { eventually } from "./eventually.ts";
+import { untilPasses } from "./wait.ts";
 
 const QUICK = {
   provisionSeconds: 0.01,
@@ -18,7 +18,7 @@ const QUICK = {
 };
 
 export const soon = <T>(check: () => T | Promise<T>) =>
-  eventually(check, { intervalMs: 10, timeoutMs: 20_000 });
+  untilPasses(check, { intervalMs: 10, timeoutMs: 20_000 });
 
 /** For the rest of the test. Call AWS in process from then on. */
 export function useFakeClock() {

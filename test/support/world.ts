@@ -15,7 +15,7 @@ import { SECOND, sleep } from "../../src/runtime/time.ts";
 import { TestClock } from "./clock.ts";
 import { tieToTests } from "./cluster.ts";
 import { groupIn } from "./groups.ts";
-import { CONTROLLER, eventually, isReady, startSandbox } from "./sandbox.ts";
+import { CONTROLLER, isReady, startSandbox, untilPasses, waitFor } from "./sandbox.ts";
 
 export { budget, daemonSet, deployment, isReady, nodeGroup, pod } from "./sandbox.ts";
 
@@ -106,7 +106,7 @@ export async function useWorld() {
   /** Reconciles every NodeGroup once, and plans once in each direction. A failure is logged, as it is in the controller. */
   async function step() {
     // A kubelet that is refused never registers, so this wait has an end.
-    await eventually(catchUp, { intervalMs: 10, timeoutMs: 10_000 }).catch(() => {
+    await waitFor(catchUp, { intervalMs: 10, timeoutMs: 10_000 }).catch(() => {
       for (const { kubelet } of host.machines()) if (kubelet) registered.add(kubelet);
     });
     if (!controller) return;
@@ -123,9 +123,9 @@ export async function useWorld() {
       .list()
       .some(({ status }) => status?.ledger?.removals.some(({ state }) => state === "Draining"));
 
-  /** Steps, moving the clock by `every` each time, until `check` holds as for `eventually`. Returns its value. */
+  /** Steps, moving the clock by `every` each time, until `check` passes as for `untilPasses`. Returns its value. */
   const until = <T>(check: () => T | Promise<T>, { every = 2 * SECOND, timeoutMs = 40_000 } = {}) =>
-    eventually(
+    untilPasses(
       Object.assign(
         async () => {
           await step();

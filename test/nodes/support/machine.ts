@@ -7,7 +7,7 @@ import { kubeconfigText } from "../../../src/sandbox/control-plane/credentials.t
 import { wellKnownLabels } from "../../../src/sandbox/kubelet/node-object.ts";
 import type { MachineSpec } from "../../../src/sandbox/machine.ts";
 import { Service } from "../../../src/sandbox/service.ts";
-import { eventually } from "../../support/eventually.ts";
+import { waitFor } from "../../support/wait.ts";
 import { runningContainer } from "./cgroups.ts";
 import { ARCHITECTURE, BUSYBOX, IMAGES } from "./images.ts";
 import { addressesOf, GATEWAY, plugIn } from "./network.ts";
@@ -108,7 +108,7 @@ export class RealMachine {
   async powerOn() {
     const earlier = this.#service.logs().length;
     const service = await this.#service.start();
-    await eventually(() => !service.pid || service.logs().includes("Waiting for eth0", earlier));
+    await waitFor(() => !service.pid || service.logs().includes("Waiting for eth0", earlier));
     if (!service.pid) throw new Error(`${this.spec.nodeName} did not boot:\n${service.tail()}`);
     plugIn(this.#number, service.pid);
   }

@@ -5,7 +5,7 @@ import { resource } from "../../../src/kube/resources.ts";
 import { SECOND, sleep } from "../../../src/runtime/time.ts";
 import type { Cluster } from "../../../src/sandbox/cluster.ts";
 import { deployment } from "../../../src/sandbox/manifests.ts";
-import { eventually } from "../../support/eventually.ts";
+import { waitFor } from "../../support/wait.ts";
 import { NODE, NODETIDE } from "./images.ts";
 
 const ENDPOINT_SLICES = resource("discovery.k8s.io/v1", "EndpointSlice");
@@ -75,7 +75,7 @@ export async function sendRequests({ kube, log, signal }: Cluster, service: stri
       .flatMap(({ endpoints }) => endpoints ?? [])
       .filter(({ conditions }) => conditions[condition])
       .map((endpoint) => endpoint.addresses[0]);
-  await eventually(() => addresses("ready").length === replicas);
+  await waitFor(() => addresses("ready").length === replicas);
 
   const outcomes: Promise<string | undefined>[] = [];
   const sending = (async () => {

@@ -10,7 +10,7 @@ import { PODS } from "../../../src/kube/resources.ts";
 import { startCluster } from "../../../src/sandbox/cluster.ts";
 import { schedulerConfig } from "../../../src/sandbox/control-plane/arguments.ts";
 import { Service } from "../../../src/sandbox/service.ts";
-import { eventually } from "../../support/eventually.ts";
+import { waitFor } from "../../support/wait.ts";
 
 /** With no controllers and no kubelets, nothing would make the account or lift the taints and finalizers. */
 const SKIPPED_ADMISSION = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection,RuntimeClass";
@@ -60,7 +60,7 @@ export async function startScheduler() {
     /** Creates the pod, and gives it with the names of the nodes that would take it. */
     async ask(manifest) {
       const { metadata } = await kube.create(PODS, manifest);
-      const pod = await eventually(
+      const pod = await waitFor(
         () => {
           const seen = waiting.get(keyOf({ metadata }));
           return seen?.metadata.uid === metadata.uid && seen.status?.conditions ? seen : false;

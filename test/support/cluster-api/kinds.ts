@@ -1,7 +1,7 @@
 import type { KubeClient } from "../../../src/kube/client.ts";
 import { collectionPath, type Resource, resource } from "../../../src/kube/resources.ts";
 import { apply } from "../../../src/sandbox/apply.ts";
-import { eventually } from "../eventually.ts";
+import { retry } from "../wait.ts";
 
 export type Version = "v1beta1" | "v1beta2";
 
@@ -26,7 +26,7 @@ export function kindsOf(version: Version) {
 }
 
 export const served = (kube: KubeClient, kind: Resource) =>
-  eventually(() => kube.request({ method: "GET", path: collectionPath(kind) }));
+  retry(() => kube.request({ method: "GET", path: collectionPath(kind) }));
 
 /** Installs kinds without their schemas, each served in its own version only. */
 export async function installKinds(kube: KubeClient, kinds: Record<string, Resource>) {

@@ -7,7 +7,7 @@ import { EVENTS } from "../../../src/kube/resources.ts";
 import { sleep } from "../../../src/runtime/time.ts";
 import { startCluster } from "../../../src/sandbox/cluster.ts";
 import { clusterHarness } from "../cluster.ts";
-import { CONTROLLER, eventually, useSandbox, withEnv } from "../sandbox.ts";
+import { CONTROLLER, retry, useSandbox, waitFor, withEnv } from "../sandbox.ts";
 import { installKinds, PROVIDER_KINDS } from "./kinds.ts";
 import { GcpProvider } from "./provider.ts";
 
@@ -63,7 +63,7 @@ export async function useScene() {
     async expireToken(name: string) {
       const joiner = sandbox.clientFor(await provider.expireToken(name));
       // The API server remembers for some seconds that a token was good.
-      await eventually(() =>
+      await retry(() =>
         expect(joiner.request({ method: "GET", path: "/api" })).rejects.toThrow("Unauthorized"),
       );
       joiner.close();
@@ -71,7 +71,7 @@ export async function useScene() {
 
     /** Waits until one of these Machines has an Event that says why it is not replaced. */
     refusal: (names: string[], words: string) =>
-      eventually(async () => {
+      waitFor(async () => {
         const events = await management.kube.list(EVENTS, { fieldSelector: "reason=NotReplacing" });
         return events.some(
           ({ involvedObject, message }) => names.includes(involvedObject.name) && message.includes(words),

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import { TestClock } from "../../../../test/support/clock.ts";
 import { computeAs, ZONE } from "../../../../test/support/compute.ts";
-import { eventually } from "../../../../test/support/eventually.ts";
+import { waitFor } from "../../../../test/support/wait.ts";
 import { silentLog as log } from "../../../runtime/log.ts";
 import { startGcp } from "../../../sandbox/gcp/cloud.ts";
 import { directAccess } from "../../access.ts";
@@ -37,7 +37,7 @@ async function read(name, machines, zones = [ZONE]) {
 async function runningVm(name) {
   gcp.settings.listLagSeconds = 0;
   await user.insert({ name: newVmName(name), labels: new Ownership(cluster, name, () => []).labels });
-  return eventually(async () => (await read(name)).find(({ state }) => state === "running") ?? false);
+  return waitFor(async () => (await read(name)).find(({ state }) => state === "running"));
 }
 
 test("a listing that lags does not bring a deleted VM back", async () => {
@@ -46,7 +46,7 @@ test("a listing that lags does not bring a deleted VM back", async () => {
   await user.insert({ name: "later" });
   gcp.settings.listLagSeconds = 3600;
   await user.delete(vm.id);
-  await eventually(async () => !(await user.get(vm.id)));
+  await waitFor(async () => !(await user.get(vm.id)));
   expect(
     await compute.listVms({ project: "sandbox", zone: ZONE }, "labels.nodetide-group = deleted"),
   ).toMatchObject([{ status: "RUNNING" }]);
