@@ -7,7 +7,7 @@ import { grantHandlerRights, HANDLER } from "../../src/sandbox/termination-handl
 import { CLUSTER_TAG, exampleValues, iamPolicy, installChart, NAMESPACE } from "../support/chart.ts";
 import { gcpGroup } from "../support/gcp-groups.ts";
 import { groupIn } from "../support/groups.ts";
-import { daemonSet, deployment, eventually, useSandbox } from "../support/sandbox.ts";
+import { daemonSet, deployment, retry, useSandbox, waitFor } from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const sandbox = await useSandbox({ crd: false, agents: false, controller: false, chart: false });
@@ -24,7 +24,7 @@ async function doctor(env = {}, ...args) {
   expect(code).toBe(healthy ? 0 : 1);
   // No controller runs here.
   const problems = findings.filter(
-    ({ severity, message }) => severity !== "ok" && !message.includes("No controller has taken"),
+    ({ severity, message }) => severity !== "ok" && !message.includes("No controller has written"),
   );
   const about = (check) => problems.filter((one) => one.check === check);
   const said = (check) => about(check).map(({ subject, message, fix }) => `${subject}: ${message} ${fix}`);
@@ -45,7 +45,7 @@ async function install(values) {
 
 /** The API server authorises from a cache, which follows a role's change. */
 const authoriserSays = (answer, account, verb, kind) =>
-  eventually(async () => {
+  retry(async () => {
     const as = `--as=system:serviceaccount:${NAMESPACE}:${account}`;
     const { stdout } = await sandbox.run(sandbox.binaries.kubectl, [
       "auth",
@@ -106,7 +106,7 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   await sandbox.apply(deployment("slow", { nodeSelector: { pool: "short" }, graceSeconds: 900 }));
   await sandbox.readyPods("slow", 1);
   // Until the new nodes have their agents, that is a finding too.
-  await eventually(async () =>
+  await retry(async () =>
     expect(
       (await kube.get(DAEMON_SETS, { name: "nodetide-agent", namespace: NAMESPACE })).status,
     ).toMatchObject({
@@ -128,7 +128,7 @@ test("finds a missing hook, a short one, an ungated pool and a missing tag, and 
   const fixes = [...about("termination-hook"), ...about("cluster-tag")].map(({ fix }) => fix);
   const env = { PATH: `${dirname(await outsideTool("aws"))}:${process.env.PATH}` };
   await Promise.all(fixes.map((fix) => sandbox.output("sh", ["-c", fix], { env })));
-  expect((await doctor()).problems.map(({ check }) => check)).toEqual(["boot-gate"]);
+  expect((await doctor()).problems).toMatchObject([{ check: "boot-gate" }]);
 });
 
 test("advises no tag that would stop launches, and names an optional read that is denied", async () => {
@@ -153,7 +153,7 @@ test("finds a second autoscaler and a second handler, and says so in words too",
     deployment("scaler", running("registry.example/cluster-autoscaler:v1", "--cloud-provider=aws")),
     daemonSet("handler", running("registry.example/aws-node-termination-handler:v1")),
   );
-  await eventually(
+  await waitFor(
     async () =>
       (await kube.get(DAEMON_SETS, { name: "handler", namespace: "default" })).status.desiredNumberScheduled >
       0,
