@@ -3,10 +3,11 @@ import { availableParallelism, loadavg } from "node:os";
 import { CommanderError } from "commander";
 import { defineCommand, runCommand } from "../src/cli/command.ts";
 import { messageOf, UsageError } from "../src/runtime/errors.ts";
+import { integer } from "../src/runtime/settings.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
 import { PEER_SETTINGS, type Peers } from "./peer-settings.ts";
 
-const PARTS = ["agent", "scaling", "renewal", "felt", "planner", "gcp", "queue", "labels", "scale"];
+const PARTS = ["agent", "scaling", "renewal", "felt", "planner", "cost", "gcp", "queue", "labels", "scale"];
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
 
@@ -26,7 +27,7 @@ async function runPart(name: string, peers: Peers): Promise<number> {
 const bench = defineCommand({
   usage: "bench [parts...]",
   description: `Measures nodetide. The parts are ${PARTS.join(", ")}; all by default.`,
-  settings: PEER_SETTINGS,
+  settings: { ...PEER_SETTINGS, seed: integer("Run only this seed, in cost", undefined, { min: 1 }) },
   async run(peers, asked) {
     const unknown = asked.find((name) => !PARTS.includes(name));
     if (unknown !== undefined) {

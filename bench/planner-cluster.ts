@@ -54,17 +54,17 @@ function replica(index: number, release: string, on?: string): Pod {
 }
 
 /** Half of the nodes are large enough to be under half full, so scale-down has much to prove. */
-export function generatedCluster(size: { nodes: number; running: number; pending: number }): Snapshot {
+export function generatedCluster(size: { nodes: number; running: number; pending: number; groups?: number }): Snapshot {
   // No cache can have seen these workloads.
   const release = randomUUID().slice(0, 8);
-  const groups = Array.from({ length: GROUPS }, (_, index) => {
+  const groups = Array.from({ length: size.groups ?? GROUPS }, (_, index) => {
     const has = index % 2 ? { cpu: "16", memory: "64Gi" } : { cpu: "32", memory: "128Gi" };
     const labels = { disk: index % 3 ? "ssd" : "hdd", pool: `g${index}` };
     const templates = ["a", "b", "c"].map((zone) => template({ zone, has, labels }));
     return group(`g${index}`, { templates, maxSize: 5000, drainSlots: 1 });
   });
   const nodes = Array.from({ length: size.nodes }, (_, index) => {
-    const owner = groups[Math.floor(index / 3) % GROUPS];
+    const owner = groups[Math.floor(index / 3) % groups.length];
     const name = `ip-10-0-${index}.ec2.internal`;
     owner.nodes.push(name);
     owner.size++;
@@ -84,4 +84,14 @@ export function generatedCluster(size: { nodes: number; running: number; pending
   });
   const daemonSets = DAEMONS.map((app) => daemonSet(app, { cpu: "50m" }));
   return snapshot({ nodes, groups, budgets, daemonSets, pods: [...daemons, ...workloads] });
+}
+
+/** Every group has a price of its own, and consolidates. */
+export function withPrices(cluster: Snapshot): Snapshot {
+  const groups = cluster.groups.map((one, index) => {
+    const price = Number(one.templates[0]?.allocatable.cpu) * (0.048 + 0.0002 * index);
+    const each = (keys: string[]) => new Map(keys.map((key) => [key, price]));
+    return { ...one, consolidates: true, templatePrices: each(["a", "b", "c"]), nodePrices: each(one.nodes) };
+  });
+  return { ...cluster, groups };
 }

@@ -1,10 +1,11 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
+import { planConsolidation } from "../src/planner/consolidation.ts";
 import { planScaleDown } from "../src/planner/scale-down.ts";
 import { planScaleUp } from "../src/planner/scale-up.ts";
 import type { Snapshot } from "../src/planner/types.ts";
 import { type Figure, median } from "./figure.ts";
-import { generatedCluster } from "./planner-cluster.ts";
+import { generatedCluster, withPrices } from "./planner-cluster.ts";
 
 setFlagsFromString("--expose-gc");
 const collectGarbage: () => void = runInNewContext("gc");
@@ -45,6 +46,10 @@ function upAndDown(snapshot: Snapshot): void {
   if (!verdicts.some(({ kind }) => kind === "remove")) throw new Error("The plan removed no node.");
 }
 
+function search(snapshot: Snapshot): void {
+  if (!planConsolidation(snapshot).command) throw new Error("The search found no saving.");
+}
+
 function heapMiB(make: () => Snapshot): number {
   collectGarbage();
   const before = process.memoryUsage().heapUsed;
@@ -61,6 +66,10 @@ export async function measure(): Promise<Figure[]> {
   const [burst, tenthOfBurst] = [burstOf(1000), burstOf(100)];
   const full = time(() => generatedCluster(large), upAndDown);
   const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
+  const priced = (make: (nodes: number) => Snapshot, nodes: number, plan: typeof up): Times[] =>
+    [nodes, nodes / 10].map((count) => time(() => withPrices(make(count)), plan));
+  const pricedBurst = priced((nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }), 1000, up);
+  const searches = priced((nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 0, groups: 50 }), 5000, search);
   const size = "5,000 nodes and 150,000 pods";
   const plan = (name: string, target: number, field: keyof Times, [value, smaller]: Times[]): Figure => ({
     name,
@@ -72,6 +81,8 @@ export async function measure(): Promise<Figure[]> {
   });
   return [
     plan("Plan 30,000 pending pods over 1,000 nodes", 1000, "cold", [burst, tenthOfBurst]),
+    plan("The same with prices", 1500, "cold", pricedBurst),
+    plan(`Search for savings, ${size} in 50 groups`, 5000, "cold", searches),
     plan(`First plan up and down, ${size}`, 3000, "cold", [full, tenth]),
     plan(`Later plan up and down, ${size}`, 3000, "again", [full, tenth]),
     {

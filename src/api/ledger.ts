@@ -28,6 +28,28 @@ export type RemovalState =
   /** The cloud has shown it out of service. */
   | "Gone";
 
+/** A command that spans groups. Each of its removals has a copy, written before anything is launched. */
+export interface ConsolidationRecord {
+  id: string;
+  /** The Nodes that go, in the order of their drains. */
+  nodes: string[];
+  launch: { group: string; zone: string }[];
+  /** The new machines are usable, and a fresh plan had room for every pod. */
+  begun?: boolean;
+  /** This node is next. */
+  turn?: boolean;
+  abandoned?: { why: string; backOff: boolean };
+}
+
+/** What a consolidation has added to a group's target. */
+export interface ConsolidationLaunch {
+  id: string;
+  count: number;
+  /** The target before. */
+  from: number;
+  at: number;
+}
+
 export interface Removal {
   /** The instance id, or the VM's name. */
   id: string;
@@ -46,6 +68,8 @@ export interface Removal {
   launchFirst?: boolean;
   /** The machine that was launched for it. */
   replacement?: string;
+  /** The command that it is part of. It waits in `Verifying` until that says `turn`. */
+  consolidation?: ConsolidationRecord;
   /** For an outdated machine: the revision that replaces it, and must prove healthy for `soakMs`. */
   revision?: string;
   soakMs?: number;
@@ -148,6 +172,7 @@ export interface Ledger {
   /** The workloads of the latest scale-downs, and how many pods each had: a scale-up for them undoes one. */
   moved?: Record<string, { pods: number; until: number }>;
   renewal?: RenewalLedger;
+  launched?: ConsolidationLaunch;
   aws?: AwsLedger;
   gcp?: GcpLedger;
 }

@@ -324,6 +324,12 @@ const autoscaling = z
       .max(100)
       .default(50)
       .describe("A node may go when its CPU and memory requests are both below this share."),
+    consolidation: z
+      .enum(["Remove", "Replace"])
+      .default("Remove")
+      .describe(
+        "Remove takes unneeded nodes away. Replace also launches cheaper machines, in any group that says Replace.",
+      ),
     maxConcurrentDrains: count(1)
       .default(1)
       .describe(

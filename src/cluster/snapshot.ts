@@ -76,12 +76,13 @@ function whyNotPlanned({ spec }: NodeGroup): string | undefined {
 }
 
 function whyNotNow(
-  { target, removals }: Ledger,
+  { target, removals, launched }: Ledger,
   staying: Machine[],
   budget: DisruptionBudget,
 ): string | undefined {
   // A replacement is empty at first, and would look unneeded.
   if (removals.some(({ launchFirst }) => launchFirst)) return "the group is replacing a node";
+  if (launched) return "the group has launched machines to replace dearer nodes";
   return (
     budget.closureFor({ busy: false })?.why ??
     (staying.length === target ? undefined : "it has not yet reached its target size")
@@ -130,6 +131,8 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
         return price && machine.node ? [[machine.node.metadata.name, price]] : [];
       }),
     ),
+    consolidates: spec.autoscaling?.consolidation === "Replace" && !whyNotPlanned(group),
+    hasSpot: machines.some(({ lifecycle }) => lifecycle === "spot"),
     choosesZone: status.limits?.choosesZone === true,
     rebalancesZones: status.limits?.rebalancesZones,
     nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),

@@ -107,6 +107,10 @@ function startDrain(machine: Machine, view: GroupView): Transition {
 /** No pod is evicted until the replacement is usable. */
 function verify(removal: Removal, machine: Machine, view: GroupView, budget: DisruptionBudget): Transition {
   const { now, joinMs } = view;
+  const { consolidation } = removal;
+  if (consolidation?.abandoned)
+    return { cancel: consolidation.abandoned.why, backOff: consolidation.abandoned.backOff };
+  if (consolidation) return consolidation.turn ? planDrain(removal, machine, view, budget) : STAY;
   const replacement = replacementOf(removal, view);
   if (!replacement)
     return removal.state === "Launching" ? STAY : { change: { state: "Launching", replacement: undefined } };

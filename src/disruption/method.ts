@@ -54,7 +54,10 @@ export interface GroupView extends GroupFacts {
 
 /** A machine to remove. It starts in `Draining`, unless `state` says otherwise. */
 export interface Command
-  extends Pick<Removal, "why" | "surge" | "lowersTarget" | "reusable" | "deadline" | "revision" | "soakMs"> {
+  extends Pick<
+    Removal,
+    "why" | "surge" | "lowersTarget" | "reusable" | "deadline" | "revision" | "soakMs" | "consolidation"
+  > {
   machine: Machine;
   state?: RemovalState;
 }

@@ -1,5 +1,6 @@
 import type { Removal } from "../api/ledger.ts";
 import type { DisruptionMethod } from "./method.ts";
+import { consolidated } from "./methods/consolidated.ts";
 import { expired } from "./methods/expired.ts";
 import { failed } from "./methods/failed.ts";
 import { handedOver } from "./methods/handed-over.ts";
@@ -27,7 +28,7 @@ export const GROUP_METHODS: DisruptionMethod[] = [
 ];
 
 /** These need more than one group, or more than a look at one, so the autoscaler, externalgrpc and the executor run them. */
-const CLUSTER_METHODS = [unneeded, handedOver, rolledBack];
+const CLUSTER_METHODS = [unneeded, consolidated, handedOver, rolledBack];
 
 const ALL = new Map([...GROUP_METHODS, ...CLUSTER_METHODS].map((method) => [method.reason, method]));
 

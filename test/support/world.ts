@@ -116,6 +116,7 @@ export async function useWorld() {
       context.records.list().map(({ metadata }) => nodeGroups.reconcile(metadata.name).catch(note)),
     );
     for (const direction of ["up", "down"] as const) await autoscaler.plan(direction).catch(note);
+    await autoscaler.consolidator.reconcile().catch(note);
   }
 
   const isDraining = () =>

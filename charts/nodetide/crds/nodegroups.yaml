@@ -339,6 +339,13 @@ spec:
                       type: integer
                       minimum: 0
                       maximum: 100
+                    consolidation:
+                      default: Remove
+                      description: Remove takes unneeded nodes away. Replace also launches cheaper machines, in any group that says Replace.
+                      type: string
+                      enum:
+                        - Remove
+                        - Replace
                     maxConcurrentDrains:
                       default: 1
                       description: How many voluntary drains may run at once. Empty, interrupted and failed nodes do not count.

@@ -19,6 +19,7 @@ import { eachOf } from "../../runtime/collections.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
+import { Consolidator } from "./consolidator.ts";
 import { PodEvents } from "./pod-events.ts";
 
 type Direction = "up" | "down";
@@ -33,6 +34,7 @@ const isOurs = ({ spec, status }: NodeGroup): boolean =>
 
 /** Runs the planner when something changes, and records the result in the groups' ledgers. */
 export class Autoscaler {
+  readonly consolidator: Consolidator;
   readonly #context: LeaderContext;
   readonly #queue: WorkQueue;
   readonly #podEvents: PodEvents;
@@ -46,6 +48,10 @@ export class Autoscaler {
     const work = (direction: string): Promise<Result> => this.plan(direction as Direction);
     this.#queue = new WorkQueue({ name: "Planning to scale", log, signal, concurrency: 1, work });
     this.#podEvents = new PodEvents(events);
+    this.consolidator = new Consolidator(context, {
+      updateLedger: (seen, change) => this.#updateLedger(seen, change),
+      onNothingFound: () => this.#started && this.#queue.add("down", PACE.down.debounceMs),
+    });
   }
 
   start(): void {
@@ -57,6 +63,7 @@ export class Autoscaler {
   }
 
   #enqueue(...directions: Direction[]): void {
+    this.consolidator.enqueue();
     for (const direction of directions) {
       const rest = this.#notBefore[direction] - performance.now();
       this.#queue.add(direction, Math.max(PACE[direction].debounceMs, rest));
@@ -140,7 +147,9 @@ export class Autoscaler {
 
   #planDown({ snapshot, inventories }: ClusterView, groups: NodeGroup[]): Planned {
     const since = new Map(groups.flatMap(({ status }) => Object.entries(status?.unneeded ?? {})));
-    const plan = planScaleDown(snapshot, since);
+    const first = planScaleDown(snapshot, since);
+    const held = this.consolidator.holdDrains(snapshot, first, groups);
+    const plan = held ? planScaleDown(held, since) : first;
     const shrink = (group: NodeGroup): Promise<void> =>
       this.#shrink(group, inventories.get(group.metadata.name) ?? [], plan);
     return { recheckAt: plan.recheckAt, apply: () => eachOf(groups.filter(isOurs), 10, shrink) };

@@ -68,7 +68,9 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
       group: group.metadata.name,
       replacement: replacementOf(machine),
       parked: managed && needsParkedTaint(machine, now),
-      outdated: rolling && REPLACEMENT_METHODS.some(({ whyDue }) => whyDue(machine, group, now)),
+      outdated:
+        machine.removal?.consolidation !== undefined ||
+        (rolling && REPLACEMENT_METHODS.some(({ whyDue }) => whyDue(machine, group, now))),
       leaving: !isMember(machine) || machine.removal !== undefined,
     };
   });

@@ -1,0 +1,218 @@
+import { setImmediate } from "node:timers/promises";
+import type { Ledger } from "../../api/ledger.ts";
+import type { NodeGroup } from "../../api/node-group.ts";
+import { isWorkload } from "../../api/pods.ts";
+import { type ClusterView, viewCluster } from "../../cluster/snapshot.ts";
+import { workloadCounter } from "../../cluster/workloads.ts";
+import { followConsolidations, type GroupState, isConsolidating } from "../../disruption/consolidation.ts";
+import { enter } from "../../disruption/executor.ts";
+import { consolidated } from "../../disruption/methods/consolidated.ts";
+import { type Machine, nameOf, readyCondition } from "../../inventory/inventory.ts";
+import { type Result, WorkQueue } from "../../kube/work-queue.ts";
+import {
+  type Consolidation,
+  type ConsolidationPlan,
+  describeConsolidation,
+  searchConsolidation,
+} from "../../planner/consolidation.ts";
+import { whileLeaving } from "../../planner/displaced.ts";
+import type { DownPlan, Snapshot } from "../../planner/types.ts";
+import type { LeaderContext } from "../../providers/context.ts";
+import { MINUTE, SECOND } from "../../runtime/time.ts";
+import { someOf } from "../../runtime/words.ts";
+import { recordEvent } from "../nodegroup/status-writer.ts";
+
+const DEBOUNCE_MS = SECOND / 4;
+const RECHECK_MS = 30 * SECOND;
+/** The pause after a search, as a multiple of the processor time that it took. */
+const REST = 3;
+/** How long scale-down waits, at most, for a command that has not begun. */
+const HOLD_MS = 2 * MINUTE;
+
+interface Owner {
+  /** Undefined if the group has changed since `seen`. */
+  updateLedger(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined>;
+  onNothingFound(): void;
+}
+
+const isUnderWay = (groups: readonly NodeGroup[]): boolean =>
+  groups.some(({ status }) => isConsolidating(status?.ledger));
+
+const isWanted = (groups: readonly NodeGroup[]): boolean =>
+  groups.some(({ spec }) => spec.autoscaling?.consolidation === "Replace") || isUnderWay(groups);
+
+/** Searches for savings beside the autoscaler's own queue, and sees one command through at a time. */
+export class Consolidator {
+  readonly #context: LeaderContext;
+  readonly #owner: Owner;
+  readonly #queue: WorkQueue;
+  /** Since when each Node has been worth replacing. A new leader starts the wait again. */
+  #since = new Map<string, number>();
+  #nothingFoundAt = 0;
+  #isHolding = false;
+  #notBefore = 0;
+
+  constructor(context: LeaderContext, owner: Owner) {
+    const { log, signal } = context;
+    this.#context = context;
+    this.#owner = owner;
+    this.#queue = new WorkQueue({
+      name: "Consolidating",
+      log,
+      signal,
+      concurrency: 1,
+      work: () => this.reconcile(),
+    });
+  }
+
+  enqueue(): void {
+    const groups = this.#context.records.list();
+    const rest = isUnderWay(groups) ? 0 : this.#notBefore - performance.now();
+    if (isWanted(groups)) this.#queue.add("cluster", Math.max(DEBOUNCE_MS, rest));
+  }
+
+  /**
+   * Scale-down would move pods to nodes that a consolidation then removes, so consolidation has the first say.
+   * Gives the snapshot to plan with instead, if that matters now.
+   */
+  holdDrains(snapshot: Snapshot, plan: DownPlan, groups: readonly NodeGroup[]): Snapshot | undefined {
+    const underWay = isUnderWay(groups);
+    this.#isHolding = snapshot.groups.some(
+      ({ consolidates, nodes, scaleDownAfterMs }) =>
+        consolidates &&
+        nodes.some((node) => {
+          const result = plan.nodes.get(node);
+          if (result?.kind !== "remove" || result.empty) return false;
+          const due = result.since + scaleDownAfterMs;
+          return underWay || (this.#nothingFoundAt < due && snapshot.now < due + scaleDownAfterMs + HOLD_MS);
+        }),
+    );
+    if (!this.#isHolding) return undefined;
+    const held = { drainSlots: 0, whyNoDrains: "consolidation goes first" };
+    return {
+      ...snapshot,
+      groups: snapshot.groups.map((group) => (group.consolidates ? { ...group, ...held } : group)),
+    };
+  }
+
+  async reconcile(): Promise<Result> {
+    const { cache, records, clock } = this.#context;
+    if (!isWanted(records.list())) return undefined;
+    await cache.currentWorkloads();
+    const groups = records.list();
+    const view = viewCluster(cache, groups, clock.now());
+    if (isUnderWay(groups)) {
+      await this.#follow(view, groups);
+      return { requeueAfterMs: 5 * SECOND };
+    }
+    const before = process.cpuUsage();
+    const { command, dueAt } = await this.#choose(view.snapshot, groups);
+    const restMs = (process.cpuUsage(before).user / 1000) * REST;
+    this.#notBefore = command ? 0 : performance.now() + restMs;
+    if (command) await this.#start(command, view, groups);
+    const recheckMs = this.#isHolding ? SECOND : RECHECK_MS;
+    return {
+      requeueAfterMs: Math.max(
+        dueAt ? 0 : restMs,
+        DEBOUNCE_MS,
+        Math.min((dueAt ?? Number.POSITIVE_INFINITY) - clock.now(), recheckMs),
+      ),
+    };
+  }
+
+  async #search(snapshot: Snapshot, among?: ReadonlySet<string>): Promise<ConsolidationPlan> {
+    const search = searchConsolidation(snapshot, among);
+    for (;;) {
+      const next = search.next();
+      if (next.done) return next.value;
+      await setImmediate(undefined, { signal: this.#context.signal });
+    }
+  }
+
+  /** The best command whose nodes have all waited for `scaleDownAfter`. */
+  async #choose(
+    seen: Snapshot,
+    groups: readonly NodeGroup[],
+  ): Promise<{ command?: Consolidation; dueAt?: number }> {
+    const { now } = seen;
+    // Scale-down is about to take these, so no pod may count on them.
+    const empty = groups
+      .flatMap(({ status }) => Object.keys(status?.unneeded ?? {}))
+      .filter((node) => !this.#context.cache.podsOn(node).some(isWorkload));
+    const snapshot = whileLeaving(seen, new Set(empty));
+    const { command, promising } = await this.#search(snapshot);
+    this.#since = new Map([...promising].map((node) => [node, this.#since.get(node) ?? now]));
+    if (!command) {
+      this.#nothingFoundAt = now;
+      if (this.#isHolding) this.#owner.onNothingFound();
+      return {};
+    }
+    const waits = new Map(
+      snapshot.groups.flatMap(({ nodes, scaleDownAfterMs }) =>
+        nodes.map((node) => [node, scaleDownAfterMs] as const),
+      ),
+    );
+    const dueAtOf = (node: string, times = 1): number =>
+      (this.#since.get(node) ?? now) + times * (waits.get(node) ?? 0);
+    const dueAt = Math.max(...command.remove.map((node) => dueAtOf(node)));
+    if (dueAt <= now) return { command };
+    // Where the load never rests, the best command always has some node that is new to it.
+    const overdue = new Set([...promising].filter((node) => dueAtOf(node, 2) + HOLD_MS <= now));
+    return { dueAt, command: overdue.size > 0 ? (await this.#search(snapshot, overdue)).command : undefined };
+  }
+
+  /** Records the command in every group that loses a node. If one has changed meanwhile, the rest is rolled back. */
+  async #start(
+    command: Consolidation,
+    { inventories }: ClusterView,
+    groups: readonly NodeGroup[],
+  ): Promise<void> {
+    const { cache, clock } = this.#context;
+    const now = clock.now();
+    const why = describeConsolidation(command);
+    const consolidation = {
+      id: `${now}-${command.remove[0]}`,
+      nodes: command.remove,
+      launch: command.launch,
+    };
+    const counter = workloadCounter(cache);
+    const entry = {
+      reason: consolidated.reason,
+      now,
+      workloadsOn: (machine: Machine) => counter(nameOf(machine)),
+    };
+    for (const group of groups) {
+      const machines = inventories.get(group.metadata.name) ?? [];
+      const { commands } = consolidated.compute({ machines, consolidation, why });
+      if (commands.length === 0) continue;
+      if (!(await this.#owner.updateLedger(group, (ledger) => enter(ledger, commands, entry)))) return;
+      const nodes = someOf(commands.map(({ machine }) => nameOf(machine)));
+      recordEvent(this.#context, group, {
+        reason: "Consolidating",
+        message: `Giving up ${nodes}: ${why}.`,
+      });
+    }
+  }
+
+  async #follow({ snapshot, inventories }: ClusterView, groups: readonly NodeGroup[]): Promise<void> {
+    const { cache } = this.#context;
+    const byName = new Map(groups.map((group) => [group.metadata.name, group]));
+    const states = new Map<string, GroupState>();
+    for (const plan of snapshot.groups) {
+      const ledger = byName.get(plan.name)?.status?.ledger;
+      if (ledger) states.set(plan.name, { ledger, plan, machines: inventories.get(plan.name) ?? [] });
+    }
+    const changes = followConsolidations({
+      snapshot,
+      groups: states,
+      isBusy: (machine) => cache.podsOn(nameOf(machine)).some(isWorkload),
+      readyAt: ({ node }) => Date.parse(readyCondition(node).lastTransitionTime ?? ""),
+    });
+    // Each is written only if the group's target and removals are as they were seen, so none is applied twice.
+    for (const { group: name, change, event } of changes) {
+      const group = byName.get(name);
+      if (group && (await this.#owner.updateLedger(group, change)) && event)
+        recordEvent(this.#context, group, event);
+    }
+  }
+}

@@ -1,0 +1,77 @@
+import { expect, test } from "vitest";
+import { LABELS, TAINTS } from "../../src/api/marks.ts";
+import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { MINUTE, SECOND } from "../../src/runtime/time.ts";
+import { deployment, useWorld } from "../support/world.ts";
+
+const world = await useWorld();
+const { aws, kube } = world;
+const PACE = { every: 10 * SECOND, timeoutMs: 80_000 };
+const zones = ["us-east-1a"];
+const autoscaling = { minSize: 0, maxSize: 5, scaleDownAfter: "2m", consolidation: "Replace" };
+const removalsOf = async (group) => (await group.status()).ledger.removals;
+
+/** `size` busy m5.large nodes, and an empty group that is cheaper. */
+async function start(name, size, options) {
+  const [dear, cheap] = [world.group(`${name}-dear`), world.group(`${name}-cheap`)];
+  await dear.create({ size, zones }, { autoscaling });
+  await dear.settled(size);
+  await world.apply(deployment(name, { replicas: size, cpu: "1100m" }));
+  await world.readyPods(name, size);
+  await cheap.create({ size: 0, zones, ...options }, { autoscaling });
+  return { dear, cheap };
+}
+
+test("three nodes become one of another group, launch first, and a crash at every step changes nothing", async () => {
+  const { dear, cheap } = await start("fewer", 3, { instanceType: "c5.xlarge" });
+  await world.runFor(MINUTE);
+  expect(await removalsOf(dear)).toEqual([]);
+
+  let before = "";
+  await world.until(async () => {
+    const removals = await removalsOf(dear);
+    const draining = removals.filter(({ state }) => state === "Draining");
+    const now = JSON.stringify([removals.map(({ state }) => state), (await cheap.status()).ledger.target]);
+    // Thrown here, a failure would only be retried.
+    expect.soft(draining.length).toBeLessThanOrEqual((await cheap.status()).ready);
+    if (now !== before) {
+      await dear.events("Consolidating");
+      await world.restartController();
+    }
+    before = now;
+    return dear.instances().length === 0;
+  }, PACE);
+  await world.runFor(6 * MINUTE, 2 * MINUTE);
+  const [node] = await cheap.nodes();
+  expect((await world.readyPods("fewer", 3)).map(({ spec }) => spec.nodeName)).toEqual(
+    Array(3).fill(node.metadata.name),
+  );
+  expect(world.awsWrites().filter(({ action }) => /SetDesired/.test(action))).toHaveLength(1);
+  expect((await cheap.status()).ledger).not.toHaveProperty("launched");
+  expect(await dear.events("Consolidating")).toEqual([
+    expect.stringMatching(/saves \$0\.118 of \$0\.288 an hour at list prices/),
+  ]);
+});
+
+test("a stock-out and a pause each roll it back, and it then returns to Spot", async () => {
+  aws.settings.stockOuts = [{ instanceType: "c5.large" }];
+  const { dear, cheap } = await start("back", 1, { instanceType: "c5.large", spot: true });
+  const [{ metadata: old }] = await dear.nodes();
+  await cheap.condition("CanLaunch", "False", undefined, PACE);
+  await dear.settled(1);
+  aws.settings.stockOuts = [];
+
+  await world.until(async () => (await cheap.status()).ledger.target === 1, { ...PACE, every: MINUTE });
+  await kube.patch(NODE_GROUPS, dear.name, { spec: { disruption: { paused: true } } });
+  await dear.settled(1);
+  await world.until(async () => (await cheap.status()).ledger.target === 0);
+  await cheap.settled(0, 0, PACE);
+  const { spec } = await kube.get(NODES, old.name);
+  expect(spec.taints?.some(({ key }) => key === TAINTS.outdated) || spec.unschedulable).toBeFalsy();
+  expect((await world.readyPods("back", 1))[0].spec.nodeName).toBe(old.name);
+
+  await kube.patch(NODE_GROUPS, dear.name, { spec: { disruption: null } });
+  await dear.settled(0, 0, { ...PACE, every: 20 * SECOND });
+  const [pod] = await world.readyPods("back", 1);
+  expect((await kube.get(NODES, pod.spec.nodeName)).metadata.labels[LABELS.nodeGroup]).toBe(cheap.name);
+});
