@@ -5,6 +5,7 @@ import { best, preferred } from "./expander.ts";
 import { type GroupInfo, trialsOf } from "./group-info.ts";
 import { fits, suits } from "./need.ts";
 import { type Offer, offersFor } from "./offer.ts";
+import type { Packer } from "./packer.ts";
 import { Pricing } from "./pricing.ts";
 import { isExclusive, type Run } from "./queue.ts";
 import { amountIn, shortOf, take } from "./resources.ts";
@@ -83,18 +84,24 @@ export class CheapestMix {
   }
 
   /** Fills the machines on their way, and then new ones, which `accept` asks for. */
-  pack(upcoming: readonly Bin[], accept: (offer: Offer) => Bin[]): void {
+  pack(upcoming: readonly Bin[], packer: Packer, accept: (offer: Offer) => Bin[]): void {
     for (const bin of upcoming) this.#fill(bin);
     for (const { run } of this.#kinds) {
-      while (waiting(run) > 0) {
-        const offer = this.choose(offersFor(this.#groupInfos, run), run);
-        const bins = offer ? accept(offer) : [];
-        const last = bins.at(-1);
-        const placed = last && place(run, last);
-        for (const bin of bins) this.#fill(bin);
-        if (!placed) break;
+      for (let next = run.podInfos[run.placed]; next; next = run.podInfos[run.placed]) {
+        // A pod that spreads may by now be allowed on a machine that has refused it.
+        if (packer.place(next, run.need)) run.placed++;
+        else if (!this.#addFor(run, accept)) break;
       }
     }
+  }
+
+  #addFor(run: Run, accept: (offer: Offer) => Bin[]): boolean {
+    const offer = this.choose(offersFor(this.#groupInfos, run), run);
+    const bins = offer ? accept(offer) : [];
+    const last = bins.at(-1);
+    const placed = last !== undefined && place(run, last);
+    for (const bin of bins) this.#fill(bin);
+    return placed;
   }
 
   /** The offer that costs the least for what it would hold. */

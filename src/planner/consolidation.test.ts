@@ -4,7 +4,7 @@ import { planConsolidation } from "./consolidation.ts";
 import { forecast } from "./forecast.ts";
 import { planScaleUp } from "./scale-up.ts";
 import { costOf, groupOf, play, TYPES, workloadsOf } from "./testing/cost-workload.ts";
-import { avoids, budget, nodeFrom, pods, snapshot } from "./testing/objects.ts";
+import { avoids, budget, nodeFrom, pods, snapshot, spreads } from "./testing/objects.ts";
 
 const typed = (name, more = {}, zones = ["a"]) =>
   groupOf(
@@ -59,6 +59,11 @@ describe("scale-up", () => {
       "2 m5.large",
     ]);
     expect(grown([unknown, large], pods(1))).toEqual(["1 m5.large"]);
+  });
+
+  test("fills machines with pods that spread over zones", () => {
+    const zonal = typed("m5.xlarge", {}, ["a", "b", "c"]);
+    expect(grown([zonal], pods(21, { spec: spreads("web"), wants: ONE_GIB }))).toEqual(["3 m5.xlarge"]);
   });
 
   test("keeps pods that avoid each other apart", () => {

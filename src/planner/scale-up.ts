@@ -79,7 +79,7 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   const left = priced ? pack(queue, packer) : [];
   packer.bins.push(...upcoming);
   const cheapest = priced ? new CheapestMix(left, groupInfos) : undefined;
-  cheapest?.pack(upcoming, accept);
+  cheapest?.pack(upcoming, packer, accept);
   const expander = cheapest ?? new Expander(queue);
   pack(queue, packer, (run) => {
     const offer = expander.choose(offersFor(groupInfos, run), run);
