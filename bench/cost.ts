@@ -14,12 +14,12 @@ import {
 import { eachOf } from "../src/runtime/collections.ts";
 import { MINUTE, SECOND } from "../src/runtime/time.ts";
 import { groupIn } from "../test/support/groups.ts";
-import { daemonSet, deployment, eventually } from "../test/support/sandbox.ts";
+import { daemonSet, deployment, waitFor } from "../test/support/sandbox.ts";
 import type { Figure } from "./figure.ts";
 import { type Bench, withSandbox } from "./with-sandbox.ts";
 
 const SEEDS = [1, 2, 3];
-const QUIET_MS = 30 * SECOND;
+const QUIET_MS = 20 * SECOND;
 const AUTOSCALING = { minSize: 0, maxSize: 40, scaleDownAfter: "5s", consolidation: "Replace" };
 
 const nameOf = (type: string): string => type.replace(".", "-");
@@ -35,7 +35,7 @@ async function createGroups(bench: Bench): Promise<typeof TYPES> {
   );
   return Promise.all(
     TYPES.map(async (type) => {
-      const room = await eventually(async () => {
+      const room = await waitFor(async () => {
         const { status } = await groupIn(bench, nameOf(type.name)).object();
         return Boolean(status?.prices && status.templates?.[0]) && amountsOf(status.templates[0].allocatable);
       });
@@ -71,7 +71,7 @@ async function settle({ kube }: Bench, count: number, seen: Set<string>): Promis
     const cost = nodes.reduce((sum, { metadata }) => sum + priceOf(metadata.labels?.[LABELS.nodeGroup]), 0);
     return performance.now() - since > QUIET_MS && cost;
   };
-  return eventually(look, { intervalMs: SECOND, timeoutMs: 10 * MINUTE });
+  return waitFor(look, { intervalMs: 2 * SECOND, timeoutMs: 10 * MINUTE });
 }
 
 async function run(bench: Bench, workloads: Workload[]): Promise<{ ratios: number[]; moved: number }> {

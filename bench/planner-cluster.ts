@@ -54,7 +54,12 @@ function replica(index: number, release: string, on?: string): Pod {
 }
 
 /** Half of the nodes are large enough to be under half full, so scale-down has much to prove. */
-export function generatedCluster(size: { nodes: number; running: number; pending: number; groups?: number }): Snapshot {
+export function generatedCluster(size: {
+  nodes: number;
+  running: number;
+  pending: number;
+  groups?: number;
+}): Snapshot {
   // No cache can have seen these workloads.
   const release = randomUUID().slice(0, 8);
   const groups = Array.from({ length: size.groups ?? GROUPS }, (_, index) => {

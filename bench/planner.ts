@@ -68,8 +68,16 @@ export async function measure(): Promise<Figure[]> {
   const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
   const priced = (make: (nodes: number) => Snapshot, nodes: number, plan: typeof up): Times[] =>
     [nodes, nodes / 10].map((count) => time(() => withPrices(make(count)), plan));
-  const pricedBurst = priced((nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }), 1000, up);
-  const searches = priced((nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 0, groups: 50 }), 5000, search);
+  const pricedBurst = priced(
+    (nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }),
+    1000,
+    up,
+  );
+  const searches = priced(
+    (nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 0, groups: 50 }),
+    5000,
+    search,
+  );
   const size = "5,000 nodes and 150,000 pods";
   const plan = (name: string, target: number, field: keyof Times, [value, smaller]: Times[]): Figure => ({
     name,

@@ -1,13 +1,13 @@
 // Scale-up where prices are known. It fills one machine at a time with pods whose shapes complement each other.
 
-import { type Bin, bind } from "./bin.ts";
+import { type Bin, bind, isIdle, unbind } from "./bin.ts";
 import { best, preferred } from "./expander.ts";
 import { type GroupInfo, trialsOf } from "./group-info.ts";
 import { fits, suits } from "./need.ts";
 import { type Offer, offersFor } from "./offer.ts";
-import type { Packer } from "./packer.ts";
-import { Pricing } from "./pricing.ts";
-import { isExclusive, type Run } from "./queue.ts";
+import { Packer } from "./packer.ts";
+import { Pricing, sizeOf } from "./pricing.ts";
+import { isExclusive, pack, type Run } from "./queue.ts";
 import { amountIn, shortOf, take } from "./resources.ts";
 
 /** How many kinds of pod are weighed for each place. */
@@ -64,6 +64,26 @@ function bestOf(kinds: readonly Kind[], scoreOf: (kind: Kind) => number): Kind |
   return chosen;
 }
 
+/**
+ * Packs first fit. If that leaves pods over, it gives back the idle nodes, empty again: they may have
+ * just joined, and hold what they were bought for only if filled as carefully as they were planned.
+ */
+export function packOntoNodes(queue: readonly Run[], nodes: readonly Bin[]): Bin[] {
+  const idle = new Set(nodes.filter((bin) => bin.open && isIdle(bin)));
+  const isSimple = queue.every(({ need }) => need.shiftingRules.length === 0);
+  if (pack(queue, new Packer([...nodes])).length === 0 || !isSimple) return [];
+  for (const run of queue) {
+    for (const podInfo of run.podInfos) if (podInfo.bin && idle.has(podInfo.bin)) unbind(podInfo);
+    run.podInfos.sort((a, b) => Number(!a.bin) - Number(!b.bin));
+    run.placed = run.podInfos.filter(({ bin }) => bin).length;
+  }
+  return [...idle];
+}
+
+/** One order for machines on their way and for the same machines once they have joined. */
+export const largestFirst = (bins: readonly Bin[]): Bin[] =>
+  bins.toSorted((a, b) => Number(isIdle(a)) - Number(isIdle(b)) || sizeOf(b) - sizeOf(a));
+
 export class CheapestMix {
   readonly #groupInfos: readonly GroupInfo[];
   readonly #pricing: Pricing;
@@ -74,7 +94,7 @@ export class CheapestMix {
     this.#groupInfos = groupInfos;
     this.#pricing = new Pricing(groupInfos);
     const trials = trialsOf(groupInfos);
-    const ranked = queue.map((run) => {
+    const ranked = queue.filter(waiting).map((run) => {
       const { need } = run;
       const choices = trials.filter((trial) => suits(need, trial)).length;
       const rank = -need.priority * 2 * (trials.length + 1) + 2 * choices + Number(!isExclusive(need));

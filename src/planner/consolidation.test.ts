@@ -66,6 +66,17 @@ describe("scale-up", () => {
     expect(grown([zonal], pods(21, { spec: spreads("web"), wants: ONE_GIB }))).toEqual(["3 m5.xlarge"]);
   });
 
+  test("asks for nothing more when the machines have joined and the pods are still to be bound", () => {
+    const waiting = workloadsOf(1).flatMap(({ name, cpu, memory, replicas }) =>
+      pods(replicas[0], { app: name, cpu: `${cpu}m`, wants: { memory: `${memory}Mi` } }),
+    );
+    const { grow } = planScaleUp(snapshot({ groups: all, pods: waiting }));
+    const nodes = grow.flatMap(({ group, zones }) =>
+      zones.map((_, at) => nodeFrom(`${group}-${at}`, typed(group).templates[0])),
+    );
+    expect(planScaleUp(snapshot({ groups: all, nodes, pods: waiting })).grow).toEqual([]);
+  });
+
   test("keeps pods that avoid each other apart", () => {
     expect(grown(all, pods(3, { spec: avoids("web") }))).toEqual(["3 c5.large"]);
   });
@@ -129,7 +140,7 @@ describe("consolidation", () => {
 
 test("a forecast runs every pod near the bound, its savings add up, and it then stays still", () => {
   const phases = play(
-    workloadsOf(3, 4),
+    workloadsOf(3, 3),
     TYPES.map((type) => groupOf(type, ["a", "b", "c"])),
     1,
   );

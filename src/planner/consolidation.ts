@@ -73,7 +73,7 @@ function* sourcesIn(
   blocked: Map<string, string>,
 ): Generator<void, Source[]> {
   const { snapshot } = cluster;
-  const budgets = new Budgets(snapshot.budgets);
+  const budgets = new Budgets(snapshot.budgets, snapshot.sparesBudget);
   budgets.spend(
     snapshot.pods.filter((pod) => snapshot.leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)),
   );

@@ -13,6 +13,7 @@ import { trimNode, trimPod } from "./trim.ts";
 const anyGroup = fc.record({
   hardware: anyHardware,
   multiZone: fc.boolean(),
+  price: fc.constantFrom(0, 0, 0.04, 0.05),
   choosesZone: fc.boolean(),
   priority: fc.nat(1),
   minSize: fc.nat(1),
@@ -30,12 +31,15 @@ const anyStart = fc
   .map(([groups, workloads]) =>
     snapshot({
       groups: groups.map(
-        ({ hardware: { zone, cpus, gpus, labels, taints }, multiZone, ...settings }, index) => {
+        ({ hardware: { zone, cpus, gpus, labels, taints }, multiZone, price, ...settings }, index) => {
           const has = { cpu: `${cpus}`, memory: `${cpus * 4}Gi`, "nvidia.com/gpu": `${gpus}` };
           const templates = (multiZone ? ZONES : [zone]).map((zone) =>
             template({ zone, labels, taints, has }),
           );
-          return group(`g${index}`, { ...settings, templates });
+          const templatePrices = new Map(
+            price ? templates.map(({ labels }) => [zoneOf(labels), price * cpus]) : [],
+          );
+          return group(`g${index}`, { ...settings, templates, templatePrices });
         },
       ),
       pods: workloads.flatMap(([{ app, spec }, count], index) =>

@@ -2,7 +2,7 @@ import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { Bin, PodInfo } from "./bin.ts";
-import { CheapestMix } from "./cheapest-mix.ts";
+import { CheapestMix, largestFirst, packOntoNodes } from "./cheapest-mix.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { Expander } from "./expander.ts";
@@ -66,7 +66,10 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   for (const groupInfo of groupInfos) growBy(groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
   const { wanted, ignored } = triage(cluster);
   const queue = queueOf(cluster, wanted, trialsOf(groupInfos));
-  const packer = new Packer(sparesLast(cluster.nodes.values(), groupInfos));
+  const priced = groupInfos.some(({ group }) => group.templatePrices?.size);
+  const nodes = sparesLast(cluster.nodes.values(), groupInfos);
+  const idle = priced ? packOntoNodes(queue, nodes) : [];
+  const packer = new Packer(nodes);
   const upcoming = sparesLast(upcomingBins(groupInfos), groupInfos);
   const accept = ({ groupInfo, zones }: Offer): Bin[] => {
     const bins = zones.flatMap(
@@ -75,11 +78,13 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
     packer.bins.push(...bins);
     return bins;
   };
-  const priced = groupInfos.some(({ group }) => group.templatePrices?.size);
-  const left = priced ? pack(queue, packer) : [];
+  const cheapest = priced ? new CheapestMix(queue, groupInfos) : undefined;
   packer.bins.push(...upcoming);
-  const cheapest = priced ? new CheapestMix(left, groupInfos) : undefined;
-  cheapest?.pack(upcoming, packer, accept);
+  cheapest?.pack(
+    [idle, upcoming].flatMap((bins) => sparesLast(largestFirst(bins), groupInfos)),
+    packer,
+    accept,
+  );
   const expander = cheapest ?? new Expander(queue);
   pack(queue, packer, (run) => {
     const offer = expander.choose(offersFor(groupInfos, run), run);

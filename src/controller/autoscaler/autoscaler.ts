@@ -19,6 +19,7 @@ import { eachOf } from "../../runtime/collections.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
+import { Batch } from "./batch.ts";
 import { Consolidator } from "./consolidator.ts";
 import { PodEvents } from "./pod-events.ts";
 
@@ -38,6 +39,7 @@ export class Autoscaler {
   readonly #context: LeaderContext;
   readonly #queue: WorkQueue;
   readonly #podEvents: PodEvents;
+  readonly #batch = new Batch();
   readonly #notBefore = { up: 0, down: 0 };
   #started = false;
   #watching = false;
@@ -99,6 +101,8 @@ export class Autoscaler {
 
   #planUp({ snapshot }: ClusterView, groups: NodeGroup[]): Planned {
     const plan = planScaleUp(snapshot);
+    const until = this.#batch.waitsUntil(snapshot, plan);
+    if (until !== undefined) return { recheckAt: until, apply: async () => {} };
     const apply = async (): Promise<void> => {
       await this.#backOffRemovals(groups, plan);
       await eachOf(plan.grow, 10, (growth) => this.#grow(groups, growth));

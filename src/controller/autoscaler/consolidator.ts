@@ -181,16 +181,16 @@ export class Consolidator {
       now,
       workloadsOn: (machine: Machine) => counter(nameOf(machine)),
     };
-    for (const group of groups) {
+    const parts = groups.flatMap((group) => {
       const machines = inventories.get(group.metadata.name) ?? [];
       const { commands } = consolidated.compute({ machines, consolidation, why });
-      if (commands.length === 0) continue;
+      return commands.length > 0 ? { group, commands } : [];
+    });
+    for (const { group, commands } of parts)
       if (!(await this.#owner.updateLedger(group, (ledger) => enter(ledger, commands, entry)))) return;
+    for (const { group, commands } of parts) {
       const nodes = someOf(commands.map(({ machine }) => nameOf(machine)));
-      recordEvent(this.#context, group, {
-        reason: "Consolidating",
-        message: `Giving up ${nodes}: ${why}.`,
-      });
+      recordEvent(this.#context, group, { reason: "Consolidating", message: `Giving up ${nodes}: ${why}.` });
     }
   }
 
