@@ -49,12 +49,16 @@ const agentValues = {
   updateStrategy: anyFields,
 };
 
+const amount = z.union([text, z.number()]);
+const byType = z.record(text, z.union([amount, object({ onDemand: amount, spot: amount }).partial()]));
+
 const controllerValues = {
   ...podValues,
   nodeGroups: z.enum(["all", "tags", "none"]),
   finishDrains: onOff,
   defaultTags: z.record(text.regex(/^[^=]+$/), z.union([text, z.number(), onOff])).optional(),
   autoDiscovery: z.array(text.regex(/^asg:tag=.+/)).optional(),
+  prices: object({ prices: byType, discounts: byType }).partial().optional(),
   queueUrl: matching(/https?:\/\/\S+/),
   bootstrapTokens: onOff,
   startBeforeEvict: onOff,

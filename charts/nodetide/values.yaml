@@ -95,6 +95,9 @@ controller:
   defaultTags: {}
   # Make a NodeGroup for each Auto Scaling group that matches: ["asg:tag=KEY,KEY=VALUE"].
   autoDiscovery: []
+  # What you pay, where that is not the list price, as in the file of --prices:
+  #   {prices: {m5.large: 0.081}, discounts: {default: 20%}}
+  prices: {}
   # Act on the interruptions and lifecycle hooks that this SQS queue reports.
   queueUrl: ""
   # For GCP groups with "join: BootstrapToken": allows making and deleting join tokens in kube-system.

@@ -143,6 +143,8 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   /** US dollars, for the machines that are powered on. Absent where a price is unknown. */
   hourlyCost?: string;
   prices?: GroupPrices;
+  /** The cloud has refused to give some price, in these words. */
+  pricesRefused?: string;
   /** The size that the group is heading for. */
   targetSize?: number;
   /** Our bounds, within the cloud group's own. */

@@ -1,5 +1,6 @@
 // What `nodetide doctor` shares with the checks of each cloud.
 
+import type { NodeGroup } from "../api/node-group.ts";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { Installation } from "../cluster/installation.ts";
 import { messageOf } from "../runtime/errors.ts";
@@ -60,6 +61,22 @@ export function about(
 /** For a group with `renewal.outdated`, which goes on scaling. */
 export const noRevision = (group: string, why: string, fix: string): Finding =>
   about("permissions", `group ${group}`).warning(`No machine counts as outdated, as ${why}.`, fix);
+
+/** What the cloud has refused the controller, and what it refuses this command. Groups scale all the same. */
+export function priceFindings(
+  cloud: string,
+  groups: readonly NodeGroup[],
+  own: string[],
+  fix: string,
+): Finding[] {
+  const causes = new Set([...groups.flatMap(({ status }) => status?.pricesRefused ?? []), ...own]);
+  return [...causes].map((cause) =>
+    about("permissions", cloud).warning(
+      `Some prices are unknown, so no cost is shown for those machines, and none is replaced to save money. ${cause}`,
+      fix,
+    ),
+  );
+}
 
 type Fixes = Record<"credentials" | "permissions", string>;
 

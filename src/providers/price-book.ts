@@ -32,6 +32,7 @@ interface Entry {
   value?: unknown;
   /** `pending` also follows a failure that may pass, as long as there has been no answer. */
   state: "pending" | "answered" | "refused";
+  refusal?: string;
   refreshAt: number;
   usedAt: number;
 }
@@ -39,6 +40,7 @@ interface Entry {
 interface Price {
   dollars?: number;
   pending?: boolean;
+  refusal?: string;
   /** The cloud says that it has no price, as for a type that a zone does not offer. */
   unlisted?: boolean;
 }
@@ -101,7 +103,7 @@ export class PriceBook {
   statusOf<G extends CloudGroup>(
     source: PriceSource<G>,
     group: PricedGroup<G>,
-  ): Pick<NodeGroupStatus, "prices" | "hourlyCost"> {
+  ): Pick<NodeGroupStatus, "prices" | "hourlyCost" | "pricesRefused"> {
     this.#sweep();
     const { cloud, machines, status } = group;
     const { digest: overrides } = this.#overrides;
@@ -145,16 +147,19 @@ export class PriceBook {
       ...(possible.length > MAX_STORED_OFFERINGS ? [] : possible),
     ];
     const distinct = new Map(kept.map((offering) => [offeringKey(offering), offering]));
+    const found = [...distinct].map(([key, offering]) => ({ key, ...priceOf(offering) }));
+    const pricesRefused = found.flatMap(({ refusal }) => refusal ?? []).sort()[0];
     const offerings = {
       ...(isPending && stored?.offerings),
-      ...knownOf([...distinct].map(([key, offering]) => [key, priceOf(offering).dollars])),
+      ...knownOf(found.map(({ key, dollars }) => [key, dollars])),
     };
     if (Object.keys(offerings).length === 0 && !launch.some(([, price]) => price))
-      return { prices: undefined, hourlyCost: undefined };
+      return { prices: undefined, hourlyCost: undefined, pricesRefused };
 
     const cost = running.reduce((sum, one) => sum + ((one && offerings[offeringKey(one)]) ?? Number.NaN), 0);
     return {
       prices: { offerings, launch: knownOf(launch), defaults, overrides },
+      pricesRefused,
       hourlyCost: Number.isNaN(cost) ? undefined : String(roundPrice(cost)),
     };
   }
@@ -163,9 +168,9 @@ export class PriceBook {
     const own = overrideFor(this.#overrides.prices, offering);
     if (own) return { dollars: own };
     const key = offeringKey(offering);
-    const { state, value } = ask();
+    const { state, value, refusal } = ask();
     if (state === "pending") return { dollars: stored?.offerings[key], pending: true };
-    if (!(Number(value) > 0)) return { unlisted: state === "answered" };
+    if (!(Number(value) > 0)) return { unlisted: state === "answered", refusal };
     const discount = overrideFor(this.#overrides.discounts, offering) ?? 0;
     const dollars = roundPrice(Number(value) * (1 - discount / 100));
     return { dollars: steady(dollars, stored?.offerings[key], offering.lifecycle === "spot") };
@@ -186,10 +191,11 @@ export class PriceBook {
   async #refresh(cloudGroup: string, entry: Entry, read: () => Promise<unknown>): Promise<void> {
     const before = entry.state;
     try {
-      Object.assign(entry, { value: await read(), state: "answered" });
+      Object.assign(entry, { value: await read(), state: "answered", refusal: undefined });
       if (before !== "answered") for (const listener of this.#listeners) listener(cloudGroup);
     } catch (error) {
-      if (error instanceof TerminalError) Object.assign(entry, { value: undefined, state: "refused" });
+      if (error instanceof TerminalError)
+        Object.assign(entry, { value: undefined, state: "refused", refusal: error.message });
       this.#warn(messageOf(error));
     }
     entry.refreshAt = this.#clock.now() + (entry.state === "refused" ? REFUSED_MS : REFRESH_MS);

@@ -24,7 +24,7 @@ export interface PriceOverrides {
 
 export const NO_OVERRIDES: PriceOverrides = { prices: [], discounts: [] };
 
-const AMOUNT = String.raw`(\d+\.?\d*|\.\d+)`;
+const AMOUNT = String.raw`((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)`;
 const PRICE = new RegExp(String.raw`^(?:\$|USD)?\s*${AMOUNT}\s*(?:\$|USD)?(?:\s*/\s*(?:h|hr|hour))?$`, "i");
 const PERCENT = new RegExp(String.raw`^${AMOUNT}\s*(%?)$`);
 
@@ -96,12 +96,14 @@ function rulesOf(value: unknown, section: string, example: string, parse: typeof
     }
   }
   const rank = ({ pattern }: Rule): number => (pattern.endsWith("*") ? pattern.length : 1000);
-  return [...rules.values()].sort((a, b) => rank(b) - rank(a));
+  return [...rules.values()].sort(
+    (a, b) => rank(b) - rank(a) || (a.pattern + a.lifecycle).localeCompare(b.pattern + b.lifecycle),
+  );
 }
 
 export function parseOverrides(text: string): PriceOverrides {
   // Every value stays text, so that an error can quote it as it was typed.
-  const document = parseDocument(text, { schema: "failsafe" });
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { schema: "failsafe" });
   const [problem] = document.errors;
   if (problem) throw new Error(`it is not YAML or JSON: ${problem.message.replace(/:?\n.*/s, "")}`);
   const sections = Object.fromEntries(entriesOf(document.toJS(), "the file", "prices: {m5.large: 0.081}"));
@@ -109,6 +111,7 @@ export function parseOverrides(text: string): PriceOverrides {
   if (stray !== undefined) throw new Error(`${stray} is not a field: put it under "prices" or "discounts"`);
   const prices = rulesOf(sections.prices, "prices", "m5.large: 0.081", parsePrice);
   const discounts = rulesOf(sections.discounts, "discounts", "default: 20%", parseDiscount);
+  if (prices.length + discounts.length === 0) return NO_OVERRIDES;
   const digest = createHash("sha256")
     .update(JSON.stringify([prices, discounts]))
     .digest("hex");

@@ -9,11 +9,12 @@ import { formatDuration } from "../runtime/time.ts";
 import { someOf } from "../runtime/words.ts";
 import { reportDrain } from "./drains.ts";
 import { type Answer, withRenewal } from "./explain-renewal.ts";
+import { reportCost } from "./groups.ts";
 import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { type ClusterState, findMachine, isUnread, type Placed, podsOf } from "./state.ts";
+import { type ClusterState, findMachine, isUnread, machinesOf, type Placed, podsOf } from "./state.ts";
 import { closed, describeStep, sentence, timestamp } from "./words.ts";
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
@@ -105,6 +106,12 @@ function answerFor(cluster: ClusterState, placed: Placed): Answer {
   }
 }
 
+function costOfGroup(cluster: ClusterState, { group }: Placed): NodeExplanation["cost"] {
+  if (group?.status?.hourlyCost === undefined) return undefined;
+  const machines = machinesOf(cluster, group).map((machine) => reportMachine(cluster, { machine, group }));
+  return reportCost(cluster, group, machines);
+}
+
 /** `name` is a Node's, or a machine's id. Undefined if there is no such thing. */
 export function explainNode(cluster: ClusterState, name: string): NodeExplanation | undefined {
   const placed = findMachine(cluster, name);
@@ -117,6 +124,7 @@ export function explainNode(cluster: ClusterState, name: string): NodeExplanatio
     ...withRenewal(cluster, placed, answerFor(cluster, placed)),
     group: placed.group?.metadata.name,
     machine,
+    cost: costOfGroup(cluster, placed),
     pods: podsOf(cluster, placed.machine)?.filter(isWorkload).map(keyOf).sort(),
   };
 }

@@ -48,6 +48,14 @@ const GAUGES: Record<string, Definition> = {
     "1 while a bad template version has halted the group's roll",
     ({ renewal }) => renewal && Number(renewal.state === "Halted"),
   ),
+  nodetide_group_hourly_cost_dollars: ofGroups(
+    "What the group's running machines cost, at list prices or those of --prices; absent where a price is unknown",
+    (group) => group.hourlyCost,
+  ),
+  nodetide_group_unrequested_cost_ratio: ofGroups(
+    "The share of that cost which pays for CPU and memory that no pod requests",
+    ({ unrequestedPercent }) => unrequestedPercent && unrequestedPercent / 100,
+  ),
   nodetide_group_condition: {
     help: "1 while a condition of the group is true, otherwise 0",
     labels: ["group", "condition"],

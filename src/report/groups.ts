@@ -2,8 +2,9 @@ import { cloudOf, type NodeGroup, PHASES } from "../api/node-group.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { describeRaised, scheduledAt } from "../ledger/schedules.ts";
 import { SECOND } from "../runtime/time.ts";
+import { unrequestedPercentOf } from "./cost.ts";
 import { compareMachines, reportMachine } from "./machines.ts";
-import type { GroupReport } from "./model.ts";
+import type { GroupReport, MachineReport } from "./model.ts";
 import { reportRenewal } from "./renewal.ts";
 import type { ClusterState } from "./state.ts";
 
@@ -11,9 +12,24 @@ function sizingOf({ spec }: NodeGroup): GroupReport["sizing"] {
   return spec.autoscaling?.engine ?? (spec.replicas === undefined ? "None" : "Fixed");
 }
 
+export function reportCost(
+  { pods }: ClusterState,
+  { status }: NodeGroup,
+  machines: MachineReport[],
+): Pick<GroupReport, "hourlyCost" | "unrequestedPercent" | "ownPrices"> {
+  if (status?.hourlyCost === undefined) return {};
+  const hourlyCost = Number(status.hourlyCost);
+  return {
+    hourlyCost,
+    unrequestedPercent: pods && unrequestedPercentOf(hourlyCost, machines),
+    ownPrices: status.prices?.overrides !== undefined,
+  };
+}
+
 export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: Machine[]): GroupReport {
   const { metadata, spec, status = {} } = group;
   const counts = PHASES.map((phase) => [phase, machines.filter((one) => one.phase === phase).length]);
+  const reports = machines.map((machine) => reportMachine(cluster, { machine, group })).sort(compareMachines);
   return {
     name: metadata.name,
     cloud: cloudOf(group),
@@ -24,6 +40,7 @@ export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: M
     minSize: status.minSize,
     maxSize: status.maxSize,
     scheduled: describeRaised(scheduledAt(spec, cluster.now)).join(", ") || undefined,
+    ...reportCost(cluster, group, reports),
     hasWarmPool: spec.aws?.warmPool !== undefined || machines.some(isPooled),
     tags: spec.aws?.additionalTags ?? {},
     conditions: (status.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => ({
@@ -34,7 +51,7 @@ export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: M
       since: lastTransitionTime,
     })),
     counts: Object.fromEntries(counts),
-    machines: machines.map((machine) => reportMachine(cluster, { machine, group })).sort(compareMachines),
+    machines: reports,
     joins: (status.joins ?? []).map(({ id, at, ms, warm }) => ({
       id,
       at: new Date(at).toISOString(),

@@ -2,6 +2,7 @@ import { LABELS } from "../api/marks.ts";
 import { type CloudMachine, PHASES } from "../api/node-group.ts";
 import type { Node, Pod } from "../api/objects.ts";
 import { isFinished, isWorkload } from "../api/pods.ts";
+import { priceOf } from "../api/prices.ts";
 import { parseProviderId } from "../api/provider-id.ts";
 import { noticesOn } from "../api/termination.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
@@ -86,6 +87,8 @@ function removalTime({ group, machine }: Placed): number | undefined {
     : undefined;
 }
 
+const isOff = ({ state }: Machine): boolean => state === "warm" || state === "stopped" || state === "gone";
+
 export function reportMachine(cluster: ClusterState, placed: Placed): MachineReport {
   const { machine } = placed;
   const { node } = machine;
@@ -105,6 +108,7 @@ export function reportMachine(cluster: ClusterState, placed: Placed): MachineRep
     fromPool: machine.fromPool,
     since: timestamp(since ?? machine.since ?? node?.metadata.creationTimestamp),
     removeAt: timestamp(removalTime(placed)),
+    hourlyCost: isOff(machine) ? undefined : priceOf(placed.group?.status?.prices, machine),
     ...(node && pods && loadOf(node, pods)),
   };
 }

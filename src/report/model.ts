@@ -25,6 +25,8 @@ export interface MachineReport {
   pods?: number;
   cpuPercent?: number;
   memoryPercent?: number;
+  /** US dollars. */
+  hourlyCost?: number;
 }
 
 /** A node whose launch-first replacement is under way. */
@@ -65,6 +67,11 @@ export interface GroupReport {
   maxSize?: number;
   /** What its active schedules have raised. */
   scheduled?: string;
+  /** US dollars, and the share of them that no pod requests. */
+  hourlyCost?: number;
+  unrequestedPercent?: number;
+  /** The controller has a `--prices` file. */
+  ownPrices?: boolean;
   hasWarmPool: boolean;
   tags: Record<string, string>;
   conditions: { type: string; ok: boolean; reason: string; message: string; since: string }[];
@@ -166,6 +173,8 @@ export interface PodExplanation extends Explanation {
 
 export interface NodeExplanation extends Explanation {
   kind: "node";
+  /** Of its group. */
+  cost?: Pick<GroupReport, "hourlyCost" | "unrequestedPercent" | "ownPrices">;
   verdict: "keep" | "waiting" | "remove" | "draining" | "pooled" | "starting" | "failed" | "unknown";
   group?: string;
   machine: MachineReport;

@@ -11,3 +11,11 @@ export function someOf(names: readonly string[], shown = 3): string {
 
 export const shortened = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most - 1)}…` : text;
+
+/** `$0.096`, `$1.15`, `$1,840`. */
+export function dollars(amount: number): string {
+  const most = Math.abs(amount) < 1 ? 4 : 2;
+  const least = Number.isInteger(amount) ? 0 : 2;
+  const digits = { minimumFractionDigits: least, maximumFractionDigits: most };
+  return amount.toLocaleString("en-US", { style: "currency", currency: "USD", ...digits });
+}

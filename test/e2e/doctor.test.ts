@@ -147,6 +147,19 @@ test("advises no tag that would stop launches, and names an optional read that i
   await sandbox.kubectl("delete", "nodegroup", "shown");
 });
 
+test("warns of prices that cannot be read, and names what to allow", async ({ onTestFinished }) => {
+  const deny = { Effect: "Deny", Action: ["pricing:*", "ec2:DescribeSpotPriceHistory"], Resource: "*" };
+  aws.settings.policies.unpriced = [iamPolicy("doctor"), { Statement: [deny] }];
+  gcp.settings.billingApi = false;
+  onTestFinished(() => {
+    gcp.settings.billingApi = true;
+  });
+  const warnings = (await doctor(sandbox.cloudEnv("unpriced"))).about("permissions");
+  expect(warnings.map(({ severity }) => severity)).toEqual(["warning", "warning", "warning"]);
+  for (const named of ["pricing:GetProducts", "ec2:DescribeSpotPriceHistory", "cloudbilling.googleapis.com"])
+    expect(JSON.stringify(warnings)).toContain(named);
+});
+
 test("finds a second autoscaler and a second handler, and says so in words too", async () => {
   const running = (image, ...args) => ({ spec: { containers: [{ name: "main", image, args }] } });
   await sandbox.apply(

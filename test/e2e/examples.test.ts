@@ -185,6 +185,7 @@ test("the Terraform for AWS applies, and leaves alone what nodetide changes", as
     ...moto.env,
     TF_VAR_cluster_name: "prod",
     TF_VAR_oidc_provider_arn: "arn:aws:iam::123456789012:oidc-provider/oidc.example/id/1",
+    TF_VAR_sizes: '["large"]',
     TF_VAR_workers: JSON.stringify(workers),
   });
   await tofu("apply", "-auto-approve");
@@ -198,6 +199,9 @@ test("the Terraform for AWS applies, and leaves alone what nodetide changes", as
   const rendered = await templateChart(parse(await tofu("output", "-raw", "helm_values")));
   expect(rendered).toMatch(/role-arn: arn:aws:iam::\d+:role\/prod-nodetide/);
   expect(rendered).toContain("/prod-interruptions");
+
+  const applied = await apply(await tofu("output", "-raw", "node_groups"));
+  expect(applied.match(/[cmr]-large-(spot|on-demand) created/g)).toHaveLength(6);
 
   const group = { AutoScalingGroupName: "workers" };
   const tag = (Key) =>

@@ -39,6 +39,8 @@ test("the gauges follow the cluster, and name no machine or pod", async () => {
         'nodetide_machines{group="workers",phase="Ready"} 1',
         'nodetide_machines{group="workers",phase="Failed"} 0',
         'nodetide_group_max_size{group="workers"} 3',
+        'nodetide_group_hourly_cost_dollars{group="workers"} 0.096',
+        'nodetide_group_unrequested_cost_ratio{group="workers"} 1',
         'nodetide_group_outdated_machines{group="workers"} 0',
         'nodetide_group_nodes_to_replace{group="workers"} 0',
         'nodetide_group_renewal_halted{group="workers"} 0',

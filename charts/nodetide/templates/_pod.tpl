@@ -17,6 +17,7 @@ The pod of either process. Takes a dict:
   root, process   the chart's context, and "agent" or "controller"
   settings        what the values decide, by flag; they become the environment
   mounts          a volume source for each folder under /etc/nodetide
+  annotations     more annotations for the pod
   spec, container more fields for the pod's spec and for its container
 */}}
 {{- define "nodetide.pod" -}}
@@ -33,7 +34,7 @@ The pod of either process. Takes a dict:
 metadata:
   labels:
     {{- include "nodetide.labels" $who | fromYaml | mergeOverwrite ($values.podLabels | default dict | deepCopy) | toYaml | nindent 4 }}
-  {{- with $values.podAnnotations }}
+  {{- with merge (.annotations | default dict) ($values.podAnnotations | default dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}

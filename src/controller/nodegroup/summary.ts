@@ -31,6 +31,7 @@ export const NOT_SIZED = {
   shapeKey: undefined,
   due: undefined,
   prices: undefined,
+  pricesRefused: undefined,
   hourlyCost: undefined,
   unneeded: undefined,
 };

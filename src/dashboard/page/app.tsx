@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { describeTotalCost } from "../../report/cost.ts";
 import type { View } from "../protocol.ts";
 import { Clock } from "./clock.tsx";
 import { Details } from "./details.tsx";
@@ -17,9 +18,11 @@ import { Totals } from "./totals.tsx";
 function Board({ view, query }: { view: View; query: string }): VNode {
   const [opened, open] = useState<string | undefined>(undefined);
   const { groups, ungrouped, drains, pending, timeline } = filtered(view.report, query);
+  const cost = describeTotalCost(view.report.groups);
   return (
     <main>
       <Totals report={view.report} />
+      {cost && <p class="cost muted">The groups cost {cost}</p>}
       <Problems problems={view.report.problems} gaps={view.report.gaps} />
       <div class="columns">
         <div class="column fleet">

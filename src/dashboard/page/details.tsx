@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { describeBasis, describeCost } from "../../report/cost.ts";
 import type { MachineReport, NodeExplanation } from "../../report/model.ts";
 import { Age } from "./clock.tsx";
 import { DrainProgress } from "./drains.tsx";
@@ -25,13 +26,14 @@ const meter = (percent: number | undefined): ComponentChildren =>
     </span>
   );
 
-function Facts({ explanation: { machine, group } }: { explanation: NodeExplanation }): VNode {
+function Facts({ explanation: { machine, group, cost } }: { explanation: NodeExplanation }): VNode {
   const facts: Record<string, ComponentChildren> = {
     Group: group,
     Instance: <code>{machine.id}</code>,
     Type: machine.instanceType,
     Lifecycle: machine.lifecycle,
     Zone: machine.zone,
+    Cost: machine.hourlyCost && `${describeCost(machine)}, ${describeBasis(cost?.ownPrices)}`,
     "Cloud state": machine.cloudState,
     Age: machine.since && <Age of={machine.since} />,
     "CPU requested": meter(machine.cpuPercent),

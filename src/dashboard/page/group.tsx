@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { describeBasis, describeCost } from "../../report/cost.ts";
 import type { GroupReport, MachineReport } from "../../report/model.ts";
 import { describeSize } from "../../report/words.ts";
 import { Lanes } from "./lanes.tsx";
@@ -16,6 +17,11 @@ export function Group({ group, open }: { group: GroupReport; open: Open }): VNod
         <span class="badge error">not ready</span>
       )}
       <span class="muted">{describeSize(group)}</span>
+      {Boolean(group.hourlyCost) && (
+        <span class="badge" title={describeBasis(group.ownPrices)}>
+          {describeCost(group)}
+        </span>
+      )}
       <span class="tags">
         {Object.entries(group.tags).map(([key, value]) => (
           <code key={key} title={`${key}=${value}`}>

@@ -5,8 +5,9 @@ import { eachOf } from "../../runtime/collections.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import type { Values } from "../../runtime/settings.ts";
 import type { CloudAccess } from "../access.ts";
-import { about, type CloudCheck, CloudReads, type Finding, noRevision } from "../checks.ts";
+import { about, type CloudCheck, CloudReads, type Finding, noRevision, priceFindings } from "../checks.ts";
 import { Compute } from "./client/compute.ts";
+import { ENABLE_CATALOG } from "./prices.ts";
 import { gcpEndpoint } from "./settings.ts";
 import { imageFamilyOf } from "./vms/revision.ts";
 
@@ -71,15 +72,20 @@ export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): 
     const fix = "nodetide never deletes a VM that is not known to be this cluster's.";
     return unadopted ? about("groups", `group ${group.metadata.name}`).warning(unadopted.message, fix) : [];
   });
+  let answered = false;
   await eachOf(groups, 4, async (group) => {
     const {
       metadata: { name },
       spec: { gcp },
     } = group;
     const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
+    answered ||= Boolean(found);
     if (found) findings.push(...found, ...(await checkImageFamily(compute, group)));
   });
-  return [...reads.findings(), ...findings];
+  const failures: string[] = [];
+  if (answered) await compute.probeRates().catch((error) => failures.push(messageOf(error)));
+  const own = groups.filter(({ spec }) => spec.gcp);
+  return [...reads.findings(), ...findings, ...priceFindings("GCP", own, failures, ENABLE_CATALOG)];
 }
 
 export const settings = { gcpEndpoint };

@@ -1,3 +1,4 @@
+import { describeBasis, describeCost, unrequestedPercentOf } from "../cost.ts";
 import type { NodeExplanation, PodExplanation } from "../model.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, toned } from "./lines.ts";
@@ -29,6 +30,18 @@ function nodeBlocks({ drain, pods = [] }: NodeExplanation, now: number, excerpt:
   ];
 }
 
+function costLines(explanation: PodExplanation | NodeExplanation): Line[] {
+  if (explanation.kind === "pod" || !explanation.machine.hourlyCost) return [];
+  const { machine, cost = {}, group = "" } = explanation;
+  const { hourlyCost, cpuPercent } = machine;
+  const unrequestedPercent =
+    cpuPercent === undefined ? undefined : unrequestedPercentOf(hourlyCost, [machine]);
+  return [
+    [`This machine: ${describeCost({ hourlyCost, unrequestedPercent })}, ${describeBasis(cost.ownPrices)}.`],
+    ...(cost.hourlyCost ? [[`All of ${group}: ${describeCost(cost)}.`]] : []),
+  ];
+}
+
 export function explanationBlocks(explanation: PodExplanation | NodeExplanation, excerpt: Excerpt): Line[][] {
   const { kind, name, group, summary, machine } = explanation;
   const now = Date.parse(explanation.at);
@@ -38,6 +51,7 @@ export function explanationBlocks(explanation: PodExplanation | NodeExplanation,
     warnings,
     [[toned("bold", title)], ...indented([[summary]])],
     indented(machineTable(machine ? [machine] : [], now)),
+    section("Cost", costLines(explanation)),
     ...(explanation.kind === "pod" ? podBlocks(explanation, excerpt) : nodeBlocks(explanation, now, excerpt)),
     notes,
   ]);

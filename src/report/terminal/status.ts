@@ -1,6 +1,7 @@
 import { PHASES } from "../../api/node-group.ts";
 import { groupBy } from "../../runtime/collections.ts";
 import { count, someOf } from "../../runtime/words.ts";
+import { describeCost, describeTotalCost } from "../cost.ts";
 import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
 import { describeSize, describeStep, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
@@ -38,7 +39,7 @@ function groupLine(group: GroupReport): Line {
   const counts = describeCounts(group.machines) || (isUnknown(group) ? "machines not known" : "no machines");
   return [
     toned("bold", group.name),
-    `  ${[group.cloud.toUpperCase(), describeSize(group), counts].join("; ")}`,
+    `  ${[group.cloud.toUpperCase(), describeSize(group), counts, describeCost(group)].filter(Boolean).join("; ")}`,
     ...(isNotReady(group) ? ["  ", toned("red", "not ready")] : []),
     ...(group.paused ? ["  ", toned("yellow", "paused")] : []),
   ];
@@ -122,6 +123,7 @@ export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
   const { problems, drains, pending, timeline } = report;
   const now = Date.parse(report.at);
   const { warnings, notes } = warningLines(report.gaps);
+  const cost = describeTotalCost(report.groups);
   const recentRows = timeline
     .slice(0, SHOWN.recent)
     .map(({ at, subject, message }) => [toned("dim", `${ago(at, now)} ago`), subject, message]);
@@ -142,6 +144,7 @@ export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
       ),
     ),
     ...machineBlocks(report, now, excerpt),
+    section("Cost", cost ? [[cost]] : []),
     section("Recently", table(recentRows)),
     notes,
   ]);

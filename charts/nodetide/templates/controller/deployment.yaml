@@ -17,6 +17,7 @@ settings:
   {{- if eq $values.nodeGroups "tags" }}
   discovered-engine: None
   {{- end }}
+  prices: "{{ if $values.prices }}/etc/nodetide/prices/prices.yaml{{ end }}"
   queue-url: {{ $values.queueUrl | quote }}
   externalgrpc-address: "{{ if $grpc.enabled }}:{{ $values.ports.externalgrpc }}{{ end }}"
   {{- if $tls }}
@@ -36,7 +37,16 @@ settings:
   probes-server-port: {{ $values.ports.probes }}
   enable-prometheus-server: true
   prometheus-server-port: {{ $values.ports.metrics }}
+{{- with $values.prices }}
+# The file is read at the start, so a change must restart the pods.
+annotations:
+  checksum/prices: {{ toYaml . | sha256sum | quote }}
+{{- end }}
 mounts:
+  {{- if $values.prices }}
+  prices:
+    configMap: {name: {{ (include "nodetide.metadata" (list $ "controller") | fromYaml).name | quote }}}
+  {{- end }}
   {{- if $tls }}
   externalgrpc:
     secret: {secretName: {{ quote $tls }}}

@@ -123,3 +123,23 @@ test("a throttled size call is not repeated, and spaces out the reads that follo
   expect(arrivals).toHaveLength(7);
   expect(arrivals[6] - started).toBeGreaterThan(240);
 });
+
+// Nothing is sent: the client only says where it would call.
+test.for([
+  ["AWS_ENDPOINT_URL_EC2", { AWS_ENDPOINT_URL_EC2: "http://127.0.0.1:7" }],
+  ["AWS_ENDPOINT_URL_AUTO_SCALING", { AWS_ENDPOINT_URL_AUTO_SCALING: "http://127.0.0.1:7" }],
+  ["AWS_ENDPOINT_URL", { AWS_ENDPOINT_URL: "http://127.0.0.1:7" }],
+  ["--aws-endpoint", {}, "http://127.0.0.1:7"],
+  [
+    "AWS_ENDPOINT_URL_PRICING",
+    { AWS_ENDPOINT_URL_EC2: "http://127.0.0.1:8", AWS_ENDPOINT_URL_PRICING: "http://127.0.0.1:7" },
+  ],
+])("prices are asked for at %s", async ([, env, endpoint]) => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  for (const [name, value] of Object.entries({ AWS_ENDPOINT_URL: "", ...env })) vi.stubEnv(name, value);
+  const { config } = await new Aws(directAccess(silentLog), { region: "eu-west-1", endpoint }).pricing();
+  const port = config.endpoint
+    ? (await config.endpoint()).port
+    : new URL(await config.serviceConfiguredEndpoint()).port;
+  expect([Number(port), await config.region()]).toEqual([7, "eu-central-1"]);
+});

@@ -14,6 +14,7 @@ import {
   settingOf,
 } from "../../../cluster/installation.ts";
 import { eachOf } from "../../../runtime/collections.ts";
+import { messageOf } from "../../../runtime/errors.ts";
 import type { Values } from "../../../runtime/settings.ts";
 import type { CloudAccess } from "../../access.ts";
 import {
@@ -23,6 +24,7 @@ import {
   CloudReads,
   type Finding,
   noRevision,
+  priceFindings,
 } from "../../checks.ts";
 import { Aws } from "../client/clients.ts";
 import { describeInstances } from "../client/describe-instances.ts";
@@ -31,6 +33,7 @@ import { describeHooks } from "../client/hooks.ts";
 import { latestLaunchFailure } from "../client/launch-failures.ts";
 import { LaunchSettingsCache } from "../client/launch-settings.ts";
 import { showsTagsInMetadata } from "../client/metadata-tags.ts";
+import { awsPrices } from "../client/prices.ts";
 import { shapeOf } from "../client/shape.ts";
 import { awsSettings } from "../settings.ts";
 import {
@@ -141,6 +144,22 @@ const optionalReads = ({ cache }: Aws): Finding[] =>
     ),
   );
 
+/** One price of each kind, as every group needs the same two actions. */
+async function checkPrices(aws: Aws, groups: NodeGroup[], cloud: AwsGroup | undefined): Promise<Finding[]> {
+  const source = awsPrices(aws);
+  const [zone] = cloud?.zones ?? [];
+  const failures: string[] = [];
+  for (const lifecycle of ["on-demand", "spot"] as const) {
+    if (!cloud || !zone) break;
+    await source
+      .listPrice(cloud, { instanceType: "m5.large", zone, lifecycle }, false)
+      .catch((error) => failures.push(messageOf(error)));
+  }
+  const fix =
+    "examples/iam/scaling.json allows the reads. Where AWS cannot give prices, give your own with --prices.";
+  return priceFindings("AWS", groups, failures, fix);
+}
+
 async function checkAws(context: Context): Promise<Finding[]> {
   const { aws, cache, installation } = context;
   const groups = cache.groups.list().filter(({ spec }) => spec.aws);
@@ -158,9 +177,11 @@ async function checkAws(context: Context): Promise<Finding[]> {
   const agentsAlone = isFound(installation) && installation.controllers.length === 0;
   if (machine && !agentsAlone) await reads.attempt("AWS", () => describeInstances(aws, [machine.id]));
   const findings: Finding[] = [];
+  let sized: AwsGroup | undefined;
   await eachOf(groups, AT_ONCE, async (group) => {
     const cloud = await readNodeGroup(aws, reads, group);
     if (cloud) byName.set(cloud.name, [cloud.asg, group]);
+    if (isSized(group)) sized ??= cloud;
     if (cloud?.whyNoRevision && group.spec.renewal?.outdated)
       findings.push(
         noRevision(group.metadata.name, cloud.whyNoRevision, "examples/iam/renewal.json has the policy."),
@@ -169,6 +190,7 @@ async function checkAws(context: Context): Promise<Finding[]> {
   await eachOf([...byName.values()], AT_ONCE, async ([asg, group]) =>
     findings.push(...(await checkGroup(context, reads, asg, group))),
   );
+  findings.push(...(await checkPrices(aws, groups, sized)));
   // The agent needs no credentials, so a lack of them only hides the groups from this command.
   const softened = (finding: Finding): Finding =>
     agentsAlone && finding.severity === "error" ? { ...finding, severity: "skipped" } : finding;

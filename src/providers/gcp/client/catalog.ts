@@ -53,16 +53,23 @@ export function addRates(rates: Rates, skus: Sku[]): Rates {
   return rates;
 }
 
+export const readSkus = (
+  rest: Rest,
+  pageSize: number,
+  pageToken?: string,
+): Promise<{ skus?: Sku[]; nextPageToken?: string }> =>
+  rest.read({
+    permission: "cloudbilling.services.skus.list",
+    path: [COMPUTE_ENGINE, "skus"],
+    query: { currencyCode: "USD", pageSize: String(pageSize), pageToken },
+  });
+
 /** The API has no filter, so this reads some tens of megabytes, a page at a time. */
 export async function readRates(rest: Rest): Promise<Rates> {
   const rates: Rates = new Map();
   let pageToken: string | undefined;
   do {
-    const page = await rest.read<{ skus?: Sku[]; nextPageToken?: string }>({
-      permission: "cloudbilling.services.skus.list",
-      path: [COMPUTE_ENGINE, "skus"],
-      query: { currencyCode: "USD", pageSize: "2000", pageToken },
-    });
+    const page = await readSkus(rest, 2000, pageToken);
     addRates(rates, page.skus ?? []);
     pageToken = page.nextPageToken;
   } while (pageToken);

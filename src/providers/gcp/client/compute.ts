@@ -1,5 +1,5 @@
 import type { CloudAccess } from "../../access.ts";
-import { type Rates, readRates } from "./catalog.ts";
+import { type Rates, readRates, readSkus } from "./catalog.ts";
 import { GcpError, hasReason } from "./errors.ts";
 
 import type {
@@ -56,6 +56,11 @@ export class Compute {
     this.#rest = new Rest(access, endpoint);
     // Whoever points Compute Engine elsewhere expects no call to reach Google.
     this.#billing = new Rest(access, endpoint, BILLING_API);
+  }
+
+  /** Rejects where `listRates` would. */
+  async probeRates(): Promise<void> {
+    await readSkus(this.#billing, 1);
   }
 
   listRates(): Promise<Rates> {
