@@ -46,7 +46,8 @@ export class Feed {
       const cluster = this.#readState();
       // Made here, so that its cost sets the pace.
       cluster.plans?.down();
-      return cluster;
+      // A search for savings would hold up the controller's other work.
+      return { ...cluster, plans: cluster.plans && { ...cluster.plans, consolidation: undefined } };
     }, SECOND / 2);
   }
 

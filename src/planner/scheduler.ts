@@ -25,7 +25,7 @@ function resourceScore({ free, allocatable }: Bin, cpu: number, memory: number):
 /** Seeded, so that one snapshot always gives one plan. No pod may leave a node while it is in use. */
 export class Scheduler {
   #state: number;
-  readonly #siblings = new Map<Bin, Map<string | undefined, number>>();
+  readonly #siblings = new WeakMap<Bin, Map<string | undefined, number>>();
 
   constructor(seed: number) {
     this.#state = seed;

@@ -2,7 +2,8 @@ import { CONDITIONS, failing } from "../api/conditions.ts";
 import { isSized } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
-import type { Machine } from "../inventory/inventory.ts";
+import { type Machine, nameOf } from "../inventory/inventory.ts";
+import { type ConsolidationPlan, describeConsolidation } from "../planner/consolidation.ts";
 import { isStartupTaint } from "../planner/template.ts";
 import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
@@ -29,6 +30,21 @@ function fromResult(result: NodeResult, { now, acting }: ClusterState): Answer {
   return { verdict: "waiting", summary: `It ${when}: ${result.why}.`, removeAt: timestamp(result.until) };
 }
 
+function fromConsolidation(
+  { command, promising, blocked }: ConsolidationPlan,
+  node: string,
+  { acting }: ClusterState,
+): Answer {
+  if (!command?.remove.includes(node)) {
+    const why = promising.has(node)
+      ? "other nodes are replaced first"
+      : "no way was found to run its pods for enough less";
+    return stays(blocked.get(node) ?? why);
+  }
+  const when = `${acting ? "goes" : "would go"} once this has held for scaleDownAfter`;
+  return { verdict: "waiting", summary: `It ${when}: ${describeConsolidation(command)}.` };
+}
+
 const unknown = (because = ""): Answer => ({
   verdict: "unknown",
   summary: `Whether it could go cannot be worked out from here${because}.`,
@@ -53,6 +69,9 @@ function explainReady(cluster: ClusterState, { machine, group }: Placed): Answer
     return { verdict: "keep", summary: `It stays for now. ${sized.message}` };
   if (!cluster.plans) return unknown();
   const result = cluster.plans.down().nodes.get(machine.node?.metadata.name ?? "");
+  const replaces = result?.kind === "keep" && group.spec.autoscaling?.consolidation === "Replace";
+  const plan = replaces ? cluster.plans.consolidation?.() : undefined;
+  if (plan) return fromConsolidation(plan, nameOf(machine), cluster);
   return result ? fromResult(result, cluster) : stays(machine.why ?? "it is not in service");
 }
 

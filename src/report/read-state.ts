@@ -7,6 +7,7 @@ import { storedInventory } from "../inventory/inventory.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { Informer, type InformerState } from "../kube/informer.ts";
 import { EVENTS, type Resource } from "../kube/resources.ts";
+import { planConsolidation } from "../planner/consolidation.ts";
 import { isUnschedulable } from "../planner/demand.ts";
 import { compareText } from "../planner/order.ts";
 import { planScaleDown } from "../planner/scale-down.ts";
@@ -64,7 +65,11 @@ function plansOf(sources: Sources, now: number): ClusterState["plans"] {
   const groups = sources.cache.groups.list();
   const snapshot = once(() => viewCluster(sources.cache, groups, now).snapshot);
   const unneeded = new Map(groups.flatMap(({ status }) => Object.entries(status?.unneeded ?? {})));
-  return { up: once(() => planScaleUp(snapshot())), down: once(() => planScaleDown(snapshot(), unneeded)) };
+  return {
+    up: once(() => planScaleUp(snapshot())),
+    down: once(() => planScaleDown(snapshot(), unneeded)),
+    consolidation: once(() => planConsolidation(snapshot())),
+  };
 }
 
 function podsOf({ cache, workloads }: Sources): ClusterState["pods"] {

@@ -277,6 +277,25 @@ describe("a machine that is not simply at work", () => {
     };
     expect(explainNode(seen, "n").summary).toBe("It stays for now. A budget.");
   });
+
+  test.each([
+    [
+      { command: { remove: ["n"], launch: [], cost: 0.096, saving: 0.096, moved: 2 } },
+      /saves \$0.096 .* list prices/,
+    ],
+    [{ blocked: new Map([["n", "its price is not known"]]) }, /^It stays: its price is not known/],
+    [{}, /^It stays: no way was found/],
+  ])("is explained by the search for savings, where its group consolidates", (found, says) => {
+    const spec = { aws: {}, autoscaling: { consolidation: "Replace" } };
+    const plans = {
+      down: () => ({ nodes: new Map([["n", { kind: "keep", why: "it is full" }]]) }),
+      consolidation: () => ({ promising: new Set(), blocked: new Map(), ...found }),
+    };
+    const seen = { ...withMachine({}), plans };
+    const status = { ledger: { removals: [] }, conditions: [{ type: "Ready", status: "True" }] };
+    seen.groups[0] = { group: { ...group(status), spec }, machines: ungroupedMachine(node("n"), NOW) };
+    expect(explainNode(seen, "n").summary).toMatch(says);
+  });
 });
 
 describe("a large cluster", () => {

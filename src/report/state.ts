@@ -1,6 +1,7 @@
 import type { NodeGroup } from "../api/node-group.ts";
 import type { Budget, KubeEvent, Pod } from "../api/objects.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import type { ConsolidationPlan } from "../planner/consolidation.ts";
 import type { DownPlan, UpPlan } from "../planner/types.ts";
 import type { Warning } from "./model.ts";
 
@@ -17,7 +18,7 @@ export interface ClusterState {
   pods?: { unschedulable: Pod[]; on(node: string): Pod[] };
   budgets: Budget[];
   /** The controller's own plans, each made when first asked for. Absent unless all that they read is current. */
-  plans?: { up(): UpPlan; down(): DownPlan };
+  plans?: { up(): UpPlan; down(): DownPlan; consolidation?(): ConsolidationPlan };
   events: KubeEvent[];
   warnings: Warning[];
 }
