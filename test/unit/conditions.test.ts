@@ -15,6 +15,8 @@ const FORMS = [
 
 /** Compute Engine failures that users see as `Retrying` or `StockOut`. */
 const INTERNAL = ["Unavailable", "Unauthenticated", "OutOfStock"];
+/** The scheduler's own, which a forecast gives to the pods that it imagines. */
+const FOREIGN = ["Unschedulable"];
 
 function reasonsIn(source) {
   const code = source.replace(/\/\*.*?\*\//gs, "").replace(/[=!]== "\w+"/g, "");
@@ -29,7 +31,7 @@ const names = new Set([
   ...readdirSync("src", { recursive: true })
     .filter((file) => /(?<!\.test)\.ts$/.test(file) && !/^sandbox|\/testing\//.test(file))
     .flatMap((file) => reasonsIn(readFileSync(`src/${file}`, "utf8")))
-    .filter((name) => !INTERNAL.includes(name)),
+    .filter((name) => !INTERNAL.includes(name) && !FOREIGN.includes(name)),
 ]);
 
 const page = readFileSync("docs/reference/conditions.md", "utf8");
