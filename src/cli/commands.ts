@@ -6,6 +6,7 @@ export const COMMANDS: Record<string, string> = {
   status: "Show groups, machines and drains",
   explain: "Say why a pod is pending, or why a node is still here",
   replace: "Replace nodes, each after its new machine is Ready",
+  plan: "Say what nodetide would add, remove and replace, and what that saves",
   doctor: "Check the installation, and say how to fix it",
   userdata: "Add the warm-pool boot gate to user data",
   release: "Undo nodetide's changes to groups and Nodes",

@@ -8,7 +8,7 @@ import { VERSION } from "../runtime/version.ts";
 import { runCommand } from "./command.ts";
 import { COMMANDS, loadCommand } from "./commands.ts";
 
-const CALLS_A_CLOUD = new Set(["agent", "controller", "doctor", "release"]);
+const CALLS_A_CLOUD = new Set(["agent", "controller", "doctor", "plan", "release"]);
 
 function usage(): string {
   const rows = Object.entries(COMMANDS).map(([name, summary]) => `  ${name.padEnd(12)}${summary}\n`);

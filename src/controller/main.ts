@@ -14,6 +14,7 @@ import { cloudCallMetrics } from "../providers/cloud-metrics.ts";
 import type { LeaderContext, ReplicaContext } from "../providers/context.ts";
 import { type PerCloud, perCloud } from "../providers/index.ts";
 import { PriceBook } from "../providers/price-book.ts";
+import type { Timings } from "../providers/provider.ts";
 import { serveEndpoints } from "../runtime/endpoints.ts";
 import type { Log } from "../runtime/log.ts";
 import { whenAborted } from "../runtime/signals.ts";
@@ -39,7 +40,7 @@ export interface MainOptions {
   signal: AbortSignal;
 }
 
-interface Replica extends Pick<MainOptions, "flags" | "connection"> {
+export interface Replica extends Pick<MainOptions, "flags" | "connection"> {
   context: ReplicaContext;
   leadership: Leadership;
   clouds: PerCloud<CloudController>;
@@ -103,6 +104,14 @@ export async function createReplica(options: MainOptions): Promise<Replica> {
   };
 }
 
+export const timingsOf = (flags: ControllerFlags): Timings => ({
+  joinMs: flags.joinTimeout,
+  drainMs: flags.drainTimeout,
+  backoffMs: flags.launchBackoff,
+  settleMs: flags.cloudSettleTime,
+  resyncMs: flags.resyncInterval,
+});
+
 /** Starts nothing, so that a test can reconcile by hand. `signal` aborts when this replica stops leading. */
 export function createLeader(replica: Replica, signal: AbortSignal): Leader {
   const { flags, connection, leadership, clouds, newTerminator, onJoin } = replica;
@@ -123,13 +132,7 @@ export function createLeader(replica: Replica, signal: AbortSignal): Leader {
   };
   const nodeGroups = new NodeGroupController(context, {
     providers: perCloud((name) => clouds[name].provider(context)),
-    timings: {
-      joinMs: flags.joinTimeout,
-      drainMs: flags.drainTimeout,
-      backoffMs: flags.launchBackoff,
-      settleMs: flags.cloudSettleTime,
-      resyncMs: flags.resyncInterval,
-    },
+    timings: timingsOf(flags),
     onJoin,
   });
   return { context, nodeGroups, autoscaler: new Autoscaler(context) };

@@ -28,6 +28,8 @@ export interface Forecast {
   steps: Step[];
   /** Why each node that is left cannot go. A node is not listed where there is just nothing cheaper. */
   blocked: { node: string; why: string }[];
+  /** The machines that it adds, and those that were on their way, by the name that it gives their nodes. */
+  launched: Map<string, Step["launch"][number]>;
   /** The cluster after the last step. */
   snapshot: Snapshot;
   /** False if it stopped at `maxSteps`. */
@@ -48,7 +50,7 @@ function movedTo(pod: Pod, nodeName: string | undefined): Pod {
 function withMachines(
   snapshot: Snapshot,
   launch: Step["launch"],
-  nameFor: (group: string) => string,
+  nameFor: (machine: Step["launch"][number]) => string,
 ): Snapshot {
   if (launch.length === 0) return snapshot;
   const [nodes, pods] = [[...snapshot.nodes], [...snapshot.pods]];
@@ -60,7 +62,7 @@ function withMachines(
       const trial = groupInfo.trials.get(zone);
       const template = group.templates.find((one) => placementOf(one) === zone);
       if (!trial || !template) continue;
-      const name = nameFor(group.name);
+      const name = nameFor({ group: group.name, zone });
       const node: Node = {
         metadata: { name, uid: name, resourceVersion: "", labels: { ...trial.labels, [HOSTNAME]: name } },
         spec: { taints: [...trial.taints] },
@@ -150,10 +152,12 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   const scheduler = new Scheduler(seed);
   const steps: Step[] = [];
   const taken = new Set(start.nodes.map(({ metadata }) => metadata.name));
-  const nameFor = (group: string): string => {
+  const launched: Forecast["launched"] = new Map();
+  const nameFor = ({ group, zone }: Step["launch"][number]): string => {
     let serial = 1;
     while (taken.has(`${group}-new-${serial}`)) serial++;
     taken.add(`${group}-new-${serial}`);
+    launched.set(`${group}-new-${serial}`, { group, zone });
     return `${group}-new-${serial}`;
   };
   const arriving = groupInfosOf(new Cluster(start)).flatMap(({ machines }) => machines);
@@ -170,7 +174,7 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
 
   while (steps.length < maxSteps) {
     const step = nextStep(snapshot);
-    if (Array.isArray(step)) return { steps, blocked: step, snapshot, settled: true };
+    if (Array.isArray(step)) return { steps, blocked: step, launched, snapshot, settled: true };
     const { remove, launch, moved, why } = step;
     const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
     const before = snapshot.nodes.length;
@@ -183,5 +187,5 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
     if (spared.length > 0)
       snapshot = { ...snapshot, exempt: new Map([...(snapshot.exempt ?? []), ...spared]) };
   }
-  return { steps, blocked: [], snapshot, settled: false };
+  return { steps, blocked: [], launched, snapshot, settled: false };
 }

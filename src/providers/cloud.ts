@@ -19,6 +19,8 @@ export interface Cloud {
   credentialFiles(env: NodeJS.ProcessEnv): Record<string, string>;
   /** The command to run when none is named, where nodetide stands in for another program. */
   impliedCommand?(argv: string[], env: NodeJS.ProcessEnv): string | undefined;
+  /** Those of the controller's settings that `nodetide plan` takes too. */
+  planSettings: string[];
   agent(): Promise<CloudModule<{ log: Log; clock: Clock }, LocalMachine>>;
   controller(): Promise<CloudModule<ReplicaContext, CloudController>>;
   doctor(): Promise<CloudModule<CloudAccess, CloudCheck>>;
@@ -40,6 +42,8 @@ export interface CloudController<G extends CloudGroup = CloudGroup> {
    */
   lifecycles(machines: ProviderId[], signal: AbortSignal): Promise<(string | undefined)[]>;
   labelOptions?: LabelOptions;
+  /** The NodeGroups that its discovery would add to these. It writes nothing. */
+  discover?(groups: readonly NodeGroup[]): Promise<NodeGroup[]>;
   /** The cloud's own leader tasks. They end when `context.signal` aborts. */
   run(context: LeaderContext): Promise<void>;
 }

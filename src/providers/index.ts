@@ -14,6 +14,7 @@ const eraseGroupType = <G extends CloudGroup>(module: CloudModule<ReplicaContext
 
 export const CLOUDS: Record<CloudName, Cloud> = {
   aws: {
+    planSettings: ["nodeGroupAutoDiscovery", "awsRegion", "awsEndpoint"],
     agent: () => import("./aws/agent/machine.ts"),
     controller: () => import("./aws/controller.ts").then(eraseGroupType),
     doctor: () => import("./aws/doctor/checks.ts"),
@@ -27,6 +28,7 @@ export const CLOUDS: Record<CloudName, Cloud> = {
     }),
   },
   gcp: {
+    planSettings: ["gcpEndpoint"],
     agent: () => import("./gcp/agent/machine.ts"),
     controller: () => import("./gcp/controller.ts").then(eraseGroupType),
     doctor: () => import("./gcp/doctor.ts"),

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
 import { viewCluster } from "../../src/cluster/snapshot.ts";
+import { NODE_GROUPS } from "../../src/kube/resources.ts";
 import { planScaleDown } from "../../src/planner/scale-down.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
-import { deployment, useWorld } from "../support/world.ts";
+import { deployment, nodeGroup, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const { apply, until, clock, gcp } = world;
@@ -90,4 +91,36 @@ test("when only smaller types are left, one is launched only for a pod that it c
   expect(typesOf("scarce")).toEqual([SMALL]);
   gcp.settings.stockOuts = [];
   await until(() => typesOf("scarce").includes(LARGE), { every: MINUTE });
+});
+
+test("plan forecasts, with no controller and no write, the cost that the controller then reaches", async () => {
+  world.stopController();
+  const tags = { "k8s.io/cluster-autoscaler/enabled": "true" };
+  const [kept] = await world.addGroup("shop", { size: 3, min: 0, max: 5, instanceType: "m5.xlarge", tags });
+  const annotations = { "karpenter.sh/do-not-disrupt": "true" };
+  await apply(deployment("ledger", { cpu: "500m", nodeName: kept.name, annotations }));
+  await world.readyPods("ledger", 1);
+  const since = world.aws.calls.length;
+  const discovery = "--node-group-auto-discovery=asg:tag=k8s.io/cluster-autoscaler/enabled";
+  const { code, stdout, stderr } = await world.nodetide(["plan", discovery, "-o", "json"]);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  const plan = JSON.parse(stdout);
+  expect(plan).toMatchObject({
+    hourlyCost: { now: 0.576, planned: 0.192 },
+    steps: [{ hourlySaving: 0.384, podsMoved: 0, launch: [] }],
+    blocked: [{ nodes: [kept.name], hourlyCost: 0.192, why: expect.stringContaining("do-not-disrupt") }],
+  });
+  expect(world.awsWrites(since)).toEqual([]);
+  expect(await world.kube.list(NODE_GROUPS)).toEqual([]);
+
+  await world.restartController();
+  await apply(
+    nodeGroup("shop", {
+      aws: { autoScalingGroup: "shop" },
+      autoscaling: { maxSize: 5, scaleDownAfter: "1s" },
+    }),
+  );
+  const reached = async () =>
+    Number((await world.group("shop").status()).hourlyCost) === plan.hourlyCost.planned;
+  await until(reached, { every: 10 * SECOND });
 });

@@ -8,6 +8,7 @@ import type { TagSelector } from "./client/discovery.ts";
 import type { AwsGroup } from "./client/group.ts";
 import { regionOfQueue } from "./client/queue.ts";
 import { Discoverer, type DiscoveryOptions } from "./discovery/discoverer.ts";
+import { previewDiscovery } from "./discovery/preview.ts";
 import { parseSelectors } from "./discovery/selector.ts";
 import { awsProvider } from "./provider.ts";
 import { type QueueModeFlags, queueModeSettings, setUpQueue } from "./queue/setup.ts";
@@ -73,6 +74,7 @@ export async function setUp(
     provider: (context) => awsProvider(context, aws, { defaultTags: flags.defaultTags, managedTags }),
     lifecycles: (machines, signal) => lifecyclesOf(aws, machines, signal),
     labelOptions: { eksctl: flags.eksctlLabels },
+    discover: (groups) => previewDiscovery(aws, discovery, groups, replica.signal),
     async run(context) {
       new Discoverer({ ...context, aws }, discovery).start();
       await runQueue?.(context);
