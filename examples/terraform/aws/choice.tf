@@ -93,7 +93,7 @@ output "node_groups" {
       metadata   = { name = name }
       spec = {
         aws         = { autoScalingGroup = group.name }
-        autoscaling = { maxSize = group.max_size }
+        autoscaling = { maxSize = group.max_size, consolidation = "Replace" }
       }
     })
   ])

@@ -87,7 +87,7 @@ const configuredEndpoint = async ({ config }: { config: object }): Promise<strin
 function pricingRegionFor(region: string): string {
   if (/^(cn|us-gov|us-iso\w*|eu-isoe|eusc)-/.test(region))
     throw new TerminalError(
-      "NoPriceList",
+      "Refused",
       `nodetide cannot read the price list of ${region}. Give prices with --prices.`,
     );
   if (region.startsWith("eu-")) return "eu-central-1";

@@ -100,10 +100,7 @@ export function awsPrices(aws: Aws): PriceSource<AwsGroup> {
     windows: boolean,
   ): Promise<number | undefined> {
     if (zone.startsWith("cn-"))
-      throw new TerminalError(
-        "NoPriceList",
-        "AWS China has no prices in US dollars. Give yours with --prices.",
-      );
+      throw new TerminalError("Refused", "AWS China has no prices in US dollars. Give yours with --prices.");
     const system = windows ? "Windows" : "Linux";
     if (lifecycle === "spot") {
       const key = `ec2:DescribeSpotPriceHistory ${system} ${instanceType}`;
