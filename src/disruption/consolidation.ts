@@ -59,11 +59,30 @@ const mark = (members: readonly Member[], fields: Partial<ConsolidationRecord>):
   }));
 
 /** Ends the launch. The machines that no pod has come to are given up. */
-function release(group: string, { ledger, machines }: GroupState, { isBusy }: ClusterState): LedgerChange {
+function release(
+  group: string,
+  { ledger, machines, plan }: GroupState,
+  { isBusy }: ClusterState,
+): LedgerChange {
   const { count = 0, from = 0 } = ledger.launched ?? {};
-  const unused = ledger.target - stayingUnder(ledger, machines).filter(isBusy).length;
+  const unused = ledger.target - stayingUnder(ledger, machines).filter(isBusy).length - plan.spareNodes;
   const target = ledger.target - Math.max(0, Math.min(count, unused, ledger.target - from));
   return { group, change: (latest) => ({ ...latest, target, launched: undefined }) };
+}
+
+/** Adds the group's share of a command's machines to its target, unless that has been done. */
+export function withLaunch(
+  ledger: Ledger,
+  group: string,
+  { id, launch }: Pick<ConsolidationRecord, "id" | "launch">,
+  now: number,
+): Ledger {
+  const zones = launch.filter((one) => one.group === group).map(({ zone }) => zone);
+  if (zones.length === 0 || ledger.launched?.id === id) return ledger;
+  return {
+    ...grow(ledger, zones.length, now, zones),
+    launched: { id, count: zones.length, from: ledger.target, at: now },
+  };
 }
 
 function whyNoLaunch(id: string, count: number, { ledger, plan }: GroupState): string | undefined {
@@ -84,15 +103,14 @@ function launches(
   const changes: LedgerChange[] = [];
   for (const group of new Set(launch.map((one) => one.group))) {
     const state = groups.get(group);
-    const zones = launch.filter((one) => one.group === group).map(({ zone }) => zone);
-    const count = zones.length;
+    const count = launch.filter((one) => one.group === group).length;
     const why = state ? whyNoLaunch(id, count, state) : "it is gone";
     if (why || !state) return `the group ${group} cannot launch its replacement: ${why?.replace(/\.$/, "")}`;
     const { launched, target: from } = state.ledger;
     if (launched?.id === id) continue;
     changes.push({
       group,
-      change: (ledger) => ({ ...grow(ledger, count, now, zones), launched: { id, count, from, at: now } }),
+      change: (ledger) => withLaunch(ledger, group, { id, launch }, now),
       event: {
         reason: "ScaleUp",
         message: `Growing from ${from} to ${from + count}: cheaper machines replace other nodes.`,

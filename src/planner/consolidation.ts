@@ -3,7 +3,7 @@
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
-import { count } from "../runtime/words.ts";
+import { count, dollars } from "../runtime/words.ts";
 import type { Bin } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, screen } from "./candidates.ts";
@@ -258,8 +258,6 @@ export function planConsolidation(snapshot: Snapshot, among?: ReadonlySet<string
     if (next.done) return next.value;
   }
 }
-
-const dollars = (amount: number): string => `$${amount.toFixed(3)}`;
 
 export function describeConsolidation({ remove, launch, cost, saving, moved }: Consolidation): string {
   const groups = [...new Set(launch.map(({ group }) => group))].join(", ");

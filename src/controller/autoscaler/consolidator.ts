@@ -4,7 +4,12 @@ import type { NodeGroup } from "../../api/node-group.ts";
 import { isWorkload } from "../../api/pods.ts";
 import { type ClusterView, viewCluster } from "../../cluster/snapshot.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
-import { followConsolidations, type GroupState, isConsolidating } from "../../disruption/consolidation.ts";
+import {
+  followConsolidations,
+  type GroupState,
+  isConsolidating,
+  withLaunch,
+} from "../../disruption/consolidation.ts";
 import { enter } from "../../disruption/executor.ts";
 import { consolidated } from "../../disruption/methods/consolidated.ts";
 import { type Machine, nameOf, readyCondition } from "../../inventory/inventory.ts";
@@ -186,8 +191,12 @@ export class Consolidator {
       const { commands } = consolidated.compute({ machines, consolidation, why });
       return commands.length > 0 ? { group, commands } : [];
     });
-    for (const { group, commands } of parts)
-      if (!(await this.#owner.updateLedger(group, (ledger) => enter(ledger, commands, entry)))) return;
+    for (const { group, commands } of parts) {
+      // In one write, or a group at its minimum would launch a machine of its own accord.
+      const record = (ledger: Ledger): Ledger =>
+        withLaunch(enter(ledger, commands, entry), group.metadata.name, consolidation, now);
+      if (!(await this.#owner.updateLedger(group, record))) return;
+    }
     for (const { group, commands } of parts) {
       const nodes = someOf(commands.map(({ machine }) => nameOf(machine)));
       recordEvent(this.#context, group, { reason: "Consolidating", message: `Giving up ${nodes}: ${why}.` });
