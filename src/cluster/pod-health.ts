@@ -64,9 +64,11 @@ export async function startupMsOf(
   { kube, signal }: ClusterAccess,
   suspect: RenewalLedger["suspect"],
 ): Promise<number> {
-  const read = (key: string | undefined): Promise<Pod | undefined> | undefined => {
+  // The controller may list pods, but not get them.
+  const read = async (key: string | undefined): Promise<Pod | undefined> => {
     const [namespace, name] = key?.split("/") ?? [];
-    return name ? kube.get(PODS, { namespace, name }, { signal }) : undefined;
+    const fieldSelector = `metadata.name=${name}`;
+    return name ? (await kube.list(PODS, { namespace, fieldSelector, signal }))[0] : undefined;
   };
   const [pod, sibling] = await Promise.all([read(suspect?.pod), read(suspect?.sibling)]);
   return Math.max(declaredStartMs(pod), 2 * observedStartMs(sibling));

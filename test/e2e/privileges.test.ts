@@ -270,6 +270,25 @@ test("scaling, and the dashboard", async () => {
   await waitFor(async () => !(await scaled.object()));
 });
 
+test("renewal, past an image that breaks its pods", async () => {
+  await install({ ...NO_AGENT, controller: { labels: false } }, { iam: ["scaling", "renewal"] });
+  const rolled = groupIn(sandbox, "rolled");
+  await rolled.create({ size: 1, tags }, { replicas: 1, renewal: { soak: "1s" } });
+  await rolled.run(2, { cpu: "100m" });
+  await sandbox.readyPods("rolled", 2);
+  const [old] = await rolled.settled(1);
+  await sandbox.ec2.createLaunchTemplateVersion({
+    LaunchTemplateName: "rolled",
+    SourceVersion: "1",
+    LaunchTemplateData: {
+      UserData: Buffer.from("#!/bin/sh\n# sandbox-pods-never-ready\n").toString("base64"),
+    },
+  });
+  await rolled.condition("UpToDate", "False", "Halted");
+  expect((await rolled.settled(1))[0].id).toBe(old.id);
+  await sandbox.readyPods("rolled", 2);
+});
+
 test("with Leases forbidden, no group is sized unless --leader-elect=false says so", async () => {
   await install({ ...NO_AGENT, controller: { labels: false } }, { iam: ["scaling"] });
   await controllerStopped();
