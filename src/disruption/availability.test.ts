@@ -43,9 +43,26 @@ test("a canary gets pods with siblings, then second copies, then the rest", () =
     { pod: ready, step: { do: "release" }, isLast: true },
     { pod: ready, step: { do: "evict" }, isLast: true },
   ];
-  const order = (moves, unproven) => inCanaryOrder(moves, unproven).map(({ step }) => step.do);
+  const order = (moves, unproven) =>
+    inCanaryOrder(moves, { unproven, proven: new Set() }).map(({ step }) => step.do);
   expect(order([sibling, copy, single])).toEqual(["evict", "wait", "wait"]);
   expect(order([copy, single], "default/web")).toEqual(["wait", "wait"]);
   expect(order([copy, single])).toEqual(["release", "wait"]);
   expect(order([single])).toEqual(["evict"]);
+});
+
+test("one pod tries a canary, then one of each workload, and then the rest", () => {
+  const moves = ["web", "web", "web", "api", "api", "jobs"].map((uid, index) => ({
+    pod: pod(`p${index}`, {
+      status,
+      metadata: { ownerReferences: [{ kind: "StatefulSet", name: uid, uid, controller: true }] },
+    }),
+    step: { do: "evict" },
+    isLast: false,
+  }));
+  const going = (proven, unproven) =>
+    inCanaryOrder(moves, { proven: new Set(proven), unproven }).flatMap(({ step }, index) =>
+      step.do === "evict" ? index : [],
+    );
+  expect([going([]), going([], "default/p0"), going(["web"])]).toEqual([[0], [], [0, 1, 2, 3, 5]]);
 });

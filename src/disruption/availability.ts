@@ -66,11 +66,15 @@ export interface Move {
   isLast: boolean;
 }
 
-/**
- * A canary is tried with what can fail at no cost: first the pods that have Ready siblings, then second copies,
- * and only then the pods that nothing covers. `unproven` is a workload whose moved pods are not Ready yet.
- */
-export function inCanaryOrder(moves: readonly Move[], unproven: string | undefined): Move[] {
+export interface Canary {
+  /** A pod or workload that has been moved, and whose successor is not Ready yet. */
+  unproven?: string;
+  /** The workloads that have a Ready pod on it, by `replicaKeyOf`. */
+  proven: ReadonlySet<string | undefined>;
+}
+
+/** Pods with Ready siblings go first, then second copies start, and only then go the pods that nothing covers. */
+function leastRiskFirst(moves: readonly Move[], unproven: string | undefined): Move[] {
   const first = moves.find(({ pod, step, isLast }) => !isLast && step.do === "evict" && isReadyPod(pod));
   const second = moves.find(({ step }) => step.do === "release" || (step.do === "wait" && step.probes));
   const aheadOfCopies = unproven ?? (first && keyOf(first.pod));
@@ -79,6 +83,21 @@ export function inCanaryOrder(moves: readonly Move[], unproven: string | undefin
     if (!isLast || isReleased(pod) || (step.do !== "evict" && step.do !== "release")) return move;
     const ahead = aheadOfCopies ?? (step.do === "evict" && second ? keyOf(second.pod) : undefined);
     const why = `Pod ${keyOf(pod)} has no Ready sibling, and waits until the replacement of ${ahead} is Ready`;
+    return ahead ? { ...move, step: { do: "wait", why } } : move;
+  });
+}
+
+/** One pod tries the canary. Then one of each other workload does, and only then do their siblings follow. */
+export function inCanaryOrder(moves: readonly Move[], { unproven, proven }: Canary): Move[] {
+  const probes = new Map<string | undefined, string>();
+  return leastRiskFirst(moves, unproven).map((move) => {
+    const { pod, step } = move;
+    const key = replicaKeyOf(pod);
+    if (step.do !== "evict" || !key || !isReadyPod(pod) || isReleased(pod) || proven.has(key)) return move;
+    const scope = proven.size > 0 ? key : undefined;
+    const ahead = unproven ?? probes.get(scope);
+    if (!ahead) probes.set(scope, keyOf(pod));
+    const why = `Pod ${keyOf(pod)} waits until the replacement of ${ahead} is Ready on the canary`;
     return ahead ? { ...move, step: { do: "wait", why } } : move;
   });
 }

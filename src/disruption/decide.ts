@@ -147,11 +147,11 @@ export function decide(known: Ledger, situation: Situation): Decision {
   const roll = watchRoll(viewOf(ageBackoffs(known, group, now), situation), situation.startupMs);
   const paired = pairNewcomers(viewOf(roll.ledger, situation));
   const { ledger, events: progress } = advance(
-    viewOf(paired, situation),
-    budgetIn(paired, situation),
+    viewOf(paired.ledger, situation),
+    budgetIn(paired.ledger, situation),
     drains,
   );
-  const undecided = { ledger, events: [...roll.events, ...progress], blocked: {}, due: [] };
+  const undecided = { ledger, events: [...roll.events, ...paired.events, ...progress], blocked: {}, due: [] };
   // The budget of a paused group admits nothing, so these only say what is due.
   if (group.spec.paused)
     return REPLACEMENT_METHODS.reduce(

@@ -43,7 +43,8 @@ function unpaired({ ledger, staying, newcomers }: GroupView): Machine[] {
 }
 
 /** Gives each new machine to a removal that waits for one: in its own zone if there is one, so the zones stay even. */
-export function pairNewcomers(view: GroupView): Ledger {
+export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[] } {
+  const events: Event[] = [];
   let { ledger, staying } = view;
   const zoneOf = (id: string): string | undefined => view.machines.find((one) => one.id === id)?.zone;
   for (const { id, zone } of unpaired(view)) {
@@ -69,8 +70,12 @@ export function pairNewcomers(view: GroupView): Ledger {
       ...victim,
     });
     staying = staying.filter((one) => one !== swap);
+    if (swap) {
+      const message = `Replacing ${swap.id} (${nameOf(swap)}) ahead of ${removal.id}: the new machine is in ${zone}.`;
+      events.push({ reason: `Machine${removal.reason}`, message });
+    }
   }
-  return ledger;
+  return { ledger, events };
 }
 
 function whyNotWait(

@@ -106,6 +106,7 @@ test("with no second copies, a bad canary gets one pod that has a sibling, and n
   const { group, before, fewest } = await oneNode("ordered", { renewal: { soak: "1m" } }, [
     deployment("single"),
     deployment("pair", { replicas: 2 }),
+    deployment("trio", { replicas: 3 }),
   ]);
   await badImage(group);
   await world.until(async () => (await group.status()).ledger.renewal?.suspect !== undefined, SLOWLY);
@@ -115,7 +116,7 @@ test("with no second copies, a bad canary gets one pod that has a sibling, and n
   await group.settled(1);
   await world.readyPods("pair", 2);
   await isBack(before.single[0]);
-  expect(fewest).toEqual({ single: 1, pair: 1 });
+  expect([fewest.single, fewest.pair + fewest.trio]).toEqual([1, 4]);
 });
 
 test("a second pod that has no node is undone by a time-out, the setting, a release and a deletion", async () => {

@@ -1,7 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
+import { releaseGroup, releaseNodes } from "../../src/controller/nodegroup/release.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
+import { isOpen } from "../support/groups.ts";
+import { waitFor } from "../support/wait.ts";
 import { budget, daemonSet, isReady, nodeGroup, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
@@ -74,6 +77,19 @@ describe("outdated machines", () => {
     await group.condition("UpToDate", "True");
     expect([most, await group.desired(), (await group.status()).outdated]).toEqual([6, 4, 0]);
     await world.readyPods(group.name, 4);
+  });
+
+  test("are named by a release that finds their replacement unfinished, and lose their marks", async () => {
+    const { group, old } = await busy("released", 1, { renewal: { soak: "1h" } });
+    await newVersion(group);
+    await world.until(async () => (await states(group)).includes("Soaking"), SLOWLY);
+    world.stopController();
+    const lines = [];
+    const release = { kube, clouds: { aws: async () => true }, say: (_, line) => lines.push(line) };
+    await releaseGroup(release, await group.object(), await group.nodes());
+    await releaseNodes(release, await group.nodes());
+    expect(lines).toContainEqual(expect.stringMatching(`1 machine above its target of 1.*${old[0]}`));
+    await waitFor(async () => (await group.nodes()).every(isOpen));
   });
 
   test("stay in a group without renewal", async () => {

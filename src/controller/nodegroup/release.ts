@@ -9,6 +9,7 @@ import { patchHandBack } from "../../cluster/hand-over.ts";
 import { isParked } from "../../inventory/inventory.ts";
 import type { KubeClient, Patch } from "../../kube/client.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
+import { isUnsent } from "../../ledger/ledger.ts";
 import type { CloudRelease } from "../../providers/cloud.ts";
 import type { PerCloud } from "../../providers/index.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -87,6 +88,14 @@ async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonl
   return clouds[cloudOf(group)](group, { giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say });
 }
 
+/** A release ends no machine, so both halves of an unfinished replacement stay. */
+function describeSurplus({ status }: NodeGroup): string | undefined {
+  const { removals = [], target } = status?.ledger ?? {};
+  const ids = removals.flatMap((one) => (one.surge && isUnsent(one) ? one.id : []));
+  if (ids.length === 0) return undefined;
+  return `It may be ${count(ids.length, "machine")} above its target of ${target}, as the removal of ${someOf(ids)} had not finished. Drain and remove as many, or start the controller again.`;
+}
+
 /** False where it failed. `status.held` and the finalizer then stay for another try. */
 export async function releaseGroup(
   release: Release,
@@ -109,6 +118,8 @@ export async function releaseGroup(
     }
     await kube.update(NODE_GROUPS, name, withoutFinalizer);
     say(name, "Released. Its machines keep running.");
+    const surplus = describeSurplus(group);
+    if (surplus) say(name, surplus);
     return true;
   } catch (error) {
     say(name, `Not released: ${messageOf(error)}`);

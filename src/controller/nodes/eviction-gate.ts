@@ -135,7 +135,14 @@ export class Gate implements EvictionGate {
       this.#moving.note(pod, step.do);
       return { pod, step, isLast: isReadyPod(pod) && replicas.ready === 0 };
     });
-    const ordered = this.#drain.removal.soakMs === undefined ? moves : inCanaryOrder(moves, unproven);
+    const { removal, replacement = "" } = this.#drain;
+    const proven = new Set(
+      this.#context.cache
+        .podsOn(replacement)
+        .filter(isReadyPod)
+        .flatMap((pod) => replicaKeyOf(pod) ?? []),
+    );
+    const ordered = removal.soakMs === undefined ? moves : inCanaryOrder(moves, { unproven, proven });
     for (const { pod, step } of ordered) {
       if (step.do === "evict") this.#admitted.set(pod.metadata.uid, pod);
       else if (step.do !== "release") this.#moving.stay(pod);
