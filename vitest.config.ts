@@ -1,11 +1,12 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const setupFiles = ["test/support/scrub-environment.ts"];
 
 export default defineConfig({
   test: {
-    // An end-to-end file runs a whole control plane; more than one for each core only slows them all.
-    maxWorkers: "100%",
+    // An end-to-end file runs a whole control plane, but spends a third of its time waiting.
+    maxWorkers: availableParallelism() + 1,
     // Node.js reads these as a worker starts, before any setup file.
     env: { NODE_OPTIONS: "", NODE_USE_ENV_PROXY: "0", NODE_TLS_REJECT_UNAUTHORIZED: "1", LC_ALL: "C.UTF-8" },
     projects: [
