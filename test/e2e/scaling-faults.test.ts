@@ -214,7 +214,7 @@ test("a dry run says what it would do, and writes nothing anywhere", async () =>
 
   const writes = aws.calls
     .slice(since)
-    .filter(({ caller, action }) => caller === CONTROLLER && !/:Describe/.test(action));
+    .filter(({ caller, action }) => caller === CONTROLLER && !/:(Describe|Get)/.test(action));
   expect(writes).toEqual([]);
   expect(await rehearsed.object()).toEqual(before);
   expect(await rehearsed.nodes()).toEqual([]);
