@@ -34,7 +34,8 @@ const discovers = (...names) =>
   retry(async () => expect((await discovered()).map(({ metadata }) => metadata.name)).toEqual(names));
 const specOf = async (name) => (await kube.get(NODE_GROUPS, name))?.spec;
 const hasSpec = (name, spec) => retry(async () => expect(await specOf(name)).toMatchObject(spec));
-const isListing = ({ caller, params }) => caller === CONTROLLER && params.Filters?.[0].Name.startsWith("tag");
+const isListing = ({ caller, params }) =>
+  caller === CONTROLLER && params.Filters?.[0].Name?.startsWith("tag");
 
 /** A change to any NodeGroup brings the next listing forward. */
 const touch = (name) =>

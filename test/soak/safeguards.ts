@@ -18,7 +18,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
         'state = "Draining", ...command }) => {',
         'state = "Drained", ...command }) => {',
       ],
-      ["src/disruption/executor.ts", 'isOpenAgain(machine, view) ? "Draining" : state', "state"],
+      ["src/disruption/executor.ts", "!isWaitingToDrain(removal) && isOpenAgain(machine, view)", "false"],
       ["src/cluster/stop-check.ts", "(await confirmSafeToStop(cluster, machine))", "true"],
     ],
   },
@@ -35,7 +35,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
     edits: [
       [
         "src/termination/marks.ts",
-        "present.filter(({ key }) => !lifted.includes(key))",
+        "present.filter(({ key }) => !removed.includes(key))",
         "present.slice(0, 0)",
       ],
     ],
