@@ -37,7 +37,9 @@ async function setScene(workspace: Workspace, nodes: number) {
     apiOnly: true,
   });
   const aws = await startAws({ host: { powerOn() {}, powerOff() {} }, bootSeconds: 60, resumeSeconds: 60 });
-  for (const name of GROUPS) await createAutoScalingGroup(aws.env, name, { size: 0, max: NODES });
+  // The type whose room the Nodes report.
+  const options = { size: 0, max: NODES, instanceType: "m5.4xlarge" };
+  for (const name of GROUPS) await createAutoScalingGroup(aws.env, name, options);
   const machines = GROUPS.flatMap((group) => aws.addBareInstances(nodes / GROUPS.length, { group }));
   await fillCluster(controlPlane, workspace.folder, machines);
   const kube = new KubeClient(controlPlane.connection());
