@@ -21,7 +21,7 @@ import {
 } from "../inventory/inventory.ts";
 import { beingReplaced } from "../inventory/replaced.ts";
 import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
-import { isParking } from "../ledger/ledger.ts";
+import { awaitedPlacements, isParking } from "../ledger/ledger.ts";
 import { removalBackoffs } from "../ledger/removal-backoff.ts";
 import { scheduledAt } from "../ledger/schedules.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
@@ -62,9 +62,10 @@ function upcomingOf(ledger: Ledger, machines: readonly Machine[], launching: boo
     .filter((machine) => isArriving(machine) || isReopening(machine))
     .map(({ id, zone, instanceType, node }) => ({ id, zone, instanceType, nodeName: node?.metadata.name }));
   const replaced = beingReplaced(machines);
+  const placements = awaitedPlacements(ledger, machines);
   const asked = Array.from({ length: launching ? ledger.target - staying.length : 0 }, (_, index) => ({
     id: `requested-${index + 1}`,
-    zone: ledger.plannedZones?.[index],
+    zone: placements[index],
     instanceType: replaced[index]?.instanceType,
   }));
   return [...booting, ...asked];

@@ -1,6 +1,7 @@
 // The ledger's own arithmetic. Each function returns a new ledger.
 
 import type { Ledger, Removal } from "../api/ledger.ts";
+import { placementKey } from "../api/placement.ts";
 import { isMember, type Machine } from "../inventory/inventory.ts";
 
 export const isWaitingToDrain = ({ state }: Pick<Removal, "state">): boolean =>
@@ -38,6 +39,18 @@ export function grow(ledger: Ledger, count: number, now: number, zones: readonly
     grewAt: now,
     plannedZones: plannedZones.length > 0 ? plannedZones : undefined,
   };
+}
+
+/** Where the machines that are not yet listed will be. A launch takes its planned zone a reading before it is listed. */
+export function awaitedPlacements(
+  { gcp, plannedZones = [] }: Ledger,
+  machines: readonly Machine[],
+): string[] {
+  const unlisted = gcp?.launches?.filter(({ name }) => !machines.some(({ id }) => id === name)) ?? [];
+  return [
+    ...unlisted.map(({ zone, machineType }) => placementKey({ zone, instanceType: machineType })),
+    ...plannedZones,
+  ];
 }
 
 /** Entering the same machine twice changes nothing. */

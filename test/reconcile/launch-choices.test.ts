@@ -8,7 +8,7 @@ import { deployment, nodeGroup, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const { apply, until, clock, gcp } = world;
-const { isSettled, vmsOf } = watchGcpGroups(world);
+const { insertsOf, isSettled, vmsOf } = watchGcpGroups(world);
 
 const settled = (group, size, former = [], every = 10 * SECOND) =>
   until(() => isSettled(group, size, former), { every });
@@ -54,9 +54,12 @@ test("each launch has a type that suits, a lost VM's successor keeps it, and an 
   await apply(typed("mixed", [LARGE, SMALL]), pods("small", 1, "1500m"));
   await settled("mixed", 1);
   expect(typesOf("mixed")).toEqual([SMALL]);
+  await world.readyPods("small", 1);
   await apply(pods("large", 1, "6"));
   await settled("mixed", 2);
+  await world.readyPods("large", 1);
   expect(typesOf("mixed")).toEqual([SMALL, LARGE]);
+  expect(insertsOf("mixed")).toHaveLength(2);
   const mixed = world.group("mixed");
   expect((await mixed.status()).outdated).toBe(0);
   const { cache, records } = world.term;
@@ -80,6 +83,7 @@ test("a stock-out falls back to another zone, and then to a type that is no smal
   await apply(typed("short", [SMALL, LARGE, LARGER]), pods("large", 1, "6"));
   await settled("short", 1);
   expect(typesOf("short")).toEqual([LARGER]);
+  expect(await world.group("short").events("ScaleUp")).toHaveLength(1);
   expect(vmsOf("short")[0].zone).toMatch(/us-central1-b$/);
 });
 
