@@ -76,6 +76,13 @@ function whyNotPlanned({ spec }: NodeGroup): string | undefined {
   return spec.autoscaling.engine === "Builtin" ? undefined : "cluster-autoscaler sizes it";
 }
 
+function whyNoGrowth(group: NodeGroup, machines: Machine[], broken: string | undefined): string | undefined {
+  const wanted = Math.max(group.status?.ledger?.target ?? 0, group.spec.replicas ?? 0);
+  // Pods wait for the machines that such a group lacks, whoever sets its size.
+  if (broken && machines.filter(isStaying).length < wanted) return broken;
+  return whyNotPlanned(group) ?? broken ?? (isParking(machines) ? "it is parking a machine" : undefined);
+}
+
 function whyNotNow(
   { target, removals, launched }: Ledger,
   staying: Machine[],
@@ -138,8 +145,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     rebalancesZones: status.limits?.rebalancesZones,
     nodes: staying.flatMap((one) => (one.phase === "Ready" && one.node ? one.node.metadata.name : [])),
     upcoming: upcomingOf(ledger, machines, !broken),
-    cannotGrow:
-      whyNotPlanned(group) ?? broken ?? (isParking(machines) ? "it is parking a machine" : undefined),
+    cannotGrow: whyNoGrowth(group, machines, broken),
     cannotShrink:
       whyNotPlanned(group) ??
       outOfOrder(group) ??

@@ -5,10 +5,10 @@ import type { PodResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
 import { reportMachine } from "./machines.ts";
 import type { PodExplanation } from "./model.ts";
-import { forecastOf } from "./pending.ts";
+import { doubtAbout, forecastOf } from "./pending.ts";
 import { headOf } from "./report.ts";
 import { type ClusterState, everyMachine } from "./state.ts";
-import { sentence } from "./words.ts";
+import { closed, sentence } from "./words.ts";
 
 type Answer = Pick<PodExplanation, "verdict" | "summary"> & Partial<PodExplanation>;
 
@@ -39,11 +39,20 @@ function explainUpcoming(
   );
   const answer = { verdict: "upcoming", group } as const;
   const asks = cluster.dryRun ? "would ask" : "has asked";
-  if (!placed) return { ...answer, summary: `${group} ${asks} the cloud for a machine that will hold it.` };
+  const doubt = doubtAbout(cluster, group);
+  if (!placed)
+    return {
+      ...answer,
+      summary: closed(`${group} ${asks} the cloud for a machine that will hold it${doubt}`),
+    };
   const machine = reportMachine(cluster, placed);
   const start = machine.fromPool ? "from the warm pool" : "from a cold start";
   const age = machine.since ? `, ${formatDuration(cluster.now - Date.parse(machine.since))} so far` : "";
-  return { ...answer, machine, summary: `${id} is on its way in ${group}: ${machine.phase} ${start}${age}.` };
+  return {
+    ...answer,
+    machine,
+    summary: closed(`${id} is on its way in ${group}: ${machine.phase} ${start}${age}${doubt}`),
+  };
 }
 
 function explainUnschedulable(cluster: ClusterState, pod: Pod): Answer {
@@ -58,7 +67,7 @@ function explainUnschedulable(cluster: ClusterState, pod: Pod): Answer {
       summary: `It fits ${result.node}, and waits for the scheduler.`,
     };
   }
-  if (result?.kind === "grow") return { ...forecast, group: result.group, summary: `${why}.` };
+  if (result?.kind === "grow") return { ...forecast, group: result.group, summary: closed(why) };
   return { ...forecast, summary: sentence(why) };
 }
 

@@ -100,6 +100,7 @@ export function reportMachine(cluster: ClusterState, placed: Placed): MachineRep
     phase: machine.phase,
     why: whyCordoned(machine) ?? machine.why,
     cordoned: machine.cordoned,
+    outdated: machine.outdated || undefined,
     node: node?.metadata.name,
     zone: machine.zone || undefined,
     instanceType: machine.instanceType,

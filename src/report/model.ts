@@ -11,6 +11,8 @@ export interface MachineReport {
   why?: string;
   /** It is Ready, and closed to new pods. */
   cordoned?: boolean;
+  /** It was made from another template version than its group's. */
+  outdated?: boolean;
   node?: string;
   zone?: string;
   instanceType?: string;
@@ -103,6 +105,8 @@ export interface Drain {
 export interface Refusal {
   group: string;
   why: string;
+  /** What stops it is a fault of the group, and nothing about the pod. */
+  fault?: boolean;
 }
 
 export const POD_VERDICTS = ["unplaceable", "unknown", "grow", "upcoming", "fits", "ignored"] as const;
@@ -133,6 +137,8 @@ export interface Warning {
 
 export interface TimelineEntry {
   at: string;
+  /** Of the object that `subject` names: `NodeGroup` or `Node`. */
+  kind: string;
   subject: string;
   reason: string;
   message: string;

@@ -22,21 +22,57 @@ export function whyNotSized(group: NodeGroup): string {
   return fault?.message ?? "no controller has written its status";
 }
 
-/** The planner answers only for the groups that it is given. */
-function refusalsOf({ groups }: ClusterState, planned: Refusal[]): Refusal[] {
-  const byGroup = new Map(planned.map((refusal) => [refusal.group, refusal]));
-  // A group with no cloud group refuses every pod, so its reason says the least about this one.
-  const rankOf = (group: NodeGroup): number => Number(failing(group, CONDITIONS.found) !== undefined);
-  return groups
-    .toSorted((a, b) => rankOf(a.group) - rankOf(b.group))
-    .map(({ group }) => {
-      const { name } = group.metadata;
-      return byGroup.get(name) ?? { group: name, why: whyNotSized(group) };
-    });
+/** The conditions that, when false, may keep a group from launching a machine. */
+const LAUNCHING = [CONDITIONS.found, CONDITIONS.template, CONDITIONS.launches, CONDITIONS.sized];
+/** These say nothing about launches. */
+const HARMLESS = new Set(["CannotShrink", "Paused"]);
+
+function launchFaultsOf(group: NodeGroup): string[] {
+  const conditions = LAUNCHING.flatMap((type) => failing(group, type) ?? []);
+  const messages = conditions.filter(({ reason }) => !HARMLESS.has(reason)).map(({ message }) => message);
+  return isSized(group) ? messages.concat(group.status?.limits?.cannotGrow ?? []) : [];
+}
+
+/** What to add to the news that a group grows, where it may well not. */
+export function doubtAbout({ groups }: ClusterState, name: string): string {
+  const [fault] = groups.flatMap(({ group }) => (group.metadata.name === name ? launchFaultsOf(group) : []));
+  return fault ? `, but that group has a fault: ${fault}` : "";
+}
+
+const hasTemplate = ({ status }: NodeGroup): boolean => Boolean(status?.templates?.length);
+
+/** The planner answers only for the groups that it is given, and names a fault only where the pod would fit. */
+function refusalOf(group: NodeGroup, planned: string | undefined): Refusal {
+  const { name } = group.metadata;
+  const fault = launchFaultsOf(group).find((one) => !planned || !hasTemplate(group) || one.includes(planned));
+  return fault
+    ? { group: name, why: fault, fault: true }
+    : { group: name, why: planned ?? whyNotSized(group) };
+}
+
+/** A broken group that would hold the pod says the most. One whose machines are unknown refuses every pod. */
+function refusalsOf(
+  { groups }: ClusterState,
+  planned: Refusal[],
+): Record<"cause" | "other" | "maybe", Refusal[]> {
+  const reasons = new Map(planned.map(({ group, why }) => [group, why]));
+  const sorted: ReturnType<typeof refusalsOf> = { cause: [], other: [], maybe: [] };
+  for (const { group } of groups) {
+    const refusal = refusalOf(group, reasons.get(group.metadata.name));
+    const broken = hasTemplate(group) ? sorted.cause : sorted.maybe;
+    (refusal.fault ? broken : sorted.other).push(refusal);
+  }
+  return sorted;
 }
 
 function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast {
-  const groups = refusalsOf(cluster, planned);
+  const { cause, other, maybe } = refusalsOf(cluster, planned);
+  const groups = [...cause, ...other, ...maybe];
+  const named = (refusals: Refusal[]): string => someOf(refusals.map(({ group }) => group));
+  if (cause.length > 0) {
+    const why = `no node has room, and ${named(cause)}, which could hold it, cannot launch machines`;
+    return { verdict: "unplaceable", why, groups };
+  }
   const unread = cluster.groups.flatMap(({ group }) =>
     isSized(group) && isUnread(group) ? group.metadata.name : [],
   );
@@ -45,7 +81,8 @@ function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast
     return { verdict: "unknown", why, groups };
   }
   const lack = groups.length > 0 ? "no group can help" : "there is no NodeGroup that could grow";
-  return { verdict: "unplaceable", why: `no node has room, and ${lack}`, groups };
+  const unless = maybe.length > 0 ? ` while ${named(maybe)} cannot launch machines` : "";
+  return { verdict: "unplaceable", why: `no node has room, and ${lack}${unless}`, groups };
 }
 
 export function forecastOf(cluster: ClusterState, result: PodResult | undefined): Forecast {
@@ -54,9 +91,13 @@ export function forecastOf(cluster: ClusterState, result: PodResult | undefined)
     case "fits":
       return say("it fits a node that is there, and waits for the scheduler");
     case "upcoming":
-      return say(`a machine ${cluster.dryRun ? "would come" : "is on its way"} in ${result.group}`);
+      return say(
+        `a machine ${cluster.dryRun ? "would come" : "is on its way"} in ${result.group}${doubtAbout(cluster, result.group)}`,
+      );
     case "grow":
-      return say(`${result.group} ${cluster.acting ? "is about to" : "would"} grow for it`);
+      return say(
+        `${result.group} ${cluster.acting ? "is about to" : "would"} grow for it${doubtAbout(cluster, result.group)}`,
+      );
     case "ignored":
       return say(`no group grows for it: it ${result.why}`);
     case "unplaceable":

@@ -124,6 +124,14 @@ describe("drains", () => {
     },
   );
 
+  test("the timeline names a new machine's Node, and keeps one entry when that is gone", () => {
+    const joined = group({ joins: [{ id: "i-1", at: NOW, ms: 7000, warm: false }] });
+    const reportOf = (machines, before) =>
+      buildReport({ ...cluster(), groups: [{ group: joined, machines }] }, before);
+    const { timeline } = reportOf([], reportOf([{ id: "i-1", phase: "Ready", node: node("n") }]));
+    expect(timeline).toMatchObject([{ message: "i-1 (n) became Ready, after a cold start that took 7s." }]);
+  });
+
   test("the timeline keeps a notice, once, after its Node is gone", () => {
     const during = cluster({ nodes: [draining("n")] });
     const { timeline } = buildReport(cluster(), buildReport(during, buildReport(during)));
@@ -157,6 +165,41 @@ describe("pods", () => {
       ["unplaceable", 1],
       ["upcoming", 2],
     ]);
+  });
+
+  describe("that wait on a broken group", () => {
+    const FAULT = "The launch template is gone.";
+    const named = (name, templates, type = "CanLaunch") => ({
+      ...group({ templates, conditions: [{ type, status: "False", message: FAULT }] }),
+      metadata: meta(name),
+    });
+    const told = (groups, verdict) => {
+      const seen = cluster({ groups, pods: [pod("web")], verdicts: { "default/web": verdict } });
+      return { entry: buildReport(seen).pending[0], explained: explainPod(seen, pod("web")) };
+    };
+
+    test("are told of its fault first, and not of one in a group that would not hold them", () => {
+      const groups = [named("a-lost", [], "Found"), named("b-small", [template()]), named("c", [template()])];
+      const refusals = [
+        { group: "a-lost", why: "nothing is known of the group's machines yet" },
+        { group: "b-small", why: "needs 16 CPU" },
+        { group: "c", why: FAULT },
+      ];
+      const { entry, explained } = told(groups, { kind: "unplaceable", groups: refusals });
+      expect(entry.why).toBe("no node has room, and c, which could hold it, cannot launch machines");
+      expect(entry.groups).toEqual([
+        { group: "c", why: FAULT, fault: true },
+        { group: "b-small", why: "needs 16 CPU" },
+        { group: "a-lost", why: FAULT, fault: true },
+      ]);
+      expect(explained.groups).toEqual(entry.groups);
+    });
+
+    test.for(["grow", "upcoming"])("are not just promised a machine: %s", (kind) => {
+      const { entry, explained } = told([named("g", [template()], "Sized")], { kind, group: "g" });
+      expect(entry.why).toContain(FAULT);
+      expect(explained.summary).toContain(FAULT);
+    });
   });
 
   test("explain names the machine that is on its way", () => {

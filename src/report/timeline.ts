@@ -8,11 +8,13 @@ import { type ClusterState, everyMachine } from "./state.ts";
 import { timestamp } from "./words.ts";
 
 const KEPT = 200;
+const JOINED = "Ready";
 
 type Undated = Omit<TimelineEntry, "at"> & { at: string | number | undefined };
 
 const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: KubeEvent): Undated => ({
   at: lastTimestamp,
+  kind: involvedObject.kind ?? "",
   subject: involvedObject.name ?? "",
   reason: reason ?? "",
   message: message ?? "",
@@ -26,6 +28,7 @@ function fromNotices({ node }: Machine): Undated[] {
     .filter(({ reason }) => reason !== "ScaleDown")
     .map((notice) => ({
       at: notice.since,
+      kind: "Node",
       subject: node.metadata.name,
       reason: notice.reason,
       message: `${notice.action === "drain" ? "Draining" : "Cordoned"}: ${describeNotice(notice)}.`,
@@ -33,14 +36,24 @@ function fromNotices({ node }: Machine): Undated[] {
     }));
 }
 
-const fromJoins = ({ group }: ClusterState["groups"][number]): Undated[] =>
-  (group.status?.joins ?? []).map(({ id, at, ms, warm }) => ({
-    at,
-    subject: group.metadata.name,
-    reason: "Ready",
-    message: `${id} became Ready in ${formatDuration(ms)}, ${warm ? "from the warm pool" : "from a cold start"}.`,
-    warning: false,
-  }));
+function fromJoins({ group, machines }: ClusterState["groups"][number]): Undated[] {
+  return (group.status?.joins ?? []).map(({ id, at, ms, warm }) => {
+    const node = machines.find((one) => one.id === id)?.node?.metadata.name ?? id;
+    const start = warm ? "a start from the warm pool" : "a cold start";
+    return {
+      at,
+      kind: "NodeGroup",
+      subject: group.metadata.name,
+      reason: JOINED,
+      message: `${id}${node === id ? "" : ` (${node})`} became Ready, after ${start} that took ${formatDuration(ms)}.`,
+      warning: false,
+    };
+  });
+}
+
+/** A join is one entry, whether or not its Node is still there to be named. */
+const identityOf = ({ at, subject, reason, message }: TimelineEntry): string =>
+  at + subject + (reason === JOINED ? message.split(" ", 1)[0] : message);
 
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
 export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]): TimelineEntry[] {
@@ -57,7 +70,7 @@ export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]):
     const at = timestamp(entry.at);
     return at ? [{ ...entry, at }] : [];
   });
-  const distinct = new Map(all.map((entry) => [entry.at + entry.subject + entry.message, entry]));
+  const distinct = new Map(all.map((entry) => [identityOf(entry), entry]));
   return [...distinct.values()]
     .sort((a, b) => compareText(b.at.slice(0, 19), a.at.slice(0, 19)))
     .slice(0, KEPT);
