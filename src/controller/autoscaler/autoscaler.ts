@@ -17,7 +17,7 @@ import type { DownPlan, Growth, UpPlan } from "../../planner/types.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import { eachOf } from "../../runtime/collections.ts";
 import { SECOND } from "../../runtime/time.ts";
-import { someOf } from "../../runtime/words.ts";
+import { count, someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
 import { Batch } from "./batch.ts";
 import { Consolidator } from "./consolidator.ts";
@@ -136,16 +136,16 @@ export class Autoscaler {
     }
   }
 
-  async #grow(groups: NodeGroup[], { group: name, count, zones, why }: Growth): Promise<void> {
+  async #grow(groups: NodeGroup[], { group: name, count: more, zones, why }: Growth): Promise<void> {
     const group = groups.find(({ metadata }) => metadata.name === name);
     if (!group) return;
     const ledger = await this.#updateLedger(group, (current) =>
-      grow(current, count, this.#context.clock.now(), zones),
+      grow(current, more, this.#context.clock.now(), zones),
     );
     if (ledger)
       recordEvent(this.#context, group, {
         reason: "ScaleUp",
-        message: `Growing from ${ledger.target - count} to ${ledger.target}: ${why}.`,
+        message: `Growing from ${ledger.target - more} to ${count(ledger.target, "machine")}: ${why}.`,
       });
   }
 

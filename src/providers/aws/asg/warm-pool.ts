@@ -2,6 +2,7 @@ import { CONDITIONS, conditionFalse, conditionTrue } from "../../../api/conditio
 import { isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { count } from "../../../runtime/words.ts";
 import type { SubReconciler } from "../../provider.ts";
 import { awsErrorOf } from "../client/errors.ts";
 import type { AwsGroup } from "../client/group.ts";
@@ -138,7 +139,7 @@ export class WarmPoolReconciler implements SubReconciler<AwsGroup> {
         const message = `${messageOf(error)} Change spec.aws.warmPool or the group.`;
         throw new TerminalError("WarmPoolRefused", message, { cause: error });
       });
-      const message = `Set the warm pool: ${wanted.state}, at least ${wanted.minSize}.`;
+      const message = `Set the warm pool to keep at least ${count(wanted.minSize, `${wanted.state.toLowerCase()} machine`)}.`;
       return {
         events: [{ reason: "WarmPoolSet", message }],
         requeueAfterMs: dryRun ? undefined : SECOND / 2,

@@ -2,6 +2,7 @@ import type { Instance } from "@aws-sdk/client-ec2";
 import type { Event } from "../../../api/node-group.ts";
 import { chunks, eachOf } from "../../../runtime/collections.ts";
 import { SECOND } from "../../../runtime/time.ts";
+import { count } from "../../../runtime/words.ts";
 import type { Aws } from "../client/clients.ts";
 import { MAX_INSTANCES_PER_CALL, removeInstanceTags, setInstanceTags } from "../client/tags.ts";
 import type { AwsPlan, AwsState } from "../context.ts";
@@ -25,9 +26,9 @@ async function apply(aws: Aws, changes: InstanceChange[]): Promise<Event[]> {
     await removeInstanceTags(aws, ids, remove);
     if (set.length > 0) await setInstanceTags(aws, ids, set);
   });
-  const count = calls.reduce((sum, { ids }) => sum + ids.length, 0);
-  const message = `Brought the tags of ${count} instance(s) in line.`;
-  return count > 0 ? [{ reason: "InstancesTagged", message }] : [];
+  const tagged = calls.reduce((sum, { ids }) => sum + ids.length, 0);
+  const message = `Updated the tags of ${count(tagged, "instance")} to match the NodeGroup.`;
+  return tagged > 0 ? [{ reason: "InstancesTagged", message }] : [];
 }
 
 /** Copies one group's tags to the instances that it already has, which propagation never reaches. */
