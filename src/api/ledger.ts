@@ -34,6 +34,9 @@ export interface ConsolidationRecord {
   /** The Nodes that go, in the order of their drains. */
   nodes: string[];
   launch: { group: string; zone: string }[];
+  /** As planned: US dollars an hour, and pods. */
+  saving?: number;
+  moved?: number;
   /** The new machines are usable, and a fresh plan had room for every pod. */
   begun?: boolean;
   /** This node is next. */

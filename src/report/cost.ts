@@ -1,9 +1,10 @@
 // Money in a report. The dashboard's page imports this too.
 
+import { groupBy } from "../runtime/collections.ts";
 import { count, dollars } from "../runtime/words.ts";
-import type { GroupReport, MachineReport } from "./model.ts";
+import type { GroupReport, MachineKind, MachineReport } from "./model.ts";
 
-const HOURS_A_MONTH = 730;
+export const HOURS_A_MONTH = 730;
 
 type Cost = Pick<GroupReport, "hourlyCost" | "unrequestedPercent">;
 
@@ -30,22 +31,57 @@ export function describeCost({ hourlyCost, unrequestedPercent }: Cost): string {
 export const describeBasis = (ownPrices: boolean | undefined): string =>
   ownPrices ? "at list prices, changed by --prices" : "at list prices";
 
-/** Empty where no group costs anything that is known. */
-export function describeTotalCost(groups: GroupReport[]): string {
+export interface TotalCost {
+  hourlyCost: number;
+  unrequestedPercent?: number;
+  ownPrices: boolean;
+  /** How many groups have machines, and no price. */
+  unpriced: number;
+}
+
+/** Undefined where no group costs anything that is known. */
+export function totalCostOf(groups: GroupReport[]): TotalCost | undefined {
   const priced = groups.filter(({ hourlyCost }) => hourlyCost);
   const total = priced.reduce((sum, { hourlyCost = 0 }) => sum + hourlyCost, 0);
-  if (total === 0) return "";
+  if (total === 0) return undefined;
   const idle = priced.reduce(
     (sum, one) => sum + (one.hourlyCost ?? 0) * (one.unrequestedPercent ?? Number.NaN),
     0,
   );
-  const unknown = groups.filter(
-    ({ hourlyCost, machines }) => hourlyCost === undefined && machines.length > 0,
-  );
-  const basis = describeBasis(groups.some(({ ownPrices }) => ownPrices));
+  return {
+    hourlyCost: total,
+    unrequestedPercent: Number.isNaN(idle) ? undefined : Math.round(idle / total),
+    ownPrices: groups.some(({ ownPrices }) => ownPrices),
+    unpriced: groups.filter(({ hourlyCost, machines }) => hourlyCost === undefined && machines.length > 0)
+      .length,
+  };
+}
+
+export function describeTotalCost(groups: GroupReport[]): string {
+  const total = totalCostOf(groups);
+  if (!total) return "";
+  const { hourlyCost, unrequestedPercent, ownPrices, unpriced } = total;
+  const monthly = dollars(Math.round(hourlyCost * HOURS_A_MONTH));
   return [
-    `${dollars(total)} an hour, or ${dollars(Math.round(total * HOURS_A_MONTH))} a month, ${basis}.`,
-    ...(Number.isNaN(idle) ? [] : [`${Math.round(idle / total)}% of that is unrequested.`]),
-    ...(unknown.length > 0 ? [`This leaves out ${count(unknown.length, "group")} with no known price.`] : []),
+    `${dollars(hourlyCost)} an hour, or ${monthly} a month, ${describeBasis(ownPrices)}.`,
+    ...(unrequestedPercent === undefined ? [] : [`${unrequestedPercent}% of that is unrequested.`]),
+    ...(unpriced > 0 ? [`This leaves out ${count(unpriced, "group")} with no known price.`] : []),
   ].join(" ");
+}
+
+/** `2 × m5.large (general), 1 × c5.large`. A group that is named after its type is not named. */
+const describeMachines = (machines: MachineKind[]): string =>
+  [
+    ...groupBy(machines, ({ group, instanceType = group }) =>
+      instanceType.replaceAll(".", "-") === group ? instanceType : `${instanceType} (${group})`,
+    ),
+  ]
+    .map(([kind, same]) => `${same.length} × ${kind}`)
+    .join(", ");
+
+/** What a command, or a step of a plan, does. */
+export function describeSaving({ remove, launch }: Record<"remove" | "launch", MachineKind[]>): string {
+  const [gone, added] = [describeMachines(remove), describeMachines(launch)];
+  if (gone && added) return `Replace ${gone} with ${added}`;
+  return gone ? `Remove ${gone}` : `Launch ${added}`;
 }

@@ -1,7 +1,8 @@
 import { Gauge, type Registry } from "prom-client";
 import { PHASES } from "../api/node-group.ts";
+import { roundPrice } from "../api/prices.ts";
 import { SECOND } from "../runtime/time.ts";
-import { type GroupReport, POD_VERDICTS, type Report } from "./model.ts";
+import { type GroupReport, POD_VERDICTS, type Report, SAVING_REASONS } from "./model.ts";
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -56,6 +57,15 @@ const GAUGES: Record<string, Definition> = {
     "The share of that cost which pays for CPU and memory that no pod requests",
     ({ unrequestedPercent }) => unrequestedPercent && unrequestedPercent / 100,
   ),
+  nodetide_hourly_saving_dollars: {
+    help: "What the commands under way will save, at list prices or those of --prices; one consolidation runs at a time",
+    labels: ["reason"],
+    samples: ({ savings }) =>
+      SAVING_REASONS.map((reason): Sample => {
+        const own = savings.filter((one) => one.reason === reason && one.step !== "rollingBack");
+        return [{ reason }, roundPrice(own.reduce((sum, one) => sum + one.hourlySaving, 0))];
+      }),
+  },
   nodetide_group_condition: {
     help: "1 while a condition of the group is true, otherwise 0",
     labels: ["group", "condition"],

@@ -102,6 +102,27 @@ export interface Drain {
   pods?: DrainPod[];
 }
 
+export interface MachineKind {
+  group: string;
+  instanceType?: string;
+}
+
+export const SAVING_REASONS = ["Consolidated", "Unneeded"] as const;
+
+/** A command under way that lowers the cost. */
+export interface Saving {
+  id: string;
+  reason: (typeof SAVING_REASONS)[number];
+  step: "launching" | "draining" | "rollingBack";
+  since: string;
+  /** Those that are still there. */
+  remove: (MachineKind & { node: string })[];
+  launch: (MachineKind & { zone: string })[];
+  /** US dollars, of the whole command. */
+  hourlySaving: number;
+  podsMoved?: number;
+}
+
 export interface Refusal {
   group: string;
   why: string;
@@ -154,6 +175,8 @@ export interface Report {
   /** Nodes that are in no group. */
   ungrouped: MachineReport[];
   drains: Drain[];
+  /** The largest first. */
+  savings: Saving[];
   pending: Pending[];
   /** Newest first. */
   timeline: TimelineEntry[];

@@ -4,6 +4,7 @@ import { compareMachines, reportMachine } from "./machines.ts";
 import { REPORT_VERSION, type Report } from "./model.ts";
 import { reportPending } from "./pending.ts";
 import { findProblems } from "./problems.ts";
+import { reportSavings } from "./savings.ts";
 import type { ClusterState } from "./state.ts";
 import { reportTimeline } from "./timeline.ts";
 
@@ -23,6 +24,7 @@ export function buildReport(cluster: ClusterState, previous?: Report): Report {
     groups: cluster.groups.map(({ group, machines }) => reportGroup(cluster, group, machines)),
     ungrouped: cluster.ungrouped.map((machine) => reportMachine(cluster, { machine })).sort(compareMachines),
     drains,
+    savings: reportSavings(cluster),
     pending,
     timeline: reportTimeline(cluster, previous?.timeline ?? []),
   };

@@ -41,6 +41,7 @@ test("the gauges follow the cluster, and name no machine or pod", async () => {
         'nodetide_group_max_size{group="workers"} 3',
         'nodetide_group_hourly_cost_dollars{group="workers"} 0.096',
         'nodetide_group_unrequested_cost_ratio{group="workers"} 1',
+        'nodetide_hourly_saving_dollars{reason="Consolidated"} 0',
         'nodetide_group_outdated_machines{group="workers"} 0',
         'nodetide_group_nodes_to_replace{group="workers"} 0',
         'nodetide_group_renewal_halted{group="workers"} 0',
@@ -59,6 +60,13 @@ test("the alerts and panels use only metrics that exist, and each metric is docu
   const used = [...panelQueries, ...rules.map(({ expr }) => expr)].join().match(/nodetide_\w+/g);
   expect(used.filter((name) => !served.includes(name.replace(/_(bucket|count)$/, "")))).toEqual([]);
   expect(served.filter((name) => !read("docs/reference/metrics.md").includes(`\`${name}\``))).toEqual([]);
+});
+
+test("the panels fill the grid, and none covers another", () => {
+  const cells = panels.flatMap(({ gridPos: { x, y, w, h } }) =>
+    Array.from({ length: w * h }, (_, at) => (y + Math.floor(at / w)) * 24 + x + (at % w)),
+  );
+  expect(cells.toSorted((a, b) => a - b)).toEqual([...cells.keys()]);
 });
 
 test("each alert has its entry in the runbook", () => {

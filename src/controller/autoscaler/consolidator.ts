@@ -179,6 +179,8 @@ export class Consolidator {
       id: `${now}-${command.remove[0]}`,
       nodes: command.remove,
       launch: command.launch,
+      saving: command.saving,
+      moved: command.moved,
     };
     const counter = workloadCounter(cache);
     const entry = {

@@ -1,17 +1,15 @@
-import { groupBy } from "../../runtime/collections.ts";
 import { count, figure, someOf } from "../../runtime/words.ts";
-import type { Change, PlannedMachine, PlanReport, PlanStep } from "../plan.ts";
+import { describeSaving, HOURS_A_MONTH } from "../cost.ts";
+import type { Change, PlanReport, PlanStep } from "../plan.ts";
 import { sentence } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { type Line, type Span, section, table, toned } from "./lines.ts";
-
-const HOURS_IN_MONTH = 730;
 
 const hourly = (dollars: number | undefined): string =>
   dollars === undefined ? "" : `$${dollars.toFixed(dollars < 100 ? 3 : 2)}`;
 
 const monthly = (dollars: number | undefined): string =>
-  dollars === undefined ? "" : `$${figure(Math.round(dollars * HOURS_IN_MONTH))}`;
+  dollars === undefined ? "" : `$${figure(Math.round(dollars * HOURS_A_MONTH))}`;
 
 const change = <T>({ now, planned }: Partial<Change<T>>, show: (value: T) => string): string =>
   [...new Set([now, planned].map((value) => (value === undefined ? "?" : show(value))))].join(" → ");
@@ -51,25 +49,14 @@ function totals({ hourlyCost, nodes, pendingPods }: PlanReport): Line[] {
   );
 }
 
-/** `2 × m5.large (general), 1 × c5.large`. */
-const describeMachines = (machines: PlannedMachine[]): string =>
-  [
-    ...groupBy(machines, ({ group, instanceType = group }) =>
-      instanceType.replaceAll(".", "-") === group ? instanceType : `${instanceType} (${group})`,
-    ),
-  ]
-    .map(([kind, same]) => `${same.length} × ${kind}`)
-    .join(", ");
-
 function stepLines(steps: PlanStep[], { all }: Excerpt): Line[] {
   const rows = steps.map(({ remove, launch, hourlySaving = 0, podsMoved }, index): Span[] => {
-    const [gone, added] = [describeMachines(remove), describeMachines(launch)];
     const money = hourly(Math.abs(hourlySaving) || undefined);
     return [
       `${index + 1}.`,
       hourlySaving < 0 ? toned("yellow", `adds ${money}/h`) : toned("green", money && `saves ${money}/h`),
       `moves ${count(podsMoved, "pod")}`,
-      gone && added ? `Replace ${gone} with ${added}` : gone ? `Remove ${gone}` : `Launch ${added}`,
+      describeSaving({ remove, launch }),
     ];
   });
   return table(rows).flatMap((line, index) => {

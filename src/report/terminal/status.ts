@@ -1,8 +1,8 @@
 import { PHASES } from "../../api/node-group.ts";
 import { groupBy } from "../../runtime/collections.ts";
-import { count, someOf } from "../../runtime/words.ts";
-import { describeCost, describeTotalCost } from "../cost.ts";
-import type { Drain, GroupReport, MachineReport, Pending, Problem, Report } from "../model.ts";
+import { count, dollars, someOf } from "../../runtime/words.ts";
+import { describeCost, describeSaving, describeTotalCost } from "../cost.ts";
+import type { Drain, GroupReport, MachineReport, Pending, Problem, Report, Saving } from "../model.ts";
 import { describeSize, describeStep, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
@@ -18,6 +18,7 @@ const SHOWN = {
   refusals: 4,
   groups: 15,
   machines: 10,
+  savings: 5,
   recent: 5,
 };
 /** Up to these, every machine has its row. */
@@ -118,6 +119,16 @@ const pendingLines = (
   ...indented(refusalTable(groups, SHOWN.refusals, excerpt)),
 ];
 
+const savingLines = (savings: Saving[]): Line[] =>
+  table(
+    savings.map((saving) => [
+      saving.step === "rollingBack" ? "rolling back" : saving.step,
+      saving.step === "rollingBack" ? "" : toned("green", `saves ${dollars(saving.hourlySaving)}/h`),
+      saving.podsMoved === undefined ? "" : `moves ${count(saving.podsMoved, "pod")}`,
+      describeSaving(saving),
+    ]),
+  );
+
 /** Anything wrong comes first. */
 export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
   const { problems, drains, pending, timeline } = report;
@@ -144,7 +155,10 @@ export function statusBlocks(report: Report, excerpt: Excerpt): Line[][] {
       ),
     ),
     ...machineBlocks(report, now, excerpt),
-    section("Cost", cost ? [[cost]] : []),
+    section("Cost", [
+      ...(cost ? [[cost]] : []),
+      ...excerpt.first(report.savings, SHOWN.savings, "command", savingLines),
+    ]),
     section("Recently", table(recentRows)),
     notes,
   ]);
