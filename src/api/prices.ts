@@ -51,5 +51,9 @@ export function priceOf(prices: GroupPrices | undefined, machine: PricedMachine)
   return offering && prices.offerings[offeringKey(offering)];
 }
 
+/** Those with no price come last, in the order that they had. */
+export const cheapestFirst = <T>(items: readonly T[], dollarsOf: (item: T) => number | undefined): T[] =>
+  items.toSorted((a, b) => (dollarsOf(a) ?? Number.MAX_VALUE) - (dollarsOf(b) ?? Number.MAX_VALUE));
+
 /** To a millionth of a dollar, as Spot prices are. */
 export const roundPrice = (dollars: number): number => Number(dollars.toFixed(6));

@@ -6,7 +6,7 @@ import { isArriving, type NodeGroup, type NodeGroupStatus } from "../api/node-gr
 import type { Node } from "../api/objects.ts";
 import { findTemplate, parsePlacement } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
-import { priceOf } from "../api/prices.ts";
+import { cheapestFirst, priceOf } from "../api/prices.ts";
 import type { DisruptionBudget } from "../disruption/budget.ts";
 import { budgetOf } from "../disruption/decide.ts";
 import { whyMachineIsKept } from "../disruption/method.ts";
@@ -116,6 +116,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     view.cache.podsOn(machines.find((one) => one.id === id)?.node?.metadata.name ?? "").some(isWorkload);
   const { minSize, spareNodes } = scheduledAt(spec, view.now);
   const budget = budgetOf(group, ledger, view.now, { isBusy });
+  const templatePrices = templatePricesOf(status);
   return {
     name: group.metadata.name,
     size: ledger.target,
@@ -131,8 +132,9 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
       minSize: minSize.value === status.minSize ? minSize.raisedBy : undefined,
       spareNodes: spareNodes.raisedBy,
     },
-    templates: status.templates ?? [],
-    templatePrices: templatePricesOf(status),
+    // Of a zone's types, the first is launched where no pod decides: for the minimum, or as a spare.
+    templates: cheapestFirst(status.templates ?? [], ({ placement = "" }) => templatePrices.get(placement)),
+    templatePrices,
     nodePrices: new Map(
       machines.flatMap((machine) => {
         const price = priceOf(status.prices, machine);

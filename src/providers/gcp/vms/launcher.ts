@@ -46,12 +46,12 @@ function launchesDue(state: GcpState): number {
   return Math.min(shortfall(ledger, machines), MAX_IN_FLIGHT - inFlight.length);
 }
 
-/** A launch for which no type was planned is like the machine that it replaces, or else of the smallest type. */
+/** A launch for which no type was planned is like the machine that it replaces, or else of the cheapest type. */
 function chooseLaunches(
   state: GcpState,
   count: number,
 ): Pick<GcpLaunch, "zone" | "machineType" | "planned">[] {
-  const { machines, cloud, now } = state;
+  const { group, status, machines, cloud, now } = state;
   const { plannedZones = [], gcp } = ledgerOf(state);
   const planned = plannedZones.map(parsePlacement);
   const taken = machines.filter(isStaying).map(({ zone }) => zone);
@@ -64,10 +64,13 @@ function chooseLaunches(
   }
   const open = availablePlacements(all, gcp?.zones, now);
   const successors = beingReplaced(machines).map((machine) => successorOf(machine, all));
+  // cluster-autoscaler has been promised a machine of the smallest type.
+  const least = group.spec.autoscaling?.engine === "ClusterAutoscaler" ? open[0]?.machineType : undefined;
   return Array.from({ length: count }, (_, index) => {
     const { zone, instanceType } = planned[index] ?? {};
     const type = typeNamed(all, instanceType);
-    const choice = choosePlacement(open, { wanted: type ?? successors.shift(), zone, taken });
+    const wanted = type ?? successors.shift() ?? least;
+    const choice = choosePlacement(open, { wanted, zone, taken, prices: status.prices });
     taken.push(choice.zone);
     return { ...choice, planned: type && plannedZones[index] };
   });

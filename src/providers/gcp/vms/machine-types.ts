@@ -1,6 +1,7 @@
 // The choice of machine type and zone in a group with `machineTypes`.
 
 import { placementKey } from "../../../api/placement.ts";
+import { cheapestFirst, type GroupPrices, priceOf } from "../../../api/prices.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
 import { parseQuantity } from "../../../planner/quantity.ts";
 import type { MachineType } from "../client/resources.ts";
@@ -57,14 +58,22 @@ export function successorOf({ instanceType, node }: Machine, all: GcpPlacement[]
 export const covers = ({ machineType }: GcpPlacement, { guestCpus, memoryMb }: Wanted): boolean =>
   machineType.guestCpus >= guestCpus && machineType.memoryMb >= memoryMb;
 
-/** The wanted type in any zone, or else the smallest that is no smaller, or else the largest. */
+interface Wish {
+  wanted?: Wanted;
+  zone?: string;
+  taken: readonly string[];
+  /** Without them, a smaller type counts as cheaper. */
+  prices?: GroupPrices;
+}
+
+/** The wanted type in any zone, or else the cheapest that is no smaller, or else the largest. */
 export function choosePlacement(
   open: GcpPlacement[],
-  { wanted, zone, taken }: { wanted?: Wanted; zone?: string; taken: readonly string[] },
+  { wanted, zone, taken, prices }: Wish,
 ): { zone: string; machineType?: string } {
   const { instanceType } =
     open.find((one) => one.instanceType === wanted?.name) ??
-    open.find((one) => !wanted || covers(one, wanted)) ??
+    cheapestFirst(open, (one) => priceOf(prices, one)).find((one) => !wanted || covers(one, wanted)) ??
     open.at(-1) ??
     {};
   const zones = open.flatMap((one) => (one.instanceType === instanceType ? one.zone : []));
