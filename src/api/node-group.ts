@@ -1,5 +1,5 @@
 import type { Held } from "./held.ts";
-import type { Ledger } from "./ledger.ts";
+import type { Ledger, RenewalLedger } from "./ledger.ts";
 import type { NodeGroupSpec } from "./node-group-spec.ts";
 import type { NodeSample } from "./node-sample.ts";
 import type { Metadata, Taint } from "./objects.ts";
@@ -177,6 +177,8 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   staleInstanceTags?: string[];
   held?: Held;
   ledger?: Ledger;
+  /** What `nodetide release` kept of the ledger, so that a controller that returns knows of a halt. */
+  releasedRenewal?: RenewalLedger;
 }
 
 export interface NodeGroup {

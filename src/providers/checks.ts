@@ -69,7 +69,10 @@ export function priceFindings(
   own: string[],
   fix: string,
 ): Finding[] {
-  const causes = new Set([...groups.flatMap(({ status }) => status?.pricesRefused ?? []), ...own]);
+  const isCovered = ({ status }: NodeGroup): boolean => status?.prices?.overrides !== undefined;
+  // With `--prices` the controller may need no read, and its status says if it does.
+  const probed = groups.some(isCovered) ? [] : own;
+  const causes = new Set([...groups.flatMap(({ status }) => status?.pricesRefused ?? []), ...probed]);
   return [...causes].map((cause) =>
     about("permissions", cloud).warning(
       `Some prices are unknown, so no cost is shown for those machines, and none is replaced to save money. ${cause}`,

@@ -21,6 +21,8 @@ export interface Cloud {
   impliedCommand?(argv: string[], env: NodeJS.ProcessEnv): string | undefined;
   /** Those of the controller's settings that `nodetide plan` takes too. */
   planSettings: string[];
+  /** What a person runs to end one of its machines, so that none is launched in its place. */
+  removalCommand(machine: ProviderId): string;
   agent(): Promise<CloudModule<{ log: Log; clock: Clock }, LocalMachine>>;
   controller(): Promise<CloudModule<ReplicaContext, CloudController>>;
   doctor(): Promise<CloudModule<CloudAccess, CloudCheck>>;

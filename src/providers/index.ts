@@ -20,6 +20,8 @@ export const CLOUDS: Record<CloudName, Cloud> = {
     doctor: () => import("./aws/doctor/checks.ts"),
     release: () => import("./aws/release.ts"),
     impliedCommand: commandForHandler,
+    removalCommand: ({ id }) =>
+      `aws autoscaling terminate-instance-in-auto-scaling-group --instance-id ${id} --should-decrement-desired-capacity`,
     credentialFiles: () => ({
       AWS_CONFIG_FILE: join(homedir(), ".aws", "config"),
       AWS_SHARED_CREDENTIALS_FILE: join(homedir(), ".aws", "credentials"),
@@ -33,6 +35,8 @@ export const CLOUDS: Record<CloudName, Cloud> = {
     controller: () => import("./gcp/controller.ts").then(eraseGroupType),
     doctor: () => import("./gcp/doctor.ts"),
     release: () => import("./gcp/release.ts"),
+    removalCommand: ({ id, zone, ...rest }) =>
+      `gcloud compute instances delete ${id} --zone ${zone}${"project" in rest ? ` --project ${rest.project}` : ""}`,
     credentialFiles: (env) => ({
       GOOGLE_APPLICATION_CREDENTIALS: join(
         env.CLOUDSDK_CONFIG || join(homedir(), ".config", "gcloud"),

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { viewCluster } from "../../src/cluster/snapshot.ts";
 import { parseOverrides } from "../../src/providers/price-overrides.ts";
 import { MINUTE } from "../../src/runtime/time.ts";
-import { gcpGroup } from "../support/gcp-groups.ts";
+import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
 import { CONTROLLER } from "../support/sandbox.ts";
 import { useWorld } from "../support/world.ts";
 
@@ -50,4 +50,38 @@ test("a GCP group costs its cores and memory", async () => {
   await world.apply(gcpGroup("vms", { replicas: 1 }, { provisioningModel: "Standard" }));
   // 2 × 0.02181159 + 8 × 0.00292353
   await costs(world.group("vms"), "0.067011");
+});
+
+test("a group that nodetide does not size has its cost too", async () => {
+  const group = world.group("tagged");
+  await group.create({ size: 2 }, { aws: { additionalTags: { team: "a" } } });
+  await costs(group, "0.192");
+});
+
+test("a price service that hangs delays no launch, and makes nothing free", async () => {
+  let resolve = () => {};
+  const promise = new Promise<void>((answer) => {
+    resolve = answer;
+  });
+  world.aws.settings.beforeCall = ({ action }) => (action.startsWith("pricing:") ? promise : undefined);
+  const group = world.group("hanging");
+  await group.create({ size: 0 }, { autoscaling: { maxSize: 5 } });
+  await group.run(2);
+  await group.settled(2);
+  expect(await group.status()).not.toHaveProperty("hourlyCost");
+  resolve();
+  await costs(group, "0.192");
+});
+
+test("a minimum and a spare are of the cheapest type, once prices are known", async () => {
+  const machineTypes = ["e2-highmem-2", "e2-highcpu-4"];
+  await world.restartController({ prices: parseOverrides("prices: {e2-highcpu-4: {spot: 0.001}}") });
+  const declare = (more) =>
+    world.apply(gcpGroup("cheap", { autoscaling: { maxSize: 3, ...more } }, { machineTypes }));
+  const { vmsOf } = watchGcpGroups(world);
+  await declare({});
+  await costs(world.group("cheap"), "0");
+  await declare({ minSize: 1, spareNodes: 2 });
+  await world.until(() => vmsOf("cheap").length === 2);
+  await costs(world.group("cheap"), "0.002");
 });

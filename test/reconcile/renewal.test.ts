@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
-import { releaseGroup, releaseNodes } from "../../src/controller/nodegroup/release.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
 import { isOpen } from "../support/groups.ts";
@@ -84,11 +83,9 @@ describe("outdated machines", () => {
     await newVersion(group);
     await world.until(async () => (await states(group)).includes("Soaking"), SLOWLY);
     world.stopController();
-    const lines = [];
-    const release = { kube, clouds: { aws: async () => true }, say: (_, line) => lines.push(line) };
-    await releaseGroup(release, await group.object(), await group.nodes());
-    await releaseNodes(release, await group.nodes());
-    expect(lines).toContainEqual(expect.stringMatching(`1 machine above its target of 1.*${old[0]}`));
+    const { stdout } = await world.nodetide(["release"]);
+    expect(stdout).toMatch(RegExp(`is left over: .* has yet to prove healthy.* --instance-id ${old[0]} `));
+    expect(group.instances()).toHaveLength(2);
     await waitFor(async () => (await group.nodes()).every(isOpen));
   });
 
@@ -209,12 +206,17 @@ describe("a bad image", () => {
     expect(uidsOf(await kube.list(PODS))).toEqual(uidsOf(pods));
   });
 
-  test("that breaks a DaemonSet is caught before any eviction", async () => {
+  test("that breaks a DaemonSet is caught before any eviction, and the halt outlasts a release", async () => {
     await world.apply(daemonSet("cni"));
     const { group, old, pods } = await busy("no-daemon", 2, { renewal: SOAK });
     await world.readyPods("cni", 2);
     await newVersion(group, NEVER_READY);
     await expectHalt(group, old, /pod default\/cni-/);
+    world.stopController();
+    expect((await world.nodetide(["release"])).stdout).toContain("Its roll stays halted: pod default/cni-");
+    await world.restartController();
+    await world.until(async () => (await group.status()).ledger);
+    expect(await group.status()).toMatchObject({ ledger: { removals: [], renewal: { halted: {} } } });
     expect(uidsOf(await world.readyPods(group.name, 2))).toEqual(uidsOf(pods));
   });
 

@@ -1,5 +1,6 @@
 import type { NodeGroup } from "../../api/node-group.ts";
 import { keyOf, type Lease } from "../../api/objects.ts";
+import { describeLeftOver } from "../../controller/nodegroup/left-over.ts";
 import { renewedLease } from "../../controller/nodegroup/live-controller.ts";
 import { nodesOf, type Release, releaseGroup, releaseNodes } from "../../controller/nodegroup/release.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -22,11 +23,13 @@ const clouds = await loadClouds((cloud) => cloud.release());
 const CLOSING_NOTE =
   "A controller that runs, or starts again, manages every NodeGroup that still exists. Delete those that you no longer want.";
 
-async function chosenGroups(kube: KubeClient, name: string | undefined): Promise<NodeGroup[]> {
-  const all = await kube.list(NODE_GROUPS).catch((error) => {
+const listGroups = (kube: KubeClient): Promise<NodeGroup[]> =>
+  kube.list(NODE_GROUPS).catch((error) => {
     if (hasStatus(error, 404)) return [];
     throw error;
   });
+
+function chosenGroups(all: NodeGroup[], name: string | undefined): NodeGroup[] {
   if (name === undefined) return all;
   const names = all.map(({ metadata }) => metadata.name);
   if (names.includes(name)) return all.filter(({ metadata }) => metadata.name === name);
@@ -60,7 +63,8 @@ export const command = defineCommand({
     const lease = dryRun ? undefined : await renewedLease(kube, values.leaderElectLeaseName, clock);
     if (lease) throw stillRunning(lease, name);
 
-    const groups = await chosenGroups(kube, name);
+    const all = await listGroups(kube);
+    const groups = chosenGroups(all, name);
     const nodes = await kube.list(NODES);
     const release: Release = {
       kube,
@@ -70,6 +74,8 @@ export const command = defineCommand({
         process.stdout.write(asText([[[dryRun ? "(dry run) " : "", toned("bold", subject), ": ", line]]])),
     };
     const released = await Promise.all(groups.map((group) => releaseGroup(release, group, nodes)));
+    for (const group of groups.filter((_, index) => released[index]))
+      for (const line of describeLeftOver(group, all, nodes)) release.say(group.metadata.name, line);
     const failed = groups.filter((_, index) => !released[index]);
     // A group that was not released may be in the middle of a drain that its hook waits for.
     const kept = new Set(failed.flatMap((group) => nodesOf(group, nodes)));

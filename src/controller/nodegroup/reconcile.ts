@@ -7,7 +7,14 @@ import {
   conditionOf,
   conditionTrue,
 } from "../../api/conditions.ts";
-import { isManaged, isSized, isWindingDown, type Join, type NodeGroup } from "../../api/node-group.ts";
+import {
+  isManaged,
+  isSized,
+  isWindingDown,
+  type Join,
+  type NodeGroup,
+  type NodeGroupStatus,
+} from "../../api/node-group.ts";
 import { massFailureOf } from "../../disruption/group-health.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { Plan, Provider, ReconcileState, SubReconciler, Timings } from "../../providers/provider.ts";
@@ -121,7 +128,9 @@ async function decideGroup(
     ? conditionFalse("NotInCluster", notInCluster)
     : conditionTrue("Found", `The cloud group is "${cloud.name}".`);
   writer.conditions.set(CONDITIONS.found, found);
-  const unsized = (): Plan => ({ status: { ...summarise(reading, undefined, context), ...NOT_SIZED } });
+  const unsized = (prices?: NodeGroupStatus): Plan => ({
+    status: { ...summarise(reading, undefined, context), ...NOT_SIZED, ...prices },
+  });
   if (notInCluster) return { plan: unsized(), subReconcilers: [] };
 
   const massFailure = isManaged(group) ? massFailureOf(state.machines) : undefined;
@@ -132,7 +141,8 @@ async function decideGroup(
     drains.released.condition,
     usability,
   ];
-  if (!isSized(group)) return { plan: unsized(), subReconcilers: upkeep };
+  if (!isSized(group))
+    return { plan: unsized(context.prices.statusOf(provider.prices, state)), subReconcilers: upkeep };
 
   const facts = {
     joined: joins.length > 0,
@@ -153,6 +163,7 @@ async function decideGroup(
         ...templates,
         ...context.prices.statusOf(provider.prices, { ...state, status: { ...state.status, ...templates } }),
         ledger,
+        releasedRenewal: ledger ? undefined : state.status.releasedRenewal,
         due: dueToStore(decision?.due ?? []),
       },
       events,

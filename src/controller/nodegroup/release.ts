@@ -9,7 +9,6 @@ import { patchHandBack } from "../../cluster/hand-over.ts";
 import { isParked } from "../../inventory/inventory.ts";
 import type { KubeClient, Patch } from "../../kube/client.ts";
 import { NODE_GROUPS, NODES, PODS } from "../../kube/resources.ts";
-import { isUnsent } from "../../ledger/ledger.ts";
 import type { CloudRelease } from "../../providers/cloud.ts";
 import type { PerCloud } from "../../providers/index.ts";
 import { eachOf } from "../../runtime/collections.ts";
@@ -88,14 +87,6 @@ async function releaseInCloud(release: Release, group: NodeGroup, nodes: readonl
   return clouds[cloudOf(group)](group, { giveUpAt, dryRun: kube.dryRun, hasNode, hasWorkloads, say });
 }
 
-/** A release ends no machine, so both halves of an unfinished replacement stay. */
-function describeSurplus({ status }: NodeGroup): string | undefined {
-  const { removals = [], target } = status?.ledger ?? {};
-  const ids = removals.flatMap((one) => (one.surge && isUnsent(one) ? one.id : []));
-  if (ids.length === 0) return undefined;
-  return `It may be ${count(ids.length, "machine")} above its target of ${target}, as the removal of ${someOf(ids)} had not finished. Drain and remove as many, or start the controller again.`;
-}
-
 /** False where it failed. `status.held` and the finalizer then stay for another try. */
 export async function releaseGroup(
   release: Release,
@@ -111,15 +102,12 @@ export async function releaseGroup(
   try {
     if (await releaseInCloud(release, group, nodes)) {
       // Without the ledger, a controller that returns does not resume the removals that were under way.
-      const status = { held: null, ledger: null };
-      await kube.update(NODE_GROUPS, name, (latest) => latest.status && { status }, {
-        subresource: "status",
-      });
+      const withoutLedger = ({ status }: NodeGroup): Patch | undefined =>
+        status && { status: { held: null, ledger: null, releasedRenewal: status.ledger?.renewal } };
+      await kube.update(NODE_GROUPS, name, withoutLedger, { subresource: "status" });
     }
     await kube.update(NODE_GROUPS, name, withoutFinalizer);
     say(name, "Released. Its machines keep running.");
-    const surplus = describeSurplus(group);
-    if (surplus) say(name, surplus);
     return true;
   } catch (error) {
     say(name, `Not released: ${messageOf(error)}`);

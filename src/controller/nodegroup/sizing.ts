@@ -40,7 +40,8 @@ export async function decideSize(
   await cache.currentWorkloads();
   // A group is taken over at the size that it has, and a dry run starts from there each time.
   const opened = { version: LEDGER_VERSION, target: sizeInMachines(cloud).desired, removals: [] };
-  const settled = await provider.settle(state, (!dryRun && status.ledger) || opened);
+  const known = (!dryRun && status.ledger) || { ...opened, renewal: status.releasedRenewal };
+  const settled = await provider.settle(state, known);
   if (settled === "stale") return settled;
   const { ledger, failure, requeueAfterMs } = settled;
   if (facts.massFailure?.kind === "vanished" || cloud.deleting)

@@ -26,6 +26,7 @@ const NO_READING: NodeGroupStatus = Object.fromEntries(
 
 export const NOT_SIZED = {
   ledger: undefined,
+  releasedRenewal: undefined,
   templates: undefined,
   samples: undefined,
   shapeKey: undefined,

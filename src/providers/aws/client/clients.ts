@@ -3,7 +3,6 @@ import { EC2Client } from "@aws-sdk/client-ec2";
 import { EKSClient } from "@aws-sdk/client-eks";
 import type { PricingClient } from "@aws-sdk/client-pricing";
 import { SQSClient } from "@aws-sdk/client-sqs";
-import { TerminalError } from "../../../runtime/errors.ts";
 import { type Clock, SECOND } from "../../../runtime/time.ts";
 import { type CloudAccess, NotLeaderError } from "../../access.ts";
 import { egressAgent } from "../../egress.ts";
@@ -83,13 +82,8 @@ const AT_AWS = /\.(amazonaws\.com|api\.aws)(:\d+)?\/?$/;
 const configuredEndpoint = async ({ config }: { config: object }): Promise<string | undefined> =>
   (config as EC2Client["config"]).serviceConfiguredEndpoint?.();
 
-/** The Price List API is served from three regions, and answers for all. */
+/** In the commercial partition, the Price List API is served from three regions, and answers for all. */
 function pricingRegionFor(region: string): string {
-  if (/^(cn|us-gov|us-iso\w*|eu-isoe|eusc)-/.test(region))
-    throw new TerminalError(
-      "Refused",
-      `nodetide cannot read the price list of ${region}. Give prices with --prices.`,
-    );
   if (region.startsWith("eu-")) return "eu-central-1";
   return region.startsWith("ap-") ? "ap-south-1" : "us-east-1";
 }

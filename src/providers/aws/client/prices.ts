@@ -25,6 +25,15 @@ interface Product {
 /** The price list names a Local Zone's location, such as `us-west-2-lax-1`, as it does a region. */
 const regionCodeOf = (zone: string): string => zone.replace(/-?[a-z]$/, "");
 
+/** Credentials hold in one partition only, so no other partition's price list can stand in. */
+function whyUnpriced(zone: string, lifecycle: Offering["lifecycle"]): string | undefined {
+  if (zone.startsWith("cn-")) return "AWS China lists its prices in yuan, and nodetide counts US dollars";
+  if (zone.startsWith("us-gov-"))
+    return lifecycle === "spot" ? undefined : "AWS GovCloud has no Price List API for On-Demand prices";
+  const isApart = /^(us-iso\w*|eu-isoe|eusc)-/.test(zone);
+  return isApart ? "nodetide reads no prices in AWS's isolated and sovereign partitions" : undefined;
+}
+
 async function onDemandPrice(aws: Aws, key: string): Promise<number | undefined> {
   const [operatingSystem, regionCode, instanceType = ""] = key.split(" ");
   const metal = instanceType.includes(".metal");
@@ -99,8 +108,8 @@ export function awsPrices(aws: Aws): PriceSource<AwsGroup> {
     { instanceType, zone, lifecycle }: Offering,
     windows: boolean,
   ): Promise<number | undefined> {
-    if (zone.startsWith("cn-"))
-      throw new TerminalError("Refused", "AWS China has no prices in US dollars. Give yours with --prices.");
+    const why = whyUnpriced(zone, lifecycle);
+    if (why) throw new TerminalError("Refused", `${why}. Give your prices with --prices.`);
     const system = windows ? "Windows" : "Linux";
     if (lifecycle === "spot") {
       const key = `ec2:DescribeSpotPriceHistory ${system} ${instanceType}`;
