@@ -16,7 +16,6 @@ import { trimPod } from "../src/planner/trim.ts";
 import type { Snapshot } from "../src/planner/types.ts";
 
 const GROUPS = 12;
-const REPLICAS = 250;
 const DAEMONS = ["logs", "network"];
 const TOLERATIONS = ["not-ready", "unreachable"].map((key) => ({
   key: `node.kubernetes.io/${key}`,
@@ -32,8 +31,24 @@ function stored(name: string, options: PodOptions): Pod {
   return trimPod(JSON.parse(JSON.stringify(pod(name, { ...options, metadata, spec }))));
 }
 
-function replica(index: number, release: string, on?: string): Pod {
-  const workload = Math.floor(index / REPLICAS);
+/** How the pods are divided into workloads. No two workloads of a burst have the same requests. */
+export interface Workloads {
+  replicas: number;
+  /** Every workload has anti-affinity, not just a tenth. */
+  apart?: boolean;
+  /** Multiplies the requests. */
+  scale?: number;
+}
+
+const USUAL: Workloads = { replicas: 250 };
+
+function replica(
+  index: number,
+  release: string,
+  { replicas, apart, scale = 1 }: Workloads,
+  on?: string,
+): Pod {
+  const workload = Math.floor(index / replicas);
   const app = `${release}-${workload}`;
   const name = `${app}-5d8f7c9b64-${index}`;
   const kind = workload % 10;
@@ -42,14 +57,14 @@ function replica(index: number, release: string, on?: string): Pod {
   return stored(name, {
     on,
     app,
-    cpu: `${100 + ((workload * 37) % 500)}m`,
-    wants: { memory: `${128 + ((workload * 101) % 1500)}Mi` },
+    cpu: `${scale * (100 + ((workload * 37) % 500))}m`,
+    wants: { memory: `${scale * (128 + ((workload * 101) % 1499))}Mi` },
     owner: kind === 3 ? "StatefulSet" : "ReplicaSet",
     metadata: {
       namespace: `team-${workload % 20}`,
       labels: { app, "app.kubernetes.io/part-of": "shop", ...own },
     },
-    spec: [avoids(app), spreads(app), { nodeSelector: { disk: "ssd" } }][kind],
+    spec: [avoids(app), spreads(app), { nodeSelector: { disk: "ssd" } }][apart ? 0 : kind],
   });
 }
 
@@ -59,6 +74,8 @@ export function generatedCluster(size: {
   running: number;
   pending: number;
   groups?: number;
+  /** Of the pending pods. */
+  burst?: Workloads;
 }): Snapshot {
   // No cache can have seen these workloads.
   const release = randomUUID().slice(0, 8);
@@ -81,9 +98,11 @@ export function generatedCluster(size: {
   );
   const running = size.running - daemons.length;
   const workloads = Array.from({ length: running + size.pending }, (_, index) =>
-    replica(index, release, index < running ? names[index % names.length] : undefined),
+    index < running
+      ? replica(index, release, USUAL, names[index % names.length])
+      : replica(index, release, size.burst ?? USUAL),
   );
-  const budgets = Array.from({ length: Math.floor(running / REPLICAS / 3) }, (_, index) => {
+  const budgets = Array.from({ length: Math.floor(running / USUAL.replicas / 3) }, (_, index) => {
     const each = budget(`${release}-${index * 3}`, 5);
     return { ...each, metadata: { ...each.metadata, namespace: `team-${(index * 3) % 20}` } };
   });

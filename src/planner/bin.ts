@@ -74,7 +74,10 @@ export function unbind(podInfo: PodInfo): void {
   const { bin } = podInfo;
   if (!bin) return;
   podInfo.bin = undefined;
-  bin.podInfos.splice(bin.podInfos.lastIndexOf(podInfo), 1);
+  const { podInfos } = bin;
+  for (let at = podInfos.lastIndexOf(podInfo) + 1; at < podInfos.length; at++)
+    podInfos[at - 1] = podInfos[at] as PodInfo;
+  podInfos.pop();
   take(bin.free, podInfo.requests, -1);
   if (podInfo.storage.shared.length > 0) mount(bin, podInfo.storage.shared, -1);
   for (const port of podInfo.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
@@ -82,5 +85,9 @@ export function unbind(podInfo: PodInfo): void {
 }
 
 export const workloadsOn = (bin: Bin): PodInfo[] => bin.podInfos.filter(({ shape }) => shape.movable);
+
+/** Whether it refuses even a pod that requests nothing. */
+export const isFull = ({ open, free }: Pick<Bin, "open" | "free">): boolean =>
+  !open || (free.get("pods") ?? 0) < 1;
 
 export const isIdle = (bin: Bin): boolean => !bin.podInfos.some(({ shape }) => shape.movable);

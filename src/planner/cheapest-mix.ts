@@ -1,14 +1,15 @@
 // Scale-up where prices are known. It fills one machine at a time with pods whose shapes complement each other.
 
-import { type Bin, bind, isIdle, unbind } from "./bin.ts";
+import { type Bin, bind, isFull, isIdle, unbind } from "./bin.ts";
 import { best, preferred } from "./expander.ts";
 import { type GroupInfo, trialsOf } from "./group-info.ts";
-import { fits, suits } from "./need.ts";
+import { fits, suitedAmong, suits } from "./need.ts";
 import { type Offer, offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
+import { PairTree } from "./pair-tree.ts";
 import { Pricing, sizeOf } from "./pricing.ts";
 import { isExclusive, pack, type Run } from "./queue.ts";
-import { amountIn, shortOf, take } from "./resources.ts";
+import { type Amounts, shortOf, take } from "./resources.ts";
 
 /** How many kinds of pod are weighed for each place. */
 const LOOK_AHEAD = 32;
@@ -36,30 +37,34 @@ const waiting = ({ podInfos, placed }: Run): number => podInfos.length - placed;
 /** Offers the bin its kinds of pod, the best match for its free room first, until `put` has refused them all. */
 function fill(
   { free, allocatable }: Pick<Bin, "free" | "allocatable">,
-  kinds: Kind[],
+  kinds: readonly Kind[],
   put: (run: Run) => boolean,
 ): void {
-  const [cpuScale, memoryScale] = [allocatable.get("cpu") || 1, allocatable.get("memory") || 1];
-  for (let open = kinds; ; ) {
-    const [cpu, memory] = [free.get("cpu") ?? 0, free.get("memory") ?? 0];
-    open = open.filter((kind) => kind.cpu <= cpu && kind.memory <= memory);
-    const chosen = bestOf(open, (kind) => {
-      const [cpuShare, memoryShare] = [kind.cpu / cpuScale, kind.memory / memoryScale];
-      const imbalance = Math.abs(cpu / cpuScale - cpuShare - (memory / memoryScale - memoryShare));
-      return Math.min(cpuShare, memoryShare) - imbalance;
-    });
-    if (!chosen) return;
-    if (!put(chosen.run)) open.splice(open.indexOf(chosen), 1);
-  }
+  const open = [...kinds];
+  for (let at = bestFor(free, allocatable, open); at >= 0; at = bestFor(free, allocatable, open))
+    if (!put((open[at] as Kind).run)) open.splice(at, 1);
 }
 
-/** Of those of the first rank. */
-function bestOf(kinds: readonly Kind[], scoreOf: (kind: Kind) => number): Kind | undefined {
-  let [chosen, most] = [kinds[0], Number.NEGATIVE_INFINITY];
-  for (const kind of kinds) {
-    if (kind.rank !== chosen?.rank) break;
-    const score = scoreOf(kind);
-    if (score > most) [chosen, most] = [kind, score];
+/** The index of the best match among the kinds of the first rank that fit, or -1. */
+function bestFor(free: Amounts, allocatable: Amounts, kinds: readonly Kind[]): number {
+  const cpu = free.get("cpu") ?? 0;
+  const memory = free.get("memory") ?? 0;
+  const cpuScale = allocatable.get("cpu") || 1;
+  const memoryScale = allocatable.get("memory") || 1;
+  const cpuLeft = cpu / cpuScale;
+  const memoryLeft = memory / memoryScale;
+  let chosen = -1;
+  let most = Number.NEGATIVE_INFINITY;
+  for (let at = 0; at < kinds.length; at++) {
+    const kind = kinds[at] as Kind;
+    if (kind.cpu > cpu || kind.memory > memory) continue;
+    if (chosen >= 0 && kind.rank !== kinds[chosen]?.rank) break;
+    const cpuShare = kind.cpu / cpuScale;
+    const memoryShare = kind.memory / memoryScale;
+    const score = Math.min(cpuShare, memoryShare) - Math.abs(cpuLeft - cpuShare - (memoryLeft - memoryShare));
+    if (score <= most) continue;
+    chosen = at;
+    most = score;
   }
   return chosen;
 }
@@ -71,11 +76,11 @@ function bestOf(kinds: readonly Kind[], scoreOf: (kind: Kind) => number): Kind |
 export function packOntoNodes(queue: readonly Run[], nodes: readonly Bin[]): Bin[] {
   const idle = new Set(nodes.filter((bin) => bin.open && isIdle(bin)));
   const isSimple = queue.every(({ need }) => need.shiftingRules.length === 0);
-  if (pack(queue, new Packer([...nodes])).length === 0 || !isSimple) return [];
+  if (pack(queue, new Packer([...nodes])).length === 0 || !isSimple || idle.size === 0) return [];
   for (const run of queue) {
     for (const podInfo of run.podInfos) if (podInfo.bin && idle.has(podInfo.bin)) unbind(podInfo);
     run.podInfos.sort((a, b) => Number(!a.bin) - Number(!b.bin));
-    run.placed = run.podInfos.filter(({ bin }) => bin).length;
+    run.placed = run.podInfos.findLastIndex(({ bin }) => bin) + 1;
   }
   return [...idle];
 }
@@ -87,20 +92,24 @@ export const largestFirst = (bins: readonly Bin[]): Bin[] =>
 export class CheapestMix {
   readonly #groupInfos: readonly GroupInfo[];
   readonly #pricing: Pricing;
-  #kinds: Kind[];
+  readonly #kinds: Kind[];
+  /** What each kind requests, negated, so that a search finds those that fit some room. */
+  readonly #sizes = new PairTree();
   readonly #estimates = new Map<Bin, Estimate>();
 
   constructor(queue: readonly Run[], groupInfos: readonly GroupInfo[]) {
     this.#groupInfos = groupInfos;
     this.#pricing = new Pricing(groupInfos);
     const trials = trialsOf(groupInfos);
+    const suitedTo = suitedAmong(trials);
     const ranked = queue.filter(waiting).map((run) => {
       const { need } = run;
-      const choices = trials.filter((trial) => suits(need, trial)).length;
+      const choices = suitedTo(need).length;
       const rank = -need.priority * 2 * (trials.length + 1) + 2 * choices + Number(!isExclusive(need));
-      return { run, rank, cpu: amountIn(need.requests, "cpu"), memory: amountIn(need.requests, "memory") };
+      return { run, rank, cpu: need.cpu, memory: need.memory };
     });
     this.#kinds = ranked.sort((a, b) => a.rank - b.rank);
+    for (const [index, { cpu, memory }] of this.#kinds.entries()) this.#sizes.set(index, -cpu, -memory);
   }
 
   /** Fills the machines on their way, and then new ones, which `accept` asks for. */
@@ -135,16 +144,32 @@ export class CheapestMix {
     return best(offers, ({ groupInfo }) => groupInfo.size)[0];
   }
 
-  #waitingKinds(): Kind[] {
-    this.#kinds = this.#kinds.filter(({ run }) => waiting(run) > 0);
-    return this.#kinds;
+  /** The next kinds, from `from` on, that have pods waiting and might fit the bin; and where to go on from. */
+  #kindsFor(bin: Bin, from: number): { kinds: Kind[]; next: number } {
+    const [cpu, memory] = [bin.free.get("cpu") ?? 0, bin.free.get("memory") ?? 0];
+    const kinds: Kind[] = [];
+    let filter: string | undefined;
+    let isSuited = false;
+    let next = from;
+    for (; kinds.length < LOOK_AHEAD; next++) {
+      next = this.#sizes.next(next, -cpu, -memory);
+      const kind = this.#kinds[next];
+      if (!kind) break;
+      const { need } = kind.run;
+      if (need.filter !== filter) [filter, isSuited] = [need.filter, suits(need, bin)];
+      if (waiting(kind.run) === 0) this.#sizes.set(next, Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY);
+      else if (isSuited) kinds.push(kind);
+    }
+    return { kinds, next };
   }
 
   /** Every kind is offered the room that is left, so that no machine is asked for while one has room. */
   #fill(bin: Bin): void {
-    const kinds = this.#waitingKinds();
-    for (let from = 0; from < kinds.length; from += LOOK_AHEAD)
-      fill(bin, kinds.slice(from, from + LOOK_AHEAD), (run) => place(run, bin));
+    for (let from = 0; from < this.#kinds.length && !isFull(bin); ) {
+      const { kinds, next } = this.#kindsFor(bin, from);
+      fill(bin, kinds, (run) => place(run, bin));
+      from = next;
+    }
   }
 
   #estimate(trial: Bin, first: Run): Estimate {
@@ -164,11 +189,7 @@ export class CheapestMix {
       return true;
     };
     put(first);
-    fill(
-      { free, allocatable: trial.allocatable },
-      this.#kinds.filter(({ run }) => waiting(run) > 0).slice(0, LOOK_AHEAD),
-      put,
-    );
+    fill({ free, allocatable: trial.allocatable }, this.#kindsFor(trial, 0).kinds, put);
     this.#estimates.set(trial, fresh);
     return fresh;
   }

@@ -4,11 +4,12 @@ import { isNodeReady } from "../inventory/inventory.ts";
 import { type Bin, bind, newBin, type PodInfo, unbind, workloadsOn } from "./bin.ts";
 import { comesBack, whyUnmodelled } from "./demand.ts";
 import { Features } from "./features.ts";
-import { remember } from "./memo.ts";
+import { NONE, remember } from "./memo.ts";
 import type { Need } from "./need.ts";
 import { compareText } from "./order.ts";
-import { type Amounts, amountsOf } from "./resources.ts";
+import { type Amounts, amountIn, amountsOf } from "./resources.ts";
 import { type Shape, shapeOf } from "./shape.ts";
+import { finish, inSteps, type Steps } from "./steps.ts";
 import { Storage } from "./storage.ts";
 import { Topology } from "./topology.ts";
 import type { Snapshot } from "./types.ts";
@@ -25,6 +26,13 @@ function taintsOf({ spec }: Node): Taint[] {
   return spec?.unschedulable ? [...taints, CORDONED] : taints;
 }
 
+const topologyKeysOf = ({ affinity, spreads }: Shape): string[] =>
+  [...affinity, ...spreads.map(({ term }) => term)].map(({ topologyKey }) => topologyKey);
+
+const NODES_AT_ONCE = 200;
+const PODS_AT_ONCE = 3000;
+const UNREAD = Symbol();
+
 /** A working copy of the cluster, in which one plan moves pods about. */
 export class Cluster {
   readonly snapshot: Snapshot;
@@ -40,24 +48,38 @@ export class Cluster {
   readonly #topology: Topology;
   readonly #features: Features;
   readonly #needsByShape = new Map<Shape, Need>();
-  readonly #needsByKey = new Map<string, Need>();
+  /** By filter, then by key. */
+  readonly #needs = new Map<string, Map<string, Need>>();
 
-  constructor(snapshot: Snapshot) {
+  /** With `unread`, the caller runs `#read`. */
+  constructor(snapshot: Snapshot, unread?: typeof UNREAD) {
     this.snapshot = snapshot;
     this.storage = new Storage(snapshot);
     this.#topology = new Topology(snapshot.namespaces);
     this.#features = new Features(snapshot.nodes);
+    if (!unread) finish(this.#read());
+  }
+
+  static *inSteps(snapshot: Snapshot): Steps<Cluster> {
+    const cluster = new Cluster(snapshot, UNREAD);
+    yield* cluster.#read();
+    return cluster;
+  }
+
+  *#read(): Steps<void> {
+    const { snapshot } = this;
     const starting = new Set(
       snapshot.groups.flatMap(({ templates, upcoming }) =>
         templates.length ? upcoming.map((each) => each.nodeName) : [],
       ),
     );
-    for (const node of snapshot.nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name))) {
+    const nodes = snapshot.nodes.toSorted((a, b) => compareText(a.metadata.name, b.metadata.name));
+    yield* inSteps(nodes, NODES_AT_ONCE, (node) => {
       const { name } = node.metadata;
       if (starting.has(name) && !snapshot.leaving.has(name)) this.starting.set(name, { node, podInfos: [] });
       else this.nodes.set(name, this.add(this.#binOf(node)));
-    }
-    this.#populate(snapshot.pods);
+    });
+    yield* this.#populate(snapshot.pods);
     for (const name of snapshot.leaving) this.#vacate(this.nodes.get(name));
   }
 
@@ -78,14 +100,16 @@ export class Cluster {
   }
 
   needOf({ pod, shape, storage, requests }: PodInfo): Need {
-    const plain = remember(this.#needsByShape, shape, () => this.#plainNeed(shape));
+    const plain = this.#needsByShape.get(shape) ?? this.#plainNeed(shape);
     const { rules, attachments, shared } = storage;
     const presumed = this.#features.presumedFor(pod);
     if (!presumed && rules.length + attachments.length + shared.length === 0) return plain;
-    const key = plain.key + JSON.stringify([rules, attachments, shared, presumed]);
-    return remember(this.#needsByKey, key, () => ({
+    const key = plain.key + JSON.stringify([attachments, shared]);
+    const filter = plain.filter + JSON.stringify([rules, presumed]);
+    return remember(this.#needsWith(filter), key, () => ({
       ...plain,
       key,
+      filter,
       requests,
       sharedVolumes: shared,
       nodeRules: [...plain.nodeRules, ...rules],
@@ -93,34 +117,35 @@ export class Cluster {
     }));
   }
 
+  #needsWith(filter: string): Map<string, Need> {
+    return remember(this.#needs, filter, () => new Map());
+  }
+
   #plainNeed(shape: Shape): Need {
-    const { priority, requests, nodeRules, tolerations, ports } = shape;
-    const features = this.#features.inUse ? shape.features : [];
+    const { priority, requests, filter, nodeRules, tolerations, ports } = shape;
     const rules = this.#topology.rulesOf(shape);
-    const key = JSON.stringify([
-      requests,
-      priority,
-      nodeRules,
-      tolerations,
-      ports,
-      rules.map((each) => each.key).sort(),
-      features,
-    ]);
-    return remember(this.#needsByKey, key, () => ({
+    const portsKey = ports.length > 0 ? JSON.stringify(ports) : "[]";
+    const rulesKey = rules.length > 0 ? rules.map(({ key }) => key).sort() : "";
+    // Keys break ties in the queue, where the tilde puts pods with rules ahead of those with none.
+    const key = `${shape.requestsKey}${priority}${portsKey}${rulesKey}~`;
+    const need = remember(this.#needsWith(filter), key, () => ({
       key,
+      filter,
       priority,
       requests,
+      cpu: amountIn(requests, "cpu"),
+      memory: amountIn(requests, "memory"),
       nodeRules,
       tolerations,
       ports,
-      features,
-      sharedVolumes: [],
-      topologyKeys: [...shape.affinity, ...shape.spreads.map(({ term }) => term)].map(
-        ({ topologyKey }) => topologyKey,
-      ),
-      lastingRules: rules.filter((rule) => rule.lasting),
-      shiftingRules: rules.filter((rule) => !rule.lasting),
+      features: this.#features.inUse ? shape.features : NONE,
+      sharedVolumes: NONE,
+      topologyKeys: rules.length > 0 ? topologyKeysOf(shape) : NONE,
+      lastingRules: rules.length > 0 ? rules.filter((rule) => rule.lasting) : NONE,
+      shiftingRules: rules.length > 0 ? rules.filter((rule) => !rule.lasting) : NONE,
     }));
+    this.#needsByShape.set(shape, need);
+    return need;
   }
 
   #binOf(node: Node): Bin {
@@ -142,16 +167,19 @@ export class Cluster {
     });
   }
 
-  #populate(pods: readonly Pod[]): void {
+  *#populate(pods: readonly Pod[]): Steps<void> {
     // Filling one node at a time is much kinder to the processor's cache than following the pods' order.
-    const byNode = new Map<string | undefined, PodInfo[]>();
-    for (const pod of pods) {
-      if (!isFinished(pod)) remember(byNode, pod.spec?.nodeName, () => []).push(this.admit(pod));
-    }
-    for (const [name, podInfos] of byNode) {
-      if (name) this.#settle(name, podInfos);
-      else for (const podInfo of podInfos) this.#enqueue(podInfo);
-    }
+    const byNode = new Map<string, PodInfo[]>();
+    const unbound: PodInfo[] = [];
+    yield* inSteps(pods, PODS_AT_ONCE, (pod) => {
+      if (isFinished(pod)) return;
+      const podInfo = this.admit(pod);
+      const name = pod.spec?.nodeName;
+      if (!name) unbound.push(podInfo);
+      else if (!byNode.get(name)?.push(podInfo)) byNode.set(name, [podInfo]);
+    });
+    yield* inSteps([...byNode], NODES_AT_ONCE, ([name, podInfos]) => this.#settle(name, podInfos));
+    for (const podInfo of unbound) this.#enqueue(podInfo);
   }
 
   #settle(nodeName: string, podInfos: readonly PodInfo[]): void {

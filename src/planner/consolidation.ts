@@ -14,12 +14,13 @@ import { whileLeaving } from "./displaced.ts";
 import { type GroupInfo, groupInfosOf } from "./group-info.ts";
 import { remember } from "./memo.ts";
 import type { Offering } from "./mixes.ts";
-import { type Need, suits } from "./need.ts";
+import { suits } from "./need.ts";
 import { Packer } from "./packer.ts";
 import { Pricing } from "./pricing.ts";
 import { pack } from "./queue.ts";
-import { planScaleUp } from "./scale-up.ts";
+import { planScaleUpInSteps } from "./scale-up.ts";
 import { waitingPods } from "./scale-up-check.ts";
+import { finish, inSteps, type Steps } from "./steps.ts";
 import type { Snapshot } from "./types.ts";
 
 export interface Consolidation {
@@ -47,6 +48,7 @@ const MAX_WORK = 2_000_000;
 const WORK_AT_ONCE = 50_000;
 /** What it takes to read the whole cluster again. */
 const WORK_FOR_EACH_POD = 10;
+const NODES_AT_ONCE = 50;
 
 function offeringsOf(groupInfo: GroupInfo): Offering[] {
   const { consolidates, choosesZone, templatePrices } = groupInfo.group;
@@ -74,9 +76,10 @@ function* sourcesIn(
 ): Generator<void, Source[]> {
   const { snapshot } = cluster;
   const budgets = new Budgets(snapshot.budgets, snapshot.sparesBudget);
-  budgets.spend(
-    snapshot.pods.filter((pod) => snapshot.leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)),
-  );
+  if (snapshot.leaving.size > 0)
+    budgets.spend(
+      snapshot.pods.filter((pod) => snapshot.leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)),
+    );
   const screening = { snapshot, budgets, unneededSince: new Map(), anyUtilization: true };
   const pricing = new Pricing(groupInfos);
   const sourceOf = (bin: Bin, groupInfo: GroupInfo): Source[] => {
@@ -91,27 +94,27 @@ function* sourcesIn(
   };
   const sources: Source[] = [];
   for (const groupInfo of groupInfos.filter(({ group }) => group.consolidates)) {
-    sources.push(...groupInfo.nodes.flatMap((bin) => sourceOf(bin, groupInfo)));
+    yield* inSteps(groupInfo.nodes, NODES_AT_ONCE, (bin) => sources.push(...sourceOf(bin, groupInfo)));
     yield;
   }
   return sources;
 }
 
 /** Sorts the nodes by their priority and by the machines that all their pods accept, one for each group and type. */
-function poolsOf(
+function* poolsOf(
   cluster: Cluster,
   sources: Source[],
   all: Offering[],
-): { sources: Source[]; offerings: Offering[] }[] {
-  const masks = new Map<Need, bigint>();
+): Steps<{ sources: Source[]; offerings: Offering[] }[]> {
+  const masks = new Map<string, bigint>();
   const maskOf = (accepts: (offering: Offering) => boolean): bigint =>
     all.reduce((mask, offering, index) => (accepts(offering) ? mask | (1n << BigInt(index)) : mask), 0n);
   const pools = new Map<string, { sources: Source[]; offerings: Offering[] }>();
-  for (const source of sources) {
+  yield* inSteps(sources, NODES_AT_ONCE, (source) => {
     const { priority } = source.groupInfo.group;
     let mask = maskOf(({ groupInfo }) => groupInfo.group.priority >= priority);
     for (const need of new Set(source.movers.map((mover) => cluster.needOf(mover))))
-      mask &= remember(masks, need, () => maskOf(({ trial }) => suits(need, trial)));
+      mask &= remember(masks, need.filter, () => maskOf(({ trial }) => suits(need, trial)));
     remember(pools, `${priority} ${mask}`, () => {
       const accepted = all.filter((_, index) => (mask >> BigInt(index)) & 1n);
       const byType = new Map<string, Offering>();
@@ -119,13 +122,13 @@ function poolsOf(
         remember(byType, `${one.groupInfo.group.name} ${one.trial.labels[INSTANCE_TYPE]}`, () => one);
       return { sources: [], offerings: [...byType.values()] };
     }).sources.push(source);
-  }
+  });
   const wasteIn = (pool: { sources: Source[] }): number => sum(pool.sources, ({ waste }) => waste);
   return [...pools.values()].sort((a, b) => wasteIn(b) - wasteIn(a));
 }
 
 /** Whether scale-up, which knows every rule and packs in its own order, would add to what the command launches. */
-function wouldGrow(snapshot: Snapshot, { remove, launch }: Consolidation): boolean {
+function* wouldGrow(snapshot: Snapshot, { remove, launch }: Consolidation): Steps<boolean> {
   const leaving = whileLeaving(snapshot, new Set(remove));
   const groups = leaving.groups.map((group) => {
     const added = launch.filter((one) => one.group === group.name);
@@ -135,7 +138,7 @@ function wouldGrow(snapshot: Snapshot, { remove, launch }: Consolidation): boole
     ];
     return { ...group, upcoming, size: group.size + added.length };
   });
-  return planScaleUp({ ...leaving, groups }).grow.length > 0;
+  return (yield* planScaleUpInSteps({ ...leaving, groups })).grow.length > 0;
 }
 
 const commandOf = ({ sources, launches, cost, saving, moved }: Option): Consolidation => ({
@@ -196,7 +199,7 @@ function* firstThatHolds(
     const { pool } = option;
     if (pool.rehearse(option)) {
       yield;
-      if (!wouldGrow(snapshot, commandOf(option))) return option;
+      if (!(yield* wouldGrow(snapshot, commandOf(option)))) return option;
       pool.work += WORK_FOR_EACH_POD * snapshot.pods.length;
     }
     if (pool.widen(option)) insert(options, option);
@@ -216,9 +219,9 @@ export function* searchConsolidation(
   const blocked = new Map<string, string>();
   const nothing = { promising: new Set<string>(), blocked };
   if (!snapshot.groups.some(({ consolidates }) => consolidates)) return nothing;
-  if (planScaleUp(snapshot).grow.length > 0) return nothing;
+  if ((yield* planScaleUpInSteps(snapshot)).grow.length > 0) return nothing;
   yield;
-  const cluster = new Cluster(snapshot);
+  const cluster = yield* Cluster.inSteps(snapshot);
   yield;
   const groupInfos = groupInfosOf(cluster);
   // Waiting pods get their room first, which also keeps the nodes that they will use.
@@ -231,7 +234,7 @@ export function* searchConsolidation(
 
   const meter = new Meter();
   let options: Option[] = [];
-  for (const members of poolsOf(cluster, sources, groupInfos.flatMap(offeringsOf))) {
+  for (const members of yield* poolsOf(cluster, sources, groupInfos.flatMap(offeringsOf))) {
     if (meter.work > MAX_WORK / 2) break;
     const pool = new Pool(around, members.sources, members.offerings);
     options = options.concat(yield* optionsIn(pool, members.sources, meter, blocked));
@@ -252,11 +255,7 @@ export function* searchConsolidation(
 }
 
 export function planConsolidation(snapshot: Snapshot, among?: ReadonlySet<string>): ConsolidationPlan {
-  const search = searchConsolidation(snapshot, among);
-  for (;;) {
-    const next = search.next();
-    if (next.done) return next.value;
-  }
+  return finish(searchConsolidation(snapshot, among));
 }
 
 export function describeConsolidation({ remove, launch, cost, saving, moved }: Consolidation): string {

@@ -29,17 +29,19 @@ function capacity({ need, podInfos, placed }: Run, free: Amounts): number {
 
 function estimate(trial: Bin, runs: readonly Run[]): Estimate {
   const free = new Map(trial.free);
-  let holds: number | undefined;
+  const holds = runs[0] ? capacity(runs[0], free) : 0;
+  let cpu = free.get("cpu") ?? 0;
   for (const run of runs) {
-    const count = capacity(run, free);
-    holds ??= count;
-    if (count > 0 && suits(run.need, trial)) take(free, run.need.requests, count);
+    const count = run.need.cpu > Math.max(0, cpu) ? 0 : capacity(run, free);
+    if (count <= 0 || !suits(run.need, trial)) continue;
+    take(free, run.need.requests, count);
+    cpu -= count * run.need.cpu;
   }
   let waste = 0;
   for (const [name, total] of trial.allocatable) {
     if (total > 0 && isCostly(name)) waste += (free.get(name) ?? 0) / total;
   }
-  return { waste, holds: holds ?? 0 };
+  return { waste, holds };
 }
 
 export function best(offers: Offer[], cost: (offer: Offer) => number, tolerance = 0): Offer[] {
@@ -61,7 +63,7 @@ export function preferred(all: Offer[]): Offer[] {
 /** Where no price is known, chooses the group for each new machine. */
 export class Expander {
   readonly #queue: readonly Run[];
-  readonly #estimates = new Map<Run, Map<Bin, Estimate>>();
+  readonly #outlooks = new Map<Run, { runs: Run[]; estimates: Map<Bin, Estimate> }>();
 
   constructor(queue: readonly Run[]) {
     this.#queue = queue;
@@ -73,11 +75,13 @@ export class Expander {
   }
 
   #waste(trial: Bin, run: Run): number {
-    const estimates = remember(this.#estimates, run, () => new Map());
+    const { runs, estimates } = remember(this.#outlooks, run, () => {
+      const start = this.#queue.indexOf(run);
+      return { runs: this.#queue.slice(start, start + LOOK_AHEAD), estimates: new Map() };
+    });
     const known = estimates.get(trial);
     if (known && known.holds <= run.podInfos.length - run.placed) return known.waste;
-    const start = this.#queue.indexOf(run);
-    const fresh = estimate(trial, this.#queue.slice(start, start + LOOK_AHEAD));
+    const fresh = estimate(trial, runs);
     estimates.set(trial, fresh);
     return fresh.waste;
   }

@@ -71,7 +71,7 @@ export class GroupInfo {
   readonly #idle: Set<Bin>;
   #arrivals: Arrival[] | undefined;
 
-  constructor(cluster: Cluster, group: PlanGroup, added: readonly string[] = []) {
+  constructor(cluster: Cluster, group: PlanGroup) {
     this.#cluster = cluster;
     this.group = group;
     this.nodes = group.nodes.toSorted().flatMap((name) => cluster.nodes.get(name) ?? []);
@@ -100,7 +100,6 @@ export class GroupInfo {
       const place = { zone: zone || parsePlacement(this.emptiestZone()).zone, instanceType: type };
       this.#launch(id, group.templates[0]?.placement ? placementKey(place) : place.zone, nodeName);
     }
-    for (const zone of added) this.grow(zone);
   }
 
   get now(): number {
@@ -133,8 +132,12 @@ export class GroupInfo {
   }
 
   emptiestZone(counts: ReadonlyMap<string, number> = this.zones): string {
-    const sizeOf = (placement: string): number => counts.get(parsePlacement(placement).zone) ?? 0;
-    return [...this.trials.keys()].sort((a, b) => sizeOf(a) - sizeOf(b))[0] ?? "";
+    let [emptiest, least] = ["", Number.POSITIVE_INFINITY];
+    for (const placement of this.trials.keys()) {
+      const size = counts.get(parsePlacement(placement).zone) ?? 0;
+      if (size < least) [emptiest, least] = [placement, size];
+    }
+    return emptiest;
   }
 
   /** A machine may be on its way from a placement that has since been backed off. */
@@ -206,10 +209,10 @@ export class GroupInfo {
   }
 }
 
-export const groupInfosOf = (cluster: Cluster, added?: ReadonlyMap<string, readonly string[]>): GroupInfo[] =>
+export const groupInfosOf = (cluster: Cluster): GroupInfo[] =>
   cluster.snapshot.groups
     .toSorted((a, b) => compareText(a.name, b.name))
-    .map((group) => new GroupInfo(cluster, group, added?.get(group.name)));
+    .map((group) => new GroupInfo(cluster, group));
 
 export const trialsOf = (groupInfos: readonly GroupInfo[]): Bin[] =>
   groupInfos.flatMap((groupInfo) => [...groupInfo.trials.values()]);

@@ -3,6 +3,9 @@ interface Store<Key, Value> {
   set(key: Key, value: Value): unknown;
 }
 
+/** One empty list for all, where there would be tens of thousands. */
+export const NONE: readonly never[] = [];
+
 /** The value under `key`, made on first use. */
 export function remember<Key, Value>(store: Store<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
   let value = store.get(key);

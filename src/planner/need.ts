@@ -1,5 +1,6 @@
 import type { Bin } from "./bin.ts";
 import { describeFeature, missingFeature } from "./features.ts";
+import { remember } from "./memo.ts";
 import {
   type HostPort,
   labelOf,
@@ -15,9 +16,15 @@ import type { PodRule } from "./topology.ts";
 
 /** All that a pod asks of a node in one plan. Pods with the same need fit the same nodes. */
 export interface Need {
+  /** Tells apart the needs with one filter. */
   key: string;
+  /** Equal for needs that the same nodes suit. */
+  filter: string;
   priority: number;
   requests: readonly Request[];
+  /** Two of its requests, for quick comparisons. */
+  cpu: number;
+  memory: number;
   sharedVolumes: readonly SharedVolume[];
   nodeRules: readonly NodeRule[];
   features: readonly string[];
@@ -40,6 +47,12 @@ export const suits = (need: Need, bin: Bin): boolean =>
   !unmetRule(need.nodeRules, bin) &&
   !untolerated(need.tolerations, bin.taints) &&
   !missingFeature(need.features, bin.node);
+
+/** Gives the bins that suit a need. Thousands of needs may ask, as each filter is tried once. */
+export function suitedAmong(bins: readonly Bin[]): (need: Need) => readonly Bin[] {
+  const byFilter = new Map<string, Bin[]>();
+  return (need) => remember(byFilter, need.filter, () => bins.filter((bin) => suits(need, bin)));
+}
 
 /** Its requests, with the shared volumes that this node has yet to attach. */
 function requestsOn({ requests, sharedVolumes }: Need, bin: Bin): readonly Request[] {
@@ -92,7 +105,7 @@ const brokenPodRule = (need: Need, bin: Bin): PodRule | undefined =>
 
 export function whyNot(need: Need, bin: Bin, subject: string): string | undefined {
   const rule = brokenPodRule(need, bin);
-  return whyNotNode(need, bin, subject) ?? (rule && `${rule.text}, which rules out ${subject}`);
+  return whyNotNode(need, bin, subject) ?? (rule && `${rule.describe()}, which rules out ${subject}`);
 }
 
 /** What stops the pod on the nodes that come closest. It quotes no free amounts, which keep changing. */
@@ -118,5 +131,5 @@ export function whyNowhere(need: Need, bins: readonly Bin[]): string {
   const closest = roomy.find((bin) => !takenPort(need.ports, bin.ports));
   if (!closest)
     return `needs host port ${need.ports.map(({ port }) => port).join(", ")}, which is taken elsewhere`;
-  return `${brokenPodRule(need, closest)?.text ?? "needs room"}, which rules out the other nodes`;
+  return `${brokenPodRule(need, closest)?.describe() ?? "needs room"}, which rules out the other nodes`;
 }

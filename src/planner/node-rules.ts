@@ -44,8 +44,10 @@ function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeTerm, node
   );
 }
 
-export const unmetRule = (rules: readonly NodeRule[], node: Labelled): NodeRule | undefined =>
-  rules.find(({ terms }) => !terms.some((term) => matchesTerm(term, node)));
+export function unmetRule(rules: readonly NodeRule[], node: Labelled): NodeRule | undefined {
+  for (const rule of rules) if (!rule.terms.some((term) => matchesTerm(term, node))) return rule;
+  return undefined;
+}
 
 export function describeRequirement({ key, operator, values = [] }: Requirement): string {
   if (operator === "Exists") return key;
@@ -90,13 +92,14 @@ export interface HostPort {
 }
 
 export function hostPortsOf(spec: PodSpec): HostPort[] {
-  return [...(spec.initContainers ?? []).filter(isSidecar), ...spec.containers]
-    .flatMap((container) => container.ports ?? [])
-    .filter(({ hostPort }) => hostPort)
-    .map(({ hostPort, protocol, hostIP }) => ({
-      port: `${hostPort}/${protocol || "TCP"}`,
-      ip: hostIP && hostIP !== "0.0.0.0" ? hostIP : undefined,
-    }));
+  const ports: HostPort[] = [];
+  for (const container of spec.initContainers?.filter(isSidecar).concat(spec.containers) ?? spec.containers) {
+    for (const { hostPort, protocol, hostIP } of container.ports ?? []) {
+      const ip = hostIP && hostIP !== "0.0.0.0" ? hostIP : undefined;
+      if (hostPort) ports.push({ port: `${hostPort}/${protocol || "TCP"}`, ip });
+    }
+  }
+  return ports;
 }
 
 export const takenPort = (wanted: readonly HostPort[], used: readonly HostPort[]): HostPort | undefined =>

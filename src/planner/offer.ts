@@ -30,9 +30,10 @@ function wasPassedOver(groupInfo: GroupInfo, run: Run, zone: string): boolean {
   return [...launched, ...unusedSince(groupInfo, run)].some((bin) => isAhead(zoneOf(bin.labels)));
 }
 
+const needsZone = (usable: Map<string, Bin>): string => `needs zone ${[...usable.keys()].join(" or ")}`;
+
 /** Follows the cloud's choice of zones until one suits, adding at most one machine for each zone. */
-function offerByZone(groupInfo: GroupInfo, run: Run, usable: Map<string, Bin>): Offer | Refusal {
-  const wanted = (): string => `needs zone ${[...usable.keys()].join(" or ")}`;
+function offerByZone(groupInfo: GroupInfo, run: Run, usable: Map<string, Bin>): Offer[] | Refusal {
   const counts = new Map(groupInfo.zones);
   const zones: string[] = [];
   while (zones.length < groupInfo.trials.size) {
@@ -43,15 +44,16 @@ function offerByZone(groupInfo: GroupInfo, run: Run, usable: Map<string, Bin>): 
     if (!trial) continue;
     if (zones.length > groupInfo.allowance) {
       return () =>
-        `${wanted()}, and the group would reach its maximum of ${groupInfo.group.maxSize} before the cloud launched there`;
+        `${needsZone(usable)}, and the group would reach its maximum of ${groupInfo.group.maxSize} before the cloud launched there`;
     }
     if (usable.size < groupInfo.trials.size && wasPassedOver(groupInfo, run, zone)) {
-      return () => `${wanted()}, but the cloud has been launching the group's machines in other zones`;
+      return () =>
+        `${needsZone(usable)}, but the cloud has been launching the group's machines in other zones`;
     }
-    return { groupInfo, zones, trial };
+    return [{ groupInfo, zones, trial }];
   }
   return () =>
-    `${wanted()}, but the cloud would fill the group's emptier zones first; use a group for that zone alone`;
+    `${needsZone(usable)}, but the cloud would fill the group's emptier zones first; use a group for that zone alone`;
 }
 
 const cpuOf = ({ allocatable }: Bin): number => allocatable.get("cpu") ?? 0;
@@ -67,17 +69,26 @@ function whyNoZone(need: Need, { group, trials }: GroupInfo): string {
   return note ? `${why}; ${note}` : why;
 }
 
-export const offersFor = (groupInfos: readonly GroupInfo[], run: Run): Offer[] =>
-  groupInfos.flatMap((groupInfo) => offersOf(groupInfo, run)).filter((each) => typeof each !== "function");
+export function offersFor(groupInfos: readonly GroupInfo[], run: Run): Offer[] {
+  const offers: Offer[] = [];
+  for (const groupInfo of groupInfos) {
+    const own = offersOf(groupInfo, run);
+    if (typeof own !== "function") offers.push(...own);
+  }
+  return offers;
+}
 
-export const offerOf = (groupInfo: GroupInfo, run: Run): Offer | Refusal | undefined =>
-  [offersOf(groupInfo, run)].flat()[0];
+export function offerOf(groupInfo: GroupInfo, run: Run): Offer | Refusal | undefined {
+  const offers = offersOf(groupInfo, run);
+  return typeof offers === "function" ? offers : offers[0];
+}
 
 /** One for each machine type that suits. */
-function offersOf(groupInfo: GroupInfo, run: Run): Offer | Offer[] | Refusal {
+function offersOf(groupInfo: GroupInfo, run: Run): Offer[] | Refusal {
   const { group, trials } = groupInfo;
   const { cannotGrow } = group;
-  const usable = new Map([...trials].filter(([, trial]) => fits(run.need, trial)));
+  const usable = new Map<string, Bin>();
+  for (const [placement, trial] of trials) if (fits(run.need, trial)) usable.set(placement, trial);
   if (trials.size === 0 && cannotGrow) return () => cannotGrow;
   if (usable.size === 0) return () => whyNoZone(run.need, groupInfo);
   if (groupInfo.allowance === 0)

@@ -1,6 +1,7 @@
-import { type Bin, bind, type PodInfo } from "./bin.ts";
+import { type Bin, bind, isFull, type PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
-import { brokenRule, hasRoom, type Need } from "./need.ts";
+import { brokenRule, hasRoom, type Need, suits } from "./need.ts";
+import { PairTree } from "./pair-tree.ts";
 
 interface Search {
   /** The bins before this one have no room, but for those in `again`. */
@@ -8,11 +9,22 @@ interface Search {
   again: Bin[];
 }
 
-/** First fit. Each need resumes where it left off, so a thousand replicas pass over a full node once. */
+/** Bounds memory. Needs with any further filter share one tree, which cannot skip the bins that do not suit them. */
+const MAX_TREES = 64;
+const FULL = -1;
+
+/**
+ * First fit. Each need resumes where it left off, so a thousand replicas pass over a full node once. A thousand
+ * different needs skip it too: whichever is refused there notes how much room is left.
+ */
 export class Packer {
   /** In order of preference. More may be appended. */
   readonly bins: Bin[];
   readonly #searches = new Map<Need, Search>();
+  /** For each filter, no less than the free CPU and memory of each bin. */
+  readonly #rooms = new Map<string, PairTree>();
+  readonly #anyRoom = new PairTree();
+  #indexes = new Map<Bin, number>();
 
   constructor(bins: Bin[]) {
     this.bins = bins;
@@ -25,8 +37,14 @@ export class Packer {
     return bin;
   }
 
-  /** After placements are undone: these needs may have passed over bins that have room again. */
-  reconsider(needs: Iterable<Need>, bins: Iterable<Bin>): void {
+  /** Call it when these bins have room again, with the needs that were placed while they had none. */
+  reconsider(needs: Iterable<Need>, bins: ReadonlySet<Bin>): void {
+    if (this.#indexes.size < this.bins.length) this.#indexes = new Map(this.bins.map((bin, at) => [bin, at]));
+    for (const bin of bins) {
+      const index = this.#indexes.get(bin);
+      if (index === undefined) continue;
+      for (const tree of [this.#anyRoom, ...this.#rooms.values()]) noteRoom(tree, index, bin);
+    }
     for (const need of needs) {
       const again = this.#searches.get(need)?.again;
       if (!again) continue;
@@ -34,15 +52,30 @@ export class Packer {
     }
   }
 
-  #advance(search: Search, need: Need): Bin | undefined {
-    for (; search.next < this.bins.length; search.next++) {
-      const bin = this.bins[search.next];
-      if (!bin || !hasRoom(need, bin)) continue;
-      if (!brokenRule(need.shiftingRules, bin)) return bin;
-      search.again.push(bin);
-    }
-    return undefined;
+  #treeFor({ filter }: Need): PairTree {
+    if (this.#rooms.size < MAX_TREES) return remember(this.#rooms, filter, () => new PairTree());
+    return this.#rooms.get(filter) ?? this.#anyRoom;
   }
+
+  #advance(search: Search, need: Need): Bin | undefined {
+    const tree = this.#treeFor(need);
+    for (; ; search.next++) {
+      search.next = Math.min(tree.next(search.next, need.cpu, need.memory), this.bins.length);
+      const bin = this.bins[search.next];
+      if (!bin) return undefined;
+      if (hasRoom(need, bin)) {
+        if (!brokenRule(need.shiftingRules, bin)) return bin;
+        search.again.push(bin);
+      } else if (tree === this.#anyRoom || suits(need, bin)) noteRoom(tree, search.next, bin);
+      else tree.set(search.next, FULL, FULL);
+    }
+  }
+}
+
+function noteRoom(tree: PairTree, index: number, bin: Bin): void {
+  const { free } = bin;
+  if (isFull(bin)) tree.set(index, FULL, FULL);
+  else tree.set(index, Math.max(0, free.get("cpu") ?? 0), Math.max(0, free.get("memory") ?? 0));
 }
 
 function retry({ again }: Search, need: Need): Bin | undefined {

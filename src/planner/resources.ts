@@ -1,4 +1,5 @@
 import type { Pod } from "../api/objects.ts";
+import { BoundedCache, remember } from "./memo.ts";
 import { formatBytes, parseQuantity } from "./quantity.ts";
 
 export type PodSpec = NonNullable<Pod["spec"]>;
@@ -14,40 +15,50 @@ export interface Request {
   unlimitedByDefault: boolean;
 }
 
-export function amountsOf(quantities: Record<string, string> = {}): Amounts {
-  const amounts: Amounts = new Map();
-  for (const [name, text] of Object.entries(quantities)) {
-    amounts.set(name, Math.max(0, parseQuantity(String(text), name === "cpu" ? "milli" : "unit") ?? 0));
-  }
-  return amounts;
+const parsed = { milli: new BoundedCache<number>(), unit: new BoundedCache<number>() };
+
+function amountOf(name: string, text: string): number {
+  const scale = name === "cpu" ? "milli" : "unit";
+  return remember(parsed[scale], text, () => Math.max(0, parseQuantity(String(text), scale) ?? 0));
 }
 
-function merge(into: Amounts, from: Amounts, combine: (a: number, b: number) => number): Amounts {
-  for (const [name, amount] of from) into.set(name, combine(into.get(name) ?? 0, amount));
+/** Changes `into`. */
+function merge(
+  into: Amounts,
+  quantities: Record<string, string> | undefined,
+  combine: (before: number, amount: number) => number,
+): Amounts {
+  for (const name in quantities)
+    into.set(name, combine(into.get(name) ?? 0, amountOf(name, quantities[name] as string)));
   return into;
 }
 
 const sum = (a: number, b: number): number => a + b;
+
+export const amountsOf = (quantities?: Record<string, string>): Amounts => merge(new Map(), quantities, sum);
 
 export const isSidecar = (container: Container): boolean => container.restartPolicy === "Always";
 
 /** What the scheduler reserves for a pod, its place in the pod count included. */
 export function requestsOf(spec: PodSpec): Request[] {
   const total: Amounts = new Map();
-  const initPeak: Amounts = new Map();
+  const initPeaks: Amounts[] = [];
   for (const container of spec.initContainers ?? []) {
-    const own = amountsOf(container.resources?.requests);
+    const own = container.resources?.requests;
     if (isSidecar(container)) merge(total, own, sum);
     // An init container runs beside the sidecars that were started before it.
-    else merge(initPeak, merge(own, total, sum), Math.max);
+    else initPeaks.push(merge(new Map(total), own, sum));
   }
-  for (const container of spec.containers) merge(total, amountsOf(container.resources?.requests), sum);
-  merge(total, initPeak, Math.max);
-  merge(total, amountsOf(spec.resources?.requests), (_, podLevel) => podLevel);
-  merge(total, amountsOf(spec.overhead), sum).set("pods", 1);
-  return [...total]
-    .filter(([, amount]) => amount > 0)
-    .map(([name, amount]) => ({ name, amount, unlimitedByDefault: false }));
+  for (const container of spec.containers) merge(total, container.resources?.requests, sum);
+  for (const peak of initPeaks)
+    for (const [name, amount] of peak) total.set(name, Math.max(total.get(name) ?? 0, amount));
+  merge(total, spec.resources?.requests, (_, podLevel) => podLevel);
+  merge(total, spec.overhead, sum).set("pods", 1);
+  const requests: Request[] = [];
+  for (const [name, amount] of total)
+    if (amount > 0) requests.push({ name, amount, unlimitedByDefault: false });
+  // An array that was pushed to has room to spare.
+  return requests.slice();
 }
 
 export function addRequest(requests: Request[], more: Request): void {
@@ -74,8 +85,10 @@ export function take(free: Amounts, requests: readonly Request[], times: number)
   }
 }
 
-export const amountIn = (requests: readonly Request[], name: string): number =>
-  requests.find((request) => request.name === name)?.amount ?? 0;
+export function amountIn(requests: readonly Request[], name: string): number {
+  for (const request of requests) if (request.name === name) return request.amount;
+  return 0;
+}
 
 /** The resources that a machine is paid for, so that leaving them idle is waste. */
 export const isCostly = (name: string): boolean =>

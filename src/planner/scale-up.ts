@@ -15,7 +15,8 @@ import { type Offer, offerOf, offersFor } from "./offer.ts";
 
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
-import { pack, queueOf, type Run } from "./queue.ts";
+import { pack, queueOf, type Run, unpack } from "./queue.ts";
+import { finish, type Steps } from "./steps.ts";
 import type { Growth, PodResult, Snapshot, UpPlan } from "./types.ts";
 
 /** Two are usual: one that grows, and one that finds nothing to add. */
@@ -23,23 +24,19 @@ const MAX_ITERATIONS = 8;
 
 type Cause = "minimum" | "pods" | "zones" | "spare";
 
-/** What the iterations so far have asked for, by group. */
-interface Asked {
-  zones: Map<string, string[]>;
-  causes: Map<string, Set<Cause>>;
-}
-
-interface Iteration {
+/** One plan's working state. */
+interface Draft {
   cluster: Cluster;
   groupInfos: GroupInfo[];
   queue: Run[];
   ignored: { podInfo: PodInfo; why: string; until?: number }[];
-  grew: boolean;
+  /** Why each group grows. */
+  causes: Map<GroupInfo, Set<Cause>>;
 }
 
-function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Iteration["ignored"] } {
+function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Draft["ignored"] } {
   const wanted = [...cluster.displaced];
-  const ignored: Iteration["ignored"] = [];
+  const ignored: Draft["ignored"] = [];
   for (const podInfo of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
     const why = whyIgnored(podInfo);
     const reason = why ? { why } : delayOf(podInfo.pod, cluster.snapshot.now);
@@ -49,23 +46,24 @@ function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Iteration["igno
   return { wanted, ignored };
 }
 
-function iterate(snapshot: Snapshot, asked: Asked): Iteration {
-  const cluster = new Cluster(snapshot);
-  const groupInfos = groupInfosOf(cluster, asked.zones);
-  let grew = false;
-  const grow = (groupInfo: GroupInfo, cause: Cause, zone?: string): Bin | undefined => {
-    grew = true;
-    asked.zones.set(groupInfo.group.name, groupInfo.added);
-    remember(asked.causes, groupInfo.group.name, () => new Set()).add(cause);
-    return groupInfo.grow(zone);
-  };
-  const growBy = (groupInfo: GroupInfo, cause: Cause, count: number): void => {
-    for (let left = Math.min(count, groupInfo.allowance); left > 0; left--) grow(groupInfo, cause);
-  };
+function grow(
+  { causes }: Pick<Draft, "causes">,
+  groupInfo: GroupInfo,
+  cause: Cause,
+  zone?: string,
+): Bin | undefined {
+  remember(causes, groupInfo, () => new Set()).add(cause);
+  return groupInfo.grow(zone);
+}
 
-  for (const groupInfo of groupInfos) growBy(groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
-  const { wanted, ignored } = triage(cluster);
-  const queue = queueOf(cluster, wanted, trialsOf(groupInfos));
+function growBy(draft: Pick<Draft, "causes">, groupInfo: GroupInfo, cause: Cause, count: number): void {
+  for (let left = Math.min(count, groupInfo.allowance); left > 0; left--) grow(draft, groupInfo, cause);
+}
+
+/** Packs the queue, and returns whether that took more machines. */
+function iterate(draft: Draft): boolean {
+  const { cluster, groupInfos, queue } = draft;
+  const before = addedBy(groupInfos);
   const priced = groupInfos.some(({ group }) => group.templatePrices?.size);
   const nodes = sparesLast(cluster.nodes.values(), groupInfos);
   const idle = priced ? packOntoNodes(queue, nodes) : [];
@@ -73,7 +71,7 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
   const upcoming = sparesLast(upcomingBins(groupInfos), groupInfos);
   const accept = ({ groupInfo, zones }: Offer): Bin[] => {
     const bins = zones.flatMap(
-      (zone, index) => grow(groupInfo, index === zones.length - 1 ? "pods" : "zones", zone) ?? [],
+      (zone, index) => grow(draft, groupInfo, index === zones.length - 1 ? "pods" : "zones", zone) ?? [],
     );
     packer.bins.push(...bins);
     return bins;
@@ -91,9 +89,12 @@ function iterate(snapshot: Snapshot, asked: Asked): Iteration {
     if (offer) accept(offer);
     return offer !== undefined;
   });
-  for (const groupInfo of groupInfos) growBy(groupInfo, "spare", spareShortfall(groupInfo));
-  return { cluster, groupInfos, queue, ignored, grew };
+  for (const groupInfo of groupInfos) growBy(draft, groupInfo, "spare", spareShortfall(groupInfo));
+  return addedBy(groupInfos) > before;
 }
+
+const addedBy = (groupInfos: readonly GroupInfo[]): number =>
+  groupInfos.reduce((total, { added }) => total + added.length, 0);
 
 /** The scheduler tries every waiting pod at least this often. */
 const RETRY_MS = 5 * MINUTE;
@@ -108,20 +109,22 @@ function fitOf(pod: Pod, bin: Bin, now: number): PodResult {
   return { kind: "ignored", why };
 }
 
-function resultsOf(last: Iteration): Map<string, PodResult> {
-  const { cluster, groupInfos, queue, ignored } = last;
+function resultsOf(draft: Draft): Map<string, PodResult> {
+  const { cluster, groupInfos, queue, ignored } = draft;
   const byBin = new Map<Bin, PodResult>();
   for (const { group, id, bin } of groupInfos.flatMap((groupInfo) => groupInfo.machines)) {
     byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
   }
   const results = new Map<string, PodResult>();
   for (const { podInfo, why } of ignored) results.set(keyOf(podInfo.pod), { kind: "ignored", why });
-  const listed = listedResources(last);
+  let listed: Set<string> | undefined;
   for (const run of queue) {
     let refused: PodResult | undefined;
-    for (const { pod, bin } of run.podInfos.filter((each) => !each.pod.spec?.nodeName)) {
+    for (const { pod, bin } of run.podInfos) {
+      if (pod.spec?.nodeName) continue;
       if (bin) results.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
       else {
+        listed ??= listedResources(draft);
         refused ??= refusalOf(groupInfos, run, listed);
         results.set(keyOf(pod), refused);
       }
@@ -131,7 +134,7 @@ function resultsOf(last: Iteration): Map<string, PodResult> {
 }
 
 /** The resources that some node or template has. */
-const listedResources = ({ cluster, groupInfos }: Iteration): Set<string> =>
+const listedResources = ({ cluster, groupInfos }: Draft): Set<string> =>
   new Set(
     [...cluster.nodes.values(), ...trialsOf(groupInfos)].flatMap(({ allocatable }) => [
       ...allocatable.keys(),
@@ -183,15 +186,35 @@ const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
  * New machines shift the packing and the spread of pods, so it repeats with them counted as on their
  * way until it wants no more: that is what the next plan will see.
  */
-export function planScaleUp(snapshot: Snapshot): UpPlan {
+export function* planScaleUpInSteps(snapshot: Snapshot): Steps<UpPlan> {
   if (!hasWork(snapshot)) return { grow: [], pods: new Map() };
-  const asked: Asked = { zones: new Map(), causes: new Map() };
-  let last = iterate(snapshot, asked);
-  for (let count = 1; last.grew && count < MAX_ITERATIONS; count++) last = iterate(snapshot, asked);
-
-  const grow = last.groupInfos.flatMap((groupInfo) => {
-    const causes = asked.causes.get(groupInfo.group.name);
-    return causes ? [growthOf(groupInfo, causes)] : [];
-  });
-  return { grow, pods: resultsOf(last), recheckAt: earliest(last.ignored.map(({ until }) => until)) };
+  const cluster = yield* Cluster.inSteps(snapshot);
+  yield;
+  const groupInfos = groupInfosOf(cluster);
+  const causes: Draft["causes"] = new Map();
+  for (const groupInfo of groupInfos)
+    growBy({ causes }, groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
+  yield;
+  const { wanted, ignored } = triage(cluster);
+  const draft = {
+    cluster,
+    groupInfos,
+    causes,
+    ignored,
+    queue: queueOf(cluster, wanted, trialsOf(groupInfos)),
+  };
+  for (let count = 1; iterate(draft) && count < MAX_ITERATIONS; count++) {
+    yield;
+    unpack(draft.queue);
+  }
+  return {
+    grow: groupInfos.flatMap((groupInfo) => {
+      const own = causes.get(groupInfo);
+      return own ? [growthOf(groupInfo, own)] : [];
+    }),
+    pods: resultsOf(draft),
+    recheckAt: earliest(ignored.map(({ until }) => until)),
+  };
 }
+
+export const planScaleUp = (snapshot: Snapshot): UpPlan => finish(planScaleUpInSteps(snapshot));

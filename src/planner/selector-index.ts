@@ -32,9 +32,12 @@ export class SelectorIndex<Item> {
     for (const list of shortest) list.push(item);
   }
 
-  candidates(labels: Record<string, string>): Item[] {
-    const found = [...this.#others];
-    for (const [key, byValue] of this.#byLabel) found.push(...(byValue.get(labelOf(labels, key)) ?? []));
+  candidates(labels: Record<string, string>): readonly Item[] {
+    let found = this.#others;
+    for (const [key, byValue] of this.#byLabel) {
+      const more = byValue.get(labelOf(labels, key));
+      if (more) found = found.length > 0 ? found.concat(more) : more;
+    }
     return found;
   }
 }

@@ -1,7 +1,7 @@
 import type { DaemonSet, LabelSelector, Pod } from "../api/objects.ts";
 import { isDaemonSetPod, isMirrorPod } from "../api/pods.ts";
 import { featuresOf } from "./features.ts";
-import { BoundedCache, remember } from "./memo.ts";
+import { BoundedCache, NONE, remember } from "./memo.ts";
 import {
   type HostPort,
   hostPortsOf,
@@ -39,15 +39,19 @@ export interface Shape {
   movable: boolean;
   priority: number;
   requests: Request[];
+  /** Equal for equal requests. */
+  requestsKey: string;
+  /** Equal for equal node rules, tolerations and features. */
+  filter: string;
   /** A request that names a DeviceClass. */
   deviceClassResource: string | undefined;
-  nodeRules: NodeRule[];
-  features: string[];
-  tolerations: Toleration[];
-  ports: HostPort[];
-  affinity: PodTerm[];
-  antiAffinity: PodTerm[];
-  spreads: Spread[];
+  nodeRules: readonly NodeRule[];
+  features: readonly string[];
+  tolerations: readonly Toleration[];
+  ports: readonly HostPort[];
+  affinity: readonly PodTerm[];
+  antiAffinity: readonly PodTerm[];
+  spreads: readonly Spread[];
 }
 
 function podTerm(term: Omit<PodTerm, "key">): PodTerm {
@@ -57,20 +61,22 @@ function podTerm(term: Omit<PodTerm, "key">): PodTerm {
 type AffinityRules = NonNullable<PodSpec["affinity"]>["podAffinity"];
 
 /** The API server has already folded an affinity term's `matchLabelKeys` into its selector. */
-function termsOf(rules: AffinityRules, namespace: string): PodTerm[] {
-  return (rules?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map(
-    ({ topologyKey, labelSelector, namespaces = [], namespaceSelector }) =>
-      podTerm({
-        topologyKey,
-        selector: labelSelector,
-        namespaces: namespaces.length === 0 && !namespaceSelector ? [namespace] : namespaces,
-        namespaceSelector,
-      }),
+function termsOf(rules: AffinityRules, namespace: string): readonly PodTerm[] {
+  const terms = rules?.requiredDuringSchedulingIgnoredDuringExecution;
+  if (!terms) return NONE;
+  return terms.map(({ topologyKey, labelSelector, namespaces = [], namespaceSelector }) =>
+    podTerm({
+      topologyKey,
+      selector: labelSelector,
+      namespaces: namespaces.length === 0 && !namespaceSelector ? [namespace] : namespaces,
+      namespaceSelector,
+    }),
   );
 }
 
-function spreadsOf(spec: PodSpec, namespace: string, labels: Record<string, string>): Spread[] {
-  return (spec.topologySpreadConstraints ?? []).map((each) => {
+function spreadsOf(spec: PodSpec, namespace: string, labels: Record<string, string>): readonly Spread[] {
+  if (!spec.topologySpreadConstraints) return NONE;
+  return spec.topologySpreadConstraints.map((each) => {
     const own = (each.matchLabelKeys ?? []).flatMap((key) => {
       const value = labelOf(labels, key);
       return value === undefined ? [] : [{ key, operator: "In", values: [value] }];
@@ -93,43 +99,82 @@ function spreadsOf(spec: PodSpec, namespace: string, labels: Record<string, stri
 const namesDeviceClass = ({ name }: Request): boolean =>
   name.startsWith("deviceclass.resource.kubernetes.io/");
 
-const byPod = new WeakMap<Pod, Shape>();
-const byContent = new BoundedCache<Shape>();
+const NO_LABELS: Record<string, string> = {};
+const labelsOf = ({ metadata }: Pod): Record<string, string> => metadata.labels ?? NO_LABELS;
+
+const tolerationKeys = new WeakMap<object, string>();
+const filters = new BoundedCache<string>();
+
+function filterOf({
+  nodeRules,
+  tolerations,
+  features,
+}: Pick<Shape, "nodeRules" | "tolerations" | "features">): string {
+  const tolerated = remember(tolerationKeys, tolerations, () => JSON.stringify(tolerations));
+  if (nodeRules.length + features.length === 0) return tolerated;
+  const filter = JSON.stringify([nodeRules, features]) + tolerated;
+  // Equal strings that are one in memory are compared at no cost.
+  return remember(filters, filter, () => filter);
+}
 
 function readShape(pod: Pod): Shape {
   const spec = placementSpec(pod);
-  const { namespace = "default", labels = {} } = pod.metadata;
-  const movable = !isDaemonSetPod(pod) && !isMirrorPod(pod);
-  return remember(byContent, JSON.stringify([namespace, labels, movable, spec]), () => {
-    const requests = requestsOf(spec);
-    return {
-      namespace,
-      labels,
-      movable,
-      priority: spec.priority ?? 0,
-      requests,
-      deviceClassResource: requests.find(namesDeviceClass)?.name,
-      nodeRules: nodeRulesOf(spec),
-      features: featuresOf(spec),
-      tolerations: spec.tolerations ?? [],
-      ports: hostPortsOf(spec),
-      affinity: termsOf(spec.affinity?.podAffinity, namespace),
-      antiAffinity: termsOf(spec.affinity?.podAntiAffinity, namespace),
-      spreads: spreadsOf(spec, namespace, labels),
-    };
+  const { namespace = "default" } = pod.metadata;
+  const { tolerations = NONE } = spec;
+  const labels = labelsOf(pod);
+  const requests = requestsOf(spec);
+  const nodeRules = spec.nodeSelector || spec.affinity?.nodeAffinity ? nodeRulesOf(spec) : NONE;
+  const features = featuresOf(spec);
+  return {
+    namespace,
+    labels,
+    movable: !isDaemonSetPod(pod) && !isMirrorPod(pod),
+    priority: spec.priority ?? 0,
+    requests,
+    requestsKey: requests.map(({ name, amount }) => `${name} ${amount},`).join(""),
+    filter: filterOf({ nodeRules, tolerations, features }),
+    deviceClassResource: requests.find(namesDeviceClass)?.name,
+    nodeRules,
+    features,
+    tolerations,
+    ports: hostPortsOf(spec),
+    affinity: termsOf(spec.affinity?.podAffinity, namespace),
+    antiAffinity: termsOf(spec.affinity?.podAntiAffinity, namespace),
+    spreads: spreadsOf(spec, namespace, labels),
+  };
+}
+
+const byPod = new WeakMap<Pod, Shape>();
+const ownShape = (pod: Pod): Shape => remember(byPod, pod, () => readShape(pod));
+
+/** The first pod that was seen with some containers, which trimmed replicas share. */
+interface Sample {
+  pod: Pod;
+  shape: Shape;
+  /** Those with the same containers and other labels. */
+  others?: WeakMap<object, Sample>;
+}
+
+const samples = new WeakMap<object, Sample>();
+
+function sampleBeside(first: Sample, pod: Pod): Sample {
+  first.others ??= new WeakMap();
+  const labels = labelsOf(pod);
+  return remember(first.others, labels, () => {
+    // A StatefulSet's pods differ in their labels alone, on which only a spread depends.
+    const isAlike = first.shape.spreads.length === 0 && arePlacedAlike(first.pod, pod);
+    return { pod, shape: isAlike ? { ...first.shape, labels } : readShape(pod), others: undefined };
   });
 }
 
-const ownShape = (pod: Pod): Shape => remember(byPod, pod, () => readShape(pod));
-
-/** One pod for each pair of containers and labels, which trimmed replicas share. */
-const samples = new WeakMap<object, WeakMap<object, { pod: Pod; shape: Shape }>>();
-
 export function shapeOf(pod: Pod): Shape {
-  const { labels } = pod.metadata;
-  if (!pod.spec || !labels) return ownShape(pod);
-  const byLabels = remember(samples, pod.spec.containers, () => new WeakMap());
-  const sample = remember(byLabels, labels, () => ({ pod, shape: readShape(pod) }));
+  const containers = pod.spec?.containers;
+  if (!containers) return ownShape(pod);
+  let sample = samples.get(containers);
+  if (!sample) {
+    sample = { pod, shape: readShape(pod), others: undefined };
+    samples.set(containers, sample);
+  } else if (sample.shape.labels !== labelsOf(pod)) sample = sampleBeside(sample, pod);
   return arePlacedAlike(sample.pod, pod) ? sample.shape : ownShape(pod);
 }
 

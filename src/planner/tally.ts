@@ -1,46 +1,68 @@
 import type { Bin } from "./bin.ts";
 import { labelOf } from "./node-rules.ts";
 
+/** The values of one label on the nodes that a spread covers. Many workloads share one. */
+export class Domains {
+  readonly covers: (bin: Bin) => boolean;
+  readonly #topologyKey: string;
+  readonly #values = new Set<string>();
+
+  constructor(topologyKey: string, covers: (bin: Bin) => boolean) {
+    this.#topologyKey = topologyKey;
+    this.covers = covers;
+  }
+
+  get size(): number {
+    return this.#values.size;
+  }
+
+  add(bin: Bin): void {
+    const value = labelOf(bin.labels, this.#topologyKey);
+    if (value !== undefined && !this.#values.has(value) && this.covers(bin)) this.#values.add(value);
+  }
+}
+
 /** How many pods of some kind run in each domain: each value of one node label. */
 export class Tally {
   readonly topologyKey: string;
   total = 0;
+  /** Of the domains that hold such a pod. */
   readonly #counts = new Map<string, number>();
-  /** For each count, how many domains have it, so that the least is found without a scan. */
+  /** For each count above zero, how many domains have it, so that the least is found without a scan. */
   readonly #domainsWith: number[] = [];
-  readonly #covers: ((bin: Bin) => boolean) | undefined;
+  readonly #domains: Domains | undefined;
 
-  /** With `covers`, only those nodes count, and each makes a domain even when it holds no such pod. */
-  constructor(topologyKey: string, covers?: (bin: Bin) => boolean) {
+  /** With `domains`, only the nodes that those cover count. */
+  constructor(topologyKey: string, domains?: Domains) {
     this.topologyKey = topologyKey;
-    this.#covers = covers;
+    this.#domains = domains;
   }
 
-  get domains(): number {
-    return this.#counts.size;
-  }
-
+  /** The lowest count in any of its `domains`. */
   get least(): number {
+    if (!this.#domains || this.#counts.size < this.#domains.size) return 0;
     return Math.max(0, this.#domainsWith.findIndex(Boolean));
   }
 
   add(bin: Bin, change: number): void {
     const domain = labelOf(bin.labels, this.topologyKey);
-    if (domain === undefined || bin.trial) return;
-    const before = this.#counts.get(domain);
-    if ((before !== undefined && change === 0) || this.#covers?.(bin) === false) return;
-    const after = (before ?? 0) + change;
-    if (before !== undefined) this.#domainsWith[before] = (this.#domainsWith[before] ?? 0) - 1;
-    this.#domainsWith[after] = (this.#domainsWith[after] ?? 0) + 1;
-    this.#counts.set(domain, after);
+    if (domain === undefined || bin.trial || this.#domains?.covers(bin) === false) return;
+    const before = this.#counts.get(domain) ?? 0;
+    const after = before + change;
+    if (after > 0) this.#counts.set(domain, after);
+    else this.#counts.delete(domain);
     this.total += change;
+    if (!this.#domains) return;
+    if (before > 0) this.#domainsWith[before] = (this.#domainsWith[before] ?? 0) - 1;
+    if (after > 0) this.#domainsWith[after] = (this.#domainsWith[after] ?? 0) + 1;
   }
 
   /** The count in this node's domain; undefined if it lacks the label. */
   at(bin: Bin): number | undefined {
     const domain = labelOf(bin.labels, this.topologyKey);
     if (domain === undefined) return undefined;
-    const count = this.#counts.get(domain) ?? 0;
-    return bin.trial ? count + bin.podInfos.filter((each) => each.tallies?.includes(this)).length : count;
+    let count = this.#counts.get(domain) ?? 0;
+    if (bin.trial) for (const { tallies } of bin.podInfos) if (tallies?.includes(this)) count++;
+    return count;
   }
 }

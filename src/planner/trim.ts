@@ -104,7 +104,10 @@ function trimAnnotations(annotations: Record<string, string> = {}): Record<strin
 }
 
 function trimSpec(pod: Pod): PodSpec {
-  const spec = shared(placementSpec(pod));
+  const own = placementSpec(pod);
+  const spec = shared(own);
+  // Most workloads have the same ones.
+  if (spec === own) spec.tolerations = shared(spec.tolerations);
   // Spelled out, because an object built by spreading takes more memory.
   const trimmed = {
     containers: spec.containers,
