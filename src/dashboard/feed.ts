@@ -1,5 +1,7 @@
 import { promisify } from "node:util";
 import { constants, gzip } from "node:zlib";
+import { keyOf } from "../api/objects.ts";
+import { isWorkload } from "../api/pods.ts";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { explainNode } from "../report/explain-node.ts";
@@ -10,7 +12,7 @@ import type { ClusterState } from "../report/state.ts";
 import { throttled } from "../report/throttled.ts";
 import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
-import type { View } from "./protocol.ts";
+import { MAX_POD_WORDS, type PodSearch, type View, wordsOf } from "./protocol.ts";
 
 export interface FeedContext {
   clusterName: string;
@@ -32,6 +34,7 @@ export class Feed {
   readonly frame: () => Frame;
   readonly #replica: FeedContext;
   readonly #planned: () => ClusterState;
+  readonly #podNames: () => [node: string, names: string][];
   #sources: Sources | undefined;
 
   constructor(replica: FeedContext, sandbox: boolean) {
@@ -49,6 +52,32 @@ export class Feed {
       // A search for savings would hold up the controller's other work.
       return { ...cluster, plans: cluster.plans && { ...cluster.plans, consolidation: undefined } };
     }, SECOND / 2);
+    const { cache } = replica;
+    this.#podNames = throttled(
+      () =>
+        cache.nodes
+          .list()
+          .map(({ metadata: { name } }) => [
+            name,
+            cache.podsOn(name).filter(isWorkload).map(keyOf).join(" "),
+          ]),
+      SECOND,
+    );
+  }
+
+  searchPods(q: string): PodSearch {
+    const hosts = this.#podNames();
+    const words = wordsOf(q).slice(0, MAX_POD_WORDS);
+    return {
+      q,
+      nodes: words.map((word) => hosts.flatMap(([node, names]) => (names.includes(word) ? node : []))),
+    };
+  }
+
+  /** False until Nodes and groups have been read, when no machine can be called gone. */
+  get knowsMachines(): boolean {
+    const { nodes, groups } = this.#replica.cache;
+    return nodes.state !== "starting" && groups.state !== "starting";
   }
 
   explain(name: string): NodeExplanation | undefined {

@@ -58,9 +58,11 @@ async function read(request: IncomingMessage, url: URL, feed: Feed): Promise<Rep
     return { status: 200, headers: { "content-type": `${file.type}; charset=utf-8` }, body };
   }
   if (url.pathname === "/api/view") return view(request, feed);
+  if (url.pathname === "/api/pods") return json(200, feed.searchPods(url.searchParams.get("q") ?? ""));
   if (url.pathname !== "/api/machine") return refuse(404, "There is no such page.");
+  if (!feed.knowsMachines) return refuse(503, "The controller is still reading the cluster.");
   const explanation = feed.explain(url.searchParams.get("name") ?? "");
-  return explanation ? json(200, explanation) : refuse(404, "This machine is gone.");
+  return explanation ? json(200, explanation) : refuse(404, "There is no such machine.");
 }
 
 /** The sandbox's address is its secret, so the page never learns it. */

@@ -2,15 +2,28 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { text } from "node:stream/consumers";
 import { chromium } from "playwright-core";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ANNOTATIONS } from "../../src/api/marks.ts";
+import { LEASES, NODE_GROUPS } from "../../src/kube/resources.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { startRelay } from "../support/relay.ts";
-import { budget, deployment, nodeGroup, retry, useSandbox, waitFor } from "../support/sandbox.ts";
+import {
+  budget,
+  deployment,
+  nodeGroup,
+  pod,
+  retry,
+  useSandbox,
+  waitFor,
+  withEnv,
+} from "../support/sandbox.ts";
 import { outsideTool } from "../support/tools.ts";
 
 const HOSTILE = `<img src=x onerror="document.title='run'"></script>`;
 
-const sandbox = await useSandbox();
+const ELECTED = { NODETIDE_LEADER_ELECT: "true" };
+
+const sandbox = await useSandbox({ controller: withEnv(ELECTED) });
 const { dashboard } = sandbox.controller;
 const [spot] = await sandbox.addGroup("spot", { spot: true });
 
@@ -39,20 +52,49 @@ async function anotherController(args: string[], options = {}) {
 let browser;
 afterAll(() => browser?.close());
 
-async function open(context, url = dashboard) {
+/** `amend` changes each report on its way to the page, to draw what would take long to bring about. */
+async function open(context, url = dashboard, amend = undefined) {
   const executablePath = await outsideTool("chromium", context);
   browser ??= await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   const page = await browser.newPage();
   const surprises = [];
   page.setDefaultTimeout(90_000);
   page.on("pageerror", (error) => surprises.push(error.message));
-  page.on("request", (sent) => sent.url().startsWith(url) || surprises.push(sent.url()));
+  page.on("request", (sent) => sent.url().startsWith(new URL(url).origin) || surprises.push(sent.url()));
   context.onTestFinished(async () => {
     await page.close();
     expect(surprises).toEqual([]);
   });
+  if (amend) {
+    await page.route("**/api/view", (route) =>
+      route
+        .fetch()
+        .then(async (response) => {
+          const view = await response.json();
+          amend(view);
+          await route.fulfill({ json: view });
+        })
+        .catch((error) => page.isClosed() || surprises.push(error.message)),
+    );
+    context.onTestFinished(() => page.unrouteAll({ behavior: "wait" }));
+  }
   await page.goto(url);
-  return { page, region: (name: string) => page.getByRole("region", { name, exact: true }) };
+  return {
+    page,
+    region: (name: string) => page.getByRole("region", { name, exact: true }),
+    panel: page.getByRole("dialog"),
+    filter: page.getByRole("searchbox"),
+    tile: (id: string) => page.locator(`button[data-id="${id}"]`),
+  };
+}
+
+const untilFocused = (locator) => locator.and(locator.page().locator(":focus")).waitFor();
+
+/** As `kubectl port-forward` does, from a local port of its own. */
+async function portForward(url: string, { onTestFinished }) {
+  const relay = await startRelay(Number(new URL(url).port));
+  onTestFinished(relay.close);
+  return `http://localhost:${relay.port}`;
 }
 
 describe("the server", () => {
@@ -189,33 +231,235 @@ describe("the page", () => {
     await page.getByRole("button", { name: "Spot notice" }).press("Enter");
     await page.getByRole("dialog").getByText("It is going").waitFor();
     await page.keyboard.press("Escape");
+    await untilFocused(page.getByRole("button", { name: `${spot.name}, Draining` }));
 
     await region("Drains").getByText("blocked by budget default/web").waitFor();
     const countdown = region("Drains").getByText(/^\d+\w+ left$/);
     const first = await countdown.textContent();
     await waitFor(async () => (await countdown.textContent()) !== first);
+    await sandbox.kubectl("delete", "deployment/web", "poddisruptionbudget/web", "--wait=false");
   });
 
-  test("Add load makes pending pods, which are shown with their reason", async (context) => {
-    const { page, region } = await open(context);
+  test("through a port-forward to the leader, Add load makes pending pods, shown with their reason", async (context) => {
+    const { page, region } = await open(context, await portForward(dashboard, context));
     await page.getByRole("button", { name: "Add load" }).click();
     await page.getByText("now asks for 4 pods").waitFor();
     await region("Pending pods").getByText("default/load").waitFor();
     await region("Pending pods").getByText("No node has room").first().waitFor();
+    await sandbox.kubectl("delete", "deployment/load", "--wait=false");
+  });
+});
+
+describe("on call", () => {
+  const long = (start: string, length: number) => `${start}-`.padEnd(length, "0123456789abcdefghij");
+  const [NODE, BROKEN, STUCK] = [long("node", 253), long("gpu", 63), long("stuck", 63)];
+  let leaving;
+  let worker;
+
+  beforeAll(async () => {
+    sandbox.setAgents(false);
+    const made = await Promise.all([
+      sandbox.addNode({ nodeName: NODE, labels: { "kubernetes.io/hostname": "long" } }),
+      sandbox.addGroup("pool"),
+      sandbox.addGroup(BROKEN),
+    ]);
+    [{ machine: leaving }, [worker]] = made;
+    await sandbox.autoScaling.suspendProcesses({
+      AutoScalingGroupName: BROKEN,
+      ScalingProcesses: ["Launch"],
+    });
+    const warmPool = { minSize: 0, maxPreparedCapacity: 1, reuseOnScaleIn: true };
+    await sandbox.apply(
+      nodeGroup("pool", { aws: { autoScalingGroup: "pool", warmPool }, replicas: 1 }),
+      nodeGroup(BROKEN, {
+        aws: { autoScalingGroup: BROKEN, additionalTags: { note: long("", 250) } },
+        replicas: 2,
+      }),
+      pod("occupant", { cpu: "1", nodeName: made[2][0].name }),
+      pod("trainer", { cpu: "1500m", nodeSelector: { "nodetide.io/node-group": BROKEN } }),
+      deployment("search", { nodeSelector: { "nodetide.io/node-group": "pool" } }),
+      pod(STUCK, { nodeName: NODE }),
+      budget(STUCK, { minAvailable: 1 }),
+    );
+    await sandbox.readyPods(STUCK, 1);
+    // Under ten minutes, a countdown shows every second.
+    const [since, deadline] = [0, 590_000].map((ms) => new Date(Date.now() + ms).toISOString());
+    const notices = [{ reason: "Maintenance", eventId: "e", action: "drain", since, deadline }];
+    await sandbox.kubectl(
+      "annotate",
+      "node",
+      NODE,
+      `${ANNOTATIONS.agentRecord}=${JSON.stringify({ v: 1, notices })}`,
+    );
   });
 
-  test("says that it is stale when Kubernetes is out of reach, and when the controller is", async (context) => {
-    const relay = await startRelay(sandbox.controlPlane.port);
-    const { service, url } = await anotherController([], {
-      env: { KUBERNETES_SERVICE_PORT: String(relay.port) },
+  test("a pod that waits on a broken group gets that group's fault, as from explain", async (context) => {
+    const { page, region } = await open(context);
+    const pending = region("Pending pods");
+    await pending.getByText("which could hold it, cannot launch machines").waitFor();
+    const { groups } = JSON.parse(
+      (await sandbox.nodetide(["explain", "pod", "trainer", "-o", "json"])).stdout,
+    );
+    expect(groups[0]).toMatchObject({ group: BROKEN, why: expect.stringMatching(/Launch/), fault: true });
+    expect(await pending.locator(".fault").first().textContent()).toBe(`${BROKEN} ${groups[0].why}`);
+    const total = page.locator(".totals > div", { hasText: "Groups" }).getByRole("definition");
+    await retry(async () =>
+      expect(await total.textContent()).toBe(String((await sandbox.kube.list(NODE_GROUPS)).length)),
+    );
+  });
+
+  test("the filter finds what the page shows, and tells hidden from none", async (context) => {
+    const [{ metadata: running }] = await sandbox.readyPods("search", 1);
+    const { page, region, filter, tile } = await open(context);
+    const blocked = region("Drains").getByText("blocked by budget").first();
+    const trainer = region("Pending pods").getByText("default/trainer");
+    const event = region("Timeline").getByText("Set the warm pool");
+    const finds = [
+      [running.name, tile(worker.id)],
+      [`ready pool ${running.name}`, tile(worker.id)],
+      ["m5.large", tile(worker.id)],
+      ["Leaving", tile(leaving.id)],
+      ["Draining", tile(leaving.id)],
+      ["blocked by budget", blocked],
+      ["Pending", trainer],
+      ["trainer", trainer],
+      ["not ready", region(BROKEN)],
+      ["note=", region(BROKEN)],
+      ["set the warm pool", event],
+    ];
+    for (const [query, found] of finds) {
+      await filter.fill("no-such-thing");
+      await page.getByText("No machine matches").waitFor();
+      expect(await found.count(), query).toBe(0);
+      await filter.fill(query);
+      await found.waitFor();
+    }
+    await filter.fill("no-such-thing");
+    await page.getByText("No machine matches").waitFor();
+    for (const name of ["Drains", "Pending pods", "Timeline"])
+      expect(await region(name).textContent()).toMatch(/^(?!.*none).*\d hidden by the filter$/);
+  });
+
+  test("every view has a link, and Back returns to the one before", async (context) => {
+    const { page, panel, filter, tile } = await open(context);
+    await filter.pressSequentially("pool");
+    await tile(worker.id).click();
+    await panel.waitFor();
+    expect(new URL(page.url()).search).toBe(`?q=pool&machine=${worker.id}`);
+    await page.reload();
+    await panel.getByText(worker.name).waitFor();
+    await page.goBack();
+    await untilFocused(tile(worker.id));
+    expect([await panel.count(), await filter.inputValue()]).toEqual([0, "pool"]);
+    await page.goBack();
+    await tile(leaving.id).waitFor();
+    expect([page.url(), await filter.inputValue()]).toEqual([`${dashboard}/`, ""]);
+    await page.goto(`${dashboard}/?machine=i-0`);
+    await panel.getByText("no such machine").waitFor();
+  });
+
+  test("rolls, savings and the longest names fit at every width", async (context) => {
+    const due = {
+      id: "i-1",
+      node: NODE,
+      state: "Blocked",
+      waitsFor: `the budget ${NODE} allows no eviction`,
+    };
+    const underWay = { id: worker.id, node: NODE, progress: `waiting for ${NODE}`, canary: true };
+    const { page, region, panel, tile } = await open(context, dashboard, (view) => {
+      Object.assign(view, { cluster: long("cluster", 100), dryRun: true });
+      const { groups, savings } = view.report;
+      const renewal = { state: "Halted", message: NODE, toReplace: 2, underWay: [underWay], due: [due] };
+      for (const group of groups)
+        Object.assign(group, { renewal, paused: true, hourlyCost: 1234.5, unrequestedPercent: 40 });
+      const kind = { group: BROKEN, instanceType: "m5.large" };
+      const since = view.report.at;
+      savings.push({
+        id: "s",
+        step: "draining",
+        since,
+        remove: [{ ...kind, node: NODE }],
+        launch: [kind],
+        hourlySaving: 0.5,
+      });
     });
-    const { page } = await open(context, url);
-    await page.getByRole("toolbar").first().waitFor();
-    expect(await page.getByRole("button", { name: "Add load" }).count()).toBe(0);
+    await page.emulateMedia({ reducedMotion: "reduce" });
+    await region("Savings under way").getByText("Saves $0.50/h").waitFor();
+    await region("pool").getByText("$1,234.50/h at list prices, 40% unrequested").waitFor();
+    await region("Renewal of pool").getByText("roll halted").waitFor();
+    const misfits = () =>
+      page.evaluate(() =>
+        [...document.querySelectorAll("body *")].flatMap((element) => {
+          const box = element.getBoundingClientRect();
+          const frame = element.parentElement.closest(".tile, .card, dialog, body").getBoundingClientRect();
+          const outside = box.width > 0 && (box.left < frame.left - 1 || box.right > frame.right + 1);
+          const wrapped = element.matches(".badge, .freshness") && (box.height > 24 || box.height === 0);
+          return outside || wrapped ? element.outerHTML.slice(0, 120) : [];
+        }),
+      );
+    for (const width of [1280, 720, 320]) {
+      await page.setViewportSize({ width, height: 700 });
+      await retry(async () => expect(await misfits(), `at ${width}`).toEqual([]));
+      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(width);
+    }
+    await tile(leaving.id).click();
+    await panel.getByText("It is going").waitFor();
+    expect(await misfits()).toEqual([]);
+  });
+
+  test("a machine that is parked is shown as warm, and the focus follows it", async (context) => {
+    const { page, panel, region, tile } = await open(context, `${dashboard}/?machine=${worker.name}`);
+    const scale = (replicas: number) => sandbox.kubectl("scale", "nodegroup/pool", `--replicas=${replicas}`);
+    await panel.getByText("It stays").waitFor();
+    await sandbox.kubectl("delete", "deployment/search", "--wait=false");
+    await scale(0);
+    await panel.getByText("Deleted Node").waitFor();
+    await panel.getByText("It waits in the warm pool").waitFor();
+    await page.keyboard.press("Escape");
+    await untilFocused(page.getByRole("button", { name: `${worker.id}, Warm` }));
+    await scale(1);
+    await untilFocused(page.getByRole("button", { name: `${worker.name}, Ready` }));
+
+    // What has the focus may also go for good.
+    await page.evaluate(() => {
+      history.pushState(null, "", "?q=pool+fixed");
+      dispatchEvent(new PopStateEvent("popstate"));
+    });
+    await untilFocused(region("pool"));
+    expect(await tile(worker.id).count()).toBe(0);
+  });
+
+  test("through a port-forward to the standby, a panel works, and freezes when it is stale", async (context) => {
+    const relay = await startRelay(sandbox.controlPlane.port);
+    const holders = async () =>
+      (await sandbox.kube.list(LEASES, { namespace: "kube-system" })).map(({ spec }) => spec.holderIdentity);
+    const before = await holders();
+    const env = { ...ELECTED, KUBERNETES_SERVICE_PORT: String(relay.port), NODETIDE_SANDBOX_URL: "" };
+    const standby = await sandbox.startController(withEnv(env), "standby");
+    await retry(() => call(standby.dashboard));
+    const url = await portForward(standby.dashboard, context);
+    const { page, panel, region } = await open(context, `${url}/?machine=${leaving.id}`);
+    await panel.getByText("It is going").waitFor();
+    await panel.getByText("blocked by budget").waitFor();
+    expect(await holders()).toEqual(before);
+    expect(await page.getByText("Add load").count()).toBe(0);
+
+    async function expectFrozen(cause: string) {
+      await panel.getByRole("alert").getByText(cause).waitFor();
+      const times = () => page.locator("time").allTextContents();
+      const [shown, age] = [await times(), await page.locator(".freshness").textContent()];
+      expect(shown).toContainEqual(expect.stringMatching(/ left at \d\d:\d\d:\d\d$/));
+      await waitFor(async () => (await page.locator(".freshness").textContent()) !== age);
+      expect(await times()).toEqual(shown);
+      expect(await page.locator("main.frozen, dialog .frozen").count()).toBe(2);
+    }
     relay.close();
-    await page.getByRole("alert").getByText("cannot reach Kubernetes").waitFor();
-    await service.kill();
-    await page.getByRole("alert").getByText("the controller does not answer").waitFor();
-    expect(await page.getByRole("toolbar").count()).toBeGreaterThan(0);
+    await expectFrozen("cannot reach Kubernetes");
+    await standby.kill();
+    await expectFrozen("the controller does not answer");
+    await page.keyboard.press("Escape");
+    await page.locator("body > .stale").getByRole("alert").waitFor();
+    expect(await region("pool").count()).toBe(1);
+    expect(await page.title()).toContain("(stale)");
   });
 });

@@ -4,8 +4,17 @@ import { formatDuration } from "../../runtime/time.ts";
 
 const Now = createContext(0);
 
+/** Set while the page is stale: the time of what it shows. */
+export const FrozenAt = createContext<string | undefined>(undefined);
+
 /** The server's time. Only what uses it is drawn again each second. */
-export const useNow = (): number => useContext(Now);
+export const useRealNow = (): number => useContext(Now);
+
+/** The time to count from. It stands still while the page is stale, as nobody knows what happened since. */
+export function useNow(): number {
+  const [now, frozenAt] = [useRealNow(), useContext(FrozenAt)];
+  return frozenAt ? Date.parse(frozenAt) : now;
+}
 
 export function Clock({ skewMs, children }: { skewMs: number; children: ComponentChildren }): VNode {
   const [, tick] = useState(0);
@@ -20,8 +29,16 @@ export function Age({ of }: { of: string }): VNode {
   return <time dateTime={of}>{formatDuration(useNow() - Date.parse(of))}</time>;
 }
 
-export function Until({ time }: { time: string }): VNode {
-  return <time dateTime={time}>{formatDuration(Date.parse(time) - useNow())}</time>;
-}
-
 export const timeOfDay = (time: string): string => new Date(time).toLocaleTimeString("en-GB");
+
+/** Such as `88s left`, and while the page is stale, when that was true. */
+export function TimeLeft({ until, then }: { until: string; then: string }): VNode {
+  const left = Date.parse(until) - useNow();
+  const frozenAt = useContext(FrozenAt);
+  return (
+    <time dateTime={until}>
+      {left > 0 ? `${formatDuration(left)} left` : then}
+      {frozenAt && ` at ${timeOfDay(frozenAt)}`}
+    </time>
+  );
+}

@@ -1,29 +1,31 @@
-import type { MachineReport, Report } from "../../report/model.ts";
+import { type PodSearch, wordsOf } from "../protocol.ts";
+import { usePolled } from "./polling.ts";
 
-type Text = string | undefined;
+type Text = string | false | undefined;
 
-/** The report, narrowed to what has every word of `query`. Problems always stay. */
-export function filtered(report: Report, query: string): Report {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  if (words.length === 0) return report;
-  const has = (...texts: Text[]): boolean => {
-    const text = texts.join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
-  };
-  const machinesOf = (machines: MachineReport[], group?: string): MachineReport[] =>
-    machines.filter((one) =>
-      has(group, one.id, one.node, one.phase, one.zone, one.instanceType, one.lifecycle),
-    );
+/** Each part of the page says what it shows, and the filter whether that has every word. */
+export interface Filter {
+  active: boolean;
+  /** With `node`, a word may also be in the name of a pod on it. */
+  keeps(texts: Text[], node?: string): boolean;
+  /** The controller does not say which pods run where. */
+  withoutPods: boolean;
+}
+
+export function useFilter(query: string, silent: boolean): Filter {
+  const words = wordsOf(query);
+  const q = words.join(" ");
+  const { value } = usePolled<PodSearch>(q && `api/pods?${new URLSearchParams({ q })}`);
+  // While one types, the last answer stands in for the next, so that machines do not blink.
+  const search = value?.q === q || !silent ? value : undefined;
+  const hosts = search?.nodes.map((nodes) => new Set(nodes)) ?? [];
   return {
-    ...report,
-    groups: report.groups
-      .map((group) => ({ ...group, machines: machinesOf(group.machines, group.name) }))
-      .filter(({ name, machines }) => machines.length > 0 || has(name)),
-    ungrouped: machinesOf(report.ungrouped),
-    drains: report.drains.filter(({ id, node, group, pods = [] }) =>
-      has("draining", id, node, group, ...pods.map(({ name }) => name)),
-    ),
-    pending: report.pending.filter(({ pods, why }) => has("pending", why, pods.join(" "))),
-    timeline: report.timeline.filter(({ subject, reason, message }) => has(subject, reason, message)),
+    active: words.length > 0,
+    withoutPods: silent && !search,
+    keeps(texts, node = "") {
+      if (words.length === 0) return true;
+      const text = texts.filter(Boolean).join(" ").toLowerCase();
+      return words.every((word, index) => text.includes(word) || hosts[index]?.has(node));
+    },
   };
 }

@@ -1,39 +1,65 @@
 import type { ComponentChildren, VNode } from "preact";
 import { memo } from "preact/compat";
 import { ARRIVING } from "../../api/node-group.ts";
-import type { MachineReport } from "../../report/model.ts";
+import type { MachineReport, Report } from "../../report/model.ts";
+import { formatDuration } from "../../runtime/time.ts";
 import { count } from "../../runtime/words.ts";
-import { Age, Until } from "./clock.tsx";
+import { Age, useNow } from "./clock.tsx";
+import { Name, shortName } from "./names.tsx";
 
 interface Props {
   machine: MachineReport;
+  /** Its part in a roll. */
+  part: string | undefined;
   tabIndex: number;
 }
 
 export const nameOf = ({ node, id }: Pick<MachineReport, "node" | "id">): string => node ?? id;
 
-/** Without the domain that all of a cluster's Nodes share. */
-export const shortName = (name: string): string => name.replace(/\.([\w-]+\.)*internal$/, "");
+export const everyMachine = ({ groups, ungrouped }: Report): MachineReport[] => [
+  ...groups.flatMap(({ machines }) => machines),
+  ...ungrouped,
+];
 
 const fillOf = ({ cpuPercent = 0, memoryPercent = 0 }: MachineReport): number =>
   Math.min(Math.max(cpuPercent, memoryPercent), 100);
 
-function labelOf(machine: MachineReport): string {
+function labelOf(machine: MachineReport, part?: string): string {
   const { phase, pods, why, removeAt } = machine;
   const load = pods === undefined ? undefined : `${count(pods, "pod")}, ${fillOf(machine)}% requested`;
-  return [nameOf(machine), phase, load, why, removeAt && "unneeded"].filter(Boolean).join(", ");
+  return [nameOf(machine), phase, load, why, removeAt && "unneeded", part].filter(Boolean).join(", ");
 }
 
-function captionOf({ phase, pods, since, removeAt, fromPool, cordoned }: MachineReport): ComponentChildren {
-  if (removeAt) return ["may go in ", <Until key="time" time={removeAt} />];
+const startOf = ({ fromPool }: MachineReport): string => (fromPool ? "warm start" : "cold start");
+
+/** What its tile and its panel say of it. */
+export const machineTexts = (machine: MachineReport): (string | false | undefined)[] => [
+  labelOf(machine),
+  machine.id,
+  machine.zone,
+  machine.instanceType,
+  machine.lifecycle,
+  machine.cloudState,
+  machine.removeAt && "may go in now",
+  ARRIVING.includes(machine.phase) && startOf(machine),
+];
+
+function Unneeded({ until }: { until: string }): VNode {
+  const left = Date.parse(until) - useNow();
+  return <time dateTime={until}>{left > 0 ? `may go in ${formatDuration(left)}` : "may go now"}</time>;
+}
+
+function captionOf(machine: MachineReport): ComponentChildren {
+  const { phase, pods, since, removeAt, cordoned } = machine;
+  if (removeAt) return <Unneeded until={removeAt} />;
   if (ARRIVING.includes(phase)) {
-    return [fromPool ? "warm start, " : "cold start, ", since && <Age key="time" of={since} />];
+    return [`${startOf(machine)}, `, since && <Age key="time" of={since} />];
   }
   if (pods === undefined || (phase !== "Ready" && phase !== "Draining")) return phase.toLowerCase();
   return count(pods, "pod") + (cordoned ? ", cordoned" : "");
 }
 
-export function Tile({ machine, tabIndex }: Props): VNode {
+export function Tile({ machine, part, tabIndex }: Props): VNode {
   const { id, phase, pods, removeAt } = machine;
   const loaded = pods !== undefined && (phase === "Ready" || phase === "Draining");
   return (
@@ -43,11 +69,16 @@ export function Tile({ machine, tabIndex }: Props): VNode {
       data-id={id}
       data-phase={phase}
       style={{ "--fill": `${fillOf(machine)}%` }}
-      title={labelOf(machine)}
-      aria-label={labelOf(machine)}
+      title={labelOf(machine, part)}
+      aria-label={labelOf(machine, part)}
       tabIndex={tabIndex}
     >
-      <span class="name">{shortName(nameOf(machine))}</span>
+      {part && (
+        <span class="part" data-part={part}>
+          {part}
+        </span>
+      )}
+      <Name of={shortName(nameOf(machine))} fits={16} />
       {phase !== "Warm" && (
         <span class="caption">
           <span>{captionOf(machine)}</span>
@@ -62,18 +93,20 @@ const DRAWN = ["id", "phase", "why", "removeAt", "pods", "cpuPercent", "memoryPe
 
 /** Of thousands, few change from one second to the next. */
 export const Cell = memo(
-  ({ machine, tabIndex }: Props) => (
+  ({ machine, part, tabIndex }: Props) => (
     <button
       type="button"
       class={machine.removeAt ? "cell unneeded" : "cell"}
       data-id={machine.id}
       data-phase={machine.phase}
       style={{ "--fill": `${fillOf(machine)}%` }}
-      title={labelOf(machine)}
+      data-part={part}
+      title={labelOf(machine, part)}
       tabIndex={tabIndex}
     />
   ),
   (before, after) =>
     before.tabIndex === after.tabIndex &&
+    before.part === after.part &&
     DRAWN.every((field) => before.machine[field] === after.machine[field]),
 );

@@ -1,30 +1,65 @@
 import type { VNode } from "preact";
-import type { Pending } from "../../report/model.ts";
+import type { Pending, Refusal, Report } from "../../report/model.ts";
 import { byReason, sentence } from "../../report/words.ts";
 import { count, someOf } from "../../runtime/words.ts";
 import { Age } from "./clock.tsx";
-import { Panel, ShortList } from "./panel.tsx";
+import type { Filter } from "./filter.ts";
+import { Name, Prose } from "./names.tsx";
+import { Panel, ShortList, Tally } from "./panel.tsx";
 
-export function PendingPods({ pending }: { pending: Pending[] }): VNode {
-  const total = pending.reduce((sum, { pods }) => sum + pods.length, 0);
+const TITLE = "Pending pods";
+
+const podsIn = (pending: Pending[]): number => pending.reduce((sum, { pods }) => sum + pods.length, 0);
+
+/** Undefined where pods cannot be read. */
+export function countPending({ pending, gaps }: Report): number | undefined {
+  const unread = gaps.some(({ source, state }) => state !== "stale" && source.split(",").includes("pods"));
+  return unread ? undefined : podsIn(pending);
+}
+
+const textsOf = ({ workload, pods, why, groups }: Pending): string[] => [
+  TITLE,
+  workload,
+  pods.join(" "),
+  why,
+  ...groups.flatMap((refusal) => [refusal.group, refusal.why]),
+];
+
+/** Faults come first, where no other group's reason can push them out of sight. */
+const inOrder = (groups: Refusal[]): Refusal[] => [
+  ...byReason(groups.filter(({ fault }) => fault)).map((refusal) => ({ ...refusal, fault: true })),
+  ...byReason(groups.filter(({ fault }) => !fault)),
+];
+
+export function PendingPods({ report, filter }: { report: Report; filter: Filter }): VNode {
+  const all = countPending(report);
+  const shown = report.pending.filter((entry) => !filter.active || filter.keeps(textsOf(entry)));
+  const aside =
+    all === undefined ? <span class="muted">not known</span> : <Tally all={all} shown={podsIn(shown)} />;
   return (
-    <Panel title="Pending pods" aside={<span class="muted">{total || "none seen"}</span>}>
-      <ShortList items={pending} first={4} class="entries">
+    <Panel title={TITLE} aside={aside}>
+      <ShortList items={shown} first={4} class="entries">
         {({ workload, pods, since, verdict, why, groups }) => (
-          <li key={workload + why + JSON.stringify(groups)}>
+          <li key={pods[0]} class="entry">
             <div class="heading">
-              <code>{workload}</code>
+              <code>
+                <Name of={workload} />
+              </code>
               <span class="muted" title={someOf(pods, 10)}>
                 {count(pods.length, "pod")}
               </span>
               {since && <Age of={since} />}
             </div>
-            <p class={verdict === "unplaceable" ? "blocked" : undefined}>{sentence(why)}</p>
-            <ShortList items={groups.length > 4 ? byReason(groups) : groups} first={4} class="reasons">
-              {({ group, why }) => (
-                <li key={group}>
-                  <b>{group}</b>
-                  <span>{why}</span>
+            <p class={verdict === "unplaceable" ? "blocked" : undefined}>
+              <Prose text={sentence(why)} />
+            </p>
+            <ShortList items={inOrder(groups)} first={4} class="reasons">
+              {({ group, why, fault }) => (
+                <li key={group} class={fault ? "fault" : undefined}>
+                  <b>
+                    <Prose text={group} />
+                  </b>{" "}
+                  <Prose text={why} />
                 </li>
               )}
             </ShortList>

@@ -1,24 +1,56 @@
 import type { VNode } from "preact";
 import type { TimelineEntry } from "../../report/model.ts";
 import { timeOfDay } from "./clock.tsx";
-import { shortName } from "./machine.tsx";
-import { Panel, ShortList } from "./panel.tsx";
+import type { Filter } from "./filter.ts";
+import { Subject } from "./links.tsx";
+import { Prose } from "./names.tsx";
+import { Hidden, Panel, ShortList } from "./panel.tsx";
 
-export function Timeline({ timeline }: { timeline: TimelineEntry[] }): VNode {
+const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "full" });
+const ZONE = new Intl.DateTimeFormat("en-GB", { timeZoneName: "short" });
+
+const dayOf = (at: string | number): string => DAY.format(new Date(at));
+const zone = (): string | undefined =>
+  ZONE.formatToParts().find(({ type }) => type === "timeZoneName")?.value;
+const kindOf = ({ kind }: TimelineEntry): string => (kind === "NodeGroup" ? "group" : kind.toLowerCase());
+
+/** An entry from another day than the one above it, or than today, is headed by its date. */
+export function Entries({ entries, first }: { entries: TimelineEntry[]; first: number }): VNode {
   return (
-    <Panel title="Timeline" aside={timeline.length === 0 && <span class="muted">nothing yet</span>}>
-      <ShortList items={timeline} first={8} class="timeline">
-        {({ at, subject, reason, message, warning }) => (
+    <ShortList items={entries} first={first} class="timeline">
+      {(entry) => {
+        const { at, subject, reason, message, warning } = entry;
+        const above = entries[entries.indexOf(entry) - 1]?.at ?? Date.now();
+        return (
           <li key={at + subject + message} class={warning ? "warning" : undefined}>
-            <time dateTime={at} title={`${new Date(at).toLocaleString()}, ${reason}`}>
+            {dayOf(at) !== dayOf(above) && <h3>{dayOf(at)}</h3>}
+            <time dateTime={at} title={`${at}, ${reason}`}>
               {timeOfDay(at)}
             </time>
             <p>
-              <b>{shortName(subject)}</b> {message}
+              <Subject kind={kindOf(entry)} name={subject} /> <Prose text={message} />
             </p>
           </li>
-        )}
-      </ShortList>
+        );
+      }}
+    </ShortList>
+  );
+}
+
+export function Timeline({ timeline, filter }: { timeline: TimelineEntry[]; filter: Filter }): VNode {
+  const shown = timeline.filter(
+    (one) =>
+      !filter.active || filter.keeps([timeOfDay(one.at), kindOf(one), one.subject, one.reason, one.message]),
+  );
+  const aside = (
+    <>
+      <span class="muted">{timeline.length > 0 ? `newest first, in ${zone()}` : "nothing yet"}</span>
+      <Hidden count={timeline.length - shown.length} />
+    </>
+  );
+  return (
+    <Panel title="Timeline" aside={aside}>
+      <Entries entries={shown} first={8} />
     </Panel>
   );
 }

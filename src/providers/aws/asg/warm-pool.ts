@@ -2,7 +2,6 @@ import { CONDITIONS, conditionFalse, conditionTrue } from "../../../api/conditio
 import { isPooled, type Machine } from "../../../inventory/inventory.ts";
 import { messageOf, TerminalError } from "../../../runtime/errors.ts";
 import { SECOND } from "../../../runtime/time.ts";
-import { count } from "../../../runtime/words.ts";
 import type { SubReconciler } from "../../provider.ts";
 import { awsErrorOf } from "../client/errors.ts";
 import type { AwsGroup } from "../client/group.ts";
@@ -139,7 +138,7 @@ export class WarmPoolReconciler implements SubReconciler<AwsGroup> {
         const message = `${messageOf(error)} Change spec.aws.warmPool or the group.`;
         throw new TerminalError("WarmPoolRefused", message, { cause: error });
       });
-      const message = `Set the warm pool to keep at least ${count(wanted.minSize, `${wanted.state.toLowerCase()} machine`)}.`;
+      const message = `Set the warm pool to hold ${wanted.state.toLowerCase()} machines, with a minimum of ${wanted.minSize}.`;
       return {
         events: [{ reason: "WarmPoolSet", message }],
         requeueAfterMs: dryRun ? undefined : SECOND / 2,
