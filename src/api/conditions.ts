@@ -39,6 +39,8 @@ export const CONDITIONS = {
   startBeforeEvict: "CanStartBeforeEvict",
   /** Only for a group with `autoscaling.schedules`: each of them can be used. */
   schedules: "SchedulesValid",
+  /** Present only while the installed CRD is older than the controller. */
+  crd: "CRDCurrent",
   /** Present only while a deletion waits. */
   released: "Released",
 } as const;
@@ -50,6 +52,7 @@ const ADVISORY_CONDITIONS: ReadonlySet<string> = new Set([
   CONDITIONS.removals,
   CONDITIONS.upToDate,
   CONDITIONS.disruption,
+  CONDITIONS.crd,
 ]);
 
 /** When false, it warns, and leaves `Ready` as it is. */

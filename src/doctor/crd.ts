@@ -1,30 +1,17 @@
 import { nodeGroupCrd } from "../api/crd.ts";
 import type { KubeObject } from "../api/objects.ts";
+import { APPLY_CRD, fieldsOnlyIn, type Schema, whyOlder } from "../cluster/crd-schema.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { resource } from "../kube/resources.ts";
 import { about, type Finding } from "../providers/checks.ts";
 import { VERSION } from "../runtime/version.ts";
 import { someOf } from "../runtime/words.ts";
 
-interface Schema {
-  properties?: Record<string, Schema>;
-  items?: Schema;
-}
-
 interface Crd extends KubeObject {
   spec: { versions: { name: string; served: boolean; schema?: { openAPIV3Schema?: Schema } }[] };
 }
 
 const CRDS = resource<Crd>("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-const APPLY = "kubectl apply --server-side --force-conflicts -f charts/nodetide/crds/";
-
-/** The fields of `schema` that `other` lacks. The API server silently drops a field that it does not know. */
-function fieldsOnlyIn(schema: Schema = {}, other: Schema = {}, path = ""): string[] {
-  if (schema.items) return fieldsOnlyIn(schema.items, other.items, path);
-  return Object.entries(schema.properties ?? {}).flatMap(([name, inner]) =>
-    other.properties?.[name] ? fieldsOnlyIn(inner, other.properties[name], `${path}${name}.`) : path + name,
-  );
-}
 
 /** `needed` is false where only agents, or queue mode, run. */
 export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Finding> {
@@ -38,7 +25,7 @@ export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Findi
   }
   if (!installed) {
     return needed
-      ? error("The NodeGroup CRD is not installed.", APPLY)
+      ? error("The NodeGroup CRD is not installed.", APPLY_CRD)
       : ok("There is no CRD, and interruptions need none.");
   }
   if (installed.metadata.deletionTimestamp) {
@@ -47,14 +34,11 @@ export async function checkCrd(kube: KubeClient, needed: boolean): Promise<Findi
   }
   const [ours] = spec.versions;
   const theirs = installed.spec.versions.find(({ name, served }) => served && name === ours?.name);
-  if (!theirs) return error(`The CRD does not serve version ${ours?.name}.`, APPLY);
+  if (!theirs) return error(`The CRD does not serve version ${ours?.name}.`, APPLY_CRD);
 
   const [wanted, present] = [ours?.schema?.openAPIV3Schema, theirs.schema?.openAPIV3Schema];
-  const missing = fieldsOnlyIn(wanted, present);
-  if (missing.length > 0) {
-    const message = `The CRD is older than nodetide ${VERSION}: it lacks ${someOf(missing)}.`;
-    return error(message, `Helm never upgrades a CRD, so: ${APPLY}`);
-  }
+  const older = whyOlder(present);
+  if (older) return error(older, `Helm never upgrades a CRD, so: ${APPLY_CRD}`);
   const unknown = fieldsOnlyIn(present, wanted);
   return unknown.length > 0
     ? warning(`The CRD is newer than nodetide ${VERSION}: it has ${someOf(unknown)}.`, "Upgrade nodetide.")

@@ -14,6 +14,7 @@ import { Outage } from "../../runtime/log.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { Drains } from "../nodes/drains.ts";
 import { deleteOrphanedPods } from "../nodes/node-sweep.ts";
+import { CrdCheck } from "./crd-check.ts";
 import { reconcile } from "./reconcile.ts";
 
 export interface ControllerOptions {
@@ -52,6 +53,7 @@ export class NodeGroupController {
   readonly #options: ControllerOptions;
   readonly #queue: WorkQueue;
   readonly #drains: Drains;
+  readonly #crd: CrdCheck;
   readonly #changedAt = new Map<string, number>();
   readonly #outages = new Map<string, Outage>();
 
@@ -62,6 +64,7 @@ export class NodeGroupController {
     const work = (name: string): Promise<Result> => this.reconcile(name);
     this.#queue = new WorkQueue({ name: "Reconciling NodeGroup", log, signal, concurrency: 100, work });
     this.#drains = new Drains(context, (group) => this.#queue.add(group));
+    this.#crd = new CrdCheck(context, () => this.#addAll());
   }
 
   start(): void {
@@ -75,6 +78,7 @@ export class NodeGroupController {
     }, signal);
     for (const group of cache.groups.list()) this.#groupChanged(group, undefined);
     void this.#drains.released.keepSweeping();
+    void this.#crd.run();
   }
 
   #groupChanged(current: NodeGroup | undefined, previous: NodeGroup | undefined): void {
@@ -144,6 +148,7 @@ export class NodeGroupController {
         provider,
         timings,
         drains: this.#drains,
+        crd: this.#crd.condition,
         onJoin: (join: Join) => onJoin(name, join),
       };
       const { state, requeueAfterMs, error } = await reconcile(group, options);

@@ -33,6 +33,7 @@ export interface ReconcileOptions {
   context: LeaderContext;
   provider: Provider;
   drains: Drains;
+  crd: SubReconciler;
   timings: Timings;
   onJoin(join: Join): void;
 }
@@ -121,7 +122,7 @@ async function decideGroup(
   reading: Reading,
   writer: StatusWriter,
   state: ReconcileState,
-  { context, provider, drains }: ReconcileOptions,
+  { context, provider, drains, crd }: ReconcileOptions,
 ): Promise<{ plan: Plan; subReconcilers: SubReconciler[] }> {
   const { group, cloud, notInCluster, joins } = reading;
   const found = notInCluster
@@ -139,6 +140,7 @@ async function decideGroup(
     keepNodes(context, provider, massFailure),
     ...provider.subReconcilers,
     drains.released.condition,
+    crd,
     usability,
   ];
   if (!isSized(group))

@@ -105,6 +105,16 @@ function machineOfLaunch(spec: GcpSpec, { name, zone, machineType }: GcpLaunch):
   };
 }
 
+/** A VM without the cluster's UID is ours only once its Node shows that. Until then it counts, and is never deleted. */
+function isExpectedToJoin(vm: Vm, status: NodeGroup["status"], now: number): boolean {
+  if (isOff(vm) || isGoingOff(vm)) return false;
+  const { machines = [], ledger } = status ?? {};
+  const stored = machines.find(({ id }) => id === vm.name);
+  return stored
+    ? now < (stored.joinBy ?? 0)
+    : (ledger?.gcp?.launches ?? []).some(({ name }) => name === vm.name);
+}
+
 /** As a clause, without its full stop. */
 function whyNoLaunch({ template, failures }: Parts, usableZones: string[], now: number): string | undefined {
   const { resolved, error } = template;
@@ -132,7 +142,10 @@ export function groupOf(
       .filter(({ operation, failure }) => operation && !failure)
       .map(({ name }) => name),
   );
-  const uncreated = launches.filter(({ name, zone }) => !observed.vms.has(name) && !failures.has(zone));
+  const unverified = readings.flatMap((reading) => reading.unverified);
+  const joining = unverified.filter((vm) => isExpectedToJoin(vm, status, now));
+  const exists = (name: string): boolean => observed.vms.has(name) || joining.some((vm) => vm.name === name);
+  const uncreated = launches.filter(({ name, zone }) => !exists(name) && !failures.has(zone));
   const awaited = uncreated.filter((launch) => launchStatusOf(launch, observed, now).kind === "pending");
   const templateId = template.resolved?.id ?? status?.ledger?.gcp?.templateId;
   const expiries = expiriesOf(observed.vms.values(), template.resolved);
@@ -150,6 +163,7 @@ export function groupOf(
         ...machineOfVm(parts, vm, deleting.has(vm.name)),
         ...expiries.get(vm.name),
       })),
+      ...joining.map((vm) => machineOfVm(parts, vm, false)),
       ...awaited.map((launch) => machineOfLaunch(spec, launch)),
     ],
     ownsMachines: true,
@@ -173,7 +187,7 @@ export function groupOf(
     whyNoRevision:
       template.error && `its template cannot be used: ${template.error.message.replace(/\.$/, "")}`,
     rebalancesZones: false,
-    unverified: readings.flatMap(({ unverified }) => unverified).sort(),
+    unverified: unverified.flatMap((vm) => (joining.includes(vm) ? [] : vm.name)).sort(),
     unusedTokenIds: uncreated.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
   };
 }

@@ -24,7 +24,7 @@ export interface ZoneQuery extends ZoneRef {
 export interface ZoneReading {
   vms: Map<string, Vm>;
   outcomes: Map<string, Outcome>;
-  unverified: string[];
+  unverified: Vm[];
 }
 
 const AT_ONCE = 10;
@@ -50,6 +50,7 @@ export class ZoneReader {
       this.#compute.listVms({ project, zone }, `labels.${GCE_LABELS.group}:*`, signal),
     );
     const vms = new Map(listed.filter((vm) => ownership.owns(vm)).map((vm) => [vm.name, vm]));
+    const unverified = new Map(listed.filter((vm) => ownership.isUnverified(vm)).map((vm) => [vm.name, vm]));
     const outcomes = await this.#outcomes(query, vms);
     const isUnexpected = (vm: Vm): boolean =>
       !isOff(vm) && !isGoingOff(vm) && (!known.has(vm.name) || left.has(vm.name));
@@ -62,12 +63,10 @@ export class ZoneReader {
       const vm = await this.#compute.getVm({ project, zone, name }, signal);
       if (vm && ownership.owns(vm)) vms.set(name, vm);
       else vms.delete(name);
+      if (vm && ownership.isUnverified(vm)) unverified.set(name, vm);
+      else unverified.delete(name);
     });
-    return {
-      vms,
-      outcomes,
-      unverified: listed.filter((vm) => ownership.isUnverified(vm)).map(({ name }) => name),
-    };
+    return { vms, outcomes, unverified: [...unverified.values()] };
   }
 
   /** Polls only the operations whose progress the listing does not show. */
