@@ -2,8 +2,9 @@
 import { availableParallelism, loadavg } from "node:os";
 import { CommanderError } from "commander";
 import { defineCommand, runCommand } from "../src/cli/command.ts";
+import { VARIANTS } from "../src/planner/testing/cost-workload.ts";
 import { messageOf, UsageError } from "../src/runtime/errors.ts";
-import { integer } from "../src/runtime/settings.ts";
+import { choice, integer } from "../src/runtime/settings.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
 import { PEER_SETTINGS, type Peers } from "./peer-settings.ts";
 
@@ -27,7 +28,11 @@ async function runPart(name: string, peers: Peers): Promise<number> {
 const bench = defineCommand({
   usage: "bench [parts...]",
   description: `Measures nodetide. The parts are ${PARTS.join(", ")}; all by default.`,
-  settings: { ...PEER_SETTINGS, seed: integer("Run only this seed, in cost", undefined, { min: 1 }) },
+  settings: {
+    ...PEER_SETTINGS,
+    seed: integer("Run only this seed, in cost", undefined, { min: 1 }),
+    variant: choice("The workload, in cost", Object.keys(VARIANTS), "standard"),
+  },
   async run(peers, asked) {
     const unknown = asked.find((name) => !PARTS.includes(name));
     if (unknown !== undefined) {

@@ -37,7 +37,7 @@ export interface ConsolidationRecord {
   /** As planned: US dollars an hour, and pods. */
   saving?: number;
   moved?: number;
-  /** The new machines are usable, and a fresh plan had room for every pod. */
+  /** The new machines are usable, and the first node has had its turn. */
   begun?: boolean;
   /** This node is next. */
   turn?: boolean;
@@ -173,9 +173,11 @@ export interface Ledger {
   /** Workloads that a removal moved in vain, by `namespace/kind/name`. No group drains their nodes by choice. */
   sparedWorkloads?: Record<string, RemovalBackoff>;
   /** The workloads of the latest scale-downs, and how many pods each had: a scale-up for them undoes one. */
-  moved?: Record<string, { pods: number; until: number }>;
+  moved?: Record<string, { pods: number; until: number; packed?: boolean }>;
   renewal?: RenewalLedger;
   launched?: ConsolidationLaunch;
+  /** The Nodes that a consolidation has moved pods to, by name. Each stays for as long as its digest holds. */
+  filled?: Record<string, { digest: string; until: number }>;
   aws?: AwsLedger;
   gcp?: GcpLedger;
 }

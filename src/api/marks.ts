@@ -35,7 +35,11 @@ export const TAINTS = {
   removing: "nodetide.io/removing",
   /** `PreferNoSchedule` during a roll, so that evicted pods do not move to a node that is about to go too. */
   outdated: "nodetide.io/outdated",
+  /** `PreferNoSchedule` during a consolidation, on a node whose room is planned for pods that have yet to move. */
+  reserved: "nodetide.io/reserved",
 } as const;
+
+export const RESERVED_TAINT = { key: TAINTS.reserved, effect: "PreferNoSchedule" } as const;
 
 /** Makes Kubernetes detach a node's volumes without waiting for its kubelet. The value tells ours from others'. */
 export const MACHINE_OFF_TAINT = {

@@ -1,7 +1,7 @@
 // The planner's view of the cluster. It is made from Kubernetes alone, so any replica and the CLI see the same.
 
 import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
-import type { Ledger } from "../api/ledger.ts";
+import type { ConsolidationRecord, Ledger } from "../api/ledger.ts";
 import { isArriving, type NodeGroup, type NodeGroupStatus } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { findTemplate, parsePlacement } from "../api/placement.ts";
@@ -24,9 +24,12 @@ import { activeBackoff, describeBackoff } from "../ledger/launch-backoff.ts";
 import { awaitedPlacements, isParking } from "../ledger/ledger.ts";
 import { removalBackoffs } from "../ledger/removal-backoff.ts";
 import { scheduledAt } from "../ledger/schedules.ts";
+import { type PlannedPlaces, planPlaces } from "../planner/places.ts";
+import { SETTLING_MS } from "../planner/template.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
-import { MINUTE, parseDuration } from "../runtime/time.ts";
+import { parseDuration } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
+import { filledNodes } from "./filled.ts";
 import { SecondCopies } from "./start-before-evict.ts";
 import { labelsToCome } from "./templates-samples.ts";
 
@@ -181,8 +184,6 @@ function exemptions(
   });
 }
 
-const LATE_LABELS_MS = 2 * MINUTE;
-
 /** Some labels come a while after a node is Ready. Without them it would seem useless, and cause another launch. */
 function withLateLabels(
   { status }: NodeGroup,
@@ -191,7 +192,7 @@ function withLateLabels(
 ): Node | undefined {
   const template = findTemplate(status?.templates, { zone, instanceType });
   const readyFor = now - Date.parse(readyCondition(node).lastTransitionTime ?? "");
-  if (!node || !template || !(readyFor < LATE_LABELS_MS)) return undefined;
+  if (!node || !template || !(readyFor < SETTLING_MS)) return undefined;
   return {
     ...node,
     metadata: {
@@ -239,6 +240,8 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
     now,
     groups,
     leaving,
+    consolidating: namesOf(all.filter(({ removal }) => removal?.consolidation && !removal.deadline)),
+    filled: filledNodes(cache, nodeGroups, groups, now),
     exempt,
     sparesBudget: (pod, budget) => copies.sparesBudget(pod, budget),
     nodes: cache.nodes
@@ -255,4 +258,18 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
     csiNodes: workloads.csiNodes.list(),
   };
   return { snapshot, inventories };
+}
+
+/** For the pods that a command has yet to move. Otherwise one that has no room. */
+export function placesFor(
+  { snapshot, inventories }: ClusterView,
+  record: ConsolidationRecord,
+): PlannedPlaces | string {
+  const priorities = new Map<string | undefined, number>();
+  for (const { name, priority } of snapshot.groups) {
+    for (const { node, removal } of inventories.get(name) ?? [])
+      if (removal?.consolidation?.id === record.id) priorities.set(node?.metadata.name, priority);
+  }
+  const nodes = record.nodes.filter((node) => priorities.has(node));
+  return planPlaces(snapshot, { nodes, priority: Math.max(...priorities.values()) });
 }

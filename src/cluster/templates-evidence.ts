@@ -12,12 +12,10 @@ import { INSTANCE_TYPE_LABELS, ZONE_ID, zoneOf } from "../api/well-known-labels.
 import { type MachineShape, ZONE_PLACEHOLDER } from "../inventory/machine-shape.ts";
 import { labelOf } from "../planner/node-rules.ts";
 import { amountsOf } from "../planner/resources.ts";
-import { isDevice, isLastingTaint } from "../planner/template.ts";
-import { HOUR, MINUTE } from "../runtime/time.ts";
+import { isDevice, isLastingTaint, SETTLING_MS } from "../planner/template.ts";
+import { HOUR } from "../runtime/time.ts";
 import { distinctTaints, sameTaint } from "./templates.ts";
 
-/** Labels arrive, and taints are removed, for a while after a node is Ready. */
-const SETTLING_MS = 2 * MINUTE;
 /** How long a sample outlives its node. Each further observed join makes it four times as long. */
 const FIRST_EXPIRY_MS = HOUR;
 /** With no node to show otherwise, a user data taint with such a key is treated as a startup taint. */

@@ -1,37 +1,41 @@
 import { expect, test } from "vitest";
-import { group, NOW, node, pod, snapshot } from "../planner/testing/objects.ts";
+import { TAINTS } from "../api/marks.ts";
+import { group, NOW, node, pod } from "../planner/testing/objects.ts";
 import { followConsolidations, withLaunch } from "./consolidation.ts";
 
 const record = { id: "c", nodes: ["old"], launch: [{ group: "cheap", zone: "a" }] };
-const machine = (name) => ({ id: name, state: "running", phase: "Ready", node: node(name) });
+const MARKED = [{ key: TAINTS.outdated, effect: "PreferNoSchedule" }];
+const machine = (name, more = {}) => ({
+  id: name,
+  state: "running",
+  phase: "Ready",
+  node: node(name),
+  ...more,
+});
 const empty = { version: 2, target: 0, removals: [] };
 const waiting = (consolidation = record) => ({
   ...empty,
   removals: [{ id: "old", state: "Verifying", since: NOW, consolidation }],
 });
 
-/** The ledgers after one look. The pod `web` runs on `old`. */
-function follow(dear, cheap, { joined = [], plan = {}, pods = [] } = {}) {
+/** The ledgers after one look. */
+function follow(dear, cheap, { joined = [], plan = {}, pods = [], taints = MARKED } = {}) {
+  const old = machine("old", { node: node("old", { taints }), removal: dear.removals[0] });
   const groups = new Map([
-    ["dear", { ledger: dear, machines: [machine("old")], plan: group("dear") }],
+    ["dear", { ledger: dear, machines: [old], plan: group("dear") }],
     [
       "cheap",
       {
         ledger: cheap,
-        machines: joined.map(machine),
+        machines: joined.map((name) => machine(name)),
         plan: group("cheap", { consolidates: true, nodes: joined, ...plan }),
       },
     ],
   ]);
   const changes = followConsolidations({
     groups,
-    snapshot: snapshot({
-      nodes: ["old", ...joined].map((name) => node(name)),
-      pods: [pod("web", { on: "old" }), ...pods],
-      groups: [...groups.values()].map((one) => one.plan),
-    }),
+    now: NOW,
     isBusy: ({ id }) => pods.some(({ spec }) => spec.nodeName === id),
-    readyAt: () => 0,
   });
   const ledgers = { dear, cheap };
   for (const { group, change } of changes) ledgers[group] = change(ledgers[group]);
@@ -47,6 +51,7 @@ test("launches once, and drains only when the machine is usable", () => {
     cheap: launched,
     dear: waiting(),
   });
+  expect(follow(waiting(), launched, { joined: ["new"], taints: [] }).record.turn).toBeUndefined();
   expect(follow(waiting(), launched, { joined: ["new"] }).record.turn).toBe(true);
 });
 
@@ -55,12 +60,10 @@ test("a command that is recorded only in part launches nothing", () => {
   expect([after.cheap.target, after.record.abandoned.why]).toEqual([0, expect.stringContaining("other")]);
 });
 
-test("it is abandoned if other pods have taken the room", () => {
-  const after = follow(waiting(), launched, {
-    joined: ["new"],
-    pods: [pod("late", { on: "new", cpu: "2" })],
-  });
-  expect(after.record.abandoned).toEqual({ why: "pod default/web would no longer find room", backOff: true });
+test("the others stay with a first node that stays, and go on after one that has gone", () => {
+  const second = waiting({ ...record, nodes: ["first", "old"], begun: true });
+  expect(follow(second, launched, { joined: ["first"] }).record.abandoned.why).toContain("first");
+  expect(follow(second, launched, { joined: ["new"] }).record.turn).toBe(true);
 });
 
 test("afterwards a machine is given up only if it is idle and no spare", () => {

@@ -1,17 +1,16 @@
 // What a consolidation needs that no one group can see: its launches, and whose turn it is to drain.
-// Everything follows from the ledgers, so a new leader takes it up where the last one stopped.
+// The executor does the rest. Everything follows from the ledgers, so a new leader takes it up where the last one stopped.
 
 import type { ConsolidationRecord, Ledger, Removal } from "../api/ledger.ts";
-import { type Machine, nameOf } from "../inventory/inventory.ts";
+import { TAINTS } from "../api/marks.ts";
+import { isStaying, type Machine, nameOf } from "../inventory/inventory.ts";
 import { changeRemovals, grow, isWaitingToDrain, stayingUnder } from "../ledger/ledger.ts";
-import { firstWithoutRoom } from "../planner/displaced.ts";
-import type { PlanGroup, Snapshot } from "../planner/types.ts";
+import type { PlanGroup } from "../planner/types.ts";
 import { MINUTE } from "../runtime/time.ts";
+import { count } from "../runtime/words.ts";
 
 /** Longer than any launch that succeeds. */
 const LAUNCH_MS = 30 * MINUTE;
-/** Labels and devices come to a node for a while after it is Ready. */
-const LABELS_MS = 2 * MINUTE;
 
 export interface GroupState {
   ledger: Ledger;
@@ -20,11 +19,9 @@ export interface GroupState {
 }
 
 export interface ClusterState {
-  snapshot: Snapshot;
+  now: number;
   groups: ReadonlyMap<string, GroupState>;
   isBusy(machine: Machine): boolean;
-  /** When its Node last turned Ready. */
-  readyAt(machine: Machine): number;
 }
 
 /** A change to one group's ledger. */
@@ -36,6 +33,8 @@ export interface LedgerChange {
 
 interface Member extends Pick<GroupState, "plan"> {
   node: string;
+  /** Its Node has the taint that keeps moved pods off it. */
+  isMarked: boolean;
   removal: Removal;
   record: ConsolidationRecord;
 }
@@ -48,7 +47,8 @@ const membersOf = ({ groups }: ClusterState): Member[] =>
     ledger.removals.flatMap((removal) => {
       const machine = machines.find(({ id }) => id === removal.id);
       const record = removal.consolidation;
-      return record ? { plan, removal, record, node: machine ? nameOf(machine) : "" } : [];
+      const isMarked = machine?.node?.spec?.taints?.some(({ key }) => key === TAINTS.outdated) ?? false;
+      return record ? { plan, isMarked, removal, record, node: machine ? nameOf(machine) : "" } : [];
     }),
   );
 
@@ -98,13 +98,13 @@ function whyNoLaunch(id: string, count: number, { ledger, plan }: GroupState): s
 /** The launches still to record, or why they cannot succeed. */
 function launches(
   { id, launch }: ConsolidationRecord,
-  { groups, snapshot: { now } }: ClusterState,
+  { groups, now }: ClusterState,
 ): LedgerChange[] | string {
   const changes: LedgerChange[] = [];
   for (const group of new Set(launch.map((one) => one.group))) {
     const state = groups.get(group);
-    const count = launch.filter((one) => one.group === group).length;
-    const why = state ? whyNoLaunch(id, count, state) : "it is gone";
+    const more = launch.filter((one) => one.group === group).length;
+    const why = state ? whyNoLaunch(id, more, state) : "it is gone";
     if (why || !state) return `the group ${group} cannot launch its replacement: ${why?.replace(/\.$/, "")}`;
     const { launched, target: from } = state.ledger;
     if (launched?.id === id) continue;
@@ -113,7 +113,7 @@ function launches(
       change: (ledger) => withLaunch(ledger, group, { id, launch }, now),
       event: {
         reason: "ScaleUp",
-        message: `Growing from ${from} to ${from + count}: cheaper machines replace other nodes.`,
+        message: `Growing from ${from} to ${count(from + more, "machine")}: cheaper machines replace other nodes.`,
       },
     });
   }
@@ -123,44 +123,25 @@ function launches(
 const abandon = (members: readonly Member[], why: string, backOff = false): LedgerChange[] =>
   mark(members, { abandoned: { why, backOff } });
 
-const nodesOf = (members: readonly Member[]): string[] => members.map(({ node }) => node);
-
-/** No pod is evicted until every new machine is usable, and a fresh plan has room for every pod. */
+/** The first turn comes once every new machine is usable. */
 function begin(record: ConsolidationRecord, waiting: Member[], state: ClusterState): LedgerChange[] {
-  const { snapshot, groups } = state;
-  const kept = record.nodes.find((node) => !nodesOf(waiting).includes(node));
-  if (kept) return abandon(waiting, `${kept}, which was to go with it, does not`);
   const launching = launches(record, state);
   if (typeof launching === "string") return abandon(waiting, launching);
   if (launching.length > 0) return launching;
-  const targets = record.launch.flatMap(({ group }) => groups.get(group) ?? []);
-  if (targets.some(({ plan }) => plan.upcoming.length > 0)) {
-    const overdue = waiting.some(({ removal }) => snapshot.now - removal.since > LAUNCH_MS);
-    return overdue ? abandon(waiting, "its replacement did not become usable", true) : [];
-  }
-  const pod = firstWithoutRoom(snapshot, nodesOf(waiting), nodesOf(waiting));
-  if (!pod)
+  const isLaunching = record.launch.some(({ group }) => state.groups.get(group)?.plan.upcoming.length);
+  if (!isLaunching && waiting.every(({ isMarked }) => isMarked))
     return [
       ...mark(waiting.slice(1), { begun: true }),
       ...mark(waiting.slice(0, 1), { begun: true, turn: true }),
     ];
-  const isYoung = (machine: Machine): boolean => snapshot.now - state.readyAt(machine) < LABELS_MS;
-  return targets.some(({ machines }) => machines.some(isYoung))
-    ? []
-    : abandon(waiting, `pod ${pod} would no longer find room`, true);
+  const overdue = waiting.some(({ removal }) => state.now - removal.since > LAUNCH_MS);
+  return overdue ? abandon(waiting, "its replacement did not become usable", true) : [];
 }
 
-/** The new machines are paid for by now, so each node that can still go is a saving. */
-function nextTurn(members: Member[], waiting: Member[], { snapshot }: ClusterState): LedgerChange[] {
-  const next = waiting.find(({ record }) => !record.turn);
-  const starting = waiting.filter(({ record }) => record.turn);
-  const busy = [...starting, ...members.filter(({ removal }) => removal.state === "Draining")];
-  // The order was rehearsed, so drains overlap only within one group that allows it.
-  if (!next || next.plan.drainSlots <= starting.length || busy.some(({ plan }) => plan !== next.plan))
-    return [];
-  const pod = firstWithoutRoom(snapshot, nodesOf([...starting, next]), nodesOf(waiting));
-  if (!pod) return mark([next], { turn: true });
-  return busy.length > 0 ? [] : abandon([next], `pod ${pod} would no longer find room`, true);
+/** Drains overlap only within one group, whose budget then decides. */
+function nextTurn(members: Member[], [next]: Member[]): LedgerChange[] {
+  const waits = members.some(({ removal, plan }) => removal.state === "Draining" && plan !== next?.plan);
+  return !next || next.record.turn || waits ? [] : mark([next], { turn: true });
 }
 
 function follow(record: ConsolidationRecord, members: Member[], state: ClusterState): LedgerChange[] {
@@ -168,9 +149,17 @@ function follow(record: ConsolidationRecord, members: Member[], state: ClusterSt
     .filter((one) => isWaitingToDrain(one.removal) && !one.record.abandoned)
     .sort((a, b) => record.nodes.indexOf(a.node) - record.nodes.indexOf(b.node));
   if (waiting.length === 0) return [];
-  return members.some((one) => one.record.begun)
-    ? nextTurn(members, waiting, state)
-    : begin(record, waiting, state);
+  const hasBegun = members.some((one) => one.record.begun);
+  const stays = (node: string): boolean =>
+    [...state.groups.values()].some(({ machines }) =>
+      machines.some((one) => isStaying(one) && nameOf(one) === node),
+    );
+  // Once the first node has gone the new machines are at work, so each other that can still go is a saving.
+  const kept = hasBegun
+    ? record.nodes.slice(0, 1).find(stays)
+    : record.nodes.find((node) => !waiting.some((one) => one.node === node));
+  if (kept) return abandon(waiting, `${kept}, which was to go with it, does not`);
+  return hasBegun ? nextTurn(members, waiting) : begin(record, waiting, state);
 }
 
 /** The next changes for the commands under way. */

@@ -7,7 +7,8 @@ import { type Machine, nameOf } from "../inventory/inventory.ts";
 import { changeRemovals, isWaitingToDrain } from "../ledger/ledger.ts";
 import { workloadOf } from "../ledger/removal-backoff.ts";
 import { compareText } from "../planner/order.ts";
-import { formatDuration, MINUTE } from "../runtime/time.ts";
+import { SETTLING_MS } from "../planner/template.ts";
+import { formatDuration, MINUTE, SECOND } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import { type GroupView, isBusy, isImminent } from "./method.ts";
 import { methodOf } from "./methods.ts";
@@ -19,8 +20,8 @@ export type Transition =
   | { cancel: string; backOff?: boolean }
   | { halt: string };
 
-/** Labels, ours among them, and devices come to a node for a while after it is Ready. */
-const LABELS_MS = 2 * MINUTE;
+/** Until the last drain's pods are seen on their nodes, they may seem to take other pods' room. */
+const PLACING_MS = 3 * SECOND;
 
 export const STAY: Transition = { change: {} };
 
@@ -148,10 +149,13 @@ function planDrain(
     machines.filter(({ id }) => draining.has(id)),
   );
   if (noRoom) {
-    const { healthySince = now } = removal;
+    const { healthySince = now, consolidation } = removal;
+    // A command that has moved pods already gives up this node alone, which may leave room for the rest.
+    const isMidway = consolidation !== undefined && consolidation.nodes[0] !== nameOf(machine);
     // Other machines, the end of other drains, or a label that the pods select may yet make room.
-    const isFinal = view.complete && draining.size === 0 && now - healthySince >= LABELS_MS;
-    return isFinal ? { cancel: noRoom, backOff: true } : { change: { healthySince } };
+    const mayChange = draining.size > 0 || !(isMidway || view.complete);
+    const isFinal = !mayChange && now - healthySince >= (isMidway ? PLACING_MS : SETTLING_MS);
+    return isFinal ? { cancel: noRoom, backOff: !isMidway } : { change: { healthySince } };
   }
   const refusal = view.whyNotEvict(machine);
   if (refusal) return { cancel: refusal };

@@ -35,7 +35,10 @@ export interface GroupFacts {
   whyNotDrain(machine: Machine, alongside?: readonly Machine[]): string | undefined;
   /** The same for what only a disruption budget or a back-off forbids. */
   whyNotEvict(machine: Machine): string | undefined;
-  /** Why its pods do not fit on the nodes that are usable now, once those of `alongside` have their room. */
+  /**
+   * Why its pods do not fit on the nodes that are usable now, once those of `alongside` have their room.
+   * For a consolidation, that goes for all the pods that it has yet to move.
+   */
   whyNoRoom(machine: Machine, alongside: readonly Machine[]): string | undefined;
   workloadsOn(machine: Machine): Removal["workloads"];
   /** Its pods that are not Ready, though they are on other nodes, or were. */

@@ -1,6 +1,7 @@
 // The ledger's own arithmetic. Each function returns a new ledger.
 
 import type { Ledger, Removal } from "../api/ledger.ts";
+import type { NodeGroup } from "../api/node-group.ts";
 import { placementKey } from "../api/placement.ts";
 import { isMember, type Machine } from "../inventory/inventory.ts";
 
@@ -73,4 +74,15 @@ export const dropRemoval = (ledger: Ledger, id: string): Ledger => ({
 /** Keeps the machine after all. */
 export function cancelRemoval(ledger: Ledger, { id, lowersTarget }: Removal): Ledger {
   return { ...dropRemoval(ledger, id), target: ledger.target + (lowersTarget ? 1 : 0) };
+}
+
+/** Whether a plan that saw `seen` still applies: the same spec and target, and no further removal. */
+export function isAsSeen(latest: NodeGroup | undefined, seen: NodeGroup): boolean {
+  const [now, then] = [latest?.status?.ledger, seen.status?.ledger];
+  const known = new Set(then?.removals.map(({ id }) => id));
+  return (
+    latest?.metadata.generation === seen.metadata.generation &&
+    now?.target === then?.target &&
+    !now?.removals.some(({ id }) => !known.has(id))
+  );
 }

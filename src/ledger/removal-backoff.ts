@@ -70,6 +70,24 @@ export function backOffWorkloads(ledger: Ledger, keys: readonly string[], undoin
   return { ...ledger, moved, sparedWorkloads: backOff(ledger.sparedWorkloads, keys, undoing) };
 }
 
+/** A consolidation packs so tightly that any new pod may take the planned room. So the first time costs no wait. */
+export function backOffStranded(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
+  const next = backOffWorkloads(ledger, keys, undoing);
+  const entries = Object.entries(next.sparedWorkloads ?? {}).map(([key, one]): [string, RemovalBackoff] => {
+    const isExcused = keys.includes(key) && one.times === 1 && ledger.moved?.[key]?.packed;
+    return [key, isExcused ? { ...one, until: undoing.now } : one];
+  });
+  return { ...next, sparedWorkloads: latest(entries) };
+}
+
+/** A workload that has shrunk since its move may grow again, and need a node for that. */
+export const forgetShrunk = (ledger: Ledger, counts: ReadonlyMap<string, number>): Ledger => ({
+  ...ledger,
+  moved: latest(
+    Object.entries(ledger.moved ?? {}).filter(([key, { pods }]) => (counts.get(key) ?? 0) >= pods),
+  ),
+});
+
 /** Notes what the scale-downs under way are moving, and forgets what is long past or was for another spec. */
 export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number): Ledger {
   const remembered = (known: Backoffs = {}): Backoffs | undefined =>
@@ -81,12 +99,12 @@ export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number
     );
   const sparedWorkloads = remembered(ledger.sparedWorkloads);
   const moved = new Map(Object.entries(ledger.moved ?? {}).filter(([, { until }]) => until > now));
-  for (const { lowersTarget, workloads = {} } of ledger.removals) {
+  for (const { lowersTarget, consolidation, workloads = {} } of ledger.removals) {
     for (const [key, pods] of lowersTarget ? Object.entries(workloads) : []) {
       // Renewed only now and then, as each change is a write.
       const isFresh = (moved.get(key)?.until ?? 0) > now + MOVED_MS - MINUTE;
       if (!isFresh && !((sparedWorkloads?.[key]?.until ?? 0) > now))
-        moved.set(key, { pods, until: now + MOVED_MS });
+        moved.set(key, { pods, until: now + MOVED_MS, packed: consolidation && true });
     }
   }
   return { ...ledger, spared: remembered(ledger.spared), sparedWorkloads, moved: latest([...moved]) };

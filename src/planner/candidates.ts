@@ -30,6 +30,12 @@ export interface Screening {
   anyUtilization?: boolean;
 }
 
+export const FILLED = "pods have just been moved to it, and nothing has changed since";
+
+/** In a cluster too large for one command, pods also land on nodes that stay half empty, and those must be able to go. */
+export const isFilled = ({ filled }: Snapshot, { name }: Bin, utilization: number): boolean =>
+  utilization >= 0.5 && (filled?.has(name) ?? false);
+
 /** The most requested resource, and its share. */
 function utilizationOf(bin: Bin): { name: string; share: number } {
   const free = new Map(bin.free);
@@ -80,6 +86,7 @@ export function screen(
   if (!anyUtilization && share >= threshold / 100 && workloads.length > 0) {
     return { why: `pods request ${threshold}% or more of its ${resourceName(name)}` };
   }
+  if (!anyUtilization && isFilled(snapshot, bin, share)) return { why: FILLED };
   const pods = workloads.map(({ pod }) => pod);
   const nominated = pods.find((pod) => !pod.spec?.nodeName);
   if (nominated) return { why: `pending pod ${keyOf(nominated)} is about to use its room` };

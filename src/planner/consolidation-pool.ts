@@ -1,64 +1,58 @@
-import { type Bin, bind, type PodInfo, unbind, workloadsOn } from "./bin.ts";
+// What it would save to replace some of a lot's nodes, and whether their pods would find room.
+
+import type { Bin, PodInfo } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
-import { type Source, whyNotAllowed } from "./consolidation-sets.ts";
+import { inTurn, type Source, whyNotAllowed } from "./consolidation-sets.ts";
 import type { GroupInfo } from "./group-info.ts";
-import { Headroom } from "./headroom.ts";
+import { type Host, hostsFor, type Mover } from "./hosts.ts";
 import { remember } from "./memo.ts";
-import { type Mix, mixesOf, type Offering, placed } from "./mixes.ts";
-import { hasRoom, type Need } from "./need.ts";
+import { Catalog, type Offering, placed } from "./mixes.ts";
 import { sizeOf } from "./pricing.ts";
+import { Rehearsal, roleIn, type Script } from "./rehearsal.ts";
 import { amountIn, isCostly } from "./resources.ts";
-import { Scheduler } from "./scheduler.ts";
 
 /** Of the cost of the nodes that go. */
 const LEAST_SAVING = 0.05;
 /** Spot prices move, so leaving a Spot machine for as much hardware or more must save this much. */
 const LEAST_SPOT_SAVING = 0.4;
-/** What moving a pod counts against a saving, as a share of what the average pod costs. */
-const MOVE_COST = 0.08;
-/** The pods must find room in this many orders of eviction. */
-const REHEARSALS = 12;
+/** A saving of this share of the lot's whole cost is worth any number of moves. */
+const LARGE_SAVING = 0.1;
+/** What moving a pod counts against a saving, as a share of what the average pod is worth. */
+const MOVE_COST = 0.14;
+/** Within this much of the least that the pods could cost, each further cent takes many moves, so it counts less. */
+const NEAR = 0.11;
+const NEAR_WEIGHT = 0.4;
+/** The places that are found must be found again before the drains, so a command needs a second of these tries. */
+const TRIES = 6;
 /** How far the pods that fill a node's room may differ in shape from all that move. */
 const SKEW = 2;
-/** The least share of the demand that is added after a failed rehearsal. */
-const WIDEN = 0.01;
-/** The scheduler favours the emptiest nodes, so only this many are looked at. */
-const MAX_HOSTS = 50;
+/** How many mixes that the groups do not allow are passed over. */
+const MAX_REFUSALS = 12;
+/** In tries of a pod on a node. */
+const WORK_FOR_AN_OPTION = 300;
 
-/** Nodes to remove, and the cheapest mix that has not yet been ruled out for them. */
+/** Nodes to remove, and machines to launch first. */
 export interface Option {
-  pool: Pool;
-  /** In the order of their drains. */
-  sources: Source[];
-  cost: number;
-  moved: number;
-  /** What their pods request, for each of the pool's resources. */
-  demand: number[];
-  /** The least that the new machines must offer. */
-  wanted: number[];
-  /** The place of its mix among the pool's. */
-  index: number;
+  sources: readonly Source[];
+  /** As they were chosen, and as they would land. */
+  mix: readonly Offering[];
   launches: Offering[];
+  cost: number;
   saving: number;
+  moved: number;
+  /** What the saving counts for, less the charge for the moves. */
   score: number;
 }
 
-export const sum = <T>(items: readonly T[], amount: (item: T) => number): number =>
-  items.reduce((total, item) => total + amount(item), 0);
-
-const freeShare = ({ free, allocatable }: Bin): number =>
-  sum(["cpu", "memory"], (name) => (free.get(name) ?? 0) / (allocatable.get(name) || 1));
-
-const largestOn = ({ movers }: Source): number =>
-  Math.max(0, ...movers.map(({ requests }) => amountIn(requests, "cpu")));
-
-const launched = ({ trial }: Offering): Bin => ({
-  ...trial,
-  free: new Map(trial.free),
-  ports: [...trial.ports],
-  podInfos: [...trial.podInfos],
-  volumes: undefined,
-});
+/** How to size the new machines. Only a rehearsal shows how much room the scheduler needs. */
+export interface Sizing {
+  /** The share of the other nodes' room to count on. */
+  reuse: number;
+  /** What to add to the demand, as a share of it. Asked once for each resource. */
+  slack(): number;
+  kept?: readonly Offering[];
+  leastScore: number;
+}
 
 export interface Surroundings {
   cluster: Cluster;
@@ -67,152 +61,199 @@ export interface Surroundings {
   open: readonly Bin[];
 }
 
-export const emptiestFirst = (bins: Iterable<Bin>): Bin[] =>
-  [...bins]
-    .filter(({ open }) => open)
-    .map((bin) => ({ bin, share: freeShare(bin) }))
-    .sort((a, b) => b.share - a.share)
-    .map(({ bin }) => bin);
+export const sum = <T>(items: readonly T[], amount: (item: T) => number): number =>
+  items.reduce((total, item) => total + amount(item), 0);
+
+interface Load {
+  /** For each of the pool's resources. */
+  demand: number[];
+  usable: number[];
+  movers: Mover[];
+  serial: number;
+}
 
 /** Nodes of one priority whose pods accept the same new machines. */
 export class Pool {
-  /** How many times a pod has been tried on a node. */
-  work = 0;
+  /** Those that may go. */
+  readonly sources: readonly Source[];
+  /** What the average pod costs on the machine that suits it best. */
+  readonly podWorth: number;
   readonly #around: Surroundings;
-  readonly #priority: number;
-  readonly #resources: string[];
-  readonly #mixes: Mix[];
-  readonly #hosts: Bin[];
-  readonly #moveCost: number;
-  readonly #needs = new Map<PodInfo, Need>();
+  readonly #catalog: Catalog;
+  readonly #rehearsal: Rehearsal;
+  readonly #hosts: Host[];
+  /** The room of the hosts that the pods might use, for each resource. */
+  readonly #usable: number[];
+  readonly #loads = new Map<Source, Load>();
+  readonly #machines = new Map<Bin, Host[]>();
+  readonly #verdicts = new Map<string, boolean>();
+  readonly #cost: number;
+  /** How much of a saving counts in full. */
+  readonly #excess: number;
+  #work = 0;
 
-  constructor(around: Surroundings, sources: readonly Source[], offerings: readonly Offering[]) {
-    const movers = sources.flatMap((source) => source.movers);
-    const needs = [...new Set(movers.map((mover) => around.cluster.needOf(mover)))];
+  /** The `lot` may have nodes that stay for now. They still count for how good its cost is. */
+  constructor(around: Surroundings, lot: readonly Source[], offerings: readonly Offering[]) {
+    const { cluster, owners, open } = around;
+    const movers = lot.flatMap((source) => source.movers);
+    const needs = [...new Set(movers.map((mover) => cluster.needOf(mover)))];
     const names = new Set(needs.flatMap(({ requests }) => requests.map(({ name }) => name)));
+    const resources = [...names].filter((name) => name === "pods" || isCostly(name)).sort();
+    const bins = hostsFor(open, needs);
+    const { priority = 0 } = lot[0]?.groupInfo.group ?? {};
+    this.sources = lot.filter(({ isFixed }) => !isFixed);
+    this.podWorth = sum(lot, ({ price, waste }) => price - waste) / Math.max(1, movers.length);
     this.#around = around;
-    this.#priority = sources[0]?.groupInfo.group.priority ?? 0;
-    this.#resources = [...names].filter((name) => name === "pods" || isCostly(name));
-    this.#mixes = mixesOf(offerings, this.#resources);
-    this.#moveCost = (MOVE_COST * sum(sources, ({ price }) => price)) / Math.max(1, movers.length);
-    this.#hosts = [];
-    for (const bin of around.open) {
-      if (this.#hosts.length < MAX_HOSTS && needs.some((need) => hasRoom(need, bin))) this.#hosts.push(bin);
-    }
-    this.work += this.#mixes.length;
-  }
-
-  /** `refusals` gets the reason for each cheaper mix that is not allowed. */
-  optionFor(set: readonly Source[], refusals: string[]): Option | undefined {
-    const movers = set.flatMap((source) => source.movers);
-    const hosts = this.#hosts.filter((host) => !set.some(({ bin }) => bin === host));
-    const demand = this.#resources.map((name) => sum(movers, ({ requests }) => amountIn(requests, name)));
-    const wanted = [...demand];
-    for (const { free } of hosts) {
-      const room = this.#resources.map((name) => Math.max(0, free.get(name) ?? 0));
-      // Free memory is of little use on a node with no CPU left.
-      const share =
-        SKEW * Math.min(...room.map((amount, at) => (demand[at] && amount ? amount / demand[at] : 1)));
-      for (const [at, amount] of room.entries())
-        wanted[at] = (wanted[at] ?? 0) - Math.min(amount, share * (demand[at] ?? 0));
-    }
-    this.work += movers.length + hosts.length;
-    const option: Option = {
-      pool: this,
-      // Large pods go while there is still room to choose from.
-      sources: set.toSorted((a, b) => largestOn(b) - largestOn(a)),
-      cost: sum(set, ({ price }) => price),
-      moved: sum(set, ({ pods }) => pods.length),
-      demand,
-      wanted,
-      index: -1,
-      launches: [],
-      saving: 0,
-      score: 0,
-    };
-    return this.#advance(option, refusals) ? option : undefined;
-  }
-
-  /** Moves on to the next mix with more of what was scarcest. False if none saves enough. */
-  widen(option: Option): boolean {
-    const { room = [] } = this.#mixes[option.index] ?? {};
-    const strain = option.demand.map(
-      (amount, at) => amount / ((room[at] ?? 0) + amount - (option.wanted[at] ?? 0)),
+    this.#catalog = new Catalog(offerings, resources);
+    this.#rehearsal = new Rehearsal(cluster, movers, [...bins, ...lot.map(({ bin }) => bin)], (bin) =>
+      roleIn(owners.get(bin)?.group, priority),
     );
-    const at = strain.indexOf(Math.max(...strain));
-    const least = (room[at] ?? 0) + WIDEN * (option.demand[at] ?? 0);
-    return this.#advance(option, [], (mix) => (mix.room[at] ?? 0) > least);
+    this.#hosts = this.#rehearsal.hostsOf(bins);
+
+    const demandOf = (podInfos: readonly PodInfo[]): number[] =>
+      resources.map((name) => sum(podInfos, ({ requests }) => amountIn(requests, name)));
+    const total = demandOf(movers);
+    const usable = new Map(bins.map((bin) => [bin, usableOn(bin, resources, total)]));
+    this.#usable = resources.map((_, at) => sum([...usable.values()], (room) => room[at] ?? 0));
+    for (const [serial, source] of lot.entries()) {
+      this.#loads.set(source, {
+        demand: demandOf(source.movers),
+        usable: usable.get(source.bin) ?? [],
+        movers: this.#rehearsal.moversOf(source.movers),
+        serial,
+      });
+    }
+    this.#cost = sum(lot, ({ price }) => price);
+    const [ideal] = this.#catalog.covering(this.#wantedBy(lot, { reuse: 1, slack: () => 0 }), [], this.#cost);
+    const least = ideal ? sum(ideal, ({ price }) => price) : sum(lot, ({ price, waste }) => price - waste);
+    this.#excess = Math.max(0, this.#cost - least * (1 + NEAR));
   }
 
-  #advance(option: Option, refusals: string[], isLarger = (_: Mix): boolean => true): boolean {
-    const { sources, cost, wanted, moved } = option;
-    const size = sum(sources, ({ bin }) => sizeOf(bin));
-    const leavesSpot = sources.some(({ groupInfo }) => groupInfo.group.hasSpot);
-    const saves = (price: number, mix: Mix): boolean =>
-      price <=
-      cost * (1 - (leavesSpot && mix.size > size * (1 - LEAST_SAVING) ? LEAST_SPOT_SAVING : LEAST_SAVING));
-    // Reshuffling several nodes has to be worth its moves too.
-    const dearest = cost - Math.max(cost * LEAST_SAVING, sources.length > 1 ? moved * this.#moveCost : 0);
-    for (let mix = this.#mixes[++option.index]; mix; mix = this.#mixes[++option.index]) {
-      if (mix.price > dearest) break;
-      if (!covers(mix, wanted) || !isLarger(mix) || !saves(mix.price, mix)) continue;
+  /** In tries of a pod on a node. */
+  get work(): number {
+    return this.#work + this.#rehearsal.work + this.#catalog.work;
+  }
+
+  /** The cheapest first. `refusals` gets the reason for each mix that is not allowed. */
+  *optionsFor(sources: readonly Source[], sizing: Sizing, refusals: string[] = []): Generator<Option> {
+    const { kept = [], leastScore } = sizing;
+    const cost = sum(sources, ({ price }) => price);
+    const moved = sum(sources, ({ pods }) => pods.length);
+    const charge = moved * MOVE_COST * this.podWorth;
+    const leastSaving = this.#weigh(leastScore + charge, 1 / NEAR_WEIGHT);
+    this.#work += WORK_FOR_AN_OPTION;
+    for (const mix of this.#catalog.covering(this.#wantedBy(sources, sizing), kept, cost - leastSaving)) {
+      this.#work += WORK_FOR_AN_OPTION;
       const launches = placed(mix);
-      const price = sum(launches, (one) => one.price);
       const why = whyNotAllowed(sources, launches);
-      this.work += 20;
-      if (why) refusals.push(why);
-      if (why || !saves(price, mix)) continue;
-      Object.assign(option, { launches, saving: cost - price, score: cost - price - moved * this.#moveCost });
-      return true;
+      if (why && refusals.push(why) > MAX_REFUSALS) return;
+      const saving = cost - sum(launches, ({ price }) => price);
+      const score = this.#weigh(saving, NEAR_WEIGHT) - charge;
+      if (!why && saving >= leastSaving) yield { sources, mix, launches, cost, saving, moved, score };
     }
-    return false;
   }
 
-  /** Whether the scheduler would find room for every pod, whatever the order of each node's evictions. */
-  rehearse({ sources, launches }: Option): boolean {
-    const homes = sources.flatMap(({ bin }) => workloadsOn(bin).map((podInfo) => ({ podInfo, bin })));
-    const wasOpen = sources.map(({ bin }) => bin.open);
-    for (const { bin } of sources) bin.open = false;
-    let holds = true;
-    for (let seed = 1; holds && seed <= REHEARSALS; seed++) {
-      for (const { podInfo } of homes) unbind(podInfo);
-      holds = this.#drain(sources, launches, new Scheduler(seed));
-    }
-    for (const { podInfo, bin } of homes) {
-      unbind(podInfo);
-      bind(podInfo, bin);
-    }
-    for (const [index, { bin }] of sources.entries()) bin.open = wasOpen[index] ?? false;
-    return holds;
+  /** The score below which no option for these nodes is worth it. */
+  leastScoreOf(sources: readonly Source[]): number {
+    const charge = sum(sources, ({ pods }) => pods.length) * MOVE_COST * this.podWorth;
+    return Math.min(0, this.#weigh(this.#largeSaving(sources), NEAR_WEIGHT) - charge);
   }
 
-  #drain(sources: readonly Source[], launches: readonly Offering[], scheduler: Scheduler): boolean {
-    const { cluster, owners } = this.#around;
-    const fresh = launches.map(launched);
-    const bins = [...fresh, ...this.#hosts];
-    for (const mover of sources.flatMap(({ movers }) => scheduler.inEvictionOrder(movers))) {
-      this.work += bins.length;
-      const bin = scheduler.place(
-        mover,
-        remember(this.#needs, mover, () => cluster.needOf(mover)),
-        bins,
-      );
-      if (!bin || (owners.get(bin)?.group.priority ?? this.#priority) < this.#priority) return false;
-    }
-    const touched = [
-      ...sources.map(({ groupInfo }) => groupInfo),
-      ...bins.flatMap((bin) => owners.get(bin) ?? []),
-    ];
-    return [...new Set(touched)].every((groupInfo) => {
-      const { spareNodes } = groupInfo.group;
-      if (spareNodes === 0) return true;
-      const own = fresh.filter((_, index) => launches[index]?.groupInfo === groupInfo);
-      return Headroom.of([...groupInfo.nodes, ...own]).shortfall(spareNodes) === 0;
+  /** Whether it may be a command. */
+  isWorthIt({ sources, launches, cost, saving, score }: Option): boolean {
+    const keepsHardware =
+      sum(launches, ({ trial }) => sizeOf(trial)) >
+      sum(sources, ({ bin }) => sizeOf(bin)) * (1 - LEAST_SAVING);
+    const leavesSpot = keepsHardware && sources.some(({ groupInfo }) => groupInfo.group.hasSpot);
+    const isEnough = saving > 0 && saving >= cost * (leavesSpot ? LEAST_SPOT_SAVING : LEAST_SAVING);
+    return isEnough && (score > 0 || saving >= this.#largeSaving(sources));
+  }
+
+  /** Large pods go while there is still room to choose from. */
+  inDrainOrder({ sources, launches }: Option): Source[] {
+    const ranked = sources.map((source) => {
+      const { movers, serial } = this.#loadOf(source);
+      return { source, serial, largest: Math.max(0, ...movers.map(({ bulk }) => bulk)) };
     });
+    ranked.sort((a, b) => b.largest - a.largest || a.serial - b.serial);
+    return inTurn(
+      ranked.map(({ source }) => source),
+      launches,
+    );
+  }
+
+  /** Whether every pod would find room. To be `sure` takes longer. */
+  holds(option: Option, sure = false): boolean {
+    const nodes = option.sources.map((source) => this.#loadOf(source).serial).sort();
+    const machines = option.launches.map(({ groupInfo, zone }) => `${groupInfo.group.name} ${zone}`).sort();
+    return remember(this.#verdicts, `${sure} ${nodes} ${machines}`, () => {
+      this.#work += 5 * WORK_FOR_AN_OPTION;
+      const script = this.#scriptOf(option);
+      for (let seed = sure ? 2 : 1; seed <= (sure ? TRIES : 1); seed++)
+        if (this.#rehearsal.place(script, seed) instanceof Map) return true;
+      // The scheduler also uses nodes of no group, and satisfies pods that need each other in its own way.
+      const isBeyondUs =
+        script.hosts.some(({ role }) => role === "foreign") ||
+        script.drains.some((drain) => drain.some(({ isPlain, isSteerable }) => !isPlain || !isSteerable));
+      return isBeyondUs && !this.#rehearsal.atRisk(script);
+    });
+  }
+
+  #largeSaving(sources: readonly Source[]): number {
+    return this.#cost * (sources.length === 1 ? LEAST_SAVING : LARGE_SAVING);
+  }
+
+  #weigh(amount: number, beyondExcess: number): number {
+    return Math.min(amount, this.#excess) + beyondExcess * Math.max(0, amount - this.#excess);
+  }
+
+  /** The room that new machines must have. */
+  #wantedBy(sources: readonly Source[], { reuse, slack }: Pick<Sizing, "reuse" | "slack">): number[] {
+    const loads = sources.map((source) => this.#loadOf(source));
+    return this.#usable.map(
+      (usable, at) =>
+        sum(loads, ({ demand }) => demand[at] ?? 0) * (1 + slack()) -
+        reuse * (usable - sum(loads, (load) => load.usable[at] ?? 0)),
+    );
+  }
+
+  #loadOf(source: Source): Load {
+    return this.#loads.get(source) as Load;
+  }
+
+  #scriptOf(option: Option): Script {
+    const { sources, launches } = option;
+    const going = new Set(sources.map(({ bin }) => bin));
+    const fresh = launches.map((launch, at) =>
+      this.#machine(launch, launches.slice(0, at).filter(({ trial }) => trial === launch.trial).length),
+    );
+    const hosts = [...fresh, ...this.#hosts.filter(({ bin }) => !going.has(bin))];
+    const touched = [...going, ...hosts.map(({ bin }) => bin)].flatMap(
+      (bin) => this.#around.owners.get(bin) ?? [],
+    );
+    const sparing = [...new Set(touched)]
+      .filter(({ group }) => group.spareNodes > 0)
+      .map((groupInfo) => ({
+        spareNodes: groupInfo.group.spareNodes,
+        bins: [
+          ...groupInfo.nodes.filter((bin) => !going.has(bin)),
+          ...fresh.flatMap(({ bin }, at) => (launches[at]?.groupInfo === groupInfo ? bin : [])),
+        ],
+      }));
+    return { drains: this.inDrainOrder(option).map((source) => this.#loadOf(source).movers), hosts, sparing };
+  }
+
+  #machine({ trial }: Offering, serial: number): Host {
+    const known = remember(this.#machines, trial, () => []);
+    known[serial] ??= this.#rehearsal.newMachine(trial);
+    return known[serial];
   }
 }
 
-function covers({ room }: Mix, wanted: readonly number[]): boolean {
-  for (let at = 0; at < wanted.length; at++) if ((room[at] ?? 0) < (wanted[at] ?? 0)) return false;
-  return true;
+/** Free memory is of little use on a node with no CPU left. */
+function usableOn({ free }: Bin, resources: readonly string[], demand: readonly number[]): number[] {
+  const room = resources.map((name) => Math.max(0, free.get(name) ?? 0));
+  const share =
+    SKEW * Math.min(...room.map((amount, at) => (demand[at] && amount ? amount / demand[at] : 1)));
+  return room.map((amount, at) => Math.min(amount, share * (demand[at] ?? 0)));
 }

@@ -1,6 +1,7 @@
 // Which nodes are worth trying to replace together, and what their groups allow.
 
 import { zoneOf } from "../api/well-known-labels.ts";
+import { groupBy } from "../runtime/collections.ts";
 import type { Candidate } from "./candidates.ts";
 import type { GroupInfo } from "./group-info.ts";
 import { remember } from "./memo.ts";
@@ -11,12 +12,13 @@ export interface Source extends Candidate {
   price: number;
   /** What it costs beyond the worth of its pods. */
   waste: number;
+  /** It stays for now, though it may be worth replacing. */
+  isFixed: boolean;
 }
 
-const MAX_NODES = 20;
-/** Every combination of this many of the most wasteful nodes is tried. */
-const COMBINED = 7;
-const PAIRED = 16;
+/** The most that one search looks at together, and so that one command takes. */
+const MAX_NODES = 48;
+const MAX_PODS = 600;
 
 const rebalances = ({ group }: GroupInfo): boolean => group.rebalancesZones ?? !group.choosesZone;
 
@@ -48,45 +50,51 @@ export function whyNotAllowed(sources: readonly Source[], launches: readonly Off
   return undefined;
 }
 
-/** The first of them, in an order in which each group stays above its minimum and keeps its zones even. */
-function inTurn(sorted: readonly Source[]): Source[] {
-  const taken = new Set<Source>();
-  const left = new Map<GroupInfo, { spare: number; zones: Map<string, number> }>();
-  const leftIn = (groupInfo: GroupInfo) =>
-    remember(left, groupInfo, () => ({
-      spare: groupInfo.size - groupInfo.group.minSize,
-      zones: new Map(groupInfo.zones),
-    }));
-  const mayGo = (source: Source): boolean => {
-    const { spare, zones } = leftIn(source.groupInfo);
-    const isFullest = (zones.get(source.zone) ?? 0) >= Math.max(...zones.values());
-    return !taken.has(source) && spare > 0 && (isFullest || !rebalances(source.groupInfo));
+/** The same order as far as each group's zones stay even by it: a node waits while another zone has more. */
+export function inTurn(sorted: readonly Source[], launches: readonly Offering[] = []): Source[] {
+  const counts = new Map<GroupInfo, Map<string, number>>();
+  const zonesOf = (groupInfo: GroupInfo): Map<string, number> =>
+    remember(counts, groupInfo, () => new Map(groupInfo.zones));
+  const count = ({ groupInfo, zone }: Source | Offering, change: number): void => {
+    zonesOf(groupInfo).set(zone, (zonesOf(groupInfo).get(zone) ?? 0) + change);
   };
-  for (let next = sorted.find(mayGo); next && taken.size < MAX_NODES; next = sorted.find(mayGo)) {
-    const group = leftIn(next.groupInfo);
-    group.spare--;
-    group.zones.set(next.zone, (group.zones.get(next.zone) ?? 0) - 1);
-    taken.add(next);
-  }
-  return [...taken];
+  const mayGo = ({ groupInfo, zone }: Source): boolean =>
+    !rebalances(groupInfo) || (zonesOf(groupInfo).get(zone) ?? 0) >= Math.max(...zonesOf(groupInfo).values());
+  for (const launch of launches) count(launch, 1);
+  const waiting = [...sorted];
+  return sorted.flatMap(() => {
+    const next = waiting.splice(Math.max(0, waiting.findIndex(mayGo)), 1);
+    for (const source of next) count(source, -1);
+    return next;
+  });
 }
 
-/** Each node alone, the most wasteful ones in every combination, and ever longer runs of them. */
-export function setsOf(sources: readonly Source[]): Source[][] {
+/** The nodes in lots that are searched together, those that waste the most for each pod first. */
+export function lotsOf(sources: readonly Source[]): Source[][] {
   const wastePerPod = ({ waste, pods }: Source): number => waste / Math.max(pods.length, 0.1);
-  const sorted = sources.toSorted((a, b) => wastePerPod(b) - wastePerPod(a));
-  const first = sorted.slice(0, PAIRED);
-  const few = first.slice(0, COMBINED);
-  const combinations = Array.from({ length: 2 ** few.length }, (_, bits) =>
-    few.filter((_, at) => (bits >> at) & 1),
+  const lots: Source[][] = [];
+  let pods = 0;
+  for (const source of evenly(sources.toSorted((a, b) => wastePerPod(b) - wastePerPod(a)))) {
+    const last = lots.at(-1);
+    pods += source.pods.length;
+    if (last && last.length < MAX_NODES && pods <= MAX_PODS) last.push(source);
+    else {
+      lots.push([source]);
+      pods = source.pods.length;
+    }
+  }
+  return lots;
+}
+
+/** A group's zones take turns at its places in the order, or a lot might have only nodes that cannot go together. */
+function evenly(sorted: readonly Source[]): Source[] {
+  const turns = new Map(
+    [...groupBy(sorted, ({ groupInfo }) => groupInfo)].map(([groupInfo, own]) => {
+      const ranked = [...groupBy(own, ({ zone }) => (rebalances(groupInfo) ? zone : ""))].flatMap(
+        ([zone, line]) => line.map((source, at) => ({ source, rank: at - (groupInfo.zones.get(zone) ?? 0) })),
+      );
+      return [groupInfo, ranked.sort((a, b) => a.rank - b.rank).reverse()];
+    }),
   );
-  const turns = inTurn(sorted);
-  const sets = [
-    ...sorted.map((source) => [source]),
-    ...first.flatMap((a, index) => first.slice(index + 1).map((b) => [a, b])),
-    ...combinations.slice(1),
-    ...turns.map((_, index) => turns.slice(0, index + 1)),
-  ];
-  const keyOf = (set: Source[]): string => String(set.map(({ bin }) => bin.name).sort());
-  return [...new Map(sets.map((set) => [keyOf(set), set])).values()];
+  return sorted.flatMap(({ groupInfo }) => turns.get(groupInfo)?.pop()?.source ?? []);
 }

@@ -3,7 +3,7 @@ import { DO_NOT_DISRUPT } from "./annotations.ts";
 import { planConsolidation } from "./consolidation.ts";
 import { forecast } from "./forecast.ts";
 import { planScaleUp } from "./scale-up.ts";
-import { costOf, groupOf, play, TYPES, workloadsOf } from "./testing/cost-workload.ts";
+import { costOf, groupOf, play, TYPES, VARIANTS, workloadsOf } from "./testing/cost-workload.ts";
 import { avoids, budget, nodeFrom, pods, snapshot, spreads } from "./testing/objects.ts";
 
 const typed = (name, more = {}, zones = ["a"]) =>
@@ -127,6 +127,27 @@ describe("consolidation", () => {
     expect(launches(cluster(groups, 3, 1, { spec: avoids("web") }))).toBeUndefined();
   });
 
+  test("leaves alone the nodes that it has just filled", () => {
+    const wrong = cluster([typed("r5.xlarge"), typed("c5.xlarge")], 1, 3);
+    const { command, blocked } = planConsolidation({ ...wrong, filled: new Set(["n0"]) });
+    expect([command, blocked.get("n0")]).toEqual([undefined, expect.stringMatching(/just been moved/)]);
+  });
+
+  test("replaces many nodes in one command, whatever the order of the snapshot", () => {
+    const many = cluster([typed("m5.4xlarge", {}, ["a", "b", "c"]), typed("c5.4xlarge")], 24, 5);
+    const { command } = planConsolidation(many);
+    expect(command.cost - command.saving + (24 - command.remove.length) * 0.768).toBeLessThanOrEqual(
+      8 * 0.768,
+    );
+    expect(
+      planConsolidation({ ...many, pods: many.pods.toReversed(), nodes: many.nodes.toReversed() }).command,
+    ).toEqual(command);
+  });
+
+  test("moves every pod for a tenth of the whole bill", () => {
+    expect(launches(cluster([typed("m5.xlarge"), typed("c5.xlarge")], 4, 3))).toHaveLength(4);
+  });
+
   test("returns to Spot, and stays while Spot prices wobble", () => {
     expect(launches(cluster([small, priced(small, 0.04, "spot")], 1, 1))).toEqual(["spot"]);
     const spot = { ...priced(small, 0.048), hasSpot: true };
@@ -140,7 +161,7 @@ describe("consolidation", () => {
 
 test("a forecast runs every pod near the bound, its savings add up, and it then stays still", () => {
   const phases = play(
-    workloadsOf(3, 3),
+    workloadsOf(3, { ...VARIANTS.standard, deployments: 8 }),
     TYPES.map((type) => groupOf(type, ["a", "b", "c"])),
     1,
   );

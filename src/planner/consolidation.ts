@@ -6,12 +6,13 @@ import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { count, dollars } from "../runtime/words.ts";
 import type { Bin } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
-import { type Candidate, screen } from "./candidates.ts";
+import { type Candidate, FILLED, isFilled, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { emptiestFirst, type Option, Pool, sum } from "./consolidation-pool.ts";
-import { type Source, setsOf } from "./consolidation-sets.ts";
-import { whileLeaving } from "./displaced.ts";
+import { type Option, Pool, sum } from "./consolidation-pool.ts";
+import { Search } from "./consolidation-search.ts";
+import { lotsOf, type Source } from "./consolidation-sets.ts";
 import { type GroupInfo, groupInfosOf } from "./group-info.ts";
+import { emptiestFirst } from "./hosts.ts";
 import { remember } from "./memo.ts";
 import type { Offering } from "./mixes.ts";
 import { suits } from "./need.ts";
@@ -37,18 +38,19 @@ export interface Consolidation {
 export interface ConsolidationPlan {
   /** The best that was found. */
   command?: Consolidation;
-  /** The nodes that this command or another might replace. */
-  promising: Set<string>;
+  /** The nodes that this command or a later one might replace, and the share of its price that each wastes. */
+  promising: Map<string, number>;
   /** Why a node of a group that consolidates cannot be replaced, whatever that would save. */
   blocked: Map<string, string>;
 }
 
-/** Tries of a pod on a node, in one search and between two pauses. They bound its time, and keep it repeatable. */
-const MAX_WORK = 2_000_000;
-const WORK_AT_ONCE = 50_000;
-/** What it takes to read the whole cluster again. */
-const WORK_FOR_EACH_POD = 10;
+/** Tries of a pod on a node, in one lot and in a whole search. They bound its time, and keep it repeatable. */
+const WORK_FOR_A_LOT = 20_000_000;
+const MAX_WORK = 3 * WORK_FOR_A_LOT;
+const WORK_TO_BEGIN = 500_000;
 const NODES_AT_ONCE = 50;
+/** A node that wastes this share of its price may be part of a later command. */
+const PROMISING = 0.05;
 
 function offeringsOf(groupInfo: GroupInfo): Offering[] {
   const { consolidates, choosesZone, templatePrices } = groupInfo.group;
@@ -88,9 +90,10 @@ function* sourcesIn(
     if (why) blocked.set(bin.name, why);
     if (why || "why" in found) return [];
     const price = groupInfo.group.nodePrices?.get(bin.name) ?? 0;
-    return [
-      { ...found, price, waste: price - sum(found.movers, (one) => pricing.worthOf(cluster.needOf(one))) },
-    ];
+    const waste = price - sum(found.movers, (one) => pricing.worthOf(cluster.needOf(one)));
+    const isFixed = isFilled(snapshot, bin, found.utilization);
+    if (isFixed) blocked.set(bin.name, FILLED);
+    return [{ ...found, price, waste, isFixed }];
   };
   const sources: Source[] = [];
   for (const groupInfo of groupInfos.filter(({ group }) => group.consolidates)) {
@@ -123,89 +126,24 @@ function* poolsOf(
       return { sources: [], offerings: [...byType.values()] };
     }).sources.push(source);
   });
-  const wasteIn = (pool: { sources: Source[] }): number => sum(pool.sources, ({ waste }) => waste);
-  return [...pools.values()].sort((a, b) => wasteIn(b) - wasteIn(a));
+  return [...pools.values()];
 }
 
-/** Whether scale-up, which knows every rule and packs in its own order, would add to what the command launches. */
-function* wouldGrow(snapshot: Snapshot, { remove, launch }: Consolidation): Steps<boolean> {
-  const leaving = whileLeaving(snapshot, new Set(remove));
-  const groups = leaving.groups.map((group) => {
-    const added = launch.filter((one) => one.group === group.name);
-    const upcoming = [
-      ...group.upcoming,
-      ...added.map(({ zone }, index) => ({ id: `planned-${index}`, zone })),
-    ];
-    return { ...group, upcoming, size: group.size + added.length };
-  });
-  return (yield* planScaleUpInSteps({ ...leaving, groups })).grow.length > 0;
-}
-
-const commandOf = ({ sources, launches, cost, saving, moved }: Option): Consolidation => ({
-  remove: sources.map(({ bin }) => bin.name),
-  launch: launches.map(({ groupInfo, zone }) => ({ group: groupInfo.group.name, zone })),
-  cost,
-  saving,
-  moved,
+const commandOf = (pool: Pool, option: Option): Consolidation => ({
+  remove: pool.inDrainOrder(option).map(({ bin }) => bin.name),
+  launch: option.launches.map(({ groupInfo, zone }) => ({ group: groupInfo.group.name, zone })),
+  cost: option.cost,
+  saving: option.saving,
+  moved: option.moved,
 });
 
-/** `options` has the best last. */
-function insert(options: Option[], option: Option): void {
-  options.splice(options.findLastIndex(({ score }) => score <= option.score) + 1, 0, option);
-}
-
-/** Counts a search's work, and pauses it now and then. */
-class Meter {
-  work = 0;
-  #pausedAt = 0;
-
-  *charge(pool: Pool): Generator<void> {
-    this.work += pool.work;
-    pool.work = 0;
-    if (this.work - this.#pausedAt < WORK_AT_ONCE) return;
-    this.#pausedAt = this.work;
-    yield;
-  }
-}
-
-function* optionsIn(
-  pool: Pool,
-  sources: Source[],
-  meter: Meter,
-  blocked: Map<string, string>,
-): Generator<void, Option[]> {
-  const options: Option[] = [];
-  for (const set of setsOf(sources)) {
-    const refusals: string[] = [];
-    const option = pool.optionFor(set, refusals);
-    if (option) options.push(option);
-    else if (set.length === 1 && set[0] && refusals[0]) blocked.set(set[0].bin.name, refusals[0]);
-    yield* meter.charge(pool);
-    if (meter.work > MAX_WORK / 2) break;
-  }
-  return options;
-}
-
-/** No option's score can rise, so the first that holds is the best. `options` has the best last. */
-function* firstThatHolds(
-  snapshot: Snapshot,
-  options: Option[],
-  meter: Meter,
-): Generator<void, Option | undefined> {
-  const limit = meter.work + MAX_WORK / 2;
-  while (meter.work < limit) {
-    const option = options.pop();
-    if (!option) break;
-    const { pool } = option;
-    if (pool.rehearse(option)) {
-      yield;
-      if (!(yield* wouldGrow(snapshot, commandOf(option)))) return option;
-      pool.work += WORK_FOR_EACH_POD * snapshot.pods.length;
-    }
-    if (pool.widen(option)) insert(options, option);
-    yield* meter.charge(pool);
-  }
-  return undefined;
+function planOf(command: Consolidation, sources: Source[], blocked: Map<string, string>): ConsolidationPlan {
+  for (const node of command.remove) blocked.delete(node);
+  const promising = sources
+    .filter(({ isFixed }) => !isFixed)
+    .map(({ bin, waste, price }) => [bin.name, waste / price] as const)
+    .filter(([node, share]) => share >= PROMISING || command.remove.includes(node));
+  return { command, promising: new Map(promising), blocked };
 }
 
 /**
@@ -217,7 +155,7 @@ export function* searchConsolidation(
   among?: ReadonlySet<string>,
 ): Generator<void, ConsolidationPlan> {
   const blocked = new Map<string, string>();
-  const nothing = { promising: new Set<string>(), blocked };
+  const nothing = { promising: new Map<string, number>(), blocked };
   if (!snapshot.groups.some(({ consolidates }) => consolidates)) return nothing;
   if ((yield* planScaleUpInSteps(snapshot)).grow.length > 0) return nothing;
   yield;
@@ -226,32 +164,26 @@ export function* searchConsolidation(
   const groupInfos = groupInfosOf(cluster);
   // Waiting pods get their room first, which also keeps the nodes that they will use.
   pack(waitingPods(cluster, groupInfos), new Packer([...cluster.nodes.values()]));
-  const sources = (yield* sourcesIn(cluster, groupInfos, blocked)).filter(
-    ({ bin }) => among?.has(bin.name) ?? true,
+  const sources = (yield* sourcesIn(cluster, groupInfos, blocked)).map((source) =>
+    among?.has(source.bin.name) === false ? { ...source, isFixed: true } : source,
   );
   const owners = new Map(groupInfos.flatMap((one) => one.nodes.map((bin) => [bin, one] as const)));
   const around = { cluster, owners, open: emptiestFirst(cluster.nodes.values()) };
 
-  const meter = new Meter();
-  let options: Option[] = [];
-  for (const members of yield* poolsOf(cluster, sources, groupInfos.flatMap(offeringsOf))) {
-    if (meter.work > MAX_WORK / 2) break;
-    const pool = new Pool(around, members.sources, members.offerings);
-    options = options.concat(yield* optionsIn(pool, members.sources, meter, blocked));
+  const lots = (yield* poolsOf(cluster, sources, groupInfos.flatMap(offeringsOf))).flatMap((pool) =>
+    lotsOf(pool.sources).map((lot) => ({ ...pool, sources: lot, waste: sum(lot, ({ waste }) => waste) })),
+  );
+  let work = 0;
+  for (const lot of lots.sort((a, b) => b.waste - a.waste)) {
+    const pool = new Pool(around, lot.sources, lot.offerings);
+    const search = new Search(pool, WORK_FOR_A_LOT);
+    yield* search.run();
+    for (const [{ bin }, why] of search.refusals) blocked.set(bin.name, why);
+    if (search.best) return planOf(commandOf(pool, search.best), sources, blocked);
+    work += pool.work + WORK_TO_BEGIN;
+    if (work > MAX_WORK) break;
   }
-  options.sort((a, b) => a.score - b.score);
-  const promising = new Set(options.flatMap((one) => one.sources.map(({ bin }) => bin.name)));
-  // Large commands that all fail must not use up the time that a small one needs.
-  const option =
-    (yield* firstThatHolds(snapshot, options, meter)) ??
-    (yield* firstThatHolds(
-      snapshot,
-      options.filter((one) => one.sources.length <= 2),
-      meter,
-    ));
-  if (!option) return nothing;
-  for (const { bin } of option.sources) blocked.delete(bin.name);
-  return { command: commandOf(option), promising, blocked };
+  return nothing;
 }
 
 export function planConsolidation(snapshot: Snapshot, among?: ReadonlySet<string>): ConsolidationPlan {

@@ -1,13 +1,11 @@
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
-import { type PodInfo, unbind } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
-import { isExpendable, needsRoom, whyIgnored, whyUnmodelled } from "./demand.ts";
+import { isExpendable, needsRoom, whyUnmodelled } from "./demand.ts";
 import { groupInfosOf, upcomingBins } from "./group-info.ts";
 import { offersFor } from "./offer.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf } from "./queue.ts";
-import { Scheduler } from "./scheduler.ts";
 import type { Snapshot } from "./types.ts";
 
 /**
@@ -50,30 +48,4 @@ export function whileLeaving(snapshot: Snapshot, names: ReadonlySet<string>): Sn
     return { ...group, nodes, size: group.size - (group.nodes.length - nodes.length) };
   });
   return { ...snapshot, groups, leaving: new Set([...snapshot.leaving, ...names]) };
-}
-
-/** A pod of these nodes, by `namespace/name`, that fits no usable node but those in `closed`. */
-export function firstWithoutRoom(
-  snapshot: Snapshot,
-  nodes: readonly string[],
-  closed: readonly string[],
-): string | undefined {
-  const cluster = new Cluster(whileLeaving(snapshot, new Set(nodes)));
-  const bins = [...cluster.nodes.values()].filter(({ name }) => !closed.includes(name));
-  const isOwn = ({ pod }: PodInfo): boolean => nodes.includes(pod.spec?.nodeName ?? "");
-  // Pods that are on their way from earlier drains get their room first.
-  const others = [
-    ...cluster.displaced.filter((one) => !isOwn(one)),
-    ...cluster.pending.filter((one) => !one.bin && !whyIgnored(one)),
-  ];
-  pack(queueOf(cluster, others), new Packer([...bins, ...upcomingBins(groupInfosOf(cluster))]));
-  const own = cluster.displaced.filter(isOwn);
-  const [stuck] = pack(queueOf(cluster, own), new Packer(bins));
-  const pod = stuck?.podInfos[stuck.placed]?.pod;
-  if (!pod) return undefined;
-  // First fit can fail where the scheduler, which spreads, does not.
-  for (const podInfo of own) unbind(podInfo);
-  const scheduler = new Scheduler(1);
-  const inOrder = nodes.flatMap((node) => own.filter((one) => one.pod.spec?.nodeName === node));
-  return inOrder.every((one) => scheduler.place(one, cluster.needOf(one), bins)) ? undefined : keyOf(pod);
 }

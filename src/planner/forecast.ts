@@ -4,11 +4,13 @@ import type { Node, Pod } from "../api/objects.ts";
 import { placementOf } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
 import { HOSTNAME } from "../api/well-known-labels.ts";
+import type { PodInfo } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
 import { describeConsolidation, planConsolidation } from "./consolidation.ts";
 import { whyIgnored } from "./demand.ts";
 import { whileLeaving } from "./displaced.ts";
 import { groupInfosOf } from "./group-info.ts";
+import { planPlaces } from "./places.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -79,8 +81,23 @@ function withMachines(
   return { ...snapshot, nodes, pods, groups };
 }
 
+/** By pod UID. */
+type Places = ReadonlyMap<string, string>;
+
+/** Where a consolidation steers its pods. */
+function placesOf(snapshot: Snapshot, nodes: readonly string[]): Places {
+  const { priority = 0 } = snapshot.groups.find((group) => group.nodes.includes(nodes[0] ?? "")) ?? {};
+  const plan = planPlaces(snapshot, { nodes, priority });
+  return typeof plan === "string" ? new Map() : plan.nodes;
+}
+
 /** The nodes are drained in turn and are gone, and the scheduler has placed every pod that it can. */
-function without(snapshot: Snapshot, remove: readonly string[], scheduler: Scheduler): Snapshot {
+function without(
+  snapshot: Snapshot,
+  remove: readonly string[],
+  scheduler: Scheduler,
+  places?: Places,
+): Snapshot {
   const draining = whileLeaving(snapshot, new Set(remove));
   const cluster = new Cluster(draining);
   const bins = [...cluster.nodes.values()];
@@ -90,13 +107,18 @@ function without(snapshot: Snapshot, remove: readonly string[], scheduler: Sched
       scheduler.inEvictionOrder(cluster.displaced.filter(({ pod }) => pod.spec?.nodeName === name)),
     ),
   ];
-  const moved = new Map(
-    queue.map((one) => [one.pod, movedTo(one.pod, scheduler.place(one, cluster.needOf(one), bins)?.name)]),
-  );
+  const place = (one: PodInfo): string | undefined => {
+    const need = cluster.needOf(one);
+    const planned = cluster.nodes.get(places?.get(one.pod.metadata.uid) ?? "");
+    return ((planned && scheduler.place(one, need, [planned])) ?? scheduler.place(one, need, bins))?.name;
+  };
+  const moved = new Map(queue.map((one) => [one.pod, movedTo(one.pod, place(one))]));
+  const filled = places ? [...moved.values()].flatMap(({ spec }) => spec?.nodeName ?? []) : [];
   const isGone = (name = ""): boolean => draining.leaving.has(name);
   return {
     ...draining,
     leaving: new Set(),
+    filled: new Set([...(snapshot.filled ?? []), ...filled]),
     nodes: snapshot.nodes.filter(({ metadata }) => !isGone(metadata.name)),
     pods: snapshot.pods.flatMap((pod) => moved.get(pod) ?? (isGone(pod.spec?.nodeName) ? [] : pod)),
   };
@@ -129,14 +151,14 @@ function growth(snapshot: Snapshot): Omit<Step, "saving"> | undefined {
 }
 
 /** As in the controller: growth, then empty nodes, then consolidation, then underused nodes. */
-function nextStep(snapshot: Snapshot): Omit<Step, "saving"> | Forecast["blocked"] {
+function nextStep(snapshot: Snapshot): (Omit<Step, "saving"> & { steers?: boolean }) | Forecast["blocked"] {
   const grown = growth(snapshot);
   if (grown) return grown;
   const down = [...planScaleDown(snapshot, new Map()).nodes];
   const empty = down.flatMap(([name, one]) => (one.kind === "remove" && one.empty ? name : []));
   if (empty.length > 0) return { remove: empty, launch: [], moved: 0, why: "no workload runs there" };
   const { command, blocked } = planConsolidation(snapshot);
-  if (command) return { ...command, why: describeConsolidation(command) };
+  if (command) return { ...command, steers: true, why: describeConsolidation(command) };
   const remove = down.flatMap(([name, { kind }]) => (kind === "remove" ? name : []));
   const moved = snapshot.pods.filter(
     (pod) => isWorkload(pod) && remove.includes(pod.spec?.nodeName ?? ""),
@@ -179,7 +201,8 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
     const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
     const before = snapshot.nodes.length;
     steps.push({ remove, launch, moved, why, saving: savingOf(snapshot, step) });
-    snapshot = without(withMachines(snapshot, launch, nameFor), remove, scheduler);
+    const grown = withMachines(snapshot, launch, nameFor);
+    snapshot = without(grown, remove, scheduler, step.steers ? placesOf(grown, remove) : undefined);
     // The controller backs off from a removal that made the cluster grow.
     const spared = (undoes ? snapshot.nodes.slice(before) : []).map(
       ({ metadata }) => [metadata.name, "a scale-down left its pods without room"] as const,

@@ -71,7 +71,7 @@ export function nodeRulesOf(spec: PodSpec): NodeRule[] {
   return affinity ? [...rules, nodeRule(affinity.nodeSelectorTerms, "node affinity")] : rules;
 }
 
-function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
+export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
   return operator === "Exists" || ((operator || "Equal") === "Equal" && value === (taint.value ?? ""));
 }

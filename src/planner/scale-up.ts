@@ -35,7 +35,8 @@ interface Draft {
 }
 
 function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Draft["ignored"] } {
-  const wanted = [...cluster.displaced];
+  const { consolidating } = cluster.snapshot;
+  const wanted = cluster.displaced.filter(({ pod }) => !consolidating?.has(pod.spec?.nodeName ?? ""));
   const ignored: Draft["ignored"] = [];
   for (const podInfo of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
     const why = whyIgnored(podInfo);

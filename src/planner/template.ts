@@ -2,9 +2,13 @@ import { LABELS } from "../api/marks.ts";
 import type { Node, Taint } from "../api/objects.ts";
 import { HOSTNAME, OS } from "../api/well-known-labels.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
+import { MINUTE } from "../runtime/time.ts";
 import { AUTOSCALER_PREFIX } from "./annotations.ts";
 import { amountsOf } from "./resources.ts";
 import type { NodeTemplate } from "./types.ts";
+
+/** Labels and devices arrive, and taints are removed, for a while after a node is Ready. */
+export const SETTLING_MS = 2 * MINUTE;
 
 const HANDLER_PREFIX = "aws-node-termination-handler/";
 

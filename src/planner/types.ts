@@ -76,6 +76,10 @@ export interface Snapshot {
   groups: readonly PlanGroup[];
   /** Nodes being drained. They take no pods, and the pods still on them need room elsewhere. */
   leaving: ReadonlySet<string>;
+  /** Of those, the ones whose pods have places planned, so that no machine is added for them. */
+  consolidating?: ReadonlySet<string>;
+  /** Nodes that a consolidation has filled, with nothing changed since. Their pods are not moved again. */
+  filled?: ReadonlySet<string>;
   /** Nodes that must stay for a reason that only the caller knows, by name. */
   exempt?: ReadonlyMap<string, string>;
   /** Whether the pod's drain starts its replacement first, and so draws nothing from this budget. */

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { LABELS, TAINTS } from "../../src/api/marks.ts";
-import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { viewCluster } from "../../src/cluster/snapshot.ts";
+import { BUDGETS, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
+import { DO_NOT_DISRUPT } from "../../src/planner/annotations.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
-import { deployment, useWorld } from "../support/world.ts";
+import { budget, deployment, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const { aws, kube } = world;
@@ -33,7 +35,9 @@ test("three nodes become one of another group, launch first, and a crash at ever
     const draining = removals.filter(({ state }) => state === "Draining");
     const now = JSON.stringify([removals.map(({ state }) => state), (await cheap.status()).ledger.target]);
     // Thrown here, a failure would only be retried.
-    expect.soft(draining.length).toBeLessThanOrEqual((await cheap.status()).ready);
+    const nodes = draining.map(({ id }) => world.host.find(id)?.spec.nodeName);
+    const busy = (await kube.list(PODS)).filter(({ spec }) => spec.nodeName && nodes.includes(spec.nodeName));
+    expect.soft(busy.length).toBeLessThanOrEqual((await cheap.status()).ready);
     if (now !== before) {
       await dear.events("Consolidating");
       await world.restartController();
@@ -74,4 +78,58 @@ test("a stock-out and a pause each roll it back, and it then returns to Spot", a
   await dear.settled(0, 0, { ...PACE, every: 20 * SECOND });
   const [pod] = await world.readyPods("back", 1);
   expect((await kube.get(NODES, pod.spec.nodeName)).metadata.labels[LABELS.nodeGroup]).toBe(cheap.name);
+});
+
+test("pods that fit only one way are steered there, and their nodes then stay", async () => {
+  const [dear, cheap] = [world.group("tight-dear"), world.group("tight-cheap")];
+  await dear.create({ size: 1, zones, instanceType: "m5.2xlarge" }, { autoscaling });
+  await dear.settled(1);
+  await world.apply(
+    deployment("pair", { replicas: 2, cpu: "1900m" }),
+    deployment("trio", { replicas: 3, cpu: "1300m" }),
+  );
+  await Promise.all([world.readyPods("pair", 2), world.readyPods("trio", 3)]);
+  await cheap.create({ size: 0, zones, instanceType: "c5.xlarge" }, { autoscaling });
+  await world.until(async () => (await removalsOf(dear))[0]?.state === "Draining", PACE);
+  // The wait for each pod's successor follows the clock, and the scheduler does not.
+  await world.until(async () => (await removalsOf(dear))[0]?.state !== "Draining", { ...PACE, every: 0 });
+  await world.until(async () => Object.keys((await cheap.status()).ledger.filled).length === 2, PACE);
+  await cheap.openNodes(2);
+
+  const nodesOf = async (app, count) =>
+    new Set((await world.readyPods(app, count)).map(({ spec }) => spec.nodeName));
+  expect([(await nodesOf("pair", 2)).size, (await nodesOf("trio", 3)).size]).toEqual([1, 1]);
+  expect(await cheap.events("ScaleUp")).toEqual([expect.stringContaining("from 0 to 2")]);
+  const filled = () =>
+    viewCluster(world.term.cache, world.term.records.list(), world.clock.now()).snapshot.filled;
+  expect(filled().size).toBe(2);
+  await world.apply(deployment("trio", { replicas: 2, cpu: "1300m" }));
+  await world.until(() => filled().size === 1);
+});
+
+test("a lower priority, a closed window, an annotation and a budget each keep a node", async () => {
+  const { dear, cheap } = await start("kept", 1, { instanceType: "c5.large", spot: true });
+  const [{ metadata }] = await world.readyPods("kept", 1);
+  const annotate = (value) =>
+    kube.patch(PODS, metadata, { metadata: { annotations: { [DO_NOT_DISRUPT]: value } } });
+  const edit = (spec) => kube.patch(NODE_GROUPS, dear.name, { spec });
+  const month = ((new Date(world.clock.now()).getUTCMonth() + 6) % 12) + 1;
+  async function expectKept() {
+    await world.runFor(4 * MINUTE, MINUTE);
+    expect([await dear.events("Consolidating"), (await cheap.status()).ledger.target]).toEqual([[], 0]);
+  }
+
+  await edit({ autoscaling: { priority: 1 } });
+  await expectKept();
+  const windows = [{ start: `0 9 1 ${month} *`, end: `0 10 1 ${month} *`, timeZone: "UTC" }];
+  await edit({ autoscaling: { priority: 0 }, disruption: { windows } });
+  await expectKept();
+  await annotate("true");
+  await edit({ disruption: null });
+  await expectKept();
+  await world.apply(budget("kept", { maxUnavailable: 0 }));
+  await annotate(null);
+  await expectKept();
+  await kube.delete(BUDGETS, { name: "kept", namespace: "default" });
+  await world.until(async () => (await cheap.status()).ledger.target === 1, { ...PACE, every: MINUTE });
 });

@@ -8,8 +8,13 @@ import { unneeded } from "../../disruption/methods/unneeded.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import type { Store } from "../../kube/store.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
-import { grow } from "../../ledger/ledger.ts";
-import { backOffWorkloads, evictedWithoutRoom, podsByWorkload } from "../../ledger/removal-backoff.ts";
+import { grow, isAsSeen } from "../../ledger/ledger.ts";
+import {
+  backOffStranded,
+  evictedWithoutRoom,
+  forgetShrunk,
+  podsByWorkload,
+} from "../../ledger/removal-backoff.ts";
 import { isUnschedulable } from "../../planner/demand.ts";
 import { planScaleDown } from "../../planner/scale-down.ts";
 import { planScaleUp } from "../../planner/scale-up.ts";
@@ -127,10 +132,10 @@ export class Autoscaler {
       await records.amend(group, ({ status: { ledger } = {}, metadata: { generation } }) => {
         keys = ledger ? evictedWithoutRoom(ledger, waiting, counts) : [];
         return ledger && keys.length > 0
-          ? { ledger: backOffWorkloads(ledger, keys, { why, now: clock.now(), generation }) }
+          ? { ledger: backOffStranded(ledger, keys, { why, now: clock.now(), generation }) }
           : undefined;
       });
-      const message = `The last scale-down left pods of ${someOf(keys)} without room. Their nodes are left alone for a while, longer each time.`;
+      const message = `The last scale-down left pods of ${someOf(keys)} without room. Each time that happens, their nodes are left alone for longer.`;
       if (keys.length > 0)
         recordEvent(this.#context, group, { reason: "ScaleDownUndone", message, warning: true });
     }
@@ -156,7 +161,22 @@ export class Autoscaler {
     const plan = held ? planScaleDown(held, since) : first;
     const shrink = (group: NodeGroup): Promise<void> =>
       this.#shrink(group, inventories.get(group.metadata.name) ?? [], plan);
-    return { recheckAt: plan.recheckAt, apply: () => eachOf(groups.filter(isOurs), 10, shrink) };
+    const apply = async (): Promise<void> => {
+      await eachOf(groups.filter(isOurs), 10, shrink);
+      await this.#forgetShrunk();
+    };
+    return { recheckAt: plan.recheckAt, apply };
+  }
+
+  async #forgetShrunk(): Promise<void> {
+    const { cache, records } = this.#context;
+    const groups = records.list().filter(({ status }) => status?.ledger?.moved);
+    // While a drain lasts, its workloads lack the pods whose successors have yet to come.
+    if (groups.length === 0 || records.list().some(({ status }) => status?.ledger?.removals.length)) return;
+    const counts = podsByWorkload(cache.workloads.pods.list());
+    await eachOf(groups, 10, (group) =>
+      records.amend(group, ({ status }) => status?.ledger && { ledger: forgetShrunk(status.ledger, counts) }),
+    );
   }
 
   async #shrink(group: NodeGroup, machines: Machine[], plan: DownPlan): Promise<void> {
@@ -189,16 +209,9 @@ export class Autoscaler {
   async #updateLedger(seen: NodeGroup, change: (ledger: Ledger) => Ledger): Promise<Ledger | undefined> {
     // A dry run records nothing, so nothing can time out or back off.
     if (this.#context.dryRun) return seen.status?.ledger && change(seen.status.ledger);
-    const basis = ({ metadata, status }: NodeGroup): string =>
-      JSON.stringify([
-        metadata.generation,
-        status?.ledger?.target,
-        status?.ledger?.removals.map(({ id }) => id),
-      ]);
     let ledger: Ledger | undefined;
     await this.#context.records.amend(seen, (latest) => {
-      ledger =
-        latest.status?.ledger && basis(latest) === basis(seen) ? change(latest.status.ledger) : undefined;
+      ledger = latest.status?.ledger && isAsSeen(latest, seen) ? change(latest.status.ledger) : undefined;
       return ledger && { ledger, targetSize: ledger.target };
     });
     return ledger;

@@ -2,6 +2,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Ledger } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import { isWorkload } from "../../api/pods.ts";
+import { circumstances, FILLED_MS } from "../../cluster/filled.ts";
 import { type ClusterView, viewCluster } from "../../cluster/snapshot.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
 import {
@@ -12,8 +13,10 @@ import {
 } from "../../disruption/consolidation.ts";
 import { enter } from "../../disruption/executor.ts";
 import { consolidated } from "../../disruption/methods/consolidated.ts";
-import { type Machine, nameOf, readyCondition } from "../../inventory/inventory.ts";
+import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
+import { isAsSeen } from "../../ledger/ledger.ts";
+import { workloadOf } from "../../ledger/removal-backoff.ts";
 import {
   type Consolidation,
   type ConsolidationPlan,
@@ -23,16 +26,15 @@ import {
 import { whileLeaving } from "../../planner/displaced.ts";
 import type { DownPlan, Snapshot } from "../../planner/types.ts";
 import type { LeaderContext } from "../../providers/context.ts";
-import { MINUTE, SECOND } from "../../runtime/time.ts";
+import { SECOND } from "../../runtime/time.ts";
 import { someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
+import { RESTLESS_MS, Waits } from "./waits.ts";
 
 const DEBOUNCE_MS = SECOND / 4;
 const RECHECK_MS = 30 * SECOND;
 /** The pause after a search, as a multiple of the processor time that it took. */
 const REST = 3;
-/** How long scale-down waits, at most, for a command that has not begun. */
-const HOLD_MS = 2 * MINUTE;
 
 interface Owner {
   /** Undefined if the group has changed since `seen`. */
@@ -51,8 +53,9 @@ export class Consolidator {
   readonly #context: LeaderContext;
   readonly #owner: Owner;
   readonly #queue: WorkQueue;
-  /** Since when each Node has been worth replacing. A new leader starts the wait again. */
-  #since = new Map<string, number>();
+  readonly #waits = new Waits();
+  /** The workloads that the command under way moves, and the pods that they had, by UID. */
+  #moving: { workloads: Set<string | undefined>; before: Set<string> } | undefined;
   #nothingFoundAt = 0;
   #isHolding = false;
   #notBefore = 0;
@@ -89,7 +92,9 @@ export class Consolidator {
           const result = plan.nodes.get(node);
           if (result?.kind !== "remove" || result.empty) return false;
           const due = result.since + scaleDownAfterMs;
-          return underWay || (this.#nothingFoundAt < due && snapshot.now < due + scaleDownAfterMs + HOLD_MS);
+          return (
+            underWay || (this.#nothingFoundAt < due && snapshot.now < due + scaleDownAfterMs + RESTLESS_MS)
+          );
         }),
     );
     if (!this.#isHolding) return undefined;
@@ -107,9 +112,16 @@ export class Consolidator {
     const groups = records.list();
     const view = viewCluster(cache, groups, clock.now());
     if (isUnderWay(groups)) {
+      this.#noteMoving(view.snapshot, groups);
       await this.#follow(view, groups);
       return { requeueAfterMs: 5 * SECOND };
     }
+    if (this.#moving) {
+      await this.#noteFilled(view, groups);
+      return { requeueAfterMs: DEBOUNCE_MS };
+    }
+    const restsAt = this.#waits.restsAt(view.snapshot);
+    if (restsAt) return { requeueAfterMs: Math.max(DEBOUNCE_MS, restsAt - clock.now()) };
     const before = process.cpuUsage();
     const { command, dueAt } = await this.#choose(view.snapshot, groups);
     const restMs = (process.cpuUsage(before).user / 1000) * REST;
@@ -123,6 +135,38 @@ export class Consolidator {
         Math.min((dueAt ?? Number.POSITIVE_INFINITY) - clock.now(), recheckMs),
       ),
     };
+  }
+
+  #noteMoving({ pods }: Snapshot, groups: readonly NodeGroup[]): void {
+    if (this.#moving) return;
+    const removals = groups.flatMap(({ status }) => status?.ledger?.removals ?? []);
+    const workloads = new Set<string | undefined>(
+      removals.flatMap(({ consolidation, workloads = {} }) => (consolidation ? Object.keys(workloads) : [])),
+    );
+    const before = pods.flatMap((pod) => (workloads.has(workloadOf(pod)) ? pod.metadata.uid : []));
+    this.#moving = { workloads, before: new Set(before) };
+  }
+
+  /** Records the nodes that the command, which has ended, has moved pods to. */
+  async #noteFilled({ snapshot }: ClusterView, groups: readonly NodeGroup[]): Promise<void> {
+    const { cache, records } = this.#context;
+    const { workloads, before } = this.#moving ?? {};
+    const moved = snapshot.pods.filter(
+      (pod) => workloads?.has(workloadOf(pod)) && !before?.has(pod.metadata.uid),
+    );
+    const hosts = new Set(moved.map(({ spec }) => spec?.nodeName));
+    const digestOn = circumstances(cache, groups, snapshot.groups);
+    for (const group of groups) {
+      const { nodes = [] } = snapshot.groups.find(({ name }) => name === group.metadata.name) ?? {};
+      const entries = nodes.flatMap((node) => {
+        const known = snapshot.filled?.has(node) ? group.status?.ledger?.filled?.[node] : undefined;
+        const entry = hosts.has(node) ? { digest: digestOn(node), until: snapshot.now + FILLED_MS } : known;
+        return entry ? [[node, entry] as const] : [];
+      });
+      const filled = entries.length > 0 ? Object.fromEntries(entries) : undefined;
+      await records.amend(group, ({ status }) => status?.ledger && { ledger: { ...status.ledger, filled } });
+    }
+    this.#moving = undefined;
   }
 
   async #search(snapshot: Snapshot, among?: ReadonlySet<string>): Promise<ConsolidationPlan> {
@@ -146,7 +190,7 @@ export class Consolidator {
       .filter((node) => !this.#context.cache.podsOn(node).some(isWorkload));
     const snapshot = whileLeaving(seen, new Set(empty));
     const { command, promising } = await this.#search(snapshot);
-    this.#since = new Map([...promising].map((node) => [node, this.#since.get(node) ?? now]));
+    this.#waits.note(promising);
     if (!command) {
       this.#nothingFoundAt = now;
       if (this.#isHolding) this.#owner.onNothingFound();
@@ -158,11 +202,11 @@ export class Consolidator {
       ),
     );
     const dueAtOf = (node: string, times = 1): number =>
-      (this.#since.get(node) ?? now) + times * (waits.get(node) ?? 0);
+      this.#waits.since(node) + times * (waits.get(node) ?? 0);
     const dueAt = Math.max(...command.remove.map((node) => dueAtOf(node)));
     if (dueAt <= now) return { command };
     // Where the load never rests, the best command always has some node that is new to it.
-    const overdue = new Set([...promising].filter((node) => dueAtOf(node, 2) + HOLD_MS <= now));
+    const overdue = new Set([...promising.keys()].filter((node) => dueAtOf(node, 2) + RESTLESS_MS <= now));
     return { dueAt, command: overdue.size > 0 ? (await this.#search(snapshot, overdue)).command : undefined };
   }
 
@@ -172,7 +216,7 @@ export class Consolidator {
     { inventories }: ClusterView,
     groups: readonly NodeGroup[],
   ): Promise<void> {
-    const { cache, clock } = this.#context;
+    const { cache, records, clock } = this.#context;
     const now = clock.now();
     const why = describeConsolidation(command);
     const consolidation = {
@@ -193,15 +237,18 @@ export class Consolidator {
       const { commands } = consolidated.compute({ machines, consolidation, why });
       return commands.length > 0 ? { group, commands } : [];
     });
-    for (const { group, commands } of parts) {
+    if (!parts.every(({ group }) => isAsSeen(records.get(group.metadata.name), group))) return;
+    const written = parts.map(({ group, commands }) =>
       // In one write, or a group at its minimum would launch a machine of its own accord.
-      const record = (ledger: Ledger): Ledger =>
-        withLaunch(enter(ledger, commands, entry), group.metadata.name, consolidation, now);
-      if (!(await this.#owner.updateLedger(group, record))) return;
-    }
+      this.#owner.updateLedger(group, (ledger) =>
+        withLaunch(enter(ledger, commands, entry), group.metadata.name, consolidation, now),
+      ),
+    );
+    if ((await Promise.all(written)).includes(undefined)) return;
     for (const { group, commands } of parts) {
       const nodes = someOf(commands.map(({ machine }) => nameOf(machine)));
-      recordEvent(this.#context, group, { reason: "Consolidating", message: `Giving up ${nodes}: ${why}.` });
+      const message = `Removing ${nodes} to lower the cost: ${why}.`;
+      recordEvent(this.#context, group, { reason: "Consolidating", message });
     }
   }
 
@@ -214,10 +261,9 @@ export class Consolidator {
       if (ledger) states.set(plan.name, { ledger, plan, machines: inventories.get(plan.name) ?? [] });
     }
     const changes = followConsolidations({
-      snapshot,
+      now: snapshot.now,
       groups: states,
       isBusy: (machine) => cache.podsOn(nameOf(machine)).some(isWorkload),
-      readyAt: ({ node }) => Date.parse(readyCondition(node).lastTransitionTime ?? ""),
     });
     // Each is written only if the group's target and removals are as they were seen, so none is applied twice.
     for (const { group: name, change, event } of changes) {

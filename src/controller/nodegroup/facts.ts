@@ -3,7 +3,7 @@
 import { keyOf, type Pod } from "../../api/objects.ts";
 import { isReadyPod, isWorkload } from "../../api/pods.ts";
 import { unreadyPods } from "../../cluster/pod-health.ts";
-import { viewCluster } from "../../cluster/snapshot.ts";
+import { type ClusterView, placesFor, viewCluster } from "../../cluster/snapshot.ts";
 import { SecondCopies } from "../../cluster/start-before-evict.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
 import type { GroupFacts } from "../../disruption/method.ts";
@@ -34,10 +34,14 @@ export function clusterFacts(
   const budgets = cache.workloads.budgets.list();
   const whyBackingOff = removalBackoffs(records.list(), now);
   const workloadsOn = workloadCounter(cache);
-  let snapshot: Snapshot | undefined;
+  let view: ClusterView | undefined;
+  const viewed = (): ClusterView => {
+    view ??= viewCluster(cache, records.list(), now);
+    return view;
+  };
   /** With no group that could grow. */
   const without = (going: readonly Machine[]): Snapshot => {
-    snapshot ??= viewCluster(cache, records.list(), now).snapshot;
+    const { snapshot } = viewed();
     return { ...snapshot, groups: [], leaving: new Set([...snapshot.leaving, ...going.map(nameOf)]) };
   };
   const copies = new SecondCopies(cache);
@@ -64,6 +68,9 @@ export function clusterFacts(
       return whyDrainCannotFinish(needingBudget(machine, pods), budgets, now, without(alongside));
     },
     whyNoRoom(machine, alongside) {
+      const record = machine.removal?.consolidation;
+      const places = record && placesFor(viewed(), record);
+      if (places) return typeof places === "string" ? `pod ${places} would no longer find room` : undefined;
       const own = podsOn(machine).filter(needsRoom).map(keyOf);
       const homeless = own.length > 0 ? leftWithoutNode(without(alongside), nameOf(machine)) : undefined;
       const pod = own.find((key) => homeless?.has(key));

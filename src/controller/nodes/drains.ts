@@ -4,16 +4,19 @@ import type { Removal } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import type { Pod } from "../../api/objects.ts";
 import { OUT_OF_SERVICE_EVENT, recordOf } from "../../api/termination.ts";
+import { isConsolidating } from "../../disruption/consolidation.ts";
 import { type DrainResult, isOpenAgain } from "../../disruption/executor.ts";
 import { methodOf } from "../../disruption/methods.ts";
 import { isUp, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { isUnsent } from "../../ledger/ledger.ts";
+import { remember } from "../../planner/memo.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { ReconcileState } from "../../providers/provider.ts";
 import type { Notice } from "../../termination/terminator.ts";
 import { Gate, needsGate } from "./eviction-gate.ts";
 import { MovingPods } from "./moving-pods.ts";
 import { type Context as GateContext, ReleasedPods } from "./released-pods.ts";
+import { Steering } from "./steering.ts";
 
 type Context = GateContext & Pick<LeaderContext, "terminator">;
 
@@ -42,6 +45,9 @@ export class Drains {
   /** By machine id. A drain stays here until its result is in the ledger. */
   readonly #drains = new Map<string, { group: string; since: number; result?: DrainResult }>();
 
+  /** By the id of their command. */
+  readonly #steerings = new Map<string, Steering>();
+
   constructor(context: Context, onEnd: (group: string) => void) {
     this.#context = context;
     this.#onEnd = onEnd;
@@ -61,6 +67,7 @@ export class Drains {
     for (const result of recorded)
       if (this.#drains.get(result.id)?.result === result) this.#drains.delete(result.id);
     this.#moving.forgetFinished();
+    this.#forgetSteerings();
     const view = { now: state.now, podsOn: (machine: Machine) => cache.podsOn(nameOf(machine)) };
     for (const machine of state.machines) {
       const { id, node, removal } = machine;
@@ -81,6 +88,18 @@ export class Drains {
       { group: group.metadata.name, removal, nodeName: nameOf(machine), replacement },
       { context: this.#context, moving: this.#moving, released: this.released },
     );
+  }
+
+  #steeringFor({ consolidation }: Removal): Steering | undefined {
+    return (
+      consolidation &&
+      remember(this.#steerings, consolidation.id, () => new Steering(this.#context, consolidation))
+    );
+  }
+
+  #forgetSteerings(): void {
+    if (!this.#context.records.list().some(({ status }) => isConsolidating(status?.ledger)))
+      this.#steerings.clear();
   }
 
   /** For a machine that the cloud chose to take out of service, or that never should have had pods. */
@@ -108,15 +127,19 @@ export class Drains {
       notice.forced
         ? undefined
         : methodOf(removal)?.veto?.(pods, cache.workloads.budgets.list(), clock.now());
+    const steering = this.#steeringFor(removal);
     try {
-      const { result, why } = await terminator.handle(notice, { veto, gate });
+      const hooks = { veto, gate: gate && (steering?.gateFor(notice.nodeName, gate) ?? gate) };
+      const { result, why } = await terminator.handle(notice, hooks);
       drain.result = { id, since, rolledBack: result === "drained" || result === "gone" ? undefined : why };
       this.#onEnd(group);
     } catch (error) {
       this.#drains.delete(id);
       this.#warn(id, error);
     }
-    gate?.close(drain.result !== undefined && !drain.result.rolledBack);
+    const drained = drain.result !== undefined && !drain.result.rolledBack;
+    gate?.close(drained);
+    await steering?.close(notice.nodeName, drained);
     if (gate) await this.released.sweep();
   }
 

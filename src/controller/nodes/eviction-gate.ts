@@ -51,9 +51,12 @@ interface Round {
   allowed?: boolean;
 }
 
-export const needsGate = (group: NodeGroup, { launchFirst, reason, deadline }: Removal): boolean =>
+export const needsGate = (
+  group: NodeGroup,
+  { launchFirst, consolidation, reason, deadline }: Removal,
+): boolean =>
   deadline === undefined &&
-  (launchFirst === true || reason === rolledBack.reason || startsBeforeEvict(group));
+  (Boolean(launchFirst || consolidation) || reason === rolledBack.reason || startsBeforeEvict(group));
 
 export class Gate implements EvictionGate {
   readonly #drain: GatedDrain;

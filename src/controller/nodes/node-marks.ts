@@ -1,6 +1,6 @@
 // What a Node carries because of the group that it is in.
 
-import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, TAINTS } from "../../api/marks.ts";
+import { ANNOTATIONS, LABELS, MACHINE_OFF_TAINT, RESERVED_TAINT, TAINTS } from "../../api/marks.ts";
 import type { Node, Taint } from "../../api/objects.ts";
 import type { Replacement } from "../../api/replacement.ts";
 import { drainNotices, isParked, isPooled, isUp, type Machine } from "../../inventory/inventory.ts";
@@ -20,6 +20,8 @@ export interface GroupMarks {
   parked?: boolean;
   /** It will be replaced in the roll that is under way. */
   outdated?: boolean;
+  /** A consolidation is under way, so the taint that steers its pods may stay. */
+  steering?: boolean;
   /** Taints that a removal has set may stay. */
   leaving?: boolean;
 }
@@ -36,10 +38,17 @@ export function needsParkedTaint(machine: Machine, now: number): boolean {
 export const describeOpenPool = (nodes: readonly Node[]): string =>
   `In a warm pool, and now open to pods: ${someOf(nodes.map(({ metadata }) => metadata.name))}. Cordon them.`;
 
+/** Send it with the resourceVersion. */
+export function patchReserved({ spec }: Node, wanted: boolean): Patch | undefined {
+  const others = spec?.taints?.filter(({ key }) => key !== TAINTS.reserved) ?? [];
+  if (wanted === others.length < (spec?.taints?.length ?? 0)) return undefined;
+  return { spec: { taints: wanted ? [...others, RESERVED_TAINT] : others } };
+}
+
 /** The patch that leaves exactly these marks. It lists every taint, so send it with the resourceVersion. */
 export function patchGroupMarks(
   node: Node,
-  { group, replacement, parked, outdated, leaving }: GroupMarks,
+  { group, replacement, parked, outdated, steering, leaving }: GroupMarks,
 ): Patch | undefined {
   const { labels = {}, annotations = {} } = node.metadata;
   const metadata: Record<string, unknown> = {};
@@ -53,6 +62,7 @@ export function patchGroupMarks(
   const kept = present.filter((taint) => {
     if (taint.key === TAINTS.parked) return parked;
     if (taint.key === TAINTS.outdated) return outdated;
+    if (taint.key === TAINTS.reserved) return steering;
     return leaving || !isMachineOffTaint(taint);
   });
   const wanted = [parked && PARKED, outdated && OUTDATED].flatMap((taint) => taint || []);

@@ -3,6 +3,7 @@
 import { CONDITIONS, conditionTrue } from "../../api/conditions.ts";
 import { isManaged } from "../../api/node-group.ts";
 import { isHandedOver, patchHandBack, patchHandOver } from "../../cluster/hand-over.ts";
+import { isConsolidating } from "../../disruption/consolidation.ts";
 import type { MassFailure } from "../../disruption/group-health.ts";
 import { handedOver } from "../../disruption/methods/handed-over.ts";
 import { REPLACEMENT_METHODS } from "../../disruption/methods.ts";
@@ -61,6 +62,7 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
   const { replacementOf, requeueAfterMs } = replacementsFor(state, context);
   const rolling =
     machines.some(({ removal }) => removal?.launchFirst) && !state.status.ledger?.renewal?.halted;
+  const steering = context.records.list().some(({ status }) => isConsolidating(status?.ledger));
   const marked = await markNodes(context, machines, (machine) => {
     // In a managed group, the label is what leads the sweep to a dead machine's Node.
     if (!managed && isUnlisted(state, machine)) return {};
@@ -71,6 +73,7 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
       outdated:
         machine.removal?.consolidation !== undefined ||
         (rolling && REPLACEMENT_METHODS.some(({ whyDue }) => whyDue(machine, group, now))),
+      steering,
       leaving: !isMember(machine) || machine.removal !== undefined,
     };
   });

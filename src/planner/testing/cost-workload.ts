@@ -40,16 +40,52 @@ export const TYPES: MachineType[] = FAMILIES.flatMap(({ family, gib, rate }) =>
   })),
 );
 
-export function workloadsOf(seed: number, count = 24): Workload[] {
+export interface Variant {
+  deployments: number;
+  /** What each Deployment draws from: millicores, GiB for each CPU, and up to this many replicas. */
+  cpus: number[];
+  gibs: number[];
+  replicas: number;
+  zones: string[];
+  /** Between the changes to two Deployments. */
+  gapMs: number;
+  /** `maxConcurrentDrains`. */
+  drains: number;
+}
+
+const standard: Variant = {
+  deployments: 24,
+  cpus: [100, 250, 500, 750, 1000, 1500, 2000, 2500],
+  gibs: [1, 2, 4, 8],
+  replicas: 12,
+  zones: ["a", "b", "c"],
+  gapMs: 0,
+  drains: 1,
+};
+
+export const VARIANTS = {
+  standard,
+  gradual: { ...standard, zones: ["a"], gapMs: 1500, drains: 3 },
+  small: { ...standard, deployments: 40, cpus: [100, 200, 300, 500, 750], gibs: [1, 2, 3, 6], replicas: 10 },
+  large: {
+    ...standard,
+    deployments: 16,
+    cpus: [500, 1000, 2000, 3000, 4000],
+    gibs: [2, 4, 6, 8],
+    replicas: 8,
+  },
+};
+
+export function workloadsOf(seed: number, variant: Variant = standard): Workload[] {
   let state = Math.imul(seed, 2654435761);
   const pick = (choices: number[]): number => {
     state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
     return choices[Math.floor((state / 2 ** 32) * choices.length)] ?? 0;
   };
-  return Array.from({ length: count }, (_, index) => {
-    const cpu = pick([100, 250, 500, 750, 1000, 1500, 2000, 2500]);
-    const gib = pick([1, 2, 4, 8]);
-    const peak = pick([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]);
+  return Array.from({ length: variant.deployments }, (_, index) => {
+    const cpu = pick(variant.cpus);
+    const gib = pick(variant.gibs);
+    const peak = pick(Array.from({ length: variant.replicas }, (_, at) => at + 1));
     const low = Math.ceil(peak / 4);
     return {
       name: `app-${index}`,
@@ -86,9 +122,12 @@ export function boundOf(workloads: Workload[], phase: number, types = TYPES): nu
   return best;
 }
 
-/** How many pods the phases ask for in all. */
-export const askedFor = (workloads: Workload[]): number =>
-  workloads.reduce((sum, { replicas: [peak = 0, low = 0, last = 0] }) => sum + peak + last - low, 0);
+/** How many pods have been asked for by the end of a phase. */
+export const askedFor = (workloads: Workload[], phase = 2): number =>
+  workloads.reduce(
+    (sum, { replicas: [peak = 0, low = 0, last = 0] }) => sum + peak + (phase === 2 ? last - low : 0),
+    0,
+  );
 
 export function groupOf(
   { name, price, cpu, memory }: MachineType,
@@ -121,6 +160,7 @@ function scaled(cluster: Snapshot, workloads: Workload[], phase: number): Snapsh
   );
   return {
     ...cluster,
+    filled: undefined,
     pods: [...cluster.pods.filter(({ metadata }) => !metadata.name.startsWith("app-")), ...own],
   };
 }
