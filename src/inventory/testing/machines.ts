@@ -40,12 +40,13 @@ interface NodeOptions {
   taint?: string;
   /** The reason of a drain that its agent has recorded. */
   notice?: string;
+  deadline?: string;
   drained?: boolean;
 }
 
 export function node(serial: number, options: NodeOptions = {}): Node {
-  const { ready = true, forMs = 0, labelled = true, taint, notice, drained } = options;
-  const notices = [{ reason: notice, eventId: "event", action: "drain", drained }];
+  const { ready = true, forMs = 0, labelled = true, taint, notice, deadline, drained } = options;
+  const notices = [{ reason: notice, eventId: "event", action: "drain", deadline, drained }];
   const lastTransitionTime = new Date(NOW - forMs).toISOString();
   return {
     metadata: {

@@ -27,6 +27,22 @@ const nextChange = (current, min) => {
   return terminate(state, state.machines[2]);
 };
 
+test.for([
+  { secondsLeft: 60, change: { from: 3, to: 2 } },
+  { secondsLeft: 5, change: undefined },
+  { secondsLeft: -60, change: undefined },
+  { secondsLeft: -3600, change: { from: 3, to: 2 } },
+])(
+  "a decrement does not race AWS's replacement of a Spot machine: $secondsLeft s",
+  ({ secondsLeft, change }) => {
+    const state = stateOf(drained, three);
+    const deadline = new Date(NOW + secondsLeft * 1000).toISOString();
+    const noticed = node(3, { notice: "SpotInterruption", deadline });
+    const { from, to } = terminate(state, { ...state.machines[2], node: noticed }) ?? {};
+    expect(from && { from, to }).toEqual(change);
+  },
+);
+
 test("a reading that shows an unanswered call's effect settles it", () => {
   expect(accountFor(unanswered, reading(2, [1, 2]), at())).toMatchObject({
     target: 2,

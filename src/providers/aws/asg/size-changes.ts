@@ -5,12 +5,18 @@ import { ANNOTATIONS } from "../../../api/marks.ts";
 import { healthProblemOf } from "../../../api/node-health.ts";
 import type { Node } from "../../../api/objects.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
-import { failedToJoin, isMember, isNodeReady, type Machine } from "../../../inventory/inventory.ts";
+import {
+  drainNotices,
+  failedToJoin,
+  isMember,
+  isNodeReady,
+  type Machine,
+} from "../../../inventory/inventory.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
 import { isParking, isUnsent, wantedSize } from "../../../ledger/ledger.ts";
 import { leastWeight, unitsOf, weightOf } from "../../../ledger/units.ts";
 import { clamp } from "../../../runtime/collections.ts";
-import { MINUTE } from "../../../runtime/time.ts";
+import { MINUTE, SECOND } from "../../../runtime/time.ts";
 import { awsLedgerOf } from "./settle.ts";
 
 export type SizeChange = Omit<SizeCall, "at">;
@@ -31,6 +37,8 @@ export interface PoolLimits {
 }
 
 const PENDING_TIMEOUT_MS = 3 * MINUTE;
+/** Around a Spot deadline: from as long before it as a call may take, until the group has surely noticed. */
+const RECLAIM = { beforeMs: 15 * SECOND, afterMs: 10 * MINUTE };
 
 /** Machines that count toward the desired capacity, and that AWS has not been asked to remove. */
 export const countedIn = (machines: readonly Machine[]): Machine[] =>
@@ -74,11 +82,22 @@ function frees(state: Sizing, machine: Machine): boolean {
   return desired > unitsFor(wantedSize(ledger) - (removal?.surge ? 1 : 0), others, size);
 }
 
-/** Undefined where that would only start another launch like the one that failed, or its launch hook will decide. */
+/** AWS may have launched its replacement by the time our call arrives. A decrement would then cost another machine. */
+const isBeingReclaimed = ({ node }: Machine, now: number): boolean =>
+  drainNotices(node).some(({ reason, deadline = "" }) => {
+    const left = Date.parse(deadline) - now;
+    return reason === "SpotInterruption" && left < RECLAIM.beforeMs && -left < RECLAIM.afterMs;
+  });
+
+/**
+ * Undefined where that would only start another launch like the one that failed, its launch hook will decide, or
+ * AWS is taking the machine anyway.
+ */
 export function terminate(state: Sizing, machine: Machine): SizeChange | undefined {
   const { desired } = awsLedgerOf(state.ledger);
   const freed = frees(state, machine) ? weightOf(machine) : 0;
   const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
+  if (freed && isBeingReclaimed(machine, state.now)) return undefined;
   if (!freed && (inHook || awaitsBackoff(state, machine))) return undefined;
   return { from: desired, to: desired - freed, ids: [machine.id], byId: true };
 }
