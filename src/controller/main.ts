@@ -139,10 +139,13 @@ export function createLeader(replica: Replica, signal: AbortSignal): Leader {
 }
 
 async function lead(replica: Replica, signal: AbortSignal): Promise<void> {
-  if (signal.aborted) return;
-  const { flags, clouds } = replica;
-  const { context, nodeGroups, autoscaler } = createLeader(replica, signal);
-  const { cache, terminator, events, kube } = context;
+  if (!signal.aborted) await runLeader(replica, createLeader(replica, signal));
+}
+
+/** Runs until this replica stops leading. */
+export async function runLeader({ flags, clouds }: Replica, leader: Leader): Promise<void> {
+  const { context, nodeGroups, autoscaler } = leader;
+  const { cache, terminator, events, kube, signal } = context;
 
   nodeGroups.start();
   if (!context.noLease) autoscaler.start();

@@ -1,65 +1,73 @@
-// Invariant 5 of docs/explanation/safety.md. Each check looks at one moment, and throws until it holds.
+// Invariant 5 of docs/explanation/safety.md, and the orphans of 7. Each check looks at one moment, and throws until it holds.
 
 import assert from "node:assert/strict";
 import { TAINTS } from "../../src/api/marks.ts";
-import { NODE_GROUPS } from "../../src/kube/resources.ts";
-import type { Checker } from "./checker.ts";
+import { controllerOf, isFinished } from "../../src/api/pods.ts";
 import { TO_BE_DELETED } from "./cluster-autoscaler.ts";
 import type { Member } from "./fleets.ts";
-import { type Group, GUARDED } from "./group.ts";
+import type { Group } from "./group.ts";
+import type { History } from "./history.ts";
+import { MAX_SIZE } from "./script.ts";
 import { wouldRebalance } from "./zones.ts";
 
 const isMark = (key: string) => key.startsWith("nodetide.io/") || key === TO_BE_DELETED;
 const isParked = ({ spec }) => spec.taints?.some(({ key }) => key === TAINTS.parked);
 const namesOf = (members: Member[]) => members.map(({ nodeName }) => nodeName).sort();
+const sumOf = (numbers: number[]) => numbers.reduce((sum, one) => sum + one, 0);
+const mostOf = ({ script, replicas }: Group) => (script.autoscaled ? MAX_SIZE : replicas);
 
-/** The one reason for which the planner may keep machines that the load does not need. */
-function isKeptForZones(group: Group, inService: Member[]): boolean {
-  const { autoscaled, externalgrpc, kind } = group.script;
-  if (!autoscaled || externalgrpc || kind === "gcp") return false;
-  const busy = group.serving("load").map(({ spec }) => spec.nodeName);
-  const idle = inService.filter(({ nodeName }) => !busy.includes(nodeName));
-  const zones = inService.map(({ zone }) => zone);
-  return idle.length > 0 && idle.every(({ zone }) => wouldRebalance(zones, zone));
+/** The reasons for which the planner may keep a machine that has no pod. */
+function isKept({ script }: Group, { zone, spot }: Member, inService: Member[]): boolean {
+  if (script.kind === "mixed" && !spot) return true;
+  const zones = inService.flatMap((one) =>
+    Array(script.kind === "weighted" ? one.weight / 2 : 1).fill(one.zone),
+  );
+  return (
+    script.kind !== "gcp" &&
+    (wouldRebalance(zones, zone) || (script.variant && script.kind === "weighted" && script.zones > 1))
+  );
 }
 
-async function assertSizes(group: Group, inService: Member[]): Promise<void> {
-  const { world, script, fleet, load, needed } = group;
-  const { ledger, ready } = world.groups.get(script.name).status;
-  const sizes = { desired: await fleet.size(), target: ledger.target, ready };
+async function assertSizes({ workloads }: History, group: Group, inService: Member[]): Promise<void> {
+  const { script, fleet, replicas } = group;
+  const { ledger, ready } = group.object().status;
   const { length } = inService;
-  assert.deepEqual(
-    sizes,
-    { desired: length, target: length, ready: length },
-    `${JSON.stringify(sizes)} with ${length} machines`,
-  );
   assert.ok(
-    length === needed || (length > needed && isKeptForZones(group, inService)),
-    `${length} machines for a load of ${load}`,
+    ledger?.target === length && ready === length,
+    `target ${ledger?.target} and ${ready} ready, with ${length} machines`,
   );
-  assert.deepEqual([ledger.removals, ledger.aws?.call], [[], undefined], "the ledger is open");
+  assert.ok(ledger.removals.length === 0 && !ledger.aws?.call, "the ledger is open");
+  const least = script.autoscaled ? script.minSize : replicas;
+  assert.ok(length >= least && length <= mostOf(group), `${length} machines are out of bounds`);
+  const busy = workloads.pods("load", "guarded").map(({ spec }) => spec.nodeName);
+  const idle = inService.find((one) => !busy.includes(one.nodeName) && !isKept(group, one, inService));
+  assert.ok(length === least || !idle, `${idle?.nodeName} is not needed`);
+  // AWS may launch a heavier machine than was asked for.
+  const [desired, weights] = [await fleet.size(), inService.map(({ weight }) => weight)];
+  const spare = sumOf(weights) - desired;
+  assert.ok(
+    spare >= 0 && spare < Math.max(1, ...weights),
+    `the desired size is ${desired}, with machines of [${weights}]`,
+  );
 }
 
 function assertNodes(group: Group, members: Member[]): void {
   const pooled = namesOf(members.filter((one) => one.pooled));
   const nodes = group.nodes().filter((node) => !(isParked(node) && pooled.includes(node.metadata.name)));
-  assert.deepEqual(
-    nodes.map(({ metadata }) => metadata.name).sort(),
-    namesOf(members.filter((one) => one.inService)),
-    "Nodes and machines differ",
-  );
+  const names = nodes.map(({ metadata }) => metadata.name).sort();
+  assert.ok(`${names}` === `${namesOf(members.filter((one) => one.inService))}`, "Nodes and machines differ");
   for (const { metadata, spec } of nodes) {
     const marks = [
       ...(spec.taints ?? []).map(({ key }) => key).filter(isMark),
       ...(spec.unschedulable ? ["cordon"] : []),
     ];
-    assert.deepEqual(marks, [], `${metadata.name} still has ${marks}`);
+    assert.ok(marks.length === 0, `${metadata.name} still has ${marks}`);
   }
 }
 
-/** Machines, Nodes, pods and sizes agree, and no mark is left. */
-export async function assertAgreement(group: Group, { doomed, advised }: Checker): Promise<void> {
-  const { script, fleet, load } = group;
+async function assertGroup(history: History, group: Group): Promise<void> {
+  const { script, fleet, world, schedule, images } = group;
+  const { doomed, advised } = history.checker;
   const members = fleet.members();
   const inService = members.filter((one) => one.inService);
   assert.ok(
@@ -67,24 +75,50 @@ export async function assertAgreement(group: Group, { doomed, advised }: Checker
     "machines are in flux",
   );
   assert.ok(!inService.some(({ nodeName }) => doomed.has(nodeName)), "a doomed machine is still there");
+  if (script.kind === "foreign")
+    return assert.ok(members.length === script.size, "it has lost or gained machines");
+  if (script.kind === "unnamed") return assert.ok(inService.length >= group.replicas, "it lacks machines");
+  assert.ok(!schedule || world.now() > schedule.endsAt, "its schedule is active");
   // A stay in a pool would make the advice void.
-  if (script.queue && script.kind === "spot")
+  if (history.script.queue && script.kind === "spot")
     assert.ok(!inService.some(({ nodeName }) => advised.has(nodeName)), "a rebalance was not acted on");
-  await assertSizes(group, inService);
-  assert.deepEqual(
-    [group.serving("load").length, group.serving("guarded").length],
-    [load, GUARDED],
-    "pods are not running",
-  );
-  if (script.kind === "spot") await fleet.assertReleased();
+  if (group.renews)
+    assert.ok(
+      inService.every((one) => group.imageOf(one) === images.at(-1)),
+      "a machine is outdated",
+    );
   assertNodes(group, members);
+  await assertSizes(history, group, inService);
+  if (script.kind === "spot") await fleet.assertReleased();
 }
 
-/** A deleted NodeGroup has left nothing of ours. */
-export async function assertNothingLeft(group: Group): Promise<void> {
-  const { world, script, fleet } = group;
-  const object = await world.sandbox.kube.get(NODE_GROUPS, script.name);
-  assert.equal(object, undefined, "the NodeGroup is still there");
-  assert.deepEqual(group.nodes(), [], "Nodes are still labelled");
-  await fleet.assertReleased();
+export function assertNoOrphan({ workloads }: History): void {
+  const orphan = workloads.pods("load", "guarded").find((pod) => !controllerOf(pod) && !isFinished(pod));
+  assert.ok(!orphan, `invariant 7: ${orphan?.metadata.name} belongs to no ReplicaSet`);
+}
+
+const named = (group: Group) => (error: Error) => assert.fail(`${group.script.name}: ${error.message}`);
+
+/** Machines, Nodes, pods and sizes agree, and no mark is left. */
+export async function assertAgreement(history: History): Promise<void> {
+  const { groups, workloads, script } = history;
+  assertNoOrphan(history);
+  await Promise.all(groups.map((group) => assertGroup(history, group).catch(named(group))));
+  const room = sumOf(groups.filter((group) => group.script.kind !== "foreign").map(mostOf));
+  const [load, guarded] = [workloads.serving("load").length, workloads.serving("guarded").length];
+  assert.ok(
+    load >= Math.min(workloads.load, room) && load <= workloads.load && guarded === script.budget.replicas,
+    `${load} of ${workloads.load} pods of the load and ${guarded} guarded pods are Ready`,
+  );
+}
+
+/** Deleted NodeGroups have left nothing of ours. */
+export async function assertNothingLeft(history: History): Promise<void> {
+  assertNoOrphan(history);
+  async function assertGone(group: Group) {
+    assert.ok(!group.object(), "the NodeGroup is still there");
+    assert.ok(group.nodes().length === 0, "Nodes are still labelled");
+    await group.fleet.assertReleased();
+  }
+  await Promise.all(history.groups.map((group) => assertGone(group).catch(named(group))));
 }

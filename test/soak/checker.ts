@@ -1,155 +1,119 @@
-// Holds one history to invariants 1 to 4 of docs/explanation/safety.md, from the clouds' side and the API server's.
+// Holds one history's pods and Nodes to the invariants of docs/explanation/safety.md, from the API server's side.
 
 import type { Node, Pod } from "../../src/api/objects.ts";
-import { isWorkload } from "../../src/api/pods.ts";
-import { SECOND } from "../../src/runtime/time.ts";
-import type { CloudCall } from "../../src/sandbox/machine.ts";
-import { DRAIN_HOOK } from "../support/sandbox.ts";
-import { type Fleet, THEIR_TAG } from "./fleets.ts";
-import { runningMs } from "./running-clock.ts";
-import { MAX_SIZE, type Script } from "./script.ts";
-import type { World } from "./world.ts";
+import { isReadyPod } from "../../src/api/pods.ts";
+import type { Group } from "./group.ts";
+import { GroupChecker } from "./group-checker.ts";
+import type { History } from "./history.ts";
+import { HISTORY_LABEL } from "./stage.ts";
 
 export const THEIR_TAINT = { key: "example.com/theirs", effect: "PreferNoSchedule" };
 
-/** How long someone else's change of size may be unknown to a slow controller. */
-const UNSEEN_MS = 10 * SECOND;
+const wasEvicted = (pod: Pod) =>
+  pod.status?.conditions?.some(({ reason }) => reason === "EvictionByEvictionAPI");
 
 export class Checker {
   /** Machines that the cloud takes regardless, whose blocked pods may be deleted. */
   readonly doomed = new Set<string>();
   /** Machines that were advised to rebalance. */
   readonly advised = new Set<string>();
+  /** Machines whose Nodes an operator has deleted, by id and by name. */
+  readonly deleted = new Set<string>();
   /** Nodes that cluster-autoscaler has asked to have removed, by UID. */
   readonly handedOver = new Set<string>();
-  /** Nodes that an operator has cordoned, by UID. */
+  /** Nodes that an operator has cordoned, and those that the operator has since set about opening, by UID. */
   readonly cordoned = new Set<string>();
-  /** A call of ours crossed someone else's change of size, which AWS gives no way to prevent. */
-  crossed = false;
-  #resizedAt: number | undefined;
+  readonly uncordoning = new Set<string>();
+  evictions = 0;
+  /** When a guarded pod was last lost to something other than an eviction, which its budget hears of late. */
+  #lostAt = -Infinity;
   readonly #broken: string[] = [];
-  readonly #decremented = new Set<string>();
-  readonly #world: World;
-  readonly #script: Script;
-  readonly #fleet: Fleet;
+  readonly #history: History;
+  readonly #groups: Map<Group, GroupChecker>;
 
-  constructor(world: World, script: Script, fleet: Fleet, until: AbortSignal) {
-    this.#world = world;
-    this.#script = script;
-    this.#fleet = fleet;
-    world.onCall(
-      (call, moment) => (moment === "before" ? this.#checkCall(call) : this.#checkEffect(call)),
-      until,
-    );
-    world.pods.onChange((pod, previous) => this.#checkPod(pod, previous), until);
-    world.nodes.onChange((node, previous) => this.#checkNode(node, previous), until);
+  constructor(history: History) {
+    const { world, groups } = history;
+    this.#history = history;
+    this.#groups = new Map(groups.map((group) => [group, new GroupChecker(history, group, this)]));
+    world.pods.onChange((pod, previous) => this.#checkPod(pod, previous));
+    world.nodes.onChange((node, previous) => this.#checkNode(node, previous));
   }
 
   get breaches(): string[] {
-    const ours = new RegExp(`/${this.#script.name}-`);
-    const stopped = this.crossed ? [] : this.#world.sandbox.host.violations.filter((one) => ours.test(one));
-    return [...stopped.map((one) => `invariant 1: ${one}`), ...this.#broken];
+    const { world, script } = this.#history;
+    const stopped = world.sandbox.host.violations.filter((one) => one.includes(`/${script.name}-`));
+    return [...(this.crossed ? [] : stopped).map((one) => `invariant 1: ${one}`), ...this.#broken];
   }
 
-  get wasResized(): boolean {
-    return this.#resizedAt !== undefined;
+  /** A call of ours crossed someone else's change of size, which AWS gives no way to prevent. */
+  get crossed(): boolean {
+    return [...this.#groups.values()].some(({ crossed }) => crossed);
   }
 
-  /** Someone else is changing the group's size. */
-  noteResize(): void {
-    this.#resizedAt = runningMs();
+  get launches(): number {
+    return [...this.#groups.values()].reduce((sum, { launches }) => sum + launches, 0);
+  }
+
+  of(group: Group): GroupChecker {
+    return this.#groups.get(group);
+  }
+
+  /** Call it at each tick. `calm`: no fault keeps the controller from knowing the truth. */
+  look(calm: boolean): void {
+    for (const checker of this.#groups.values()) checker.look(calm);
   }
 
   breach(invariant: number, what: string): void {
     this.#broken.push(`invariant ${invariant}: ${what}`);
+    this.#history.note(`BREACH ${this.#broken.at(-1)}`);
+  }
+
+  /** Whatever happens to the pods of such a machine is not nodetide's choice. */
+  #isLost(nodeName: string): boolean {
+    const isInService = ({ fleet }: Group) =>
+      fleet.members().some((one) => one.nodeName === nodeName && one.inService);
+    return this.doomed.has(nodeName) || this.deleted.has(nodeName) || !this.#history.groups.some(isInService);
   }
 
   #checkPod(pod: Pod | undefined, previous: Pod | undefined): void {
-    const guarded = pod?.metadata.labels?.app === `${this.#script.name}-guarded`;
-    if (!guarded || !pod.metadata.deletionTimestamp || previous?.metadata.deletionTimestamp) return;
-    const node = pod.spec?.nodeName ?? "";
-    if (
-      this.doomed.has(node) ||
-      !this.#world.sandbox.host
-        .find(node)
-        ?.kubelet?.runningPods()
-        .some(({ metadata }) => metadata.uid === pod.metadata.uid)
-    )
+    const { workloads, script } = this.#history;
+    const { name, labels } = (pod ?? previous).metadata;
+    if (!labels?.app?.startsWith(`${script.name}-`)) return;
+    const isStaying = pod && !pod.metadata.deletionTimestamp;
+    if (isStaying && !pod.metadata.ownerReferences?.length) this.breach(7, `${name} has no owner`);
+    if (!previous || previous.metadata.deletionTimestamp) return;
+    if (!isStaying && wasEvicted(pod ?? previous)) this.evictions++;
+    if (labels.app === workloads.nameOf("guarded") && isReadyPod(previous) && !(pod && isReadyPod(pod)))
+      this.#checkLoss(pod ?? previous, !isStaying);
+  }
+
+  #checkLoss(pod: Pod, isDeleted: boolean): void {
+    const { workloads, script, world } = this.#history;
+    const { name } = pod.metadata;
+    const { nodeName } = pod.spec;
+    if (!isDeleted || this.#isLost(nodeName)) {
+      this.#lostAt = world.now();
       return;
-    const evicted = pod.status?.conditions?.some(({ type }) => type === "DisruptionTarget");
-    if (!evicted) this.breach(2, `${pod.metadata.name} was deleted past its budget, on running node ${node}`);
+    }
+    const left = workloads.serving("guarded").length;
+    // A ReplicaSet deletes the spare of a pod that was handed back to it.
+    if (!wasEvicted(pod) && left < script.budget.replicas && workloads.hasBudget)
+      this.breach(2, `${name} was deleted past its budget, on running node ${nodeName}`);
+    if (workloads.hasBudget && left < script.budget.floor && world.now() - this.#lostAt > world.pace.unseenMs)
+      this.breach(
+        7,
+        `${name} left ${nodeName}, and ${left} of the ${script.budget.floor} pods that its budget asks for are Ready`,
+      );
   }
 
   #checkNode(node: Node | undefined, previous: Node | undefined): void {
     if (!node || node.metadata.uid !== previous?.metadata.uid) return;
-    const { name, uid } = node.metadata;
+    const { name, uid, labels } = node.metadata;
+    if (labels?.[HISTORY_LABEL] !== this.#history.script.name) return;
     const isTainted = ({ spec }: Node) => spec?.taints?.some(({ key }) => key === THEIR_TAINT.key);
-    if (isTainted(previous) && !isTainted(node) && this.#owns(name))
-      this.breach(4, `${name} lost their taint`);
-    const isOperators = this.cordoned.has(uid) && !this.handedOver.has(uid);
-    if (isOperators && previous.spec?.unschedulable && !node.spec?.unschedulable) {
+    if (isTainted(previous) && !isTainted(node)) this.breach(4, `${name} lost their taint`);
+    if (!previous.spec?.unschedulable || node.spec?.unschedulable || !this.cordoned.delete(uid)) return;
+    if (!this.handedOver.has(uid) && !this.uncordoning.has(uid))
       this.breach(4, `${name} was uncordoned, though an operator had cordoned it`);
-    }
-  }
-
-  #owns(nodeNameOrId: string): boolean {
-    return this.#fleet.members().some(({ id, nodeName }) => id === nodeNameOrId || nodeName === nodeNameOrId);
-  }
-
-  async #checkCall({ action, params }: CloudCall): Promise<void> {
-    const { name } = this.#script;
-    const text = JSON.stringify(params);
-    const ours = text.includes(`"${name}"`);
-    if (
-      ours &&
-      /(Delete|Update|Create)Tags$/.test(action) &&
-      Object.keys(THEIR_TAG).some((key) => text.includes(`"${key}"`))
-    ) {
-      this.breach(4, `${action} named their tag`);
-    }
-    if (ours && action.endsWith(":SetDesiredCapacity")) await this.#checkSize(Number(params.DesiredCapacity));
-    if (action === "compute.instances.create" && text.includes(`"${name}-`)) this.#checkInsert();
-  }
-
-  /** True where someone else has just changed the size, so that our call may have been made in ignorance. */
-  #mayCross(): boolean {
-    return this.wasResized && runningMs() - this.#resizedAt < UNSEEN_MS;
-  }
-
-  async #checkSize(to: number): Promise<void> {
-    const from = await this.#fleet.size();
-    if (to < from && this.#mayCross()) this.crossed = true;
-    if (this.#script.autoscaled && to > from && to > MAX_SIZE && !this.#mayCross()) {
-      this.breach(3, `the size was raised to ${to}, past the maximum`);
-    }
-    if (to < from && to < 1 && !this.#mayCross())
-      this.breach(3, `the size was lowered to ${to}, past the minimum`);
-  }
-
-  async #checkEffect({ action, params, error }: CloudCall): Promise<void> {
-    const id = String(params.InstanceId);
-    if (action.endsWith(":CompleteLifecycleAction") && params.LifecycleHookName === DRAIN_HOOK)
-      this.#checkCompletion(id);
-    if (error || String(params.ShouldDecrementDesiredCapacity) !== "true" || !this.#owns(id)) return;
-    if (this.#decremented.has(id)) this.breach(3, `the size was lowered twice for ${id}`);
-    this.#decremented.add(id);
-    if ((await this.#fleet.size()) < 1 && !this.#mayCross()) {
-      this.breach(3, `terminating ${id} lowered the size past the minimum`);
-    }
-  }
-
-  /** The sandbox blames whoever chose the machine, but it was the hook that kept its pods running. */
-  #checkCompletion(id: string): void {
-    const machine = this.#owns(id) ? this.#world.sandbox.host.find(id) : undefined;
-    if (machine?.state !== "running" || this.doomed.has(machine.spec.nodeName)) return;
-    const pods = machine.kubelet?.runningPods().filter(isWorkload) ?? [];
-    if (pods.length > 0) this.breach(1, `the hook of ${id} was completed under ${pods[0].metadata.name}`);
-  }
-
-  #checkInsert(): void {
-    const live = this.#fleet
-      .members()
-      .filter(({ nodeName, inService }) => inService && !this.doomed.has(nodeName));
-    if (live.length > MAX_SIZE) this.breach(3, `a VM was created beside ${live.length} others`);
   }
 }

@@ -2,13 +2,16 @@ import { status } from "@grpc/grpc-js";
 import type { Node } from "../../src/api/objects.ts";
 import { isHandedOver } from "../../src/cluster/hand-over.ts";
 import { NODE_GROUPS, NODES, objectPath, PODS } from "../../src/kube/resources.ts";
+import { clamp } from "../../src/runtime/collections.ts";
 import { messageOf } from "../../src/runtime/errors.ts";
 import { SECOND, sleep } from "../../src/runtime/time.ts";
 import { referenceTo } from "../support/externalgrpc.ts";
 import { isReady } from "../support/sandbox.ts";
 import type { Checker } from "./checker.ts";
 import type { Group } from "./group.ts";
-import { patiently } from "./world.ts";
+import type { History } from "./history.ts";
+import { patiently } from "./running-clock.ts";
+import { MAX_SIZE } from "./script.ts";
 
 export const TO_BE_DELETED = "ToBeDeletedByClusterAutoscaler";
 
@@ -22,8 +25,7 @@ const isClosed = ({ spec }: Node) => spec.taints?.some(({ effect }) => effect !=
 
 /** Stands in for cluster-autoscaler: sizes one group to its load through externalgrpc, on either replica. */
 export class ClusterAutoscaler {
-  /** What it asked for and was told, for a failure's report. */
-  readonly log: string[] = [];
+  readonly #history: History;
   readonly #group: Group;
   readonly #checker: Checker;
   readonly #until: AbortSignal;
@@ -31,9 +33,10 @@ export class ClusterAutoscaler {
   /** A call that got no answer may yet take effect. */
   #unanswered = false;
 
-  constructor(group: Group, checker: Checker, until: AbortSignal) {
-    this.#group = group;
-    this.#checker = checker;
+  constructor(history: History, until: AbortSignal) {
+    this.#history = history;
+    this.#group = history.groups[0];
+    this.#checker = history.checker;
     this.#until = until;
   }
 
@@ -56,7 +59,7 @@ export class ClusterAutoscaler {
       .map(({ id }) => ({ providerID: id, name: id }));
     if (failed.length > 0) return this.#write("NodeGroupDeleteNodes", { nodes: failed });
     const { targetSize } = await this.#call("NodeGroupTargetSize");
-    const delta = this.#group.needed - targetSize;
+    const delta = clamp(this.#history.workloads.load, 1, MAX_SIZE) - targetSize;
     if (delta > 0) return this.#write("NodeGroupIncreaseSize", { delta });
     const running = instances.filter((one) => one.status.instanceState === "instanceRunning");
     const unneeded = delta < 0 && this.#unneeded(running.map(({ id }) => id));
@@ -64,7 +67,7 @@ export class ClusterAutoscaler {
   }
 
   #unneeded(providerIds: string[]): Node | undefined {
-    const busy = this.#group.pods("load").map(({ spec }) => spec.nodeName);
+    const busy = this.#history.workloads.pods("load").map(({ spec }) => spec.nodeName);
     return this.#group
       .nodes()
       .filter((node) => providerIds.includes(node.spec.providerID) && isReady(node) && !isClosed(node))
@@ -114,7 +117,7 @@ export class ClusterAutoscaler {
       const after = await this.#standing(name);
       const isSameRemoval = before.since !== undefined && before.since === after.since;
       const wasDone = isSameRemoval || (before.hasLeft && after.hasLeft);
-      const isOurDoing = !this.#unanswered && !this.#checker.wasResized;
+      const isOurDoing = !this.#unanswered && !this.#checker.of(this.#group).wasResized;
       if (wasDone && isOurDoing && after.target < before.target)
         this.#checker.breach(3, `deleting ${name} again lowered the target to ${after.target}`);
       await this.#nextLoop();
@@ -135,7 +138,7 @@ export class ClusterAutoscaler {
 
   async #write(method: string, request: object): Promise<void> {
     const note = (outcome: string) =>
-      this.log.push(`${new Date().toISOString()} ${method} ${JSON.stringify(request)}: ${outcome}`);
+      this.#history.note(`AUTOSCALER ${method} ${JSON.stringify(request)}: ${outcome}`);
     try {
       await this.#call(method, request);
       note("OK");

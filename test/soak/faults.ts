@@ -1,100 +1,145 @@
-// Each fault lasts a few seconds, and resolves once it is over.
+// What goes wrong around nodetide. A fault hits every history of the wave, and lasts a few ticks.
 
-import { childController, whenAborted } from "../../src/runtime/signals.ts";
+import { childController } from "../../src/runtime/signals.ts";
 import { SECOND, sleep } from "../../src/runtime/time.ts";
 import { CONTROLLER } from "../support/sandbox.ts";
-import { isWrite, LAG_SECONDS, LEASE_SECONDS, type World } from "./world.ts";
+import { LEASE_SECONDS } from "./process-world.ts";
+import { draw, randomOf } from "./script.ts";
+import { stamped, type World } from "./stage.ts";
 
-const LASTS_MS = 4 * SECOND;
+const CHANCE_EACH_TICK = 0.55;
 
-/** Resolves to whether the fault found something to hit. */
-type Fault = (world: World, choice: number) => Promise<boolean>;
-
-const failCalls =
-  (kind: string, probability: number): Fault =>
-  async ({ sandbox: { aws, gcp } }) => {
-    const fault = { kind, probability, caller: CONTROLLER };
-    // AWS has no partial listing but the short page.
-    const clouds = kind === "partialListing" ? [gcp] : [aws, gcp];
-    for (const { settings } of clouds) settings.faults.push(fault);
-    if (kind === "partialListing") aws.settings.pageSize = 2;
-    await sleep(LASTS_MS);
-    for (const { settings } of clouds) settings.faults = settings.faults.filter((one) => one !== fault);
-    aws.settings.pageSize = 1000;
-    return true;
-  };
-
-/** Strikes the leader at the first moment that `arm` reports, unless none comes. */
-async function strike(
-  world: World,
-  arm: (hit: () => Promise<void>, until: AbortSignal) => void,
-  pause = false,
-) {
-  const armed = childController(AbortSignal.timeout(2 * LASTS_MS));
-  let struck: ReturnType<World["leader"]>;
-  arm(async () => {
-    if (armed.signal.aborted) return;
-    struck = world.leader();
-    if (!struck) return;
-    armed.abort();
-    struck.signal(pause ? "SIGSTOP" : "SIGKILL");
-    if (!pause) await struck.exited;
-  }, armed.signal);
-  await whenAborted(armed.signal);
-  if (struck && pause) {
-    await sleep((LEASE_SECONDS + 3) * SECOND);
-    struck.signal("SIGCONT");
-  }
-  return struck !== undefined;
+interface Occasion {
+  /** From 0 to 1. */
+  choice: number;
+  /** Aborts when its ticks are over. */
+  until: AbortSignal;
+  /** Call it once the fault has found something to hit. */
+  hit(): void;
 }
 
-let restarting: Promise<void> | undefined;
+/** One that outlasts its ticks resolves when it is over. */
+type Fault = (world: World, occasion: Occasion) => unknown;
 
-export const FAULTS: Record<string, Fault> = {
-  rateLimit: failCalls("rateLimit", 0.7),
+/** Changes a setting of both clouds while it lasts. */
+const setting =
+  (name: string, valueFor: (world: World, cloud: "aws" | "gcp") => unknown): Fault =>
+  (world, { until, hit }) => {
+    for (const cloud of ["aws", "gcp"] as const) {
+      const { settings } = world.sandbox[cloud];
+      const before = settings[name];
+      settings[name] = valueFor(world, cloud);
+      until.addEventListener("abort", () => Object.assign(settings, { [name]: before }));
+    }
+    hit();
+  };
+
+const failCalls = (kind: string, probability: number) =>
+  setting("faults", () => [{ kind, probability, caller: CONTROLLER }]);
+
+/** Gives what strikes the leader at one of the next few calls to it. */
+function once(strike: () => Promise<boolean>, { choice, hit }: Occasion) {
+  let left = Math.floor(choice * 100) % 5;
+  return async () => {
+    if (left-- === 0 && (await strike())) hit();
+  };
+}
+
+const FAULTS: Record<string, Fault> = {
+  rateLimit: failCalls("rateLimit", 0.3),
   serverError: failCalls("serverError", 0.4),
   lostReply: failCalls("lostReply", 0.5),
   expiredCredentials: failCalls("expiredCredentials", 1),
-  partialListing: failCalls("partialListing", 0.7),
+  partialListing: setting("faults", (_, cloud) =>
+    cloud === "gcp" ? [{ kind: "partialListing", probability: 0.7, caller: CONTROLLER }] : [],
+  ),
+  shortPages: setting("pageSize", () => 20),
+  staleListing: setting("listLagSeconds", ({ pace }) => pace.listLagSeconds),
+  stockOut: setting("stockOuts", () => [{}]),
 
-  killAtCloudWrite: (world, choice) =>
-    strike(world, (hit, until) => {
-      const wanted = choice < 0.5 ? "before" : "after";
-      world.onCall((call, moment) => (isWrite(call) && moment === wanted ? hit() : undefined), until);
-    }),
+  crashAtCloudWrite(world, occasion) {
+    const strike = once(world.crash, occasion);
+    const wanted = occasion.choice < 0.5 ? "before" : "after";
+    world.onWrite((_, moment) => (moment === wanted ? strike() : undefined), occasion.until);
+  },
 
-  killAtClusterWrite: (world, choice) =>
-    strike(world, (hit, until) => (choice < 0.6 ? world.groups : world.nodes).onChange(hit, until)),
+  crashAtClusterWrite(world, occasion) {
+    (occasion.choice < 0.6 ? world.groups : world.nodes).onChange(
+      once(world.crash, occasion),
+      occasion.until,
+    );
+  },
 
   // Between recording a call and sending it, where waking up does the most harm.
-  pauseLeader: (world) =>
-    strike(
-      world,
-      (hit, until) =>
-        world.groups.onChange((group) => group?.status?.ledger?.removals.length && hit(), until),
-      true,
-    ),
+  pauseLeader: (world, { until, hit }) =>
+    new Promise((resolve) => {
+      let paused: Promise<unknown> | undefined;
+      world.groups.onChange((group) => {
+        const leader = !paused && group?.status?.ledger?.removals.length && world.leader();
+        if (!leader) return;
+        leader.signal("SIGSTOP");
+        paused = sleep((LEASE_SECONDS + 3) * SECOND).then(() => leader.signal("SIGCONT"));
+        hit();
+      }, until);
+      until.addEventListener("abort", () => resolve(paused));
+    }),
 
   // Its watch cache starts afresh, so every watch expires too.
-  async restartApiServer({ sandbox }) {
-    restarting ??= sandbox.controlPlane.restartApiServer().finally(() => {
-      restarting = undefined;
-    });
-    await restarting;
-    return true;
-  },
-
-  async staleListing({ sandbox: { aws, gcp } }) {
-    for (const { settings } of [aws, gcp]) settings.listLagSeconds = LAG_SECONDS;
-    await sleep(2 * LASTS_MS);
-    for (const { settings } of [aws, gcp]) settings.listLagSeconds = 0;
-    return true;
-  },
-
-  async stockOut({ sandbox: { aws, gcp } }) {
-    for (const { settings } of [aws, gcp]) settings.stockOuts = [{}];
-    await sleep(LASTS_MS);
-    for (const { settings } of [aws, gcp]) settings.stockOuts = [];
-    return true;
-  },
+  restartApiServer: ({ sandbox }, { hit }) => sandbox.controlPlane.restartApiServer().then(hit),
 };
+
+const STEPPED = {
+  crashAtCloudWrite: 4,
+  crashAtClusterWrite: 3,
+  rateLimit: 1,
+  serverError: 2,
+  lostReply: 3,
+  expiredCredentials: 1,
+  partialListing: 1.5,
+  shortPages: 1,
+  staleListing: 3,
+  stockOut: 1.5,
+};
+const WITH_PROCESSES = { ...STEPPED, pauseLeader: 3, restartApiServer: 2 };
+
+/** Faults that change the same thing must not overlap. */
+const kindOf = (name: string) => (/Error|Limit|Reply|Credentials|partial/.test(name) ? "faults" : name);
+
+/** The faults of one wave, drawn from its first seed. */
+export class Weather {
+  readonly happened: string[] = [];
+  readonly #world: World;
+  readonly #random: () => number;
+  readonly #active = new Map<string, { ticksLeft: number; end: AbortController; done: Promise<unknown> }>();
+
+  constructor(world: World, seed: number) {
+    this.#world = world;
+    this.#random = randomOf(-seed);
+  }
+
+  tick(): void {
+    for (const fault of this.#active.values()) if (--fault.ticksLeft === 0) fault.end.abort();
+    const [chance, which, choice, length] = Array.from({ length: 4 }, this.#random);
+    const name = draw(this.#world.leader ? WITH_PROCESSES : STEPPED, which);
+    if (chance > CHANCE_EACH_TICK || this.#active.has(kindOf(name))) return;
+    const end = childController();
+    const hit = () => {
+      this.happened.push(name);
+      this.#world.notes.push(stamped(`FAULT ${name}`));
+    };
+    const ended = new Promise((resolve) => end.signal.addEventListener("abort", resolve));
+    const done = Promise.all([FAULTS[name](this.#world, { choice, until: end.signal, hit }), ended]);
+    this.#active.set(kindOf(name), { ticksLeft: 1 + Math.floor(length * 3), end, done });
+    void done.then(() => this.#active.delete(kindOf(name)));
+  }
+
+  async clear(): Promise<void> {
+    for (const { end } of this.#active.values()) end.abort();
+    await Promise.all([...this.#active.values()].map(({ done }) => done));
+    this.#world.notes.push(stamped("The faults are over"));
+  }
+
+  get isCalm(): boolean {
+    return this.#active.size === 0;
+  }
+}

@@ -1,65 +1,46 @@
 import { LABELS } from "../../src/api/marks.ts";
-import { BUDGETS, NODE_GROUPS, resource } from "../../src/kube/resources.ts";
-import { BIG } from "../support/groups.ts";
-import { budget, deployment, isReady, nodeGroup } from "../support/sandbox.ts";
-import { type Fleet, fleetOf } from "./fleets.ts";
-import { MAX_SIZE, type Script } from "./script.ts";
-import { patiently, type World } from "./world.ts";
+import { NODE_GROUPS } from "../../src/kube/resources.ts";
+import { nodeGroup } from "../support/sandbox.ts";
+import { type Fleet, fleetOf, type Image, type Member } from "./fleets.ts";
+import { patiently } from "./running-clock.ts";
+import { type GroupScript, MAX_SIZE, type Script } from "./script.ts";
+import { HISTORY_LABEL, type World } from "./stage.ts";
 
-const DEPLOYMENTS = resource("apps/v1", "Deployment");
-
-/** How many small pods the budget guards. */
-export const GUARDED = 2;
-
-/** One pod of the load fills a node, and the guarded pods fit beside it. */
-type App = "load" | "guarded";
-
-/** One history's NodeGroup and workloads, as their owner declares and sees them. */
+/** One NodeGroup, as its owner declares and sees it. Change a field, and then call `declare`. */
 export class Group {
   readonly world: World;
-  readonly script: Script;
+  readonly script: GroupScript;
   readonly fleet: Fleet;
-  load = 1;
-  #replicas = 2;
+  readonly images: Image[] = [{ number: 1 }];
+  replicas: number;
+  paused = false;
+  schedule: { start: string; end: string; minSize: number; endsAt: number } | undefined;
+  readonly #history: Script;
 
-  constructor(world: World, script: Script) {
+  constructor(world: World, history: Script, script: GroupScript) {
     this.world = world;
     this.script = script;
-    this.fleet = fleetOf(world, script);
+    this.fleet = fleetOf(world, history, script);
+    this.replicas = script.size;
+    this.#history = history;
   }
 
-  /** The size that it should come to. */
-  get needed(): number {
-    return this.script.autoscaled ? Math.max(1, this.load) : this.#replicas;
+  /** nodetide can tell which machines are its Nodes. */
+  get isOrdinary(): boolean {
+    return !["unnamed", "foreign"].includes(this.script.kind);
   }
 
-  async create(): Promise<void> {
-    const { name, blocking } = this.script;
-    await this.fleet.create();
-    await this.#declare();
-    await this.world.sandbox.apply(
-      this.#workload("guarded", GUARDED, "100m"),
-      budget(`${name}-guarded`, { maxUnavailable: blocking ? 0 : 1 }),
-    );
+  /** nodetide replaces its outdated machines. */
+  get renews(): boolean {
+    return this.script.renewal && this.isOrdinary && this.script.kind !== "eks";
   }
 
-  setLoad(load: number): Promise<void> {
-    this.load = load;
-    this.#replicas = Math.max(1, load);
-    return this.#declare();
+  object() {
+    return this.world.groups.get(this.script.name);
   }
 
-  liftBudget(): Promise<void> {
-    return patiently(async () => {
-      await this.world.sandbox.kube.delete(BUDGETS, this.#keyOf("guarded"));
-    });
-  }
-
-  async destroy(): Promise<void> {
-    const { kube } = this.world.sandbox;
-    for (const app of ["load", "guarded"] as const) await kube.delete(DEPLOYMENTS, this.#keyOf(app));
-    await kube.delete(NODE_GROUPS, this.script.name);
-    await this.fleet.destroy();
+  condition(type: string) {
+    return this.object()?.status?.conditions?.find((one) => one.type === type);
   }
 
   nodes() {
@@ -68,32 +49,45 @@ export class Group {
       .filter(({ metadata }) => metadata.labels?.[LABELS.nodeGroup] === this.script.name);
   }
 
-  pods(app: App) {
-    return this.world.pods.list().filter(({ metadata }) => metadata.labels?.app === this.#keyOf(app).name);
+  /** Undefined until the machine has booted. */
+  imageOf({ id }: Pick<Member, "id">): Image | undefined {
+    const userData = this.world.sandbox.host.find(id)?.spec.userData;
+    return this.images.find(({ number }) => userData?.includes(`image-${number}.`));
   }
 
-  serving(app: App) {
-    return this.pods(app).filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
+  async publish(flaw?: Image["flaw"]): Promise<void> {
+    this.images.push({ number: this.images.length + 1, flaw });
+    await this.fleet.publish(this.images.at(-1));
+    if (this.script.kind === "gcp") await this.declare();
   }
 
-  #keyOf(app: App) {
-    return { name: `${this.script.name}-${app}`, namespace: "default" };
+  manifest() {
+    const { name, autoscaled, minSize, renewal } = this.script;
+    const { externalgrpc, consolidation, startBeforeEvict } = this.#history;
+    const { scaleDownAfter, soak } = this.world.pace;
+    const { endsAt, ...schedule } = this.schedule ?? {};
+    const autoscaling = {
+      ...{ minSize, maxSize: MAX_SIZE, scaleDownAfter },
+      ...(externalgrpc ? { engine: "ClusterAutoscaler" } : { consolidation }),
+      schedules: endsAt && [schedule],
+      nodeHints: { labels: { [HISTORY_LABEL]: this.#history.name } },
+    };
+    return nodeGroup(name, {
+      ...this.fleet.spec(),
+      ...(autoscaled ? { autoscaling } : { replicas: this.replicas }),
+      renewal: renewal ? { soak } : undefined,
+      disruption: { startBeforeEvict },
+      paused: this.paused,
+    });
   }
 
-  #workload(app: App, replicas: number, cpu: string) {
-    const nodeSelector = { [LABELS.nodeGroup]: this.script.name };
-    return deployment(this.#keyOf(app).name, { replicas, cpu, stopSeconds: 1, nodeSelector });
+  async create(): Promise<void> {
+    await this.fleet.create();
+    await this.world.sandbox.kube.create(NODE_GROUPS, this.manifest());
   }
 
-  #declare(): Promise<void> {
-    const { name, autoscaled, externalgrpc } = this.script;
-    const engine = externalgrpc ? "ClusterAutoscaler" : "Builtin";
-    const autoscaling = { minSize: 1, maxSize: MAX_SIZE, scaleDownAfter: "1s", engine };
-    const size = autoscaled ? { autoscaling } : { replicas: this.#replicas };
-    const manifests = [
-      nodeGroup(name, { ...this.fleet.spec, ...size }),
-      this.#workload("load", this.load, BIG),
-    ];
-    return patiently(() => this.world.sandbox.apply(...manifests));
+  async declare(): Promise<void> {
+    const { spec } = this.manifest();
+    await patiently(() => this.world.sandbox.kube.patch(NODE_GROUPS, this.script.name, { spec }));
   }
 }

@@ -1,26 +1,21 @@
-// What all histories share: one sandbox, two controller replicas, and a view of every call and change.
+// The built program in real time: two controller replicas that hold an election, and agents.
 
-import { Informer } from "../../src/kube/informer.ts";
-import { NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
-import { silentLog as log } from "../../src/runtime/log.ts";
-import { MINUTE } from "../../src/runtime/time.ts";
-import type { CloudCall } from "../../src/sandbox/machine.ts";
+import { MINUTE, SECOND, sleep } from "../../src/runtime/time.ts";
 import type { Service } from "../../src/sandbox/service.ts";
 import { freeAddress } from "../support/externalgrpc.ts";
-import { CONTROLLER, startSandbox, untilPasses, withEnv } from "../support/sandbox.ts";
-import { startEventRelay } from "./event-relay.ts";
+import { withEnv } from "../support/sandbox.ts";
 import { providerAt } from "./provider-client.ts";
+import { runningMs } from "./running-clock.ts";
+import { pick } from "./script.ts";
+import { type Stage, setStage, type World } from "./stage.ts";
 
 export const LEASE_SECONDS = 6;
-const SETTLE_SECONDS = 4;
-/** Within the settle time, as nodetide assumes. */
-export const LAG_SECONDS = 2;
 
-const PACE = {
+const SETTINGS = {
   NODETIDE_LEADER_ELECT: "true",
   NODETIDE_LEADER_ELECT_LEASE_DURATION: `${LEASE_SECONDS}s`,
-  NODETIDE_CLOUD_SETTLE_TIME: `${SETTLE_SECONDS}s`,
-  NODETIDE_RESYNC_INTERVAL: "3s",
+  NODETIDE_CLOUD_SETTLE_TIME: "4s",
+  NODETIDE_RESYNC_INTERVAL: "5s",
   NODETIDE_LAUNCH_BACKOFF: "1s",
   SQS_MSG_VISIBILITY_TIMEOUT_SEC: "5",
   // No other cluster reads the queue, so the hook of a machine that never joined is ours to end.
@@ -28,95 +23,100 @@ const PACE = {
   NODETIDE_DEFAULT_TAGS: "managed-by=nodetide",
 };
 
-/** Also outlasts an API server that is restarting. */
-export const patiently = <T>(check: () => T | Promise<T>) =>
-  untilPasses(check, { timeoutMs: 3 * MINUTE, intervalMs: 500 });
+const PACE = {
+  tickMs: 1.5 * SECOND,
+  quietMs: 10 * SECOND,
+  // Longer than the first back-off of a removal.
+  patienceMs: 7 * MINUTE,
+  unseenMs: 10 * SECOND,
+  listLagSeconds: 2,
+  scaleDownAfter: "1s",
+  soak: "2s",
+  stopSeconds: 1,
+};
 
-export type CallListener = (call: CloudCall, moment: "before" | "after") => void | Promise<void>;
+const SKEWS_MS = [0, 15 * SECOND, -15 * SECOND];
 
-export async function startWorld(program?: string) {
-  const sandbox = await startSandbox({ agents: false, controller: false, ...(program && { program }) });
-  const { kube, signal, aws, gcp } = sandbox;
-  aws.settings.spotNoticeSeconds = 12;
-  aws.settings.launchRetrySeconds = 1;
-
-  const listeners = new Set<CallListener>();
-  const announce = (moment: "before" | "after") => async (call: CloudCall) => {
-    if (call.caller === CONTROLLER) for (const listener of [...listeners]) await listener(call, moment);
-  };
-  for (const { settings } of [aws, gcp]) {
-    Object.assign(settings, { beforeCall: announce("before"), afterCall: announce("after") });
+/** Runs an agent whenever this machine runs, until it is terminated. */
+async function keepAgent({ sandbox }: Stage, id: string, started: Service[]) {
+  let agent: Service | undefined;
+  while (!sandbox.signal.aborted && sandbox.host.find(id)) {
+    const { state, spec } = sandbox.host.find(id);
+    const metadata =
+      spec.cloud === "aws"
+        ? { INSTANCE_METADATA_URL: spec.metadataUrl }
+        : { GCE_METADATA_HOST: new URL(spec.metadataUrl).host };
+    const env = {
+      ...metadata,
+      NODE_NAME: spec.nodeName,
+      ENABLE_REBALANCE_DRAINING: "true",
+      DELETE_BLOCKED_PODS: "true",
+    };
+    if (state !== "running") agent = await agent?.kill().then(() => undefined);
+    else if (!agent) {
+      agent = await sandbox.startNodetide(["agent"], { env });
+      started.push(agent);
+    }
+    await sleep(100);
   }
-
-  const watched = {
-    nodes: new Informer(kube, NODES, { log }),
-    pods: new Informer(kube, PODS, { log }),
-    groups: new Informer(kube, NODE_GROUPS, { log }),
-  };
-  for (const informer of Object.values(watched)) void informer.run(signal);
-  let replicas: Service[] = [];
-
-  const QUEUE_URL = await startEventRelay(aws, signal);
-  const addresses = [await freeAddress(), await freeAddress()];
-  const providers = addresses.map(providerAt);
-  for (const { close } of providers) signal.addEventListener("abort", close);
-
-  return {
-    sandbox,
-    ...watched,
-
-    /** The replicas take turns, as behind a Service. */
-    provider: (turn: number) => providers[turn % providers.length],
-
-    /** Hears the controller's calls to both clouds, and holds each up until it has answered. */
-    onCall(listener: CallListener, until: AbortSignal) {
-      listeners.add(listener);
-      until.addEventListener("abort", () => listeners.delete(listener));
-    },
-
-    /** Their clocks are `skewMs` off the clouds' and the cluster's, and half a second off each other's. */
-    async startReplicas(label: string, skewMs: number) {
-      await Promise.all(replicas.map((replica) => replica.kill("SIGTERM")));
-      const skewed = (ms: number) => ({
-        NODE_OPTIONS: `--import ${new URL("skewed-clock.mjs", import.meta.url)}?ms=${ms}`,
-      });
-      replicas = await Promise.all(
-        [0, 500].map((ms, index) =>
-          sandbox.startController(
-            withEnv({
-              ...PACE,
-              ...skewed(skewMs + ms),
-              QUEUE_URL,
-              NODETIDE_EXTERNALGRPC_ADDRESS: addresses[index],
-            }),
-            `controller-${label}-${index}`,
-          ),
-        ),
-      );
-    },
-
-    leader: () =>
-      replicas.find((replica) =>
-        /Became/.test(
-          replica
-            .logs()
-            .match(/Starting the controller|Became the leader|No longer the leader/g)
-            ?.at(-1) ?? "",
-        ),
-      ),
-
-    /** The controllers' lines that mention any of these words. */
-    logsAbout: (words: string[]) =>
-      replicas
-        .flatMap((replica) => replica.logs().split("\n"))
-        .filter(
-          (line) => /leader|Starting the controller/.test(line) || words.some((word) => line.includes(word)),
-        )
-        .sort(),
-  };
+  await agent?.kill();
 }
 
-export type World = Awaited<ReturnType<typeof startWorld>>;
+const isLeading = (replica: Service) =>
+  /Became/.test(
+    replica
+      .logs()
+      .match(/Starting the controller|Became the leader|No longer the leader/g)
+      ?.at(-1) ?? "",
+  );
 
-export const isWrite = ({ action }: CloudCall) =>
-  !/:(Describe|Get|List|ReceiveMessage|ChangeMessageVisibility)|\.(get|list)$/.test(action);
+export async function startProcessWorld(seed: number) {
+  const stage = await setStage({ seed });
+  const { sandbox } = stage;
+  Object.assign(sandbox.aws.settings, { spotNoticeSeconds: 12, launchRetrySeconds: 1 });
+
+  const addresses = [await freeAddress(), await freeAddress()];
+  const providers = addresses.map(providerAt);
+  // Their clocks are off the clouds' and the cluster's, and half a second off each other's.
+  const skewMs = pick(SKEWS_MS, (seed * 0.618) % 1);
+  const replicas = await Promise.all(
+    addresses.map((address, index) =>
+      sandbox.startController(
+        withEnv({
+          ...SETTINGS,
+          NODE_OPTIONS: `--import ${new URL("wall-clock.mjs", import.meta.url)}?skew=${skewMs + 500 * index}`,
+          QUEUE_URL: stage.queueUrl,
+          NODETIDE_EXTERNALGRPC_ADDRESS: address,
+        }),
+        `controller-${index}`,
+      ),
+    ),
+  );
+  const agents: Service[] = [];
+  const leader = () => replicas.find(isLeading);
+
+  const world: World = {
+    ...stage,
+    pace: PACE,
+    now: runningMs,
+    tick: () => sleep(PACE.tickMs),
+    async crash() {
+      const struck = leader();
+      struck?.signal("SIGKILL");
+      await struck?.exited;
+      return struck !== undefined;
+    },
+    startAgent: (id) => void keepAgent(stage, id, agents),
+    logLines: () => [...replicas, ...agents].flatMap((one) => one.logs().split("\n")),
+    close() {
+      for (const { close } of providers) close();
+      return sandbox.close();
+    },
+  };
+  return {
+    ...world,
+    leader,
+    /** The replicas take turns, as behind a Service. */
+    provider: (turn: number) => providers[turn % providers.length],
+  };
+}

@@ -1,31 +1,76 @@
-// What a failed history prints.
+// The log of a failed history.
 
-import { zoneOf } from "../../src/api/well-known-labels.ts";
-import type { Group } from "./group.ts";
-import type { World } from "./world.ts";
+import { isReadyPod } from "../../src/api/pods.ts";
+import { isReady } from "../support/sandbox.ts";
+import type { History } from "./history.ts";
+import { HISTORY_LABEL } from "./stage.ts";
 
-const LOG_LINES = 60;
+const json = JSON.stringify;
 
-/** Each Node with its zone, its pods, and the planner's reason for keeping it. */
-async function describeNode({ sandbox, pods }: World, { metadata, spec }): Promise<string> {
-  const { name, labels, annotations } = metadata;
-  const residents = pods.list().flatMap((pod) => (pod.spec?.nodeName === name ? pod.metadata.name : []));
-  const { stdout, stderr } = await sandbox.nodetide(["explain", "node", name, "--output", "json"]);
-  const why = stdout ? JSON.parse(stdout).summary : stderr.trim();
-  return JSON.stringify({ node: name, zone: zoneOf(labels), pods: residents, why, spec, annotations });
+const describeNode = (node) =>
+  [isReady(node) ? "Ready" : "NotReady", ...(node.spec.taints ?? []).map(({ key }) => key)].join(" ");
+
+const describePod = (pod) =>
+  [
+    pod.spec.nodeName ?? "pending",
+    isReadyPod(pod) && "Ready",
+    pod.metadata.deletionTimestamp && "terminating",
+    !pod.metadata.labels["pod-template-hash"] && "released",
+  ]
+    .filter(Boolean)
+    .join(" ");
+
+const problemsOf = ({ status }) => status?.conditions?.filter((one) => one.status !== "True") ?? [];
+const describeProblems = (group) =>
+  problemsOf(group)
+    .map(({ type, reason }) => `${type}=${reason}`)
+    .join(" ");
+
+/** Notes each change to the history's Nodes, pods and NodeGroups. */
+export function keepDiary(history: History): void {
+  const { world, script } = history;
+  const follow = (label: string, store, describe: (object) => string) =>
+    store.onChange((current, previous) => {
+      const { name, labels } = (current ?? previous).metadata;
+      if (!name.startsWith(`${script.name}-`) && labels?.[HISTORY_LABEL] !== script.name) return;
+      const text = current ? describe(current) : "deleted";
+      if (!previous || text !== describe(previous)) history.note(`${label} ${name}: ${text}`);
+    });
+  follow("NODE", world.nodes, describeNode);
+  follow("POD", world.pods, describePod);
+  follow("LEDGER", world.groups, ({ status }) => json(status?.ledger) ?? "none");
+  follow("FALSE", world.groups, describeProblems);
 }
 
-/** `words` pick the controllers' lines, beside those that name the group. */
-export async function reportOn(group: Group, happened: string[], words: Iterable<string>): Promise<string> {
-  const { world, script, fleet, load } = group;
-  const { ledger, conditions = [] } = world.groups.get(script.name)?.status ?? {};
-  const pending = [...group.pods("load"), ...group.pods("guarded")].filter(({ spec }) => !spec.nodeName);
-  const problems = conditions.filter(({ status }) => status !== "True");
+/** How things stand now. */
+export function stateOf({ world, groups, workloads }: History): string[] {
+  const pods = workloads.pods("load", "guarded");
   return [
-    JSON.stringify({ ...script, steps: happened }),
-    JSON.stringify({ load, pending: pending.map(({ metadata }) => metadata.name), ledger, problems }),
-    ...fleet.members().map((member) => JSON.stringify(member)),
-    ...(await Promise.all(group.nodes().map((node) => describeNode(world, node)))),
-    ...world.logsAbout([`group=${script.name}`, `${script.name} `, ...words]).slice(-LOG_LINES),
+    ...groups.flatMap((group) => {
+      const { conditions, templates, ...status } = group.object()?.status ?? {};
+      return [
+        `GROUP ${group.script.name} ${json({ spec: group.object()?.spec, images: group.images })}`,
+        `  status ${json(status)}`,
+        ...problemsOf(group.object() ?? {}).map(
+          ({ type, reason, message }) => `  ${type}=${reason}: ${message}`,
+        ),
+        ...group.fleet.members().map((member) => {
+          const node = world.nodes.get(member.nodeName);
+          const seen = node && { node: describeNode(node), annotations: node.metadata.annotations };
+          return `  machine ${json({ ...member, image: group.imageOf(member)?.number, ...seen })}`;
+        }),
+      ];
+    }),
+    ...pods.map((pod) => `POD ${pod.metadata.name}: ${describePod(pod)}`),
+  ];
+}
+
+export function logOf({ world, script, groups, checker, diary, failure }: History): string {
+  const words = [script.name, "leader", ...groups.flatMap((group) => [...checker.of(group).seen])];
+  const logged = world.logLines().filter((line) => words.some((word) => line.includes(word)));
+  return [
+    ...["", "== The script", json(script)],
+    ...["", `== At the failure, ${failure.at}`, ...failure.state],
+    ...["", "== What happened", ...[...diary, ...world.notes, ...logged].sort()],
   ].join("\n");
 }

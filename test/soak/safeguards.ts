@@ -1,16 +1,34 @@
-// Builds nodetide without one of its safeguards, to show that the checker then fails.
+// Runs nodetide without one of its safeguards, to show that the checker then fails.
 
-import { execFileSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+export const LOGS = join(ROOT, "soak-logs");
 
 type Edit = [file: string, find: string, replacement: string];
 
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
+  "unnamed-nodes": {
+    edits: [
+      [
+        "src/cluster/evidence.ts",
+        "{ ...machine, doubt, possibleNode: { name, ready: isNodeReady(match) } }",
+        "{ ...machine, seenLaunching: true }",
+      ],
+    ],
+  },
+  "other-clusters": {
+    edits: [
+      ["src/cluster/membership.ts", "if (cloud.ownsMachines) return { proven", "if (true) return { proven"],
+    ],
+  },
+  weights: {
+    edits: [["src/providers/aws/client/weights.ts", "all.every((weight) => weight === 1)", "true"]],
+  },
   "drain-first": {
     edits: [
       [
@@ -40,20 +58,55 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
       ],
     ],
   },
+  bounds: { edits: [["src/ledger/bounds.ts", "clamp(autoscaling.maxSize, min, max)", "max"]] },
+  release: {
+    edits: [["src/controller/nodegroup/reconcile.ts", "else await run(releaseNodes(context));", "else;"]],
+  },
+  "no-loops": {
+    edits: [
+      ["src/planner/budgets.ts", "this.#byNamespace.get(namespace)", "undefined"],
+      ["src/ledger/removal-backoff.ts", "now + Math.min(FIRST_MS * 2 ** times, LONGEST_MS)", "now"],
+    ],
+  },
+  "pod-owner": {
+    edits: [
+      [
+        "src/api/released-pod.ts",
+        "[...(pod.metadata.ownerReferences ?? []), owner]",
+        "pod.metadata.ownerReferences",
+      ],
+    ],
+  },
+  usable: {
+    edits: [["src/controller/nodegroup/health.ts", "present.some((one) => !whyUnusable(one))", "true"]],
+  },
 };
 
-/** Gives the folder of a changed copy, with its program built in dist/. */
-export function buildWithout(safeguard: string): string {
+const isMade = ([file, find]: Edit) => !readFileSync(join(ROOT, file), "utf8").includes(find);
+
+/** True in the copy that `runWithout` makes. */
+export const lacks = (safeguard: string) => SAFEGUARDS[safeguard].edits.every(isMade);
+
+/** Runs the soak in a changed copy of the project, and gives its exit code. */
+export function runWithout(safeguard: string, args: string[]): number {
   const folder = mkdtempSync(join(tmpdir(), "nodetide-unsafe-"));
-  for (const path of ["src", "scripts", "charts", "package.json", "tsconfig.json"]) {
-    cpSync(join(ROOT, path), join(folder, path), { recursive: true });
+  try {
+    for (const path of ["src", "test", "scripts", "charts", "examples", "package.json", "tsconfig.json"]) {
+      cpSync(join(ROOT, path), join(folder, path), { recursive: true });
+    }
+    symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
+    for (const [file, find, replacement] of SAFEGUARDS[safeguard].edits) {
+      const source = readFileSync(join(folder, file), "utf8");
+      if (!source.includes(find)) throw new Error(`${file} no longer has ${find}: update ${import.meta.url}`);
+      if (replacement.includes(find)) throw new Error(`The replacement of ${find} must not contain it`);
+      writeFileSync(join(folder, file), source.replaceAll(find, replacement));
+    }
+    const options = { cwd: folder, stdio: "inherit" } as const;
+    execFileSync(process.execPath, ["scripts/build.mjs"], options);
+    return (
+      spawnSync(process.execPath, ["--import", "tsx", "test/soak/main.ts", ...args], options).status ?? 2
+    );
+  } finally {
+    rmSync(folder, { recursive: true });
   }
-  symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"));
-  for (const [file, find, replacement] of SAFEGUARDS[safeguard].edits) {
-    const source = readFileSync(join(folder, file), "utf8");
-    if (!source.includes(find)) throw new Error(`${file} no longer has ${find}: update ${import.meta.url}`);
-    writeFileSync(join(folder, file), source.replace(find, replacement));
-  }
-  execFileSync(process.execPath, [join(folder, "scripts/build.mjs")], { stdio: "inherit" });
-  return folder;
 }

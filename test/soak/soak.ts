@@ -1,79 +1,106 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { chunks } from "../../src/runtime/collections.ts";
-import { messageOf } from "../../src/runtime/errors.ts";
-import { SECOND } from "../../src/runtime/time.ts";
+import { Weather } from "./faults.ts";
 import { History } from "./history.ts";
-import { pick, scriptOf } from "./script.ts";
-import { isWrite, startWorld, type World } from "./world.ts";
+import { startProcessWorld } from "./process-world.ts";
+import { logOf } from "./report.ts";
+import { SUFFER_TICKS, scriptOf } from "./script.ts";
+import type { World } from "./stage.ts";
+import { startSteppedWorld } from "./stepped-world.ts";
 
 export interface Verdict {
   seed: number;
   /** Empty where the history passed. */
   breaches: string[];
-  report: string;
+  /** The file that holds a failure's log. */
+  log?: string;
   happened: string[];
   crossed: boolean;
 }
 
+export interface Wave {
+  verdicts: Verdict[];
+  faults: string[];
+}
+
 export interface SoakOptions {
   seeds: number[];
-  /** How many histories run side by side. */
+  /** How many stepped histories run side by side. */
   together: number;
-  /** The program under test, where it is not the usual build. */
-  program?: string;
-  onVerdict?(verdict: Verdict): void;
+  /** The folder for the logs of failures. */
+  logs: string;
+  /** The flags beyond the seeds that replay a failure. */
+  flags?: string;
 }
 
-const BYSTANDER = "bystander";
-const SKEWS_MS = [0, 15 * SECOND, -15 * SECOND];
+/** Real processes must keep their lease on a busy machine. */
+const TOGETHER_WITH_PROCESSES = 10;
 
-async function runWave(world: World, seeds: number[], trespasses: string[]): Promise<Verdict[]> {
-  await world.startReplicas(String(seeds[0]), pick(SKEWS_MS, (seeds[0] * 0.618) % 1));
-  const histories = seeds.map((seed) => new History(world, scriptOf(seed)));
-  const failures = new Map<History, { breach: string; report: string }>();
-  for (const stage of ["begin", "suffer", "recover", "end"] as const) {
-    // A history that has broken an invariant may never settle, and its verdict is in.
-    const going = histories.filter((one) => !failures.has(one) && one.checker.breaches.length === 0);
-    await Promise.all(
-      going.map((history) =>
-        history[stage]().catch(async (error) =>
-          failures.set(history, { breach: `${stage}: ${messageOf(error)}`, report: await history.report() }),
-        ),
-      ),
-    );
-  }
-  const verdicts: Verdict[] = [];
-  for (const history of histories) {
-    const { script, checker, happened } = history;
-    const failure = failures.get(history);
-    const breaches = [...checker.breaches, ...trespasses, ...(failure ? [failure.breach] : [])];
-    const report = failure?.report ?? (breaches.length > 0 ? await history.report() : "");
-    verdicts.push({ seed: script.seed, breaches, report, happened, crossed: checker.crossed });
-  }
-  await Promise.all(histories.map((history) => history.cleanUp()));
-  return verdicts;
-}
-
-/** Runs the histories in waves on one control plane, beside a group that nodetide has no business with. */
-export async function soak({ seeds, together, program, onVerdict }: SoakOptions): Promise<Verdict[]> {
-  const world = await startWorld(program);
-  try {
-    const [{ id }] = await world.sandbox.addGroup(BYSTANDER, { hookSeconds: 60 });
-    const trespasses: string[] = [];
-    world.onCall((call, moment) => {
-      const theirs = new RegExp(`"(${BYSTANDER}|${id})"`).test(JSON.stringify(call.params));
-      if (theirs && moment === "before" && isWrite(call))
-        trespasses.push(`invariant 4: ${call.action} on ${BYSTANDER}`);
-    }, world.sandbox.signal);
-
-    const verdicts: Verdict[] = [];
-    for (const wave of chunks(seeds, together)) {
-      for (const verdict of await runWave(world, wave, trespasses)) {
-        verdicts.push(verdict);
-        onVerdict?.(verdict);
-      }
+async function play(world: World, histories: History[], weather: Weather): Promise<void> {
+  async function run(part: "begin" | "suffer" | "finish", ticks = Infinity) {
+    let going = histories.map((history) => ({ history, rest: history[part]() }));
+    for (let tick = 0; tick < ticks && going.length > 0; tick++) {
+      if (part === "suffer") weather.tick();
+      const more = await Promise.all(going.map(({ history, rest }) => history.advance(rest, weather.isCalm)));
+      going = going.filter((_, index) => more[index]);
+      await world.tick(part === "finish");
     }
-    return verdicts;
-  } finally {
-    await world.sandbox.close();
   }
+  await run("begin");
+  await run("suffer", SUFFER_TICKS);
+  await weather.clear();
+  await run("finish");
+}
+
+function keepLog(history: History, wave: number[], { logs, flags = "" }: SoakOptions): string {
+  const { script, failure } = history;
+  const variant = script.stepped ? "stepped" : "processes";
+  const head = [
+    `Seed ${script.seed} failed:`,
+    ...failure.breaches,
+    "",
+    `Replay it alone:                npm run soak -- --seed ${script.seed} --runs 1 ${flags}`,
+    `With its neighbours and faults: npm run soak -- --seed ${wave[0]} --runs ${wave.length} --together ${wave.length} --only ${variant} ${flags}`,
+  ];
+  const started = new Date(performance.timeOrigin).toISOString().replace(/:|\.\d+/g, "");
+  const file = join(logs, `seed-${script.seed}-${started}.log`);
+  mkdirSync(logs, { recursive: true });
+  writeFileSync(file, `${head.join("\n")}\n${logOf(history)}\n`);
+  return file;
+}
+
+async function runWave(seeds: number[], options: SoakOptions): Promise<Wave> {
+  const [first] = seeds;
+  const world = await (scriptOf(first).stepped ? startSteppedWorld : startProcessWorld)(first);
+  try {
+    const histories = seeds.map((seed) => new History(world, scriptOf(seed)));
+    const weather = new Weather(world, first);
+    await play(world, histories, weather);
+    // One that has finished is still watched while its neighbours run.
+    for (const history of histories) history.judge();
+    const verdicts = histories.map((history) => {
+      const { script, failure, happened, checker } = history;
+      const log = failure && keepLog(history, seeds, options);
+      return {
+        seed: script.seed,
+        breaches: failure?.breaches ?? [],
+        log,
+        happened,
+        crossed: checker.crossed,
+      };
+    });
+    return { verdicts, faults: weather.happened };
+  } finally {
+    await world.close();
+  }
+}
+
+/** Runs the histories in waves, each on a control plane of its own. */
+export async function* soak(options: SoakOptions): AsyncGenerator<Wave> {
+  const { seeds, together } = options;
+  const stepped = seeds.filter((seed) => scriptOf(seed).stepped);
+  const others = seeds.filter((seed) => !scriptOf(seed).stepped);
+  for (const wave of [...chunks(stepped, together), ...chunks(others, TOGETHER_WITH_PROCESSES)])
+    yield await runWave(wave, options);
 }

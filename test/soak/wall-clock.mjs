@@ -1,10 +1,16 @@
-// Imported ahead of a program, as `skewed-clock.mjs?ms=N`, it sets that program's wall clock off by N.
-const skewMs = Number(new URL(import.meta.url).searchParams.get("ms"));
-const now = () => realNow() + skewMs;
-const realNow = Date.now;
+/** Makes `Date` follow `now` in this whole process. Returns what undoes that. */
+export function setWallClock(now) {
+  const RealDate = Date;
+  globalThis.Date = new Proxy(RealDate, {
+    construct: (_, args, target) => Reflect.construct(RealDate, args.length > 0 ? args : [now()], target),
+    get: (_, field) => (field === "now" ? now : Reflect.get(RealDate, field)),
+  });
+  return () => {
+    globalThis.Date = RealDate;
+  };
+}
 
-globalThis.Date = new Proxy(Date, {
-  construct: (RealDate, args, target) =>
-    Reflect.construct(RealDate, args.length > 0 ? args : [now()], target),
-  get: (RealDate, field) => (field === "now" ? now : Reflect.get(RealDate, field)),
-});
+// Imported ahead of a program, as `wall-clock.mjs?skew=MS`, it sets that program's clock off by so much.
+const skewMs = Number(new URL(import.meta.url).searchParams.get("skew"));
+const realNow = Date.now;
+if (skewMs) setWallClock(() => realNow() + skewMs);

@@ -45,6 +45,8 @@ export interface StockOut {
 export interface AwsSettings extends AwsDelays {
   /** Multiplies the times that callers choose: hook time-outs, cooldowns, grace and warm-up periods. */
   timeScale: number;
+  /** How often EKS looks at a Node that it drains or waits for. */
+  eksPollSeconds: number;
   stockOuts: StockOut[];
   /** Multiplies every Spot price. */
   spotPriceFactor: number;
@@ -104,6 +106,7 @@ export function defaultSettings(): AwsSettings {
     maintenanceNoticeSeconds: 120,
     lingerSeconds: 3600,
     timeScale: 1,
+    eksPollSeconds: 0.25,
     stockOuts: [],
     spotPriceFactor: 1,
     policies: {},

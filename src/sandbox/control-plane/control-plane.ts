@@ -24,6 +24,8 @@ export interface ControlPlaneOptions {
   apiServerArgs?: string[];
   /** Added to the controller manager's own. A `--controllers` adds to its list. */
   controllerManagerArgs?: string[];
+  /** For each of its processes. */
+  env?: Record<string, string>;
   /** Leaves out the scheduler and the controller manager. */
   apiOnly?: boolean;
 }
@@ -38,6 +40,7 @@ export class ControlPlane {
   readonly tokens: Tokens;
   readonly #workspace: Workspace;
   readonly #binaries: Binaries;
+  readonly #env: ControlPlaneOptions["env"];
   readonly #apiServer: Service;
 
   static async start(
@@ -61,6 +64,7 @@ export class ControlPlane {
   ) {
     this.#workspace = workspace;
     this.#binaries = binaries;
+    this.#env = options.env;
     this.ca = ca;
     this.tokens = tokens;
     this.#apiServer = this.#service("kube-apiserver", () => [
@@ -99,7 +103,7 @@ export class ControlPlane {
   }
 
   #service(name: keyof Binaries, args: () => string[]): Service {
-    const env = { HOME: this.#workspace.folder, TMPDIR: this.#workspace.folder };
+    const env = { HOME: this.#workspace.folder, TMPDIR: this.#workspace.folder, ...this.#env };
     return new Service(this.#workspace, {
       name,
       launch: () => ({ command: this.#binaries[name], args: args(), env }),

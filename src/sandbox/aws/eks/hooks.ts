@@ -8,7 +8,6 @@ import { LAUNCHING, TERMINATING } from "../autoscaling/schema.ts";
 
 const LAUNCH_HOOK = "Launch-LC-Hook";
 const TERMINATE_HOOK = "Terminate-LC-Hook";
-const POLL_SECONDS = 0.25;
 export const DRAIN_SECONDS = 900;
 const DELETION_DRAIN_SECONDS = 300;
 
@@ -21,7 +20,7 @@ export async function poll(
   const deadline = account.now() + seconds * account.settings.timeScale * SECOND;
   while (!(await isDone())) {
     if (account.now() >= deadline) return false;
-    await new Promise<void>((resolve) => account.after(POLL_SECONDS, resolve));
+    await new Promise<void>((resolve) => account.after(account.settings.eksPollSeconds, resolve));
   }
   return true;
 }

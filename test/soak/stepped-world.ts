@@ -1,0 +1,185 @@
+// nodetide in this process, on a clock that moves only once everything has caught up with it.
+
+import { isDeepStrictEqual } from "node:util";
+import { LABELS } from "../../src/api/marks.ts";
+import { keyOf, versionOf } from "../../src/api/objects.ts";
+import { isFinished, isReadyPod } from "../../src/api/pods.ts";
+import { isReleased } from "../../src/api/released-pod.ts";
+import { childController } from "../../src/runtime/signals.ts";
+import { HOUR, MINUTE, SECOND, sleep } from "../../src/runtime/time.ts";
+import { CONTROLLER, isReady } from "../support/sandbox.ts";
+import { runAgentOn, startController } from "./in-process.ts";
+import { kubernetesTimers } from "./kubernetes-timers.ts";
+import { runningMs } from "./running-clock.ts";
+import { groupNamesOf } from "./script.ts";
+import { HISTORY_LABEL, type Stage, setStage, stamped, type World } from "./stage.ts";
+import { SteppedClock } from "./stepped-clock.ts";
+import { setWallClock } from "./wall-clock.mjs";
+
+const PACE = {
+  tickMs: 20 * SECOND,
+  // Longer than a drain's time-out and the first back-off of a removal together.
+  quietMs: 12 * MINUTE,
+  patienceMs: 2 * HOUR,
+  unseenMs: 60 * SECOND,
+  listLagSeconds: 25,
+  scaleDownAfter: "15s",
+  soak: "30s",
+  stopSeconds: 0,
+};
+/** How often a group at rest is read. */
+const RESYNC_MS = 3 * MINUTE;
+const LONGEST_TICK_MS = 2 * MINUTE;
+/** Catching up only makes a history lifelike. No verdict rests on it, so it may be cut short. */
+const CATCH_UP_MS = 20 * SECOND;
+
+const AWS_DELAYS = {
+  shutdownSeconds: 10,
+  scaleInSeconds: 5,
+  launchRetrySeconds: 20,
+  eksPollSeconds: 10,
+  lingerSeconds: 300,
+};
+const GCP_DELAYS = { shutdownSeconds: 10, preemptionSeconds: 30, longNoticeSeconds: 120, repairSeconds: 600 };
+
+/** Says what the kubelets or the control plane, which follow real time, have yet to act on. */
+function backlogOf({ sandbox: { host }, nodes, pods, deployments, budgets, podsOf }: Stage) {
+  const joined = new WeakSet();
+  function isJoining({ kubelet, spec, state }) {
+    if (state !== "running" || spec.neverJoins || joined.has(kubelet)) return false;
+    if (!kubelet) return spec.mayStartKubelet();
+    const node = nodes.get(spec.nodeName);
+    const isHeld = node?.spec.taints?.some(({ key }) => /\/(not-ready|unreachable)$/.test(key));
+    if (node && isReady(node) && !isHeld) joined.add(kubelet);
+    return !joined.has(kubelet);
+  }
+  const isStaying = (pod) => !pod.metadata.deletionTimestamp && !isFinished(pod) && !isReleased(pod);
+  const isScaling = ({ metadata, spec }) => podsOf(metadata.name).filter(isStaying).length !== spec.replicas;
+  const isCounting = ({ metadata, status }) =>
+    status?.currentHealthy !== podsOf(metadata.name).filter(isReadyPod).length;
+
+  return () => {
+    const served = new Set(
+      host.machines().flatMap((one) => (one.state === "running" && one.kubelet ? one.spec.nodeName : [])),
+    );
+    const isMoving = ({ metadata, spec, status }) =>
+      spec.nodeName
+        ? served.has(spec.nodeName) && (metadata.deletionTimestamp || status.phase === "Pending")
+        : !status.conditions;
+    const object =
+      pods.list().find(isMoving) ?? deployments.list().find(isScaling) ?? budgets.list().find(isCounting);
+    return object?.metadata.name ?? host.machines().find(isJoining)?.spec.nodeName;
+  };
+}
+
+/** Collects the groups whose spec, ledger or Nodes change. A Node without a label may be of any group of its history. */
+function changedGroups({ groups, nodes }: Stage): Set<string> {
+  const names = new Set<string>();
+  const essenceOf = (group) => [group?.metadata.uid, group?.metadata.generation, group?.status?.ledger];
+  groups.onChange((group, previous) => {
+    if (group && !isDeepStrictEqual(essenceOf(group), essenceOf(previous))) names.add(group.metadata.name);
+  });
+  nodes.onChange((node, previous) => {
+    const { [LABELS.nodeGroup]: group, [HISTORY_LABEL]: history } = (node ?? previous).metadata.labels;
+    for (const name of group ? [group] : groupNamesOf(history)) names.add(name);
+  });
+  return names;
+}
+
+const isBehind = (cached, watched) =>
+  watched.list().some((one) => !cached.get(keyOf(one)) || versionOf(cached.get(keyOf(one))) < versionOf(one));
+
+export async function startSteppedWorld(seed: number): Promise<World> {
+  const clock = new SteppedClock();
+  const stage = await setStage({
+    ...{ seed, clock, bootSeconds: 12, resumeSeconds: 6, nodeGraceSeconds: 36_000 },
+    apiServerArgs: ["--enable-priority-and-fairness=false"],
+    controllerManagerArgs: ["--node-monitor-period=5s"],
+  });
+  const { sandbox } = stage;
+  const { host, aws, gcp } = sandbox;
+  Object.assign(process.env, sandbox.cloudEnv(CONTROLLER));
+  Object.assign(aws.settings, AWS_DELAYS);
+  Object.assign(gcp.settings, GCP_DELAYS);
+  host.deleteNodeAfterSeconds = undefined;
+  // So the kubelets' timestamps follow the steps too.
+  const restoreWallClock = setWallClock(() => clock.now());
+
+  const lines: string[] = [];
+  const agents = new Map<string, AbortController | undefined>();
+  const backlog = backlogOf(stage);
+  const runTimers = kubernetesTimers(stage);
+  const due = changedGroups(stage);
+  let controller = await startController(stage, { clock, lines, due });
+  let changes = 0;
+  for (const informer of [stage.nodes, stage.pods, stage.groups]) informer.onChange(() => changes++);
+  stage.onWrite(() => void changes++);
+
+  function whatIsBehind() {
+    const { cache, signal } = controller;
+    const pairs = [
+      [cache.nodes, stage.nodes],
+      [cache.groups, stage.groups],
+      [cache.workloads.pods, stage.pods],
+    ];
+    return (
+      backlog() ?? (!signal.aborted && pairs.some(([a, b]) => isBehind(a, b)) ? "the controller" : undefined)
+    );
+  }
+
+  async function catchUp() {
+    const end = runningMs() + CATCH_UP_MS;
+    for (let seen = -1; seen !== changes || whatIsBehind(); await sleep(25)) {
+      if (runningMs() > end) return void stage.notes.push(stamped(`Not waiting for ${whatIsBehind()}`));
+      seen = changes;
+    }
+  }
+
+  function superviseAgents() {
+    for (const [id, life] of agents) {
+      const { state, spec } = host.find(id) ?? {};
+      if (state !== "running") {
+        life?.abort();
+        if (spec) agents.set(id, undefined);
+        else agents.delete(id);
+      } else if (!life) {
+        agents.set(id, childController(sandbox.signal));
+        void runAgentOn(stage, spec, { clock, lines, stop: agents.get(id).signal });
+      }
+    }
+  }
+
+  let lengthMs = PACE.tickMs;
+  let resyncAt = 0;
+  return {
+    ...stage,
+    pace: PACE,
+    now: () => clock.now(),
+
+    async tick(hurry) {
+      const before = changes;
+      superviseAgents();
+      await catchUp();
+      if (controller.signal.aborted) controller = await startController(stage, { clock, lines, due });
+      const isResync = clock.now() >= resyncAt;
+      if (isResync) resyncAt = clock.now() + RESYNC_MS;
+      await Promise.all([controller.step(isResync), runTimers()]);
+      await catchUp();
+      lengthMs = hurry && changes === before ? Math.min(2 * lengthMs, LONGEST_TICK_MS) : PACE.tickMs;
+      await clock.advance(lengthMs);
+    },
+
+    async crash() {
+      const wasRunning = !controller.signal.aborted;
+      controller.stop();
+      return wasRunning;
+    },
+    startAgent: (id) => void agents.set(id, undefined),
+    logLines: () => lines,
+    async close() {
+      controller.stop();
+      restoreWallClock();
+      await sandbox.close();
+    },
+  };
+}
