@@ -1,4 +1,4 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { clearTimeout as cancel, setTimeout as delay } from "node:timers";
 
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
@@ -8,8 +8,18 @@ export const HOUR = 60 * MINUTE;
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Resolves after `ms`, or as soon as `signal` aborts. Never rejects: loops test the signal themselves. */
-export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  await delay(Math.min(Math.max(ms, 0), MAX_TIMER_MS), undefined, { signal }).catch(() => {});
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  // Not `timers/promises`, which makes an error with a stack trace for each abort.
+  return new Promise((resolve) => {
+    const end = (): void => {
+      cancel(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = delay(end, Math.min(Math.max(ms, 0), MAX_TIMER_MS));
+    signal?.addEventListener("abort", end);
+  });
 }
 
 /** The wait before retry number `attempt` (from 0): doubling, with jitter so that clients spread out. */
