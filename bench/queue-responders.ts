@@ -43,6 +43,7 @@ export async function answerWithBareCalls(bench: Bench, fleet: Fleet): Promise<v
   const QueueUrl = fleet.queue.url;
   while ((await fleet.queue.size()) > 0) {
     const { Messages = [] } = await sqs.receiveMessage({ QueueUrl, MaxNumberOfMessages: 10 });
-    await eachOf(Messages, AT_ONCE, ({ ReceiptHandle }) => sqs.deleteMessage({ QueueUrl, ReceiptHandle }));
+    const Entries = Messages.map(({ ReceiptHandle }, index) => ({ Id: String(index), ReceiptHandle }));
+    if (Entries.length > 0) await sqs.deleteMessageBatch({ QueueUrl, Entries });
   }
 }

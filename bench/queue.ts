@@ -73,9 +73,10 @@ export async function runBurst(bench: Bench, burst: Burst) {
   const unfinished = async () => new Set([...waiting, ...(await fleet.unfinished())]).size;
   // What has not happened by the end of these waits is counted as lost.
   await until(() => waiting.size === 0).catch(() => {});
+  // Counting them is heavy on the API server, so it is left to the run whose end is not timed.
   let watches = 0;
   const doneAt = await until(async () => {
-    watches = Math.max(watches, (await podWatches(bench)) - before.watches);
+    if (killLeader) watches = Math.max(watches, (await podWatches(bench)) - before.watches);
     return (await fleet.queue.size()) === 0 && (await unfinished()) === 0 && performance.now();
   }).catch(() => Number.NaN);
   const result = {
@@ -136,9 +137,18 @@ export async function measure({ peerHandler }: Peers): Promise<Figure[]> {
     "As above, with two replicas and default timings; SIGKILL to the leader when half are cordoned";
   return [
     { ...figure("all cordoned", "cordonSeconds"), target: 10 },
-    figure(DONE, "doneSeconds"),
+    {
+      ...figure(DONE, "doneSeconds"),
+      target: 2 * bare.doneSeconds,
+      method: `${method}; the target is twice the bare calls`,
+    },
     { name: "Queue: the controller's CPU time", value: calm.cpuSeconds, unit: "s", method },
-    { name: "Queue: most watches on pods during the drains", value: calm.watches, unit: "watches", method },
+    {
+      name: "Queue: most watches on pods during the drains",
+      value: killed.watches,
+      unit: "watches",
+      method: killing,
+    },
     {
       name: "Queue: interruptions lost with the leader",
       value: killed.lost + killed.messagesLeft,

@@ -32,7 +32,7 @@ type ListOptions = Selection & CallOptions & { resourceVersion?: string };
 
 export interface Page<T> {
   items: T[];
-  metadata: { resourceVersion: string; continue?: string };
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
 export interface WatchEvent<T> {

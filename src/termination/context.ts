@@ -2,6 +2,7 @@ import type { Owner } from "../api/termination.ts";
 import type { KubeClient } from "../kube/client.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Clock } from "../runtime/time.ts";
+import type { PodLists } from "./pod-lists.ts";
 import type { Policy } from "./policy.ts";
 import type { Reporter } from "./reporter.ts";
 import type { Slots } from "./slots.ts";
@@ -13,6 +14,7 @@ export interface Context {
   kube: KubeClient;
   policy: Policy;
   watches: Watches;
+  podLists: PodLists;
   reporter: Reporter;
   slots: Slots;
   clock: Clock;

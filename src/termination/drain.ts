@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { keyOf, type Node, type Pod } from "../api/objects.ts";
 import { returningTo } from "../api/termination.ts";
-import { NODES, PODS } from "../kube/resources.ts";
+import { NODES } from "../kube/resources.ts";
 import type { Store } from "../kube/store.ts";
 import type { Budgets } from "../planner/budgets.ts";
 import { outageByReturns } from "../planner/returns.ts";
@@ -191,7 +191,7 @@ export class Drain {
     const { signal } = this.#scope;
     const { name } = this.#node.metadata;
     const listed = await keepTrying(`Listing the pods of ${name}`, { log: this.#context.log, signal }, () =>
-      this.#context.kube.list(PODS, { fieldSelector: `spec.nodeName=${name}`, signal }),
+      this.#context.podLists.on(name, signal),
     );
     const [newcomer] = this.returns.admit(this.#leaving(listed));
     if (newcomer) this.#abandonVoluntary(`Pod ${keyOf(newcomer)} came to the node in spite of its cordon`);

@@ -44,6 +44,13 @@ export class Entry {
     return this.#keepTrying((node) => amendNotice(node, this.#owner, this.#notice.eventId, change), signal);
   }
 
+  /** Whether the cache, which may be behind, shows the entry with this change already made. */
+  seemsAmended(change: Partial<RecordedNotice>): boolean {
+    const cached = this.#context.watches.cachedNode(this.#notice.nodeName);
+    if (!cached || !this.#isSameMachine(cached) || !this.recordedOn(cached)) return false;
+    return !amendNotice(cached, this.#owner, this.#notice.eventId, change);
+  }
+
   /** True for the one process that is to send the webhook for this event. */
   async claimNotification(signal: AbortSignal): Promise<boolean> {
     let claimed = false;
@@ -72,6 +79,7 @@ export class Entry {
     const known = cached && this.#isSameMachine(cached) && change(cached) ? cached : undefined;
     const node = await kube.update(NODES, this.#notice.nodeName, ifSameMachine, { signal, known });
     this.node = node && this.#isSameMachine(node) ? node : undefined;
+    watches.observeNode(node);
   }
 
   /** EC2 names a Node after its address, which the next machine may get. An agent is its own proof. */

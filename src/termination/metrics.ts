@@ -46,12 +46,9 @@ export function terminationMetrics(registry: Registry): TerminationMetrics {
     "node_event_id",
   ]);
   const nodeSeries: Record<string, string>[] = [];
-  const notices = new Counter({
-    name: "nodetide_retirements_total",
-    help: "Notices acted on",
-    labelNames: ["reason", "action"],
-    registers,
-  });
+  const counter = (name: string, help: string, labelNames: string[] = []): Counter =>
+    new Counter({ name, help, labelNames, registers });
+  const notices = counter("nodetide_retirements_total", "Notices acted on", ["reason", "action"]);
   const drains = new Histogram({
     name: "nodetide_drain_duration_seconds",
     help: "Time from a notice to an empty node",
@@ -59,17 +56,15 @@ export function terminationMetrics(registry: Registry): TerminationMetrics {
     buckets: [1, 5, 15, 30, 60, 120, 300, 900, 3600],
     registers,
   });
-  const outcomes = new Counter({
-    name: "nodetide_drain_outcomes_total",
-    help: "How drains ended: drained, failed, cordoned, withdrawn, gone or abandoned",
-    labelNames: ["reason", "outcome"],
-    registers,
-  });
-  const deletions = new Counter({
-    name: "nodetide_blocked_pods_deleted_total",
-    help: "Pods deleted because their eviction was still refused as the deadline came",
-    registers,
-  });
+  const outcomes = counter(
+    "nodetide_drain_outcomes_total",
+    "How drains ended: drained, failed, cordoned, withdrawn, gone or abandoned",
+    ["reason", "outcome"],
+  );
+  const deletions = counter(
+    "nodetide_blocked_pods_deleted_total",
+    "Pods deleted because their eviction was still refused as the deadline came",
+  );
   return {
     noticed: ({ reason, action }) => notices.inc({ reason, action }),
     ended: ({ reason }, { result }) => outcomes.inc({ reason, outcome: result }),

@@ -236,7 +236,11 @@ export class Termination {
       const wasRecorded = this.#entry.recordedOn() !== undefined;
       await pause(this.#context.clock, ms, signal);
       const { deadline } = toRecorded(this.notice, this.notice.since);
-      await this.#entry.amend({ ...(!this.#isAdopted && { deadline }), ...this.#lease() }, signal);
+      const change = { ...(!this.#isAdopted && { deadline }), ...this.#lease() };
+      signal.throwIfAborted();
+      // Where the machine goes regardless, it does no harm to learn of a removal only from the watch.
+      if (this.notice.forced && this.#entry.seemsAmended(change)) continue;
+      await this.#entry.amend(change, signal);
       this.#requireNode();
       if (wasRecorded && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     }

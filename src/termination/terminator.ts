@@ -1,11 +1,12 @@
 import { keyOf, type Node } from "../api/objects.ts";
 import { type Owner, recordOf } from "../api/termination.ts";
-import { NODES, PODS } from "../kube/resources.ts";
+import { NODES } from "../kube/resources.ts";
 import { type Clock, systemClock } from "../runtime/time.ts";
 import type { Context } from "./context.ts";
 import { Drain } from "./drain.ts";
 import { amendNotice, recordedNotice } from "./marks.ts";
 import { fromRecorded, type Hooks, type Notice, type Outcome } from "./notice.ts";
+import { PodLists } from "./pod-lists.ts";
 import { podsToRemove } from "./pod-selection.ts";
 import { Reporter, type ReporterOptions } from "./reporter.ts";
 import { Slots } from "./slots.ts";
@@ -35,6 +36,7 @@ export class Terminator {
       log,
       signal,
       watches,
+      podLists: new PodLists(kube, signal),
       reporter,
       slots: new Slots(policy.maxDrains),
     };
@@ -130,11 +132,11 @@ export class Terminator {
   }
 
   async #dryRun({ nodeName, reason, eventId, action }: Notice): Promise<Outcome> {
-    const { kube, policy, clock, log, signal } = this.#context;
+    const { podLists, policy, clock, log, signal } = this.#context;
     const about = { node_name: nodeName, reason, eventId };
     log.info(about, "Node would have been cordoned, but dry-run flag was set");
     if (action === "drain" && !policy.markOnly) {
-      const pods = await kube.list(PODS, { fieldSelector: `spec.nodeName=${nodeName}`, signal });
+      const pods = await podLists.on(nodeName, signal);
       const leaving = podsToRemove(pods, { ...policy, moveSelf: false }, clock.now()).map(keyOf);
       log.info(
         { ...about, pods: leaving },

@@ -11,7 +11,7 @@ import { SECOND } from "../runtime/time.ts";
 export interface Caches {
   pods?: Store<Pod>;
   budgets?: Store<Budget>;
-  nodes?: Store<Node>;
+  nodes?: Informer<Node>;
 }
 
 /** Tells a drain when to look again. What it then acts on, it reads afresh. */
@@ -38,6 +38,11 @@ export class Watches {
 
   cachedNode(name: string): Node | undefined {
     return this.#caches.nodes?.get(name);
+  }
+
+  /** So that the next write starts from this one, however far the watch is behind. */
+  observeNode(node: Node | undefined): void {
+    this.#caches.nodes?.observe(node);
   }
 
   /** Undefined where budgets may not be read. */

@@ -10,6 +10,7 @@ import { silentLog as log } from "../../src/runtime/log.ts";
 import { childController } from "../../src/runtime/signals.ts";
 import { HOUR } from "../../src/runtime/time.ts";
 import { removeMarks } from "../../src/termination/marks.ts";
+import { PodLists } from "../../src/termination/pod-lists.ts";
 import { drainSettings } from "../../src/termination/settings.ts";
 import { prepareTerminator } from "../../src/termination/setup.ts";
 import { TestClock } from "../support/clock.ts";
@@ -551,6 +552,50 @@ test("on a Node with no providerID, the instance-id label says whose it is", asy
   const terminator = await terminatorWith();
   const resultFor = async (instanceId) => (await terminator.handle({ ...notice, instanceId })).result;
   expect([await resultFor("i-0aaaaaaaaaaaaaaaa"), await resultFor(id)]).toEqual(["gone", "drained"]);
+});
+
+test.for([
+  { name: "share one list", separate: 8 },
+  {
+    name: "go separately where the shared list fails",
+    probe: () => Promise.reject(new Error()),
+    separate: 12,
+  },
+  {
+    name: "go separately in a large cluster",
+    probe: async () => ({ metadata: { continue: "more", remainingItemCount: 150_000 } }),
+    separate: 12,
+  },
+])("many lists of a node's pods at once $name", async ({ probe, separate }) => {
+  const names = Array.from({ length: 12 }, (_, index) => `listed-${index}`);
+  await cluster.apply(...names.map((name) => ({ apiVersion: "v1", kind: "Node", metadata: { name } })));
+  await cluster.apply(...names.slice(0, -1).map((name) => pod(name, { nodeName: name, ...TOLERANT })));
+  let selected = 0;
+  class Counting extends KubeClient {
+    request(call) {
+      if (call.query.fieldSelector) selected++;
+      return probe && call.query.limit === 1 ? probe() : super.request(call);
+    }
+  }
+  const lists = new PodLists(new Counting(cluster.controlPlane.connection()), cluster.signal);
+  const listed = await Promise.all(names.map((name) => lists.on(name, cluster.signal)));
+  expect(listed.map((pods) => pods.map(({ metadata }) => metadata.name).join())).toEqual(names.with(-1, ""));
+  expect(selected).toBe(separate);
+});
+
+test("with a cache of Nodes, a forced drain still ends when someone removes its record", async () => {
+  const life = childController(cluster.signal);
+  onTestFinished(() => life.abort());
+  const { spot } = await setUp("cached", { blocked: true });
+  const nodes = new Informer(kube, NODES, { log });
+  void nodes.run(life.signal);
+  await nodes.ready;
+  const terminator = await terminatorWith({}, { caches: { nodes }, signal: life.signal });
+  // A short notice is checked every second.
+  const outcome = terminator.handle(spot({ deadline: Date.now() + 55_000 }));
+  await eventOn("cached", "DrainBlocked");
+  await kube.update(NODES, "cached", (node) => removeMarks(node));
+  expect(await outcome).toMatchObject({ result: "withdrawn" });
 });
 
 test("stuck nodes hold up no other, on shared caches and with few workers", async () => {

@@ -1,3 +1,5 @@
+import type { Node } from "../../../api/objects.ts";
+import type { Patch } from "../../../kube/client.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { childController } from "../../../runtime/signals.ts";
 import { amendNotice } from "../../../termination/marks.ts";
@@ -113,9 +115,10 @@ export class InterruptionHandler {
   }
 
   async #record({ nodeName, eventId }: Notice, origin: Origin): Promise<void> {
-    const { kube, signal } = this.#context;
-    await kube.update(NODES, nodeName, (node) => amendNotice(node, "controller", eventId, { origin }), {
-      signal,
-    });
+    const { kube, cache, signal } = this.#context;
+    const amend = (node: Node): Patch | undefined => amendNotice(node, "controller", eventId, { origin });
+    const cached = cache.nodes.get(nodeName);
+    // Only a fresh read can show that no write is needed.
+    await kube.update(NODES, nodeName, amend, { signal, known: cached && amend(cached) && cached });
   }
 }
