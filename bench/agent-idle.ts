@@ -1,7 +1,7 @@
 // What the agent costs while it waits.
 import { SECOND, sleep } from "../src/runtime/time.ts";
 import { Service } from "../src/sandbox/service.ts";
-import { startOnEc2 } from "./agents.ts";
+import { startOnEc2, startOnGce } from "./agents.ts";
 import type { Figure } from "./figure.ts";
 import { peerName } from "./peers.ts";
 import { cpuMs, memoryMiB } from "./usage.ts";
@@ -32,6 +32,11 @@ async function costOnEc2(bench: Bench, group: string, peer?: string) {
   return costOf(await startOnEc2(bench, machine, peer), () => metadata.requestCount());
 }
 
+async function costOnGce(bench: Bench) {
+  const { agent, metadata } = await startOnGce(bench, "idle-vm");
+  return costOf(agent).finally(() => metadata.close());
+}
+
 async function costOfNode({ workspace }: Bench) {
   const args = ["-e", "require('https'); setInterval(() => {}, 1000)"];
   const launch = () => ({ command: process.execPath, args, env: {} });
@@ -39,8 +44,9 @@ async function costOfNode({ workspace }: Bench) {
 }
 
 export async function idleCost(bench: Bench, peer: string): Promise<Figure[]> {
-  const [ours, bare, theirs] = await Promise.all([
+  const [ours, onGce, bare, theirs] = await Promise.all([
     costOnEc2(bench, "idle"),
+    costOnGce(bench),
     costOfNode(bench),
     peer && costOnEc2(bench, "idle-peer", peer),
   ]);
@@ -55,9 +61,14 @@ export async function idleCost(bench: Bench, peer: string): Promise<Figure[]> {
       ...(theirs && { [peerName(peer)]: theirs[field] }),
     },
   });
+  const memory = figure("private memory (the highest RssAnon)", "memory", "MiB", 20);
+  const cpu = figure("CPU", "cpu", "% of a core", 0.5);
+  const gce = { method: `over ${IDLE_SECONDS} s, with both sources on`, beside: {} };
   return [
-    figure("private memory (the highest RssAnon)", "memory", "MiB", 20),
-    figure("CPU", "cpu", "% of a core", 2),
-    figure("metadata requests", "requests", "a second", 15),
+    memory,
+    cpu,
+    figure("metadata requests", "requests", "a second", 8),
+    { ...memory, ...gce, name: "Idle agent on GCE: private memory", value: onGce.memory },
+    { ...cpu, ...gce, name: "Idle agent on GCE: CPU", value: onGce.cpu },
   ];
 }

@@ -6,10 +6,9 @@ import type { Store } from "../src/kube/store.ts";
 import { silentLog as log } from "../src/runtime/log.ts";
 import { childController, whenAborted } from "../src/runtime/signals.ts";
 import { MINUTE, SECOND, sleep } from "../src/runtime/time.ts";
-import { MetadataServer } from "../src/sandbox/gcp/metadata-server.ts";
 import { pod } from "../test/support/sandbox.ts";
 import { idleCost } from "./agent-idle.ts";
-import { type Machine, startAgent, startOnEc2 } from "./agents.ts";
+import { type Machine, startOnEc2, startOnGce } from "./agents.ts";
 import { cordon, evict } from "./bare-calls.ts";
 import { type Figure, median } from "./figure.ts";
 import type { Peers } from "./peer-settings.ts";
@@ -66,9 +65,7 @@ async function onSpotMachines(
 }
 
 async function timePreemption(bench: Watched, name: string): Promise<number> {
-  const metadata = await MetadataServer.start({ name });
-  await bench.addNode({ cloud: "gcp", nodeName: name, providerId: `gce://sandbox/us-central1-a/${name}` });
-  const agent = await startAgent(bench, { NODE_NAME: name, GCE_METADATA_HOST: metadata.host });
+  const { agent, metadata } = await startOnGce(bench, name);
   const ms = await timeCordon(bench, name, () => metadata.update({ preempted: true }));
   await agent.kill();
   await metadata.close();

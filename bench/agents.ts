@@ -1,5 +1,6 @@
 import { SECOND, sleep } from "../src/runtime/time.ts";
 import type { Env } from "../src/sandbox/environment.ts";
+import { MetadataServer } from "../src/sandbox/gcp/metadata-server.ts";
 import type { Service } from "../src/sandbox/service.ts";
 import { waitFor } from "../test/support/sandbox.ts";
 import { startHandler } from "./peers.ts";
@@ -16,7 +17,7 @@ export interface Machine {
 /** A notice comes at any point between two polls. */
 const anyMoment = () => sleep(SECOND + Math.random() * LONGEST_POLL_MS);
 
-export async function startAgent(bench: Bench, env: Env): Promise<Service> {
+async function startAgent(bench: Bench, env: Env): Promise<Service> {
   const agent = await bench.startNodetide(["agent"], { env });
   await waitFor(() => agent.logs().includes("Agent started"));
   await anyMoment();
@@ -36,4 +37,11 @@ export async function startOnEc2(bench: Bench, { name, id }: Machine, peer?: str
   const handler = await startHandler(bench, peer, env, () => metadata.requestCount("spot/instance-action"));
   await anyMoment();
   return handler;
+}
+
+/** The agent on a new Node, with a metadata server that the caller closes. */
+export async function startOnGce(bench: Bench, name: string) {
+  const metadata = await MetadataServer.start({ name });
+  await bench.addNode({ cloud: "gcp", nodeName: name, providerId: `gce://sandbox/us-central1-a/${name}` });
+  return { metadata, agent: await startAgent(bench, { NODE_NAME: name, GCE_METADATA_HOST: metadata.host }) };
 }

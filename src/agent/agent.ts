@@ -15,6 +15,9 @@ export interface AgentParts extends ResponderParts {
 const RETRY_MS = SECOND;
 const SHUTDOWN_WAIT_MS = 3 * SECOND;
 
+/** Waking up costs as much as a read, so all sources keep to one beat. A timer may fire a millisecond early. */
+const untilNext = (intervalMs: number): number => intervalMs + 2 - ((performance.now() + 2) % intervalMs);
+
 /** Polls each source of this machine on its own, so that one that fails or hangs delays no other. */
 export class Agent {
   readonly #parts: AgentParts;
@@ -79,7 +82,7 @@ export class Agent {
         this.#parts.onFailure(monitor, error, !outage.ongoing);
         outage.failed(error);
       }
-      await sleep(outage.ongoing ? RETRY_MS : intervalMs);
+      await sleep(outage.ongoing ? RETRY_MS : untilNext(intervalMs));
     }
   }
 

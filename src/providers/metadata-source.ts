@@ -39,7 +39,7 @@ export interface Source {
   /** Its name in logs, metrics and webhooks. */
   monitor: string;
   reason: TerminationReason;
-  /** The pause between two reads. */
+  /** How often it is read. */
   intervalMs: number;
   /** `recorded` is what the Node holds for this reason. Rejects when the answer is missing or malformed. */
   read(recorded: RecordedNotice[], ownNode: () => Node | undefined): Promise<Reading>;

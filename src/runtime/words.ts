@@ -1,4 +1,5 @@
-export const figure = new Intl.NumberFormat("en-US").format;
+/** A shared `Intl.NumberFormat` would cost every agent 2 MiB. */
+export const figure = (amount: number): string => amount.toLocaleString("en-US");
 
 export const count = (amount: number, noun: string): string =>
   `${figure(amount)} ${noun}${amount === 1 ? "" : "s"}`;

@@ -1,9 +1,10 @@
 import { createHash } from "node:crypto";
 import { type Clock, HOUR, MINUTE, SECOND } from "../../../runtime/time.ts";
 import { bodyOf, MetadataHttp, type Reply } from "../../metadata-http.ts";
+import { AbsenceProbe } from "./absence-probe.ts";
 
-/** For notices that leave little time, and for those that leave plenty. All four sources make 13 calls a second. */
-export const POLL_MS = { urgent: 220, relaxed: 500 };
+/** Only a Spot notice starts a countdown. Each is a multiple of the first, so that the agent wakes once for all. */
+export const POLL_MS = { spot: 200, lifecycle: 1000, other: 2000 };
 
 const TOKEN_TTL_MS = HOUR;
 
@@ -15,12 +16,14 @@ export const eventIdOf = (prefix: string, text: string): string =>
 export class Imds {
   readonly clock: Clock;
   readonly #http: MetadataHttp;
+  readonly #url: string;
   #token: string | undefined;
   #renewAt: number | undefined;
   #renewal: Promise<void> | undefined;
 
   constructor(url: string, clock: Clock) {
     this.clock = clock;
+    this.#url = url.replace(/\/$/, "");
     this.#http = new MetadataHttp(url);
   }
 
@@ -38,9 +41,26 @@ export class Imds {
     );
   }
 
+  /** `get`, for a path that is read again and again, and gives 404 until there is a notice. */
+  follow(path: string): () => Promise<string | undefined> {
+    const probe = new AbsenceProbe(new URL(`${this.#url}/latest/${path}`));
+    let wasAbsent = false;
+    return async () => {
+      const isTokenGood = this.clock.now() <= (this.#renewAt ?? 0);
+      if (wasAbsent && isTokenGood && (await probe.isAbsent(this.#headers()))) return undefined;
+      wasAbsent = false;
+      const body = await this.get(path);
+      wasAbsent = body === undefined;
+      return body;
+    };
+  }
+
+  #headers(): Record<string, string> {
+    return this.#token === undefined ? {} : { "x-aws-ec2-metadata-token": this.#token };
+  }
+
   #send(path: string): Promise<Reply> {
-    const headers = this.#token === undefined ? {} : { "x-aws-ec2-metadata-token": this.#token };
-    return this.#http.send("GET", `/latest/${path}`, headers);
+    return this.#http.send("GET", `/latest/${path}`, this.#headers());
   }
 
   /** Never rejects. Sources that find the token stale at the same moment share one call. */

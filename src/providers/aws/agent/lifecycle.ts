@@ -10,7 +10,7 @@ export function lifecycleSource(imds: Pick<Imds, "get">, log: Log): Source {
   return {
     monitor: "ASG_LIFECYCLE_MONITOR",
     reason: "Lifecycle",
-    intervalMs: POLL_MS.urgent,
+    intervalMs: POLL_MS.lifecycle,
     async read() {
       const state = await imds.get(PATH);
       if (state === undefined && !loggedAbsent) {

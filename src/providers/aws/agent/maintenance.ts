@@ -56,7 +56,7 @@ export function maintenanceSource(
   return {
     monitor: "SCHEDULED_EVENT_MONITOR",
     reason: "Maintenance",
-    intervalMs: POLL_MS.relaxed,
+    intervalMs: POLL_MS.other,
     async read(recorded) {
       const due = parse(required(PATH, await imds.get(PATH))).filter(
         (event) => isActive(event) && !isDistant(event),

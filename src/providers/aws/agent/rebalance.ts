@@ -23,14 +23,15 @@ function parse(body: string, action: SourceNotice["action"]): SourceNotice {
 }
 
 /** A warning that this Spot instance is likely to be interrupted. */
-export function rebalanceSource(imds: Pick<Imds, "get">, action: SourceNotice["action"]): Source {
+export function rebalanceSource(imds: Pick<Imds, "follow">, action: SourceNotice["action"]): Source {
+  const next = imds.follow(PATH);
   let first: SourceNotice | undefined;
   return {
     monitor: "REBALANCE_RECOMMENDATION_MONITOR",
     reason: "Rebalance",
-    intervalMs: POLL_MS.relaxed,
+    intervalMs: POLL_MS.other,
     async read() {
-      const body = await imds.get(PATH);
+      const body = await next();
       first = body === undefined ? undefined : (first ?? parse(body, action));
       return first ? { ...UNCHANGED, active: [first] } : ALL_CLEAR;
     },

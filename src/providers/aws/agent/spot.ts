@@ -17,14 +17,15 @@ function parse(body: string): SourceNotice {
 }
 
 /** The two-minute Spot notice. It is acted on no sooner than `leadMs` before its time. */
-export function spotSource(imds: Pick<Imds, "get" | "clock">, leadMs = Infinity): Source {
+export function spotSource(imds: Pick<Imds, "follow" | "clock">, leadMs = Infinity): Source {
+  const next = imds.follow(PATH);
   let first: SourceNotice | undefined;
   return {
     monitor: "SPOT_ITN_MONITOR",
     reason: "SpotInterruption",
-    intervalMs: POLL_MS.urgent,
+    intervalMs: POLL_MS.spot,
     async read() {
-      const body = await imds.get(PATH);
+      const body = await next();
       if (body === undefined) {
         first = undefined;
         // A notice is never taken back. It is over when the machine has been stopped and runs again.
