@@ -1,5 +1,5 @@
 # Groups for the planner to choose among by price: three shapes in each size, On-Demand and Spot.
-# An empty group costs nothing.
+# An empty group costs nothing. The launch template and the tags are those of workers.tf.
 #   terraform apply -var 'sizes=["large","xlarge","2xlarge","4xlarge"]'
 #   terraform output -raw node_groups | kubectl apply -f -
 
@@ -56,12 +56,8 @@ resource "aws_autoscaling_group" "choice" {
     }
   }
 
-  # The IAM policies go by the first tag, and queue mode by the second.
   dynamic "tag" {
-    for_each = {
-      "kubernetes.io/cluster/${var.cluster_name}" = "owned"
-      "aws-node-termination-handler/managed"      = "true"
-    }
+    for_each = local.group_tags
     content {
       key                 = tag.key
       value               = tag.value

@@ -1,5 +1,13 @@
 # The group of examples/node-groups/warm-pool.yaml. Terraform owns its machines' make-up and its outer bounds.
 
+locals {
+  # Every group needs both: the IAM policies go by the first, and queue mode by the second.
+  group_tags = {
+    "kubernetes.io/cluster/${var.cluster_name}" = "owned"
+    "aws-node-termination-handler/managed"      = "true"
+  }
+}
+
 resource "aws_iam_instance_profile" "workers" {
   name = "${var.cluster_name}-workers"
   role = var.workers.role_name
@@ -34,12 +42,8 @@ resource "aws_autoscaling_group" "workers" {
     version = aws_launch_template.workers.latest_version
   }
 
-  # The IAM policies go by the first tag, and queue mode by the second.
   dynamic "tag" {
-    for_each = {
-      "kubernetes.io/cluster/${var.cluster_name}" = "owned"
-      "aws-node-termination-handler/managed"      = "true"
-    }
+    for_each = local.group_tags
     content {
       key                 = tag.key
       value               = tag.value
