@@ -36,6 +36,8 @@ test.for([
   ["discounts: {spot: 20}", /under "default"/],
   ["discounts: 20", /discounts must hold names with values, such as "default: 20%"/],
   ["m5.large: 0.08", /put it under "prices"/],
+  ["prices:\n  m5.large:\u00a01\n  c5.large: 1", /" {2}m5.large:<no-break space>1"/],
+  ["prices: {m5.large: 1}\n---\ndiscounts: {default: 5}", /several documents/],
   ["prices:\n\tm5.large: 1", /not YAML or JSON: .*line 2/],
 ])("%j is refused", ([text, message]) => {
   expect(() => parseOverrides(text)).toThrow(message);

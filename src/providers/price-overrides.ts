@@ -1,12 +1,12 @@
 // The `--prices` file: what the user pays, where that is not the list price.
 
 import { createHash } from "node:crypto";
-import { parseDocument } from "yaml";
 import type { Offering } from "../api/prices.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { readLimited } from "../runtime/files.ts";
 import type { Setting } from "../runtime/settings.ts";
 import { decodeText } from "../runtime/text.ts";
+import { parseDocuments } from "../runtime/yaml.ts";
 
 interface Rule {
   /** An instance type, or the start of some followed by `*`. */
@@ -103,10 +103,9 @@ function rulesOf(value: unknown, section: string, example: string, parse: typeof
 
 export function parseOverrides(text: string): PriceOverrides {
   // Every value stays text, so that an error can quote it as it was typed.
-  const document = parseDocument(text.replace(/\r\n?/g, "\n"), { schema: "failsafe" });
-  const [problem] = document.errors;
-  if (problem) throw new Error(`it is not YAML or JSON: ${problem.message.replace(/:?\n.*/s, "")}`);
-  const sections = Object.fromEntries(entriesOf(document.toJS(), "the file", "prices: {m5.large: 0.081}"));
+  const [document, ...others] = parseDocuments(text, { schema: "failsafe" });
+  if (others.length > 0) throw new Error('it holds several documents: remove the "---" between them');
+  const sections = Object.fromEntries(entriesOf(document, "the file", "prices: {m5.large: 0.081}"));
   const stray = Object.keys(sections).find((key) => key !== "prices" && key !== "discounts");
   if (stray !== undefined) throw new Error(`${stray} is not a field: put it under "prices" or "discounts"`);
   const prices = rulesOf(sections.prices, "prices", "m5.large: 0.081", parsePrice);

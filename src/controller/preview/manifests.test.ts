@@ -21,6 +21,11 @@ test("reads NodeGroups among other objects and in a List, with their defaults", 
 test.each([
   ["kind: Service", "it holds no NodeGroup"],
   ["a: [", "line 1"],
+  [
+    `${group(AWS)}---\napiVersion: nodetide.io/v1alpha1\nkind: Nodegroup`,
+    'no kind "Nodegroup": use NodeGroup',
+  ],
+  [`${group(AWS)}---\nmetadata: {name: db}`, "an object has no kind"],
   [group("replicas: 1"), "NodeGroup web: spec: set exactly one of aws and gcp"],
   [group(`${AWS}, autoscaling: {}`), "spec.autoscaling.maxSize"],
   [group(`${AWS}, autoscaling: {maxSize: 1, minsize: 1}`), "there is no field spec.autoscaling.minsize"],

@@ -1,12 +1,12 @@
 // Reads NodeGroups from a file, with no API server to check them.
 
-import { parseAllDocuments } from "yaml";
 import { z } from "zod";
 import { CLOUDS, type NodeGroup } from "../../api/node-group.ts";
 import { type NodeGroupSpec, nodeGroupSpec } from "../../api/node-group-spec.ts";
 import { closureOf } from "../../disruption/budget.ts";
 import { scheduledAt } from "../../ledger/schedules.ts";
 import { parseDuration } from "../../runtime/time.ts";
+import { parseDocuments } from "../../runtime/yaml.ts";
 
 const manifest = z.object({ metadata: z.object({ name: z.string().min(1) }), spec: nodeGroupSpec });
 
@@ -50,14 +50,20 @@ function nodeGroupOf(object: { metadata?: { name?: unknown }; spec?: unknown }):
   return closure?.reason === "InvalidWindow" ? refuse(closure.why) : group;
 }
 
-/** Objects of other kinds are passed over. */
+/** Objects of other kinds are passed over. One that may be a mistyped NodeGroup is not. */
+function isNodeGroup({ apiVersion, kind }: { apiVersion?: unknown; kind?: unknown }): boolean {
+  if (kind === "NodeGroup") return true;
+  if (typeof kind !== "string") throw new Error("an object has no kind: give it kind: NodeGroup");
+  if (String(apiVersion).startsWith("nodetide.io/") || (!apiVersion && /nodegroup/i.test(kind)))
+    throw new Error(`there is no kind "${kind}": use NodeGroup`);
+  return false;
+}
+
 export function parseNodeGroups(text: string): NodeGroup[] {
-  const objects = parseAllDocuments(text).flatMap((document) => {
-    if (document.errors[0]) throw new Error(document.errors[0].message.replace(/:?\n.*/s, ""));
-    const object = document.toJS();
-    return Array.isArray(object?.items) ? object.items : [object];
-  });
-  const groups = objects.filter((object) => object?.kind === "NodeGroup").map(nodeGroupOf);
+  const objects = parseDocuments(text)
+    .map((document) => Object(document))
+    .flatMap((object) => (Array.isArray(object.items) ? object.items.map(Object) : object));
+  const groups = objects.filter(isNodeGroup).map(nodeGroupOf);
   if (groups.length === 0) throw new Error("it holds no NodeGroup");
   return groups;
 }
