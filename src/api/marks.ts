@@ -33,7 +33,7 @@ export const TAINTS = {
   parked: "nodetide.io/parked",
   /** From when cluster-autoscaler hands a node over until the node is gone, or back in service. */
   removing: "nodetide.io/removing",
-  /** `PreferNoSchedule` during a roll, so that evicted pods do not move to a node that is about to go too. */
+  /** `PreferNoSchedule` during a roll or a scale-down, so that evicted pods do not move to a node that is about to go too. */
   outdated: "nodetide.io/outdated",
   /** `PreferNoSchedule` during a consolidation, on a node whose room is planned for pods that have yet to move. */
   reserved: "nodetide.io/reserved",

@@ -4,17 +4,19 @@ import type { Node, Pod } from "../api/objects.ts";
 import { placementOf } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
 import { HOSTNAME } from "../api/well-known-labels.ts";
+import { SECOND } from "../runtime/time.ts";
 import type { PodInfo } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
 import { describeConsolidation, planConsolidation } from "./consolidation.ts";
 import { whyIgnored } from "./demand.ts";
 import { whileLeaving } from "./displaced.ts";
 import { groupInfosOf } from "./group-info.ts";
+import { goesNext } from "./next-to-go.ts";
 import { planPlaces } from "./places.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
 import { Scheduler } from "./scheduler.ts";
-import type { PlanGroup, Snapshot } from "./types.ts";
+import type { NodeResult, PlanGroup, Snapshot } from "./types.ts";
 
 export interface Step {
   /** By name. A node that an earlier step launched is called `GROUP-new-N`. */
@@ -37,6 +39,12 @@ export interface Forecast {
   /** False if it stopped at `maxSteps`. */
   settled: boolean;
 }
+
+/** A drain is taken to be short beside `scaleDownAfter`. */
+const STEP_MS = SECOND;
+/** A large group drains this share of its nodes in one step, or its forecast would take minutes. */
+const AT_ONCE = 0.04;
+const MAX_WAITS = 10;
 
 const PENDING = {
   phase: "Pending",
@@ -96,7 +104,7 @@ function without(
   snapshot: Snapshot,
   remove: readonly string[],
   scheduler: Scheduler,
-  places?: Places,
+  { places, avoided }: { places?: Places; avoided?: ReadonlySet<string> } = {},
 ): Snapshot {
   const draining = whileLeaving(snapshot, new Set(remove));
   const cluster = new Cluster(draining);
@@ -107,10 +115,12 @@ function without(
       scheduler.inEvictionOrder(cluster.displaced.filter(({ pod }) => pod.spec?.nodeName === name)),
     ),
   ];
+  const preferred = bins.filter(({ name }) => !avoided?.has(name));
   const place = (one: PodInfo): string | undefined => {
     const need = cluster.needOf(one);
     const planned = cluster.nodes.get(places?.get(one.pod.metadata.uid) ?? "");
-    return ((planned && scheduler.place(one, need, [planned])) ?? scheduler.place(one, need, bins))?.name;
+    const bin = planned && scheduler.place(one, need, [planned]);
+    return (bin ?? scheduler.place(one, need, preferred) ?? scheduler.place(one, need, bins))?.name;
   };
   const moved = new Map(queue.map((one) => [one.pod, movedTo(one.pod, place(one))]));
   const filled = places ? [...moved.values()].flatMap(({ spec }) => spec?.nodeName ?? []) : [];
@@ -147,14 +157,48 @@ function growth(snapshot: Snapshot): Omit<Step, "saving"> | undefined {
   const launch = grow.flatMap(({ group, count, zones }) =>
     Array.from({ length: count }, (_, index) => ({ group, zone: zones[index] ?? "" })),
   );
-  return grow[0] && { remove: [], launch, moved: 0, why: grow[0].why };
+  const why = grow.map((one) => (grow.length > 1 ? `${one.group}: ${one.why}` : one.why)).join("; ");
+  return grow[0] && { remove: [], launch, moved: 0, why };
+}
+
+/** How long each node has been unneeded, which decides the order of their drains. */
+class Waits {
+  #since = new Map<string, number>();
+
+  /** The nodes that the controller has the scheduler avoid. */
+  avoided({ groups, now }: Snapshot): Set<string> {
+    const marked = groups.filter(({ consolidates, whyNoDrains }) => !consolidates && !whyNoDrains);
+    return new Set(
+      marked.flatMap(({ nodes, scaleDownAfterMs }) =>
+        nodes.filter((name) => goesNext((this.#since.get(name) ?? Number.NaN) + scaleDownAfterMs, now)),
+      ),
+    );
+  }
+
+  /** The next scale-down that is due, once time has passed for it. */
+  plan(snapshot: Snapshot): [string, NodeResult][] {
+    for (let tries = 1; ; tries++) {
+      const results = [...planScaleDown(snapshot, this.#since).nodes];
+      const left = results.flatMap(([, one]) => (one.kind === "waiting" ? one.until - snapshot.now : []));
+      const wait = Math.min(...left.filter((ms) => ms > 0));
+      const isDue = results.some(([, { kind }]) => kind === "remove") || !Number.isFinite(wait);
+      const passed = isDue ? STEP_MS : wait;
+      this.#since = new Map(
+        results.flatMap(([name, one]) => (one.kind === "keep" ? [] : [[name, one.since - passed]])),
+      );
+      if (isDue || tries === MAX_WAITS) return results;
+    }
+  }
 }
 
 /** As in the controller: growth, then empty nodes, then consolidation, then underused nodes. */
-function nextStep(snapshot: Snapshot): (Omit<Step, "saving"> & { steers?: boolean }) | Forecast["blocked"] {
+function nextStep(
+  snapshot: Snapshot,
+  waits: Waits,
+): (Omit<Step, "saving"> & { steers?: boolean }) | Forecast["blocked"] {
   const grown = growth(snapshot);
   if (grown) return grown;
-  const down = [...planScaleDown(snapshot, new Map()).nodes];
+  const down = waits.plan(snapshot);
   const empty = down.flatMap(([name, one]) => (one.kind === "remove" && one.empty ? name : []));
   if (empty.length > 0) return { remove: empty, launch: [], moved: 0, why: "no workload runs there" };
   const { command, blocked } = planConsolidation(snapshot);
@@ -172,6 +216,7 @@ function nextStep(snapshot: Snapshot): (Omit<Step, "saving"> & { steers?: boolea
 /** The scheduler breaks ties at random, so `seed` picks one of the likely outcomes. */
 export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}): Forecast {
   const scheduler = new Scheduler(seed);
+  const waits = new Waits();
   const steps: Step[] = [];
   const taken = new Set(start.nodes.map(({ metadata }) => metadata.name));
   const launched: Forecast["launched"] = new Map();
@@ -187,22 +232,22 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
     ...group,
     size: group.size - group.upcoming.length,
     upcoming: [],
-    scaleDownAfterMs: 0,
-    drainSlots: group.whyNoDrains ? 0 : Math.max(1, group.drainSlots),
+    drainSlots: group.whyNoDrains ? 0 : Math.max(1, group.drainSlots, Math.floor(group.size * AT_ONCE)),
   }));
   const starting = new Set(start.groups.flatMap(({ upcoming }) => upcoming.map(({ nodeName }) => nodeName)));
   const nodes = start.nodes.filter(({ metadata }) => !starting.has(metadata.name));
   let snapshot = without(withMachines({ ...start, groups, nodes }, arriving, nameFor), [], scheduler);
 
   while (steps.length < maxSteps) {
-    const step = nextStep(snapshot);
+    const step = nextStep(snapshot, waits);
     if (Array.isArray(step)) return { steps, blocked: step, launched, snapshot, settled: true };
     const { remove, launch, moved, why } = step;
     const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
     const before = snapshot.nodes.length;
     steps.push({ remove, launch, moved, why, saving: savingOf(snapshot, step) });
     const grown = withMachines(snapshot, launch, nameFor);
-    snapshot = without(grown, remove, scheduler, step.steers ? placesOf(grown, remove) : undefined);
+    const steering = step.steers ? { places: placesOf(grown, remove) } : { avoided: waits.avoided(snapshot) };
+    snapshot = without(grown, remove, scheduler, steering);
     // The controller backs off from a removal that made the cluster grow.
     const spared = (undoes ? snapshot.nodes.slice(before) : []).map(
       ({ metadata }) => [metadata.name, "a scale-down left its pods without room"] as const,
@@ -211,4 +256,41 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
       snapshot = { ...snapshot, exempt: new Map([...(snapshot.exempt ?? []), ...spared]) };
   }
   return { steps, blocked: [], launched, snapshot, settled: false };
+}
+
+/** The outcomes of several forecasts. */
+export interface Outcomes {
+  /** The one that the most others come close to. */
+  likeliest: Forecast;
+  /** What each ends at, by the hour, less what the likeliest does. */
+  differences: number[];
+}
+
+const MAX_RUNS = 15;
+/** Pods times steps, in all runs. A large cluster needs few runs, as its chances even out. */
+const MAX_WORK = 20_000;
+const CLOSE = 0.05;
+
+const hourlyCostOf = ({ groups }: Snapshot): number =>
+  groups.reduce(
+    (sum, { nodes, nodePrices }) => nodes.reduce((more, name) => more + (nodePrices?.get(name) ?? 0), sum),
+    0,
+  );
+
+/** Where a moved pod lands decides later steps, so one forecast may be an unlikely one. */
+export function forecastOutcomes(start: Snapshot): Outcomes {
+  const first = forecast(start);
+  const placesPods = first.steps.some(({ moved, launch }) => moved + launch.length > 0);
+  const runs = placesPods ? Math.min(MAX_RUNS, MAX_WORK / (first.steps.length * start.pods.length)) : 1;
+  const others = Array.from({ length: runs - 1 }, (_, index) =>
+    forecast(start, { seed: 7919 * (index + 1) }),
+  );
+  const all = [first, ...others].map((run) => ({ run, cost: hourlyCostOf(run.snapshot) }));
+  const distanceOf = (cost: number): number =>
+    all.reduce((sum, other) => {
+      const share = Math.abs(other.cost - cost) / (other.cost || 1);
+      return sum + Number(share > CLOSE) + share;
+    }, 0);
+  const best = all.reduce((a, b) => (distanceOf(b.cost) < distanceOf(a.cost) ? b : a));
+  return { likeliest: best.run, differences: all.map(({ cost }) => cost - best.cost) };
 }

@@ -8,15 +8,14 @@ export const HOURS_A_MONTH = 730;
 
 type Cost = Pick<GroupReport, "hourlyCost" | "unrequestedPercent">;
 
+type Load = Pick<MachineReport, "hourlyCost" | "cpuPercent" | "memoryPercent">;
+
 /** CPU and memory each stand for half of a machine's price. */
-const requestedShare = ({ cpuPercent = 0, memoryPercent = 0 }: MachineReport): number =>
+const requestedShare = ({ cpuPercent = 0, memoryPercent = 0 }: Load): number =>
   (Math.min(cpuPercent, 100) + Math.min(memoryPercent, 100)) / 200;
 
 /** The share of `hourlyCost` that pays for what no pod on these machines requests. */
-export function unrequestedPercentOf(
-  hourlyCost: number | undefined,
-  machines: MachineReport[],
-): number | undefined {
+export function unrequestedPercentOf(hourlyCost: number | undefined, machines: Load[]): number | undefined {
   if (!hourlyCost) return undefined;
   const requested = machines.reduce((sum, one) => sum + (one.hourlyCost ?? 0) * requestedShare(one), 0);
   return Math.round(100 * Math.max(0, 1 - requested / hourlyCost));

@@ -58,7 +58,10 @@ const knownRequests = new WeakMap<object, Request[]>();
 const requestsOfPod = ({ spec }: Pod): Request[] =>
   spec ? remember(knownRequests, spec.containers, () => requestsOf(spec)) : [];
 
-function loadOf(node: Node, pods: Pod[]): Pick<MachineReport, "pods" | "cpuPercent" | "memoryPercent"> {
+export function loadOf(
+  node: Node,
+  pods: Pod[],
+): Pick<MachineReport, "pods" | "cpuPercent" | "memoryPercent"> {
   const allocatable = amountsOf(node.status?.allocatable);
   const requests = pods.filter((pod) => !isFinished(pod)).map(requestsOfPod);
   const percentOf = (resource: string): number => {

@@ -107,7 +107,7 @@ export function forecastOf(cluster: ClusterState, result: PodResult | undefined)
   }
 }
 
-function workloadOf(pod: Pod): string {
+export function workloadOf(pod: Pod): string {
   const owner = controllerOf(pod);
   const hash = pod.metadata.labels?.["pod-template-hash"];
   // A Deployment is better known than its ReplicaSet.

@@ -56,3 +56,21 @@ test("growth takes the cheapest of a group's types that holds the pod", () => {
     pendingPods: { now: 1, planned: 0 },
   });
 });
+
+test("blockers are gathered by workload, dearest first, and a node that is well used is none", () => {
+  const kept = (name, on) => {
+    const one = pod(name, { on, app: "db", cpu: "100m" });
+    return { ...one, metadata: { ...one.metadata, annotations: { "karpenter.sh/do-not-disrupt": "true" } } };
+  };
+  const pods = [kept("db-1", "n1"), kept("db-2", "n2"), pod("busy", { on: "n3", cpu: "1500m" })];
+  const { plan, text } = planOf(priced, BUILTIN, pods, "0.3");
+  expect(plan.blocked).toMatchObject([{ nodes: ["n1", "n2"], hourlyCost: 0.2 }]);
+  expect(text).toMatch(/\$0.200\/h {2}A pod of default\/db is annotated .*\n +n1, n2: 9\d% unrequested/);
+});
+
+test("no pod moves to a node that is about to go, and such removals are one step", () => {
+  const pods = NAMES.map((on, index) => pod(on, { on, cpu: `${200 * (index + 1)}m` }));
+  const { plan } = planOf({ ...priced, drainSlots: 1 }, BUILTIN, pods, "0.3");
+  expect(plan.steps.map(({ podsMoved }) => podsMoved)).toEqual([2]);
+  expect(plan.plannedRange).toBeUndefined();
+});

@@ -7,11 +7,13 @@ import { roundPrice } from "../api/prices.ts";
 import { INSTANCE_TYPE } from "../api/well-known-labels.ts";
 import type { ClusterView } from "../cluster/snapshot.ts";
 import { isUnschedulable } from "../planner/demand.ts";
-import { type Forecast, forecast, type Step } from "../planner/forecast.ts";
+import { type Forecast, forecastOutcomes, type Step } from "../planner/forecast.ts";
 import { compareText } from "../planner/order.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { count } from "../runtime/words.ts";
+import type { MachineKind } from "./model.ts";
+import { blockersOf, costsIn, type PlanBlocker } from "./plan-blockers.ts";
 
 export interface LeftOut {
   group: string;
@@ -25,14 +27,9 @@ export interface Change<T> {
   planned: T;
 }
 
-export interface PlannedMachine {
-  group: string;
-  instanceType?: string;
-}
-
 export interface PlanStep {
-  remove: (PlannedMachine & { node: string })[];
-  launch: (PlannedMachine & { zone: string })[];
+  remove: (MachineKind & { node: string })[];
+  launch: (MachineKind & { zone: string })[];
   /** Below zero for growth. */
   hourlySaving?: number;
   podsMoved: number;
@@ -42,12 +39,17 @@ export interface PlanStep {
 export interface PlanReport {
   /** Each is absent where a price is unknown. */
   hourlyCost: Partial<Change<number>>;
+  /** Present where the scheduler's choices could move the planned cost by more than 5%. */
+  plannedRange?: { least: number; most: number };
+  /** Whether `--prices` applies. */
+  ownPrices: boolean;
+  unrequestedPercent: Partial<Change<number>>;
   nodes: Change<number>;
   pendingPods: Change<number>;
   groups: { name: string; nodes: Change<number>; hourlyCost: Partial<Change<number>> }[];
   steps: PlanStep[];
   /** Why the nodes that are left stay, dearest first. */
-  blocked: { why: string; nodes: string[]; hourlyCost?: number }[];
+  blocked: PlanBlocker[];
   /** Present where `consolidation: Replace` in every group would save more. */
   withReplace?: { hourlyCost: number; podsMoved: number };
   leftOut: LeftOut[];
@@ -89,12 +91,30 @@ function withinBounds(start: Snapshot, specs: Facts["groups"]): { snapshot: Snap
   return { snapshot: { ...start, groups, leaving }, steps };
 }
 
+/** Removals in a row, for one reason, read better as one. */
+function folded(steps: Step[]): Step[] {
+  const all: Step[] = [];
+  for (const step of steps) {
+    const last = all.at(-1);
+    if (last?.why === step.why && last.launch.length + step.launch.length === 0) {
+      const saving = sum([last.saving, step.saving]);
+      all[all.length - 1] = {
+        ...last,
+        remove: [...last.remove, ...step.remove],
+        moved: last.moved + step.moved,
+        saving,
+      };
+    } else all.push(step);
+  }
+  return all;
+}
+
 function describeSteps(steps: Step[], start: Snapshot, { launched }: Forecast): PlanStep[] {
   const typeOf = ({ group, zone }: Step["launch"][number]): string | undefined =>
     start.groups.find(({ name }) => name === group)?.templates.find((one) => placementOf(one) === zone)
       ?.labels[INSTANCE_TYPE];
   const types = new Map(start.nodes.map(({ metadata }) => [metadata.name, metadata.labels?.[INSTANCE_TYPE]]));
-  const machines = new Map<string, PlannedMachine>([
+  const machines = new Map<string, MachineKind>([
     ...start.groups.flatMap(({ name: group, nodes }) =>
       nodes.map((node) => [node, { group, instanceType: types.get(node) }] as const),
     ),
@@ -107,17 +127,6 @@ function describeSteps(steps: Step[], start: Snapshot, { launched }: Forecast): 
     podsMoved: moved,
     why,
   }));
-}
-
-function blockersOf({ blocked, snapshot }: Forecast): PlanReport["blocked"] {
-  const prices = new Map(snapshot.groups.flatMap(({ nodePrices }) => [...(nodePrices ?? [])]));
-  return [...groupBy(blocked, ({ why }) => why)]
-    .map(([why, same]) => ({
-      why,
-      nodes: same.map(({ node }) => node).sort(),
-      hourlyCost: known(sum(same.map(({ node }) => prices.get(node)))),
-    }))
-    .sort((a, b) => (b.hourlyCost ?? 0) - (a.hourlyCost ?? 0) || b.nodes.length - a.nodes.length);
 }
 
 /** Of the machines in service. A running warm pool costs the same before and after. */
@@ -153,6 +162,17 @@ function groupsOf(groups: Facts["groups"], start: Snapshot, end: Snapshot): Plan
 const totalOf = (groups: PlanReport["groups"], when: keyof Change<number>): number | undefined =>
   known(sum(groups.map(({ hourlyCost }) => hourlyCost[when])));
 
+function rangeOf(planned: number | undefined, differences: number[]): PlanReport["plannedRange"] {
+  if (!planned || differences.every((one) => Math.abs(one) <= planned * 0.05)) return undefined;
+  return {
+    least: roundPrice(planned + Math.min(...differences)),
+    most: roundPrice(planned + Math.max(...differences)),
+  };
+}
+
+const unrequestedIn = (snapshot: Snapshot): number | undefined =>
+  costsIn(snapshot)(snapshot.groups.flatMap(({ nodes }) => nodes)).unrequestedPercent;
+
 function notesOf({ groups, priceWarnings }: Facts, start: Snapshot, { settled, steps }: Forecast): string[] {
   const outside =
     start.nodes.length -
@@ -176,7 +196,7 @@ function notesOf({ groups, priceWarnings }: Facts, start: Snapshot, { settled, s
 
 export function reportPlan({ snapshot: start }: Pick<ClusterView, "snapshot">, facts: Facts): PlanReport {
   const bounded = withinBounds(start, facts.groups);
-  const result = forecast(bounded.snapshot);
+  const { likeliest: result, differences } = forecastOutcomes(bounded.snapshot);
   const groups = groupsOf(facts.groups, start, result.snapshot);
   const planned = totalOf(groups, "planned");
 
@@ -186,7 +206,7 @@ export function reportPlan({ snapshot: start }: Pick<ClusterView, "snapshot">, f
     if (!planned || start.groups.every(({ name, consolidates }) => consolidates || !names.has(name)))
       return undefined;
     const all = bounded.snapshot.groups.map((group) => ({ ...group, consolidates: names.has(group.name) }));
-    const { snapshot, steps } = forecast({ ...bounded.snapshot, groups: all });
+    const { snapshot, steps } = forecastOutcomes({ ...bounded.snapshot, groups: all }).likeliest;
     const hourlyCost = totalOf(groupsOf(facts.groups, start, snapshot), "planned") ?? planned;
     const podsMoved = sum([...bounded.steps, ...steps].map(({ moved }) => moved));
     return hourlyCost < planned ? { hourlyCost, podsMoved } : undefined;
@@ -194,13 +214,16 @@ export function reportPlan({ snapshot: start }: Pick<ClusterView, "snapshot">, f
   const pendingIn = ({ pods }: Snapshot): number => pods.filter(isUnschedulable).length;
   return {
     hourlyCost: { now: totalOf(groups, "now"), planned },
+    plannedRange: rangeOf(planned, differences),
+    ownPrices: facts.groups.some(({ status }) => status?.prices?.overrides !== undefined),
+    unrequestedPercent: { now: unrequestedIn(start), planned: unrequestedIn(result.snapshot) },
     nodes: {
       now: sum(groups.map(({ nodes }) => nodes.now)),
       planned: sum(groups.map(({ nodes }) => nodes.planned)),
     },
     pendingPods: { now: pendingIn(start), planned: pendingIn(result.snapshot) },
     groups,
-    steps: describeSteps([...bounded.steps, ...result.steps], start, result),
+    steps: describeSteps(folded([...bounded.steps, ...result.steps]), start, result),
     blocked: blockersOf(result),
     withReplace: withReplace(),
     leftOut: facts.leftOut.toSorted((a, b) => compareText(a.group, b.group)),

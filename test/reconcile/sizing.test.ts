@@ -39,6 +39,34 @@ test("grows for pods, and shrinks only after scaleDownAfter", async () => {
   await group.settled(1, 0, SLOWLY);
 });
 
+test("a scale-down moves no pod to a node that goes next", async () => {
+  const group = world.group("once");
+  const spec = auto({ minSize: 1, scaleDownAfter: "3m" });
+  await group.create({ size: 3, zones: ONE_ZONE }, { ...spec, paused: true });
+  const [full, ...thin] = await group.settled(3);
+  await group.run(1, { cpu: "1", nodeName: full.nodeName }, "full");
+  // Not by `nodeName`, which would bind their successors too.
+  for (const [index, { nodeName }] of thin.entries()) {
+    const preference = { matchFields: [{ key: "metadata.name", operator: "In", values: [nodeName] }] };
+    const nodeAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, preference }] };
+    await group.run(1, { cpu: "100m", spec: { affinity: { nodeAffinity } } }, `thin-${index}`);
+    await world.readyPods(`thin-${index}`, 1);
+  }
+  await group.declare(spec);
+  const avoided = async () => (await group.nodes()).filter(({ spec }) => spec.taints).length;
+  await world.runFor(MINUTE);
+  expect(await avoided()).toBe(0);
+  await world.until(async () => (await avoided()) === 2, SLOWLY);
+  expect((await group.nodes()).filter(({ spec }) => spec.unschedulable)).toEqual([]);
+
+  const created = new Set();
+  await world.until(async () => {
+    for (const { metadata } of await kube.list(PODS)) created.add(metadata.uid);
+    return group.instances().length === 1;
+  }, SLOWLY);
+  expect([idsOf(group.instances()), created.size]).toEqual([[full.id], 5]);
+});
+
 test("a node with a young system pod that has a budget is drained, and the drain is not rolled back", async () => {
   const group = world.group("system");
   await group.create({ size: 2, zones: ONE_ZONE }, auto({ minSize: 1, scaleDownAfter: "1m" }));

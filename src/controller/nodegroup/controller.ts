@@ -47,6 +47,9 @@ function isInFlux({ group, machines, status: { ledger } }: ReconcileState): bool
   );
 }
 
+/** What the autoscaler writes, for a reconcile to act on. */
+const intentOf = ({ status }: NodeGroup): unknown => [status?.ledger, status?.unneeded];
+
 /** Reconciles a NodeGroup when it or its Nodes change, often just afterwards, and otherwise at the resync interval. */
 export class NodeGroupController {
   readonly #context: LeaderContext;
@@ -95,7 +98,7 @@ export class NodeGroupController {
     this.#changedAt.set(name, performance.now());
     if (generation !== previous?.metadata.generation || uid !== previous?.metadata.uid)
       this.#queue.forgetAndAdd(name);
-    else if (!isDeepStrictEqual(current.status?.ledger, previous.status?.ledger)) this.#queue.add(name);
+    else if (!isDeepStrictEqual(intentOf(current), intentOf(previous))) this.#queue.add(name);
   }
 
   #nodeChanged(current: Node | undefined, previous: Node | undefined): void {

@@ -18,7 +18,7 @@ export interface GroupMarks {
   replacement?: Replacement;
   /** The machine is in the warm pool, or not yet back in service. */
   parked?: boolean;
-  /** It will be replaced in the roll that is under way. */
+  /** It goes soon, in a roll, a consolidation or a scale-down. */
   outdated?: boolean;
   /** A consolidation is under way, so the taint that steers its pods may stay. */
   steering?: boolean;

@@ -3,6 +3,7 @@
 import { CONDITIONS, conditionTrue } from "../../api/conditions.ts";
 import { isManaged } from "../../api/node-group.ts";
 import { isHandedOver, patchHandBack, patchHandOver } from "../../cluster/hand-over.ts";
+import { closureOf } from "../../disruption/budget.ts";
 import { isConsolidating } from "../../disruption/consolidation.ts";
 import type { MassFailure } from "../../disruption/group-health.ts";
 import { handedOver } from "../../disruption/methods/handed-over.ts";
@@ -10,9 +11,11 @@ import { REPLACEMENT_METHODS } from "../../disruption/methods.ts";
 import { isMember, isNodeReady, isPooled, type Machine, nameOf } from "../../inventory/inventory.ts";
 import { NODES } from "../../kube/resources.ts";
 import { isUnsent } from "../../ledger/ledger.ts";
+import { goesNext } from "../../planner/next-to-go.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { Call, Plan, Provider, ReconcileState, SubReconciler } from "../../providers/provider.ts";
 import { eachOf } from "../../runtime/collections.ts";
+import { parseDuration } from "../../runtime/time.ts";
 import { staleDrains } from "./drains.ts";
 import { describeOpenPool, type GroupMarks, needsParkedTaint, patchGroupMarks } from "./node-marks.ts";
 import { sweepNodes } from "./node-sweep.ts";
@@ -55,6 +58,16 @@ async function markNodes(
 const isUnlisted = ({ timings, now }: ReconcileState, { state, since }: Machine): boolean =>
   state === "gone" && now - (since ?? now) > timings.settleMs;
 
+function unneededNext({ group, status, now }: ReconcileState): Set<string> {
+  const { engine, consolidation, scaleDownAfter = "" } = group.spec.autoscaling ?? {};
+  const removes = engine === "Builtin" && consolidation !== "Replace";
+  if (!status.unneeded || !removes || closureOf(group, now)) return new Set();
+  const wait = parseDuration(scaleDownAfter) ?? Number.NaN;
+  return new Set(
+    Object.entries(status.unneeded).flatMap(([node, since]) => (goesNext(since + wait, now) ? node : [])),
+  );
+}
+
 async function keepMarked(context: Context, state: ReconcileState): Promise<Plan> {
   const { group, machines, now } = state;
   const managed = isManaged(group);
@@ -63,6 +76,8 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
   const rolling =
     machines.some(({ removal }) => removal?.launchFirst) && !state.status.ledger?.renewal?.halted;
   const steering = context.records.list().some(({ status }) => isConsolidating(status?.ledger));
+  // A consolidation may have planned pods for an unneeded node.
+  const next = steering ? new Set() : unneededNext(state);
   const marked = await markNodes(context, machines, (machine) => {
     // In a managed group, the label is what leads the sweep to a dead machine's Node.
     if (!managed && isUnlisted(state, machine)) return {};
@@ -72,6 +87,7 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
       parked: managed && needsParkedTaint(machine, now),
       outdated:
         machine.removal?.consolidation !== undefined ||
+        next.has(nameOf(machine)) ||
         (rolling && REPLACEMENT_METHODS.some(({ whyDue }) => whyDue(machine, group, now))),
       steering,
       leaving: !isMember(machine) || machine.removal !== undefined,

@@ -2,6 +2,7 @@
 
 import { LEDGER_VERSION } from "../../api/ledger.ts";
 import { type CloudMachine, cloudOf, isSized, type NodeGroup } from "../../api/node-group.ts";
+import { nodeGroupSpec } from "../../api/node-group-spec.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
 import { GroupRecords } from "../../cluster/records.ts";
 import { isStaying } from "../../inventory/inventory.ts";
@@ -21,6 +22,7 @@ import { summarise } from "../nodegroup/summary.ts";
 import { templatesFor } from "../nodegroup/templates.ts";
 
 const PRICE_WAIT_MS = 30 * SECOND;
+const ANY_AUTOSCALING = nodeGroupSpec.shape.autoscaling.parse({ maxSize: 0 });
 
 interface Readers {
   context: LeaderContext;
@@ -62,7 +64,10 @@ async function readGroup(known: NodeGroup, readers: Readers): Promise<NodeGroup 
     conditions: undefined,
   });
   const state = stateOf(reading, group, context);
-  const status = { ...state.status, ...(await templatesFor(state, context, provider)) };
+  // The controller needs no template to reach a fixed size, but a forecast does.
+  const spec = { ...group.spec, autoscaling: group.spec.autoscaling ?? ANY_AUTOSCALING };
+  const templates = await templatesFor({ ...state, group: { ...group, spec } }, context, provider);
+  const status = { ...state.status, ...templates };
   // The first question starts the reads.
   context.prices.statusOf(provider.prices, { ...state, status });
   await Promise.race([context.prices.settled(), sleep(PRICE_WAIT_MS)]);

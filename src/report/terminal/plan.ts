@@ -1,5 +1,5 @@
 import { count, figure, someOf } from "../../runtime/words.ts";
-import { describeSaving, HOURS_A_MONTH } from "../cost.ts";
+import { describeBasis, describeSaving, HOURS_A_MONTH } from "../cost.ts";
 import type { Change, PlanReport, PlanStep } from "../plan.ts";
 import { sentence } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
@@ -20,13 +20,15 @@ function difference(now: number, planned: number): string {
   return `${monthly(amount)} a month${share}`;
 }
 
-function headline({ hourlyCost: { now, planned }, nodes, steps }: PlanReport): Line {
+function headline({ hourlyCost: { now, planned }, nodes, pendingPods, steps }: PlanReport): Line {
   if (steps.length === 0) return [toned("bold", "nodetide would change nothing.")];
   const moved = count(
     steps.reduce((total, { podsMoved }) => total + podsMoved, 0),
     "pod",
   );
-  const effort = `, in ${count(steps.length, "step")} that ${steps.length > 1 ? "move" : "moves"} ${moved}.`;
+  const started = pendingPods.now - pendingPods.planned;
+  const room = started > 0 ? ` and make room for ${count(started, "pending pod")}` : "";
+  const effort = `${room}, in ${count(steps.length, "step")} that ${steps.length > 1 ? "move" : "moves"} ${moved}.`;
   if (now === undefined || planned === undefined || now === planned)
     return [toned("bold", `nodetide would go from ${count(nodes.now, "node")} to ${nodes.planned}`), effort];
   return planned < now
@@ -34,20 +36,28 @@ function headline({ hourlyCost: { now, planned }, nodes, steps }: PlanReport): L
     : ["nodetide would ", toned("yellow", `add ${difference(now, planned)}`), effort];
 }
 
-function totals({ hourlyCost, nodes, pendingPods }: PlanReport): Line[] {
+function totals({ hourlyCost, unrequestedPercent, nodes, pendingPods }: PlanReport): Line[] {
   const hasPending = pendingPods.now + pendingPods.planned > 0;
   const row = (label: string, when: keyof Change<number>): Span[] => [
     toned("bold", label),
     figure(nodes[when]),
     hourly(hourlyCost[when]),
     monthly(hourlyCost[when]),
+    unrequestedPercent[when] === undefined ? "" : `${unrequestedPercent[when]}%`,
     hasPending ? figure(pendingPods[when]) : "",
   ];
   return table(
     [row("Now", "now"), row("Planned", "planned")],
-    ["", "NODES", "AN HOUR", "A MONTH", "PENDING PODS"],
+    ["", "NODES", "AN HOUR", "A MONTH", "UNREQUESTED", "PENDING PODS"],
   );
 }
+
+/** Numbered rows, each with a line of detail under it. */
+const withDetails = (rows: Span[][], details: string[]): Line[] =>
+  table(rows).flatMap((line, index) => [
+    line,
+    [" ".repeat(`${rows.length}.  `.length), toned("dim", details[index] ?? "")],
+  ]);
 
 function stepLines(steps: PlanStep[], { all }: Excerpt): Line[] {
   const rows = steps.map(({ remove, launch, hourlySaving = 0, podsMoved }, index): Span[] => {
@@ -59,26 +69,53 @@ function stepLines(steps: PlanStep[], { all }: Excerpt): Line[] {
       describeSaving({ remove, launch }),
     ];
   });
-  return table(rows).flatMap((line, index) => {
-    const { remove = [], launch = [], why = "" } = steps[index] ?? {};
+  const details = steps.map(({ remove, launch, why }) => {
     const names = someOf(
       remove.map(({ node }) => node),
       all ? remove.length : 2,
     );
     // The line above says all that a replacement's reason does.
-    const detail = [names, remove.length > 0 && launch.length > 0 ? "" : why].filter(Boolean).join(": ");
-    return [line, [" ".repeat(`${steps.length}.  `.length), toned("dim", detail)]];
+    return [names, remove.length > 0 && launch.length > 0 ? "" : why].filter(Boolean).join(": ");
   });
+  return withDetails(rows, details);
 }
 
-const blockerLines = (blocked: PlanReport["blocked"], { all }: Excerpt): Line[] =>
-  table(
-    blocked.map(({ hourlyCost, nodes, why }) => [
-      hourlyCost === undefined ? "" : `${hourly(hourlyCost)}/h`,
-      all || nodes.length === 1 ? nodes.join(", ") : count(nodes.length, "node"),
-      sentence(why),
-    ]),
+function blockerLines(blocked: PlanReport["blocked"], { all }: Excerpt): Line[] {
+  const rows = blocked.map(({ hourlyCost, why }, index) => [
+    `${index + 1}.`,
+    hourlyCost === undefined ? "" : `${hourly(hourlyCost)}/h`,
+    sentence(why),
+  ]);
+  return withDetails(
+    rows,
+    blocked.map(({ nodes, unrequestedPercent }) => {
+      const names = someOf(nodes, all ? nodes.length : 2);
+      return unrequestedPercent === undefined ? names : `${names}: ${unrequestedPercent}% unrequested`;
+    }),
   );
+}
+
+function range({ plannedRange }: PlanReport): Line[] {
+  if (!plannedRange) return [];
+  const { least, most } = plannedRange;
+  return [
+    [
+      toned(
+        "dim",
+        `That is the likeliest end. As the scheduler places the pods, it could be ${hourly(least)} to ${hourly(most)} an hour.`,
+      ),
+    ],
+  ];
+}
+
+function basis({ groups, ownPrices }: PlanReport): string {
+  const unpriced = groups.filter(
+    ({ hourlyCost }) => hourlyCost.now === undefined || hourlyCost.planned === undefined,
+  );
+  return unpriced.length > 0
+    ? `A price is unknown in ${someOf(unpriced.map(({ name }) => name))}: give it with --prices.`
+    : `Costs are in US dollars, ${describeBasis(ownPrices)}, for the pods as they are now.`;
+}
 
 function advice({ withReplace, hourlyCost: { now = 0 } }: PlanReport): Line[] {
   if (!withReplace) return [];
@@ -94,21 +131,17 @@ function advice({ withReplace, hourlyCost: { now = 0 } }: PlanReport): Line[] {
 }
 
 export function planBlocks(plan: PlanReport, excerpt: Excerpt): Line[][] {
-  const { groups, steps, blocked, leftOut, notes, hourlyCost } = plan;
-  const priced = groups.some((group) => group.hourlyCost.now);
+  const { groups, steps, blocked, leftOut, notes } = plan;
+  const priced = groups.some(({ hourlyCost }) => hourlyCost.now || hourlyCost.planned);
   const groupLines = (shown: PlanReport["groups"]): Line[] =>
     table(
       shown.map((one) => [one.name, change(one.nodes, figure), priced ? change(one.hourlyCost, hourly) : ""]),
       ["NAME", "NODES", "AN HOUR"],
     );
   const used = groups.filter(({ nodes }) => excerpt.all || nodes.now + nodes.planned > 0);
-  const money =
-    hourlyCost.now === undefined || hourlyCost.planned === undefined
-      ? "Some prices are unknown: give them with --prices."
-      : "Costs are the machines' list prices, or those of --prices, in US dollars, for the pods as they are now.";
   return excerpt.clip([
     [headline(plan), ...advice(plan)],
-    totals(plan),
+    [...totals(plan), ...range(plan)],
     section("Groups", used.length > 0 ? excerpt.first(used, 20, "group", groupLines) : []),
     section(
       "Steps",
@@ -122,6 +155,6 @@ export function planBlocks(plan: PlanReport, excerpt: Excerpt): Line[][] {
       "Left out",
       table(leftOut.map(({ group, why, failed }) => [toned(failed ? "red" : "dim", group), why])),
     ),
-    [...notes, `${money} Nothing was changed.`].map((note) => [toned("dim", note)]),
+    [...notes, `${basis(plan)} Nothing was changed.`].map((note) => [toned("dim", note)]),
   ]);
 }
