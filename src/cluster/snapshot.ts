@@ -2,6 +2,7 @@
 
 import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
 import type { ConsolidationRecord, Ledger } from "../api/ledger.ts";
+import { LABELS } from "../api/marks.ts";
 import { isArriving, type NodeGroup, type NodeGroupStatus } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
 import { findTemplate, parsePlacement } from "../api/placement.ts";
@@ -202,6 +203,15 @@ function withLateLabels(
   };
 }
 
+function unlabelledIn(inventories: ClusterView["inventories"]): Map<string, string> {
+  const groups = new Map<string, string>();
+  for (const [group, machines] of inventories) {
+    for (const { node } of machines)
+      if (node && !node.metadata.labels?.[LABELS.nodeGroup]) groups.set(node.metadata.name, group);
+  }
+  return groups;
+}
+
 /** Call `cache.currentWorkloads()` first. */
 export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[], now: number): ClusterView {
   const inventories = new Map(nodeGroups.map((one) => [one.metadata.name, storedInventory(one, cache, now)]));
@@ -209,7 +219,7 @@ export function viewCluster(cache: ClusterCache, nodeGroups: readonly NodeGroup[
   const groups: PlanGroup[] = [];
   const exempt = new Map<string, string>();
   const whyBackingOff = removalBackoffs(nodeGroups, now);
-  const copies = new SecondCopies(cache);
+  const copies = new SecondCopies(cache, unlabelledIn(inventories));
   const young = new Map<string, Node>();
   for (const group of nodeGroups) {
     const { ledger } = group.status ?? {};

@@ -19,10 +19,13 @@ export const startsBeforeEvict = (group: NodeGroup | undefined): boolean =>
 /** One moment's answers. It watches nothing more until it is asked about a group that starts pods first. */
 export class SecondCopies {
   readonly #cache: ClusterCache;
+  readonly #unlabelled: ReadonlyMap<string, string>;
   #budgets?: Budgets;
 
-  constructor(cache: ClusterCache) {
+  /** `unlabelled` gives the group of each Node that no controller has labelled. */
+  constructor(cache: ClusterCache, unlabelled: ReadonlyMap<string, string> = new Map()) {
     this.#cache = cache;
+    this.#unlabelled = unlabelled;
   }
 
   get budgets(): Budgets {
@@ -68,7 +71,9 @@ export class SecondCopies {
 
   #groupOf({ spec }: Pod): NodeGroup | undefined {
     const { nodes, groups } = this.#cache;
-    const group = groups.get(nodes.get(spec?.nodeName ?? "")?.metadata.labels?.[LABELS.nodeGroup] ?? "");
+    const node = spec?.nodeName ?? "";
+    const name = nodes.get(node)?.metadata.labels?.[LABELS.nodeGroup] ?? this.#unlabelled.get(node);
+    const group = groups.get(name ?? "");
     return startsBeforeEvict(group) ? group : undefined;
   }
 }

@@ -46,13 +46,14 @@ const STEP_MS = SECOND;
 const AT_ONCE = 0.04;
 const MAX_WAITS = 10;
 
+const RUNNING = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
 const PENDING = {
   phase: "Pending",
   conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }],
 };
 
 function movedTo(pod: Pod, nodeName: string | undefined): Pod {
-  const status = nodeName ? { phase: "Running" } : PENDING;
+  const status = nodeName ? RUNNING : PENDING;
   return { ...pod, spec: { containers: [], ...pod.spec, nodeName }, status };
 }
 

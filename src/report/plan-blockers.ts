@@ -21,6 +21,7 @@ export interface PlanBlocker extends NodesCost {
 
 /** A node that is well used blocks nothing. */
 const IN_USE = /^pods request \d+% or more/;
+const GROUP = /^the group (?=needs|has|is )/;
 const POD = /^pod (\S+)/;
 
 /** Gives what some of the snapshot's nodes cost. That is unknown if one price is. */
@@ -48,8 +49,11 @@ export function blockersOf({ blocked, snapshot }: Forecast): PlanBlocker[] {
       const pod = pods.get(key);
       return pod && workloadOf(pod) !== key ? `a pod of ${workloadOf(pod)}` : text;
     });
+  const owners = new Map(snapshot.groups.flatMap(({ name, nodes }) => nodes.map((node) => [node, name])));
   const real = blocked.filter(({ why }) => !IN_USE.test(why));
-  return [...groupBy(real, ({ why }) => general(why))]
+  return [
+    ...groupBy(real, ({ node, why }) => general(why).replace(GROUP, (text) => `${text}${owners.get(node)} `)),
+  ]
     .map(([why, same]) => {
       const nodes = same.map(({ node }) => node).sort();
       return { why, nodes, ...costOf(nodes) };

@@ -28,7 +28,7 @@ test("a smaller fixed size removes the emptiest nodes", () => {
   const { plan, text } = planOf(fixed, { replicas: 1 }, [pod("web", { on: "n1" })], "0.3");
   expect(plan.steps.flatMap(({ remove }) => remove.map((one) => one.node))).toEqual(["n2", "n3"]);
   expect(plan.hourlyCost).toEqual({ now: 0.3, planned: 0.1 });
-  expect(text).toContain("save $146 a month (67%), in 1 step that moves 0 pods");
+  expect(text).toContain("save $146 a month (67%), in 1 step that moves no pod");
 });
 
 test("without prices it shows the steps, and no money", () => {

@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
 import { viewCluster } from "../../src/cluster/snapshot.ts";
+import { BUDGETS } from "../../src/kube/resources.ts";
 import { parseOverrides } from "../../src/providers/price-overrides.ts";
 import { MINUTE } from "../../src/runtime/time.ts";
 import { gcpGroup, watchGcpGroups } from "../support/gcp-groups.ts";
-import { CONTROLLER } from "../support/sandbox.ts";
-import { useWorld } from "../support/world.ts";
+import { CONTROLLER, waitFor } from "../support/sandbox.ts";
+import { budget, deployment, nodeGroup, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const AUTO = { autoscaling: { minSize: 2, maxSize: 5 } };
@@ -84,4 +85,27 @@ test("a minimum and a spare are of the cheapest type, once prices are known", as
   await declare({ minSize: 1, spareNodes: 2 });
   await world.until(() => vmsOf("cheap").length === 2);
   await costs(world.group("cheap"), "0.002");
+});
+
+test("plan -f counts on startBeforeEvict and a fixed size, and takes --prices, with no controller", async () => {
+  world.stopController();
+  await world.addGroup("solo", { size: 2, zones: ["us-east-1a"] });
+  await world.createGroup("fixed", { size: 0 });
+  for (const app of ["one", "two"]) {
+    await world.apply(deployment(app, { cpu: "500m" }), budget(app, { minAvailable: 1 }));
+    await world.readyPods(app, 1);
+  }
+  await waitFor(async () =>
+    (await world.kube.list(BUDGETS)).every(({ status }) => status.currentHealthy === 1),
+  );
+  const disruption = { startBeforeEvict: true };
+  const items = [
+    nodeGroup("solo", { aws: { autoScalingGroup: "solo" }, autoscaling: { maxSize: 2 }, disruption }),
+    nodeGroup("fixed", { aws: { autoScalingGroup: "fixed" }, replicas: 1 }),
+  ];
+  const prices = world.workspace.write("prices.yaml", "prices: {m5.large: 1}");
+  const input = JSON.stringify({ items });
+  const { stdout } = await world.nodetide(["plan", "-f", "-", "--prices", prices, "-o", "json"], { input });
+  expect(JSON.parse(stdout)).toMatchObject({ hourlyCost: { now: 2, planned: 1 }, ownPrices: true });
+  expect(JSON.parse(stdout).groups[0]).toMatchObject({ name: "fixed", nodes: { now: 0, planned: 1 } });
 });

@@ -67,12 +67,11 @@ export const command = defineCommand({
       clock: systemClock,
       signal: new AbortController().signal,
     });
-    const { groups, leftOut } = await readGroups(replica, values.filename);
+    const { groups, leftOut, priceWarnings } = await readGroups(replica, values.filename);
     if (groups.length === 0)
       throw new Error(leftOut.map(({ group, why }) => `NodeGroup ${group}: ${why}`).join("\n") || NO_GROUPS);
-    const { cache, prices } = replica.context;
-    const view = viewCluster(cache, groups, systemClock.now());
-    const plan = reportPlan(view, { groups, leftOut, priceWarnings: prices.warnings });
+    const view = viewCluster(replica.context.cache, groups, systemClock.now());
+    const plan = reportPlan(view, { groups, leftOut, priceWarnings });
     print(plan, (value) => planBlocks(value, new Excerpt(values.all)), values.output);
     return leftOut.some(({ failed }) => failed) ? 1 : 0;
   },

@@ -27,6 +27,18 @@ function extraOf(removal: Removal, hasBegun: boolean, nameOf: (id: string) => st
   return { id, why: `its pods were moving to ${nameOf(replacement)}${caveat}` };
 }
 
+/** The machines that a consolidation has launched, as far as the controller saw them come. */
+function launchedIn({ status = {} }: NodeGroup): Extra[] {
+  const { ledger: { launched } = {}, joins = [], machines = [] } = status;
+  if (!launched) return [];
+  const fresh = [
+    ...joins.filter(({ at }) => at >= launched.at),
+    ...machines.filter(({ joinBy }) => joinBy !== undefined),
+  ];
+  const why = "it was launched for a consolidation that had moved no pod";
+  return [...new Set(fresh.map(({ id }) => id))].slice(0, launched.count).map((id) => ({ id, why }));
+}
+
 /** `all` are the cluster's groups as they were before the release, as a consolidation spans them. */
 export function describeLeftOver(
   group: NodeGroup,
@@ -44,7 +56,8 @@ export function describeLeftOver(
   const extras = (ledger?.removals ?? []).flatMap(
     (one) => (one.surge && isUnsent(one) && extraOf(one, hasBegun, nameOf)) || [],
   );
-  const lines = extras.map(({ id, why }) => {
+  const unused = hasBegun ? [] : launchedIn(group);
+  const lines = [...extras, ...unused].map(({ id, why }) => {
     const machine = machineOf(id);
     const commands = [
       ...(nodeOf(id) ? [`kubectl drain ${nameOf(id)} --ignore-daemonsets`] : []),
@@ -54,7 +67,7 @@ export function describeLeftOver(
     return `${nameOf(id)} is left over: ${why}.${how}`;
   });
   const { launched, renewal } = ledger ?? {};
-  if (launched && !hasBegun) {
+  if (launched && !hasBegun && unused.length < launched.count) {
     const machines = count(launched.count, "machine");
     lines.push(
       `A consolidation had asked for ${machines} here, and had moved no pod. The size was ${launched.from}.`,

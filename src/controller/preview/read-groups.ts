@@ -22,6 +22,7 @@ import { summarise } from "../nodegroup/summary.ts";
 import { templatesFor } from "../nodegroup/templates.ts";
 
 const PRICE_WAIT_MS = 30 * SECOND;
+const NO_ANSWER = "The cloud's price service did not answer within 30 s.";
 const ANY_AUTOSCALING = nodeGroupSpec.shape.autoscaling.parse({ maxSize: 0 });
 
 interface Readers {
@@ -29,6 +30,7 @@ interface Readers {
   cloud: CloudController;
   provider: Provider;
   timings: Timings;
+  notes: Set<string>;
 }
 
 /** No labeller has told Spot machines from the others. */
@@ -70,7 +72,8 @@ async function readGroup(known: NodeGroup, readers: Readers): Promise<NodeGroup 
   const status = { ...state.status, ...templates };
   // The first question starts the reads.
   context.prices.statusOf(provider.prices, { ...state, status });
-  await Promise.race([context.prices.settled(), sleep(PRICE_WAIT_MS)]);
+  const timeOut = sleep(PRICE_WAIT_MS).then(() => "late");
+  if (await Promise.race([context.prices.settled(), timeOut])) readers.notes.add(NO_ANSWER);
   return {
     ...group,
     status: { ...status, ...context.prices.statusOf(provider.prices, { ...state, status }) },
@@ -95,7 +98,7 @@ async function groupsToPlan(
 export async function readGroups(
   replica: Replica,
   applied: readonly NodeGroup[],
-): Promise<{ groups: NodeGroup[]; leftOut: LeftOut[] }> {
+): Promise<{ groups: NodeGroup[]; leftOut: LeftOut[]; priceWarnings: string[] }> {
   const { kube, cache, log, signal } = replica.context;
   await cache.ready();
   const known = await groupsToPlan(replica, applied);
@@ -109,10 +112,11 @@ export async function readGroups(
 
   const groups: NodeGroup[] = [];
   const leftOut: LeftOut[] = [];
+  const notes = new Set<string>();
   await eachOf(known, 20, async (group) => {
     const [name, cloud] = [group.metadata.name, cloudOf(group)];
     try {
-      const readers = { context, timings, cloud: replica.clouds[cloud], provider: providers[cloud] };
+      const readers = { context, timings, notes, cloud: replica.clouds[cloud], provider: providers[cloud] };
       const result = await readGroup(group, readers);
       if (typeof result === "string") leftOut.push({ group: name, why: result, failed: false });
       else groups.push(result);
@@ -120,5 +124,5 @@ export async function readGroups(
       leftOut.push({ group: name, why: messageOf(error), failed: true });
     }
   });
-  return { groups, leftOut };
+  return { groups, leftOut, priceWarnings: [...context.prices.warnings, ...notes] };
 }

@@ -22,10 +22,8 @@ function difference(now: number, planned: number): string {
 
 function headline({ hourlyCost: { now, planned }, nodes, pendingPods, steps }: PlanReport): Line {
   if (steps.length === 0) return [toned("bold", "nodetide would change nothing.")];
-  const moved = count(
-    steps.reduce((total, { podsMoved }) => total + podsMoved, 0),
-    "pod",
-  );
+  const pods = steps.reduce((total, { podsMoved }) => total + podsMoved, 0);
+  const moved = pods > 0 ? count(pods, "pod") : "no pod";
   const started = pendingPods.now - pendingPods.planned;
   const room = started > 0 ? ` and make room for ${count(started, "pending pod")}` : "";
   const effort = `${room}, in ${count(steps.length, "step")} that ${steps.length > 1 ? "move" : "moves"} ${moved}.`;
@@ -65,7 +63,7 @@ function stepLines(steps: PlanStep[], { all }: Excerpt): Line[] {
     return [
       `${index + 1}.`,
       hourlySaving < 0 ? toned("yellow", `adds ${money}/h`) : toned("green", money && `saves ${money}/h`),
-      `moves ${count(podsMoved, "pod")}`,
+      podsMoved > 0 ? `moves ${count(podsMoved, "pod")}` : "",
       describeSaving({ remove, launch }),
     ];
   });
