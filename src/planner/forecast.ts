@@ -38,6 +38,8 @@ export interface Forecast {
   snapshot: Snapshot;
   /** False if it stopped at `maxSteps`. */
   settled: boolean;
+  /** Whether the scheduler's own choices placed any pod. */
+  leftToChance: boolean;
 }
 
 /** A drain is taken to be short beside `scaleDownAfter`. */
@@ -239,13 +241,16 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   const nodes = start.nodes.filter(({ metadata }) => !starting.has(metadata.name));
   let snapshot = without(withMachines({ ...start, groups, nodes }, arriving, nameFor), [], scheduler);
 
+  let leftToChance = arriving.length > 0;
+
   while (steps.length < maxSteps) {
     const step = nextStep(snapshot, waits);
-    if (Array.isArray(step)) return { steps, blocked: step, launched, snapshot, settled: true };
+    if (Array.isArray(step)) return { steps, blocked: step, launched, snapshot, settled: true, leftToChance };
     const { remove, launch, moved, why } = step;
     const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
     const before = snapshot.nodes.length;
     steps.push({ remove, launch, moved, why, saving: savingOf(snapshot, step) });
+    leftToChance ||= !step.steers && moved + launch.length > 0;
     const grown = withMachines(snapshot, launch, nameFor);
     const steering = step.steers ? { places: placesOf(grown, remove) } : { avoided: waits.avoided(snapshot) };
     snapshot = without(grown, remove, scheduler, steering);
@@ -256,7 +261,7 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
     if (spared.length > 0)
       snapshot = { ...snapshot, exempt: new Map([...(snapshot.exempt ?? []), ...spared]) };
   }
-  return { steps, blocked: [], launched, snapshot, settled: false };
+  return { steps, blocked: [], launched, snapshot, settled: false, leftToChance };
 }
 
 /** The outcomes of several forecasts. */
@@ -268,6 +273,8 @@ export interface Outcomes {
 }
 
 const MAX_RUNS = 15;
+/** Each search for a consolidation takes up to seconds. */
+const MAX_SEARCHING_RUNS = 3;
 /** Pods times steps, in all runs. A large cluster needs few runs, as its chances even out. */
 const MAX_WORK = 20_000;
 const CLOSE = 0.05;
@@ -281,8 +288,8 @@ const hourlyCostOf = ({ groups }: Snapshot): number =>
 /** Where a moved pod lands decides later steps, so one forecast may be an unlikely one. */
 export function forecastOutcomes(start: Snapshot): Outcomes {
   const first = forecast(start);
-  const placesPods = first.steps.some(({ moved, launch }) => moved + launch.length > 0);
-  const runs = placesPods ? Math.min(MAX_RUNS, MAX_WORK / (first.steps.length * start.pods.length)) : 1;
+  const most = start.groups.some(({ consolidates }) => consolidates) ? MAX_SEARCHING_RUNS : MAX_RUNS;
+  const runs = first.leftToChance ? Math.min(most, MAX_WORK / (first.steps.length * start.pods.length)) : 1;
   const others = Array.from({ length: runs - 1 }, (_, index) =>
     forecast(start, { seed: 7919 * (index + 1) }),
   );

@@ -2,6 +2,7 @@
 
 import { keyOf } from "../api/objects.ts";
 import { roundPrice } from "../api/prices.ts";
+import { FILLED } from "../planner/candidates.ts";
 import type { Forecast } from "../planner/forecast.ts";
 import type { Snapshot } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
@@ -50,7 +51,7 @@ export function blockersOf({ blocked, snapshot }: Forecast): PlanBlocker[] {
       return pod && workloadOf(pod) !== key ? `a pod of ${workloadOf(pod)}` : text;
     });
   const owners = new Map(snapshot.groups.flatMap(({ name, nodes }) => nodes.map((node) => [node, name])));
-  const real = blocked.filter(({ why }) => !IN_USE.test(why));
+  const real = blocked.filter(({ why }) => !IN_USE.test(why) && why !== FILLED);
   return [
     ...groupBy(real, ({ node, why }) => general(why).replace(GROUP, (text) => `${text}${owners.get(node)} `)),
   ]

@@ -10,7 +10,7 @@ export function clusterOf({ clusterName: name, kube, signal }: LeaderContext): (
     if (!name) {
       throw new TerminalError(
         "NoClusterName",
-        "A GCP group labels its VMs with the cluster's name. Start the controller with --cluster-name.",
+        "A GCP group labels its VMs with the cluster's name. Give that with --cluster-name.",
       );
     }
     // A list, which the planner needs the right to anyway.
