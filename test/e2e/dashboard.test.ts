@@ -50,13 +50,13 @@ async function anotherController(args: string[], options = {}) {
 }
 
 let browser;
-afterAll(() => browser?.close());
+afterAll(async () => (await browser)?.close());
 
 /** `amend` changes each report on its way to the page, to draw what would take long to bring about. */
 async function open(context, url = dashboard, amend = undefined) {
   const executablePath = await outsideTool("chromium", context);
-  browser ??= await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  const page = await browser.newPage();
+  browser ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const page = await (await browser).newPage();
   const surprises = [];
   page.setDefaultTimeout(90_000);
   page.on("pageerror", (error) => surprises.push(error.message));
@@ -315,16 +315,11 @@ describe("on call", () => {
     const trainer = region("Pending pods").getByText("default/trainer");
     const event = region("Timeline").getByText("Set the warm pool");
     const finds = [
-      [running.name, tile(worker.id)],
-      [`ready pool ${running.name}`, tile(worker.id)],
-      ["m5.large", tile(worker.id)],
-      ["Leaving", tile(leaving.id)],
-      ["Draining", tile(leaving.id)],
+      [`ready pool m5.large ${running.name}`, tile(worker.id)],
+      ["Leaving Draining", tile(leaving.id)],
       ["blocked by budget", blocked],
-      ["Pending", trainer],
-      ["trainer", trainer],
-      ["not ready", region(BROKEN)],
-      ["note=", region(BROKEN)],
+      ["Pending trainer", trainer],
+      ["not ready note=", region(BROKEN)],
       ["set the warm pool", event],
     ];
     for (const [query, found] of finds) {
@@ -407,7 +402,8 @@ describe("on call", () => {
     expect(await misfits()).toEqual([]);
   });
 
-  test("a machine that is parked is shown as warm, and the focus follows it", async (context) => {
+  // These two mostly wait, so they do it together.
+  test.concurrent("a machine that is parked is shown as warm, and the focus follows it", async (context) => {
     const { page, panel, region, tile } = await open(context, `${dashboard}/?machine=${worker.name}`);
     const scale = (replicas: number) => sandbox.kubectl("scale", "nodegroup/pool", `--replicas=${replicas}`);
     await panel.getByText("It stays").waitFor();
@@ -429,7 +425,7 @@ describe("on call", () => {
     expect(await tile(worker.id).count()).toBe(0);
   });
 
-  test("through a port-forward to the standby, a panel works, and freezes when it is stale", async (context) => {
+  test.concurrent("through a port-forward to the standby, a panel works, and freezes when it is stale", async (context) => {
     const relay = await startRelay(sandbox.controlPlane.port);
     const holders = async () =>
       (await sandbox.kube.list(LEASES, { namespace: "kube-system" })).map(({ spec }) => spec.holderIdentity);

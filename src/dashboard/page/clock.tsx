@@ -29,7 +29,9 @@ export function Age({ of }: { of: string }): VNode {
   return <time dateTime={of}>{formatDuration(useNow() - Date.parse(of))}</time>;
 }
 
-export const timeOfDay = (time: string): string => new Date(time).toLocaleTimeString("en-GB");
+const TIME = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
+
+export const timeOfDay = (time: string): string => TIME.format(new Date(time));
 
 /** Such as `88s left`, and while the page is stale, when that was true. */
 export function TimeLeft({ until, then }: { until: string; then: string }): VNode {

@@ -78,10 +78,10 @@ export function Tile({ machine, part, tabIndex }: Props): VNode {
           {part}
         </span>
       )}
-      <Name of={shortName(nameOf(machine))} fits={16} />
+      <Name of={shortName(nameOf(machine))} fits={14} />
       {phase !== "Warm" && (
         <span class="caption">
-          <span>{captionOf(machine)}</span>
+          <span class="state">{captionOf(machine)}</span>
           {loaded && <span>{fillOf(machine)}%</span>}
         </span>
       )}
