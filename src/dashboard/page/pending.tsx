@@ -6,16 +6,15 @@ import { Age } from "./clock.tsx";
 import type { Filter } from "./filter.ts";
 import { Name, Prose } from "./names.tsx";
 import { Panel, ShortList, Tally } from "./panel.tsx";
+import { isUnread } from "./problems.tsx";
 
 const TITLE = "Pending pods";
 
 const podsIn = (pending: Pending[]): number => pending.reduce((sum, { pods }) => sum + pods.length, 0);
 
 /** Undefined where pods cannot be read. */
-export function countPending({ pending, gaps }: Report): number | undefined {
-  const unread = gaps.some(({ source, state }) => state !== "stale" && source.split(",").includes("pods"));
-  return unread ? undefined : podsIn(pending);
-}
+export const countPending = (report: Report): number | undefined =>
+  isUnread(report, "pods") ? undefined : podsIn(report.pending);
 
 const textsOf = ({ workload, pods, why, groups }: Pending): string[] => [
   TITLE,

@@ -1,8 +1,15 @@
 import type { VNode } from "preact";
-import type { Problem, Warning } from "../../report/model.ts";
+import type { Problem, Report, Warning } from "../../report/model.ts";
 import { Subject } from "./links.tsx";
 import { Prose } from "./names.tsx";
 import { ShortList } from "./panel.tsx";
+
+/** A list that could not be read is not an empty one. */
+export const isUnread = ({ gaps }: Report, kind: string): boolean =>
+  gaps.some(
+    ({ source, state }) =>
+      (state === "forbidden" || state === "starting") && source.split(",").includes(kind),
+  );
 
 /** The filter hides none of them. */
 export function Problems({ problems, gaps }: { problems: Problem[]; gaps: Warning[] }): VNode | null {

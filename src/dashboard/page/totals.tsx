@@ -5,6 +5,7 @@ import type { GroupReport, Report } from "../../report/model.ts";
 import { count, dollars, figure } from "../../runtime/words.ts";
 import { everyMachine } from "./machine.tsx";
 import { countPending } from "./pending.tsx";
+import { isUnread } from "./problems.tsx";
 
 const TOTALS: { label: string; phases: readonly Phase[] }[] = [
   { label: "Warm", phases: ["Warm", "Warming"] },
@@ -53,7 +54,7 @@ export function Totals({ report }: { report: Report }): VNode {
   const machines = everyMachine(report);
   return (
     <dl class="card totals">
-      <Total label="Groups" value={report.groups.length} />
+      <Total label="Groups" value={isUnread(report, "nodegroups") ? undefined : report.groups.length} />
       {TOTALS.map(({ label, phases }) => (
         <Total
           key={label}
