@@ -17,7 +17,7 @@ const FIRST_STATUS_MS = 15 * SECOND;
 const BLOCKED_MS = 5 * MINUTE;
 const URGENT_MS = MINUTE;
 /** The reasons of conditions that the controller is fixing by itself. */
-const TRANSIENT = new Set([RETRYING, "Updating"]);
+const TRANSIENT = new Set([RETRYING, "Updating", "Starting"]);
 /** A roll that is under way, or keeps to its windows, does what was asked for. */
 const INTENDED = new Set(["Renewing", "OutsideWindow"]);
 

@@ -146,6 +146,13 @@ describe("problems", () => {
     expect(buildReport(cluster({ groups })).problems).toHaveLength(1);
   });
 
+  test("a group that grows from zero is no error", () => {
+    const conditions = [{ type: "Usable", status: "False", reason: "Starting", message: "1 starting." }];
+    expect(buildReport(cluster({ groups: [group({ conditions })] })).problems).toMatchObject([
+      { severity: "warning" },
+    ]);
+  });
+
   test("a group that no controller has answered is one", () => {
     expect(buildReport(cluster({ groups: [group(undefined)] })).problems).toMatchObject([
       { reason: "NotTakenUp" },

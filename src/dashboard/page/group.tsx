@@ -65,12 +65,13 @@ function whyEmpty(group: GroupReport): string {
 export function Group({ group, shown }: { group: GroupReport; shown: MachineReport[] }): VNode {
   const { name, machines, hasWarmPool } = group;
   const fault = faultOf(group);
+  const broken = fault !== undefined && fault.reason !== "Starting";
   const aside = (
     <>
       <span class="badge">{group.cloud.toUpperCase()}</span>
       {group.paused && <span class="badge warning">paused</span>}
       {fault && fault.reason !== "Halted" && (
-        <span class="badge error" title={fault.message}>
+        <span class={broken ? "badge error" : "badge warning"} title={fault.message}>
           not ready: {fault.reason}
         </span>
       )}
@@ -86,7 +87,7 @@ export function Group({ group, shown }: { group: GroupReport; shown: MachineRepo
     </>
   );
   return (
-    <Panel title={name} aside={aside} class={fault ? "faulty" : ""}>
+    <Panel title={name} aside={aside} class={broken ? "faulty" : ""}>
       <Renewal group={group} />
       {shown.length > 0 && (
         <Lanes all={machines} shown={shown} hasWarmPool={hasWarmPool} roleOf={rolesOf(group)} />
