@@ -1,18 +1,18 @@
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
-import { planConsolidation } from "../src/planner/consolidation.ts";
+import { commandsOf, searchConsolidation } from "../src/planner/consolidation.ts";
 import { planScaleDown } from "../src/planner/scale-down.ts";
 import { planScaleUp } from "../src/planner/scale-up.ts";
 import type { Snapshot } from "../src/planner/types.ts";
 import { type Figure, median } from "./figure.ts";
-import { generatedCluster, withPrices } from "./planner-cluster.ts";
+import { generatedCluster, type Workloads, withPrices } from "./planner-cluster.ts";
 
 setFlagsFromString("--expose-gc");
 const collectGarbage: () => void = runInNewContext("gc");
 
 const RUNS = 3;
 const METHOD =
-  `CPU time, median of ${RUNS}; generated cluster of 12 groups in 3 zones, a workload for each 250 pods, ` +
+  `CPU time, median of ${RUNS}; generated cluster of 12 groups in 3 zones, a workload for each 250 running pods, ` +
   "a tenth each with anti-affinity, zone spread, a node selector and StatefulSet labels";
 const COLD = `${METHOD}; every object new to the planner`;
 
@@ -46,8 +46,73 @@ function upAndDown(snapshot: Snapshot): void {
   if (!verdicts.some(({ kind }) => kind === "remove")) throw new Error("The plan removed no node.");
 }
 
-function search(snapshot: Snapshot): void {
-  if (!planConsolidation(snapshot).command) throw new Error("The search found no saving.");
+function search(nodes: number) {
+  const steps = searchConsolidation(
+    withPrices(generatedCluster({ nodes, running: 30 * nodes, pending: 0, groups: 50 })),
+  );
+  let [longest, removed] = [0, 0];
+  const total = cpuMs(() => {
+    for (let done = false; !done; ) {
+      const started = performance.now();
+      const next = steps.next();
+      longest = Math.max(longest, performance.now() - started);
+      done = next.done === true;
+      if (next.done) removed = commandsOf(next.value).flatMap(({ remove }) => remove).length;
+    }
+  });
+  if (removed === 0) throw new Error("The search found no saving.");
+  return { total, longest, removed };
+}
+
+function searchFigures(): Figure[] {
+  const [full = [], tenth = []] = [5000, 500].map((nodes) =>
+    Array.from({ length: RUNS }, () => search(nodes)),
+  );
+  const figure = (
+    name: string,
+    field: keyof ReturnType<typeof search>,
+    more: Pick<Figure, "unit" | "method" | "target">,
+  ): Figure => ({
+    ...more,
+    name,
+    value: median(full.map((run) => run[field])),
+    beside: { "a tenth of the size": median(tenth.map((run) => run[field])) },
+  });
+  const method = `the same searches, median of ${RUNS}`;
+  return [
+    figure("Search for savings, 5,000 nodes and 150,000 pods in 50 groups", "total", {
+      unit: "ms",
+      target: 5000,
+      method: COLD,
+    }),
+    figure("Its longest step", "longest", { unit: "ms", target: 100, method: `${method}; elapsed time` }),
+    figure("Nodes that its commands remove", "removed", { unit: "", method }),
+  ];
+}
+
+/** Each needs 500 to 800 new machines. */
+const BURSTS: Record<string, Workloads> = {
+  "120 workloads": { replicas: 250, scale: 3 },
+  "3,000 request sizes": { replicas: 10, scale: 3 },
+  "3,000 workloads with anti-affinity": { replicas: 10, scale: 3, apart: true },
+  "every request different": { replicas: 1, scale: 3 },
+};
+
+function burstFigures([name, burst]: [string, Workloads]): Figure[] {
+  const burstOf = (nodes: number) =>
+    generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes, burst });
+  const variants = { "no prices": burstOf, prices: (nodes: number) => withPrices(burstOf(nodes)) };
+  return Object.entries(variants).map(([prices, make]) => {
+    const [full, tenth] = [1000, 100].map((nodes) => time(() => make(nodes), up)) as [Times, Times];
+    return {
+      name: `Plan 30,000 pending pods over 1,000 nodes: ${name}, ${prices}`,
+      value: full.cold,
+      unit: "ms",
+      target: 1000,
+      method: COLD,
+      beside: { "a tenth of the size": tenth.cold, "the next plan of the same pods": full.again },
+    };
+  });
 }
 
 function heapMiB(make: () => Snapshot): number {
@@ -61,23 +126,9 @@ function heapMiB(make: () => Snapshot): number {
 export async function measure(): Promise<Figure[]> {
   const large = { nodes: 5000, running: 147_000, pending: 3000 };
   const memory = heapMiB(() => generatedCluster(large));
-  const burstOf = (nodes: number) =>
-    time(() => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }), up);
-  const [burst, tenthOfBurst] = [burstOf(1000), burstOf(100)];
+  const bursts = Object.entries(BURSTS).flatMap(burstFigures);
   const full = time(() => generatedCluster(large), upAndDown);
   const tenth = time(() => generatedCluster({ nodes: 500, running: 14_700, pending: 300 }), upAndDown);
-  const priced = (make: (nodes: number) => Snapshot, nodes: number, plan: typeof up): Times[] =>
-    [nodes, nodes / 10].map((count) => time(() => withPrices(make(count)), plan));
-  const pricedBurst = priced(
-    (nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 30 * nodes }),
-    1000,
-    up,
-  );
-  const searches = priced(
-    (nodes) => generatedCluster({ nodes, running: 30 * nodes, pending: 0, groups: 50 }),
-    5000,
-    search,
-  );
   const size = "5,000 nodes and 150,000 pods";
   const plan = (name: string, target: number, field: keyof Times, [value, smaller]: Times[]): Figure => ({
     name,
@@ -88,9 +139,8 @@ export async function measure(): Promise<Figure[]> {
     beside: { "a tenth of the size": smaller[field] },
   });
   return [
-    plan("Plan 30,000 pending pods over 1,000 nodes", 1000, "cold", [burst, tenthOfBurst]),
-    plan("The same with prices", 1500, "cold", pricedBurst),
-    plan(`Search for savings, ${size} in 50 groups`, 5000, "cold", searches),
+    ...bursts,
+    ...searchFigures(),
     plan(`First plan up and down, ${size}`, 3000, "cold", [full, tenth]),
     plan(`Later plan up and down, ${size}`, 3000, "again", [full, tenth]),
     {

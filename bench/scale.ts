@@ -19,13 +19,16 @@ import { Workspace } from "../src/sandbox/workspace.ts";
 import { awsClients } from "../test/support/aws.ts";
 import { PROGRAM, retry, waitFor } from "../test/support/cluster.ts";
 import { countPods } from "./bare-calls.ts";
-import { type Figure, secondsFor } from "./figure.ts";
+import { type Figure, median, secondsFor } from "./figure.ts";
 import { fillCluster, PODS_PER_NODE, podName } from "./large-cluster.ts";
 import { memoryMiB } from "./usage.ts";
 
 const NODES = 5000;
-const GROUPS = ["web", "batch", "search", "cache", "build"];
-const CHURN_SECONDS = 40;
+const GROUPS = Array.from({ length: 50 }, (_, index) => `group-${index}`);
+const SEARCHES = 3;
+/** At full size, the search has read the cluster by then. */
+const INTO_SEARCH_MS = 700;
+const CHURN_SECONDS = 20;
 const CHANGES_A_SECOND = 20;
 const PATIENT = { timeoutMs: 10 * MINUTE, intervalMs: 250 };
 /** The leader stops acting after two thirds of its 15 s lease. */
@@ -44,8 +47,11 @@ async function setScene(workspace: Workspace, nodes: number) {
   await fillCluster(controlPlane, workspace.folder, machines);
   const kube = new KubeClient(controlPlane.connection());
   await apply(kube, [nodeGroupCrd()]);
-  const autoscaling = { maxSize: NODES, scaleDownAfter: "1h" };
-  const groups = GROUPS.map((name) => nodeGroup(name, { aws: { autoScalingGroup: name }, autoscaling }));
+  // Only the first grows. Its machines never join, and searches would wait for those of a group that consolidates.
+  const groups = GROUPS.map((name, index) => {
+    const autoscaling = { maxSize: NODES, scaleDownAfter: "1h", priority: Number(index === 0) };
+    return nodeGroup(name, { aws: { autoScalingGroup: name }, autoscaling });
+  });
   await retry(() => apply(kube, groups));
   return { workspace, controlPlane, aws, kube };
 }
@@ -78,14 +84,40 @@ async function bareCalls(scene: Scene, nodes: number) {
   return { bareList: await secondsFor(list), bareGrow: await secondsToGrow(scene, "bare", raise) };
 }
 
-async function churn({ kube }: Scene, pods: number): Promise<void> {
-  for (let change = 0; change < CHURN_SECONDS * CHANGES_A_SECOND; change++) {
+async function churn({ kube }: Scene, pods: number, signal: AbortSignal): Promise<void> {
+  for (let change = 0; !signal.aborted; change++) {
     const ref = { name: podName((change * 7919) % pods), namespace: "default" };
     await Promise.all([
       kube.patch(PODS, ref, { metadata: { labels: { change: `${change}` } } }),
       sleep(SECOND / CHANGES_A_SECOND),
     ]);
   }
+}
+
+/** Lets the other groups consolidate, and refuses a pod during each search. No command is due within the hour. */
+async function whileSearching(scene: Scene, controller: Service, nodes: number) {
+  const logged = (message: string) =>
+    controller
+      .logs()
+      .split("\n")
+      .filter((line) => line.includes(message));
+  const spec = { autoscaling: { consolidation: "Replace" } };
+  await Promise.all(GROUPS.slice(1).map((name) => scene.kube.patch(NODE_GROUPS, { name }, { spec })));
+  const ended = () => logged("Searched for savings");
+  await waitFor(() => ended().some((line) => /commands=[1-9]/.test(line)), PATIENT);
+  const toGrow: number[] = [];
+  for (let tries = 0; toGrow.length < SEARCHES; tries++) {
+    if (tries > 3 * SEARCHES) throw new Error("The searches end before a pod can be refused");
+    const before = logged("Searching for savings").length;
+    await waitFor(() => logged("Searching for savings").length > before, { ...PATIENT, intervalMs: 50 });
+    await sleep((INTO_SEARCH_MS * nodes) / NODES);
+    // Too late: that search is over.
+    if (ended().length > before) continue;
+    toGrow.push(await secondsToGrow(scene, `during-${toGrow.length}`));
+    await waitFor(() => ended().length > before, PATIENT);
+  }
+  const steps = ended().map((line) => Number(/longest_step_ms=(\d+)/.exec(line)?.[1]) / SECOND);
+  return { toGrowInSearch: median(toGrow), longestStep: median(steps) };
 }
 
 async function run(scene: Scene, nodes: number) {
@@ -100,6 +132,7 @@ async function run(scene: Scene, nodes: number) {
   const env = {
     ...isolation(scene),
     ...aws.env,
+    LOG_LEVEL: "debug",
     ENABLE_PROMETHEUS_SERVER: "true",
     PROMETHEUS_SERVER_PORT: port,
   };
@@ -107,23 +140,29 @@ async function run(scene: Scene, nodes: number) {
   const launch = () => launchInPod(scene, PROGRAM, "controller", asPod);
   const started = performance.now();
   const controller = await new Service(workspace, { name: "controller", launch }).start();
+  let churning: Promise<void> | undefined;
   try {
     await waitFor(async () => (await kube.list(NODE_GROUPS)).some(({ status }) => status?.unneeded), PATIENT);
     const firstPlan = (performance.now() - started) / SECOND;
-    await churn(scene, nodes * PODS_PER_NODE);
+    churning = churn(scene, nodes * PODS_PER_NODE, done.signal);
+    await sleep(CHURN_SECONDS * SECOND);
     const toGrow = await secondsToGrow(scene, "large");
+    const peakMiB = memoryMiB(controller, "VmHWM");
+    const searching = await whileSearching(scene, controller, nodes);
     const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
     renewals.push(Date.now());
     return {
       firstPlan,
       toGrow,
-      peakMiB: memoryMiB(controller, "VmHWM"),
+      peakMiB,
+      ...searching,
+      peakInSearchMiB: memoryMiB(controller, "VmHWM"),
       blocked: Number(/^nodejs_eventloop_lag_max_seconds (.+)$/m.exec(metrics)?.[1]),
       renewalGap: Math.max(...renewals.slice(1).map((at, index) => at - renewals[index])) / SECOND,
     };
   } finally {
     done.abort();
-    await controller.kill();
+    await Promise.all([controller.kill(), churning]);
   }
 }
 
@@ -140,7 +179,7 @@ async function measureAt(nodes: number) {
 
 export async function measure(): Promise<Figure[]> {
   const [tenth, full] = [await measureAt(NODES / 10), await measureAt(NODES)];
-  const method = `5,000 nodes and 150,000 pods on a real API server, with ${CHANGES_A_SECOND} pod changes a second; no scheduler or kubelets; one run`;
+  const method = `5,000 nodes and 150,000 pods in ${GROUPS.length} groups on a real API server, with ${CHANGES_A_SECOND} pod changes a second; no scheduler or kubelets; one run`;
   const figure = (
     name: string,
     field: keyof typeof full,
@@ -154,6 +193,7 @@ export async function measure(): Promise<Figure[]> {
     figure("Controller's peak resident memory", "peakMiB", "MiB", {
       target: Math.min(1024, 12 * tenth.peakMiB),
     }),
+    figure("The same after searches for savings", "peakInSearchMiB", "MiB", { target: 1024 }),
     figure("Controller's start to its first full plan", "firstPlan", "s", {
       target: 12 * tenth.firstPlan,
       beside: { "a bare list of all pods": full.bareList },
@@ -163,5 +203,7 @@ export async function measure(): Promise<Figure[]> {
     figure("Pod refused to capacity requested", "toGrow", "s", {
       beside: { "the refusal and a bare SetDesiredCapacity": full.bareGrow },
     }),
+    figure(`The same during a search for savings, median of ${SEARCHES}`, "toGrowInSearch", "s", {}),
+    figure("Longest step of a search, median", "longestStep", "s", {}),
   ];
 }

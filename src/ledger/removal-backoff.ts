@@ -36,7 +36,8 @@ export function podsByWorkload(pods: readonly Pod[]): Map<string, number> {
   return counts;
 }
 
-function latest<T extends { until: number }>(entries: [string, T][]): Record<string, T> | undefined {
+/** As many as a ledger may hold, of those that last longest. */
+export function latest<T extends { until: number }>(entries: [string, T][]): Record<string, T> | undefined {
   const kept = entries.sort(([, a], [, b]) => b.until - a.until).slice(0, MAX_ENTRIES);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

@@ -10,6 +10,7 @@ import { Catalog, type Offering, placed } from "./mixes.ts";
 import { sizeOf } from "./pricing.ts";
 import { Rehearsal, roleIn, type Script } from "./rehearsal.ts";
 import { amountIn, isCostly } from "./resources.ts";
+import type { Steps } from "./steps.ts";
 
 /** Of the cost of the nodes that go. */
 const LEAST_SAVING = 0.05;
@@ -28,6 +29,8 @@ const TRIES = 6;
 const SKEW = 2;
 /** How many mixes that the groups do not allow are passed over. */
 const MAX_REFUSALS = 12;
+/** Fewer than before each drain, where steering is still there to fall back on. */
+const UNSTEERED_ORDERS = 6;
 /** In tries of a pod on a node. */
 const WORK_FOR_AN_OPTION = 300;
 
@@ -59,6 +62,8 @@ export interface Surroundings {
   owners: ReadonlyMap<Bin, GroupInfo>;
   /** The open nodes, the emptiest first. */
   open: readonly Bin[];
+  /** Other commands run beside it, so the scheduler must find room for the pods by itself. */
+  unsteered?: boolean;
 }
 
 export const sum = <T>(items: readonly T[], amount: (item: T) => number): number =>
@@ -129,6 +134,11 @@ export class Pool {
     this.#excess = Math.max(0, this.#cost - least * (1 + NEAR));
   }
 
+  /** The nodes whose room it counts on. */
+  get hosts(): Bin[] {
+    return this.#hosts.map(({ bin }) => bin);
+  }
+
   /** In tries of a pod on a node. */
   get work(): number {
     return this.#work + this.#rehearsal.work + this.#catalog.work;
@@ -183,20 +193,27 @@ export class Pool {
   }
 
   /** Whether every pod would find room. To be `sure` takes longer. */
-  holds(option: Option, sure = false): boolean {
+  *holds(option: Option, sure = false): Steps<boolean> {
     const nodes = option.sources.map((source) => this.#loadOf(source).serial).sort();
     const machines = option.launches.map(({ groupInfo, zone }) => `${groupInfo.group.name} ${zone}`).sort();
-    return remember(this.#verdicts, `${sure} ${nodes} ${machines}`, () => {
-      this.#work += 5 * WORK_FOR_AN_OPTION;
-      const script = this.#scriptOf(option);
-      for (let seed = sure ? 2 : 1; seed <= (sure ? TRIES : 1); seed++)
-        if (this.#rehearsal.place(script, seed) instanceof Map) return true;
-      // The scheduler also uses nodes of no group, and satisfies pods that need each other in its own way.
-      const isBeyondUs =
-        script.hosts.some(({ role }) => role === "foreign") ||
-        script.drains.some((drain) => drain.some(({ isPlain, isSteerable }) => !isPlain || !isSteerable));
-      return isBeyondUs && !this.#rehearsal.atRisk(script);
-    });
+    const key = `${sure} ${nodes} ${machines}`;
+    const verdict = this.#verdicts.get(key) ?? (yield* this.#rehearse(this.#scriptOf(option), sure));
+    this.#verdicts.set(key, verdict);
+    return verdict;
+  }
+
+  *#rehearse(script: Script, sure: boolean): Steps<boolean> {
+    const rehearsal = this.#rehearsal;
+    this.#work += 5 * WORK_FOR_AN_OPTION;
+    if (this.#around.unsteered)
+      return sure || !(yield* rehearsal.atRisk(script, undefined, UNSTEERED_ORDERS));
+    for (let seed = sure ? 2 : 1; seed <= (sure ? TRIES : 1); seed++)
+      if ((yield* rehearsal.place(script, seed)) instanceof Map) return true;
+    // The scheduler also uses nodes of no group, and satisfies pods that need each other in its own way.
+    const isBeyondUs =
+      script.hosts.some(({ role }) => role === "foreign") ||
+      script.drains.some((drain) => drain.some(({ isPlain, isSteerable }) => !isPlain || !isSteerable));
+    return isBeyondUs && !(yield* rehearsal.atRisk(script));
   }
 
   #largeSaving(sources: readonly Source[]): number {

@@ -45,7 +45,11 @@ export class Search {
     const { sources } = this.#pool;
     for (const source of sources) yield* this.#tryAlone(source);
     if (sources.length < 2) return;
-    const runs = sources.slice(1).flatMap((_, at) => this.#guesses(sources.slice(0, at + 2), 1));
+    const runs: Option[] = [];
+    for (let count = 2; count <= sources.length; count++) {
+      runs.push(...this.#guesses(sources.slice(0, count), 1));
+      yield;
+    }
     yield* this.#takeBest(runs, this.#maxWork / 2);
     yield* this.#anneal();
   }
@@ -56,10 +60,11 @@ export class Search {
     yield;
   }
 
-  #consider(option: Option): void {
+  *#consider(option: Option): Generator<void> {
     const pool = this.#pool;
     if (this.best && option.score <= this.best.score + 1e-9) return;
-    if (pool.isWorthIt(option) && pool.holds(option) && pool.holds(option, true)) this.best = option;
+    if (pool.isWorthIt(option) && (yield* pool.holds(option)) && (yield* pool.holds(option, true)))
+      this.best = option;
   }
 
   #guesses(sources: readonly Source[], each: number, refusals?: string[]): Option[] {
@@ -74,13 +79,14 @@ export class Search {
     const options = this.#guesses([source], MIXES_FOR_EACH_GUESS, refusals);
     if (refusals[0] && !options.some((one) => this.#pool.isWorthIt(one)))
       this.refusals.set(source, refusals[0]);
+    yield;
     yield* this.#takeBest(options, this.#maxWork);
   }
 
   *#takeBest(options: Option[], maxWork: number): Generator<void> {
     for (const option of options.sort((a, b) => b.score - a.score)) {
       if (this.#pool.work > maxWork) return;
-      this.#consider(option);
+      yield* this.#consider(option);
       yield* this.#pause();
     }
   }
@@ -94,9 +100,9 @@ export class Search {
       const progress = Math.max(step / steps, (pool.work - start) / (this.#maxWork - start));
       const tolerated = -HEAT * pool.podWorth * (1 - progress) * Math.log(1 - this.#random.next());
       const next = this.#neighbour(current, (current?.score ?? 0) - tolerated);
-      if (next && pool.holds(next)) {
+      if (next && (yield* pool.holds(next))) {
         current = next;
-        this.#consider(next);
+        yield* this.#consider(next);
       }
       yield* this.#pause();
     }

@@ -8,7 +8,8 @@ import type { Bin } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, FILLED, isFilled, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
-import { type Option, Pool, sum } from "./consolidation-pool.ts";
+import { Claims, isLarge, partsOf } from "./consolidation-parts.ts";
+import { type Option, Pool, type Surroundings, sum } from "./consolidation-pool.ts";
 import { Search } from "./consolidation-search.ts";
 import { lotsOf, type Source } from "./consolidation-sets.ts";
 import { type GroupInfo, groupInfosOf } from "./group-info.ts";
@@ -38,17 +39,26 @@ export interface Consolidation {
 export interface ConsolidationPlan {
   /** The best that was found. */
   command?: Consolidation;
+  /** In a large cluster, those that can run at the same time. */
+  alongside?: Consolidation[];
   /** The nodes that this command or a later one might replace, and the share of its price that each wastes. */
   promising: Map<string, number>;
   /** Why a node of a group that consolidates cannot be replaced, whatever that would save. */
   blocked: Map<string, string>;
 }
 
-/** Tries of a pod on a node, in one lot and in a whole search. They bound its time, and keep it repeatable. */
-const WORK_FOR_A_LOT = 20_000_000;
-const MAX_WORK = 3 * WORK_FOR_A_LOT;
+/** Tries of a pod on a node. They bound a search's time, and keep it repeatable. */
+interface Effort {
+  forALot: number;
+  inAll: number;
+}
+
+const FULL_EFFORT: Effort = { forALot: 20_000_000, inAll: 60_000_000 };
+/** A large cluster is searched in parts, and then perhaps as a whole. */
+const EFFORT_FOR_A_PART: Effort = { forALot: 1_500_000, inAll: 1_500_000 };
+const EFFORT_AFTER_PARTS: Effort = { forALot: 5_000_000, inAll: 12_000_000 };
 const WORK_TO_BEGIN = 500_000;
-const NODES_AT_ONCE = 50;
+const NODES_AT_ONCE = 10;
 /** A node that wastes this share of its price may be part of a later command. */
 const PROMISING = 0.05;
 
@@ -71,17 +81,21 @@ function whyNotNow({ groupInfo: { group }, bin, pods }: Candidate, budgets: Budg
   );
 }
 
+/** With what the drains under way have yet to take. */
+function budgetsOf({ budgets, sparesBudget, pods, leaving }: Snapshot): Budgets {
+  const left = new Budgets(budgets, sparesBudget);
+  if (leaving.size > 0)
+    left.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
+  return left;
+}
+
 function* sourcesIn(
   cluster: Cluster,
   groupInfos: GroupInfo[],
   blocked: Map<string, string>,
 ): Generator<void, Source[]> {
   const { snapshot } = cluster;
-  const budgets = new Budgets(snapshot.budgets, snapshot.sparesBudget);
-  if (snapshot.leaving.size > 0)
-    budgets.spend(
-      snapshot.pods.filter((pod) => snapshot.leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)),
-    );
+  const budgets = budgetsOf(snapshot);
   const screening = { snapshot, budgets, unneededSince: new Map(), anyUtilization: true };
   const pricing = new Pricing(groupInfos);
   const sourceOf = (bin: Bin, groupInfo: GroupInfo): Source[] => {
@@ -98,7 +112,6 @@ function* sourcesIn(
   const sources: Source[] = [];
   for (const groupInfo of groupInfos.filter(({ group }) => group.consolidates)) {
     yield* inSteps(groupInfo.nodes, NODES_AT_ONCE, (bin) => sources.push(...sourceOf(bin, groupInfo)));
-    yield;
   }
   return sources;
 }
@@ -129,7 +142,12 @@ function* poolsOf(
   return [...pools.values()];
 }
 
-const commandOf = (pool: Pool, option: Option): Consolidation => ({
+interface Found {
+  pool: Pool;
+  option: Option;
+}
+
+const commandOf = ({ pool, option }: Found): Consolidation => ({
   remove: pool.inDrainOrder(option).map(({ bin }) => bin.name),
   launch: option.launches.map(({ groupInfo, zone }) => ({ group: groupInfo.group.name, zone })),
   cost: option.cost,
@@ -137,14 +155,74 @@ const commandOf = (pool: Pool, option: Option): Consolidation => ({
   moved: option.moved,
 });
 
-function planOf(command: Consolidation, sources: Source[], blocked: Map<string, string>): ConsolidationPlan {
-  for (const node of command.remove) blocked.delete(node);
+interface Scope {
+  around: Surroundings;
+  sources: Source[];
+  offerings: Offering[];
+  blocked: Map<string, string>;
+}
+
+/** The best option of the most wasteful lot that has one. */
+function* firstIn(
+  { around, sources, offerings, blocked }: Scope,
+  { forALot, inAll }: Effort,
+): Steps<Found | undefined> {
+  const pools = yield* poolsOf(around.cluster, sources, offerings);
+  yield;
+  const lots = pools.flatMap((pool) =>
+    lotsOf(pool.sources).map((lot) => ({ ...pool, sources: lot, waste: sum(lot, ({ waste }) => waste) })),
+  );
+  let work = 0;
+  for (const lot of lots.sort((a, b) => b.waste - a.waste)) {
+    yield;
+    const pool = new Pool(around, lot.sources, lot.offerings);
+    yield;
+    const search = new Search(pool, Math.min(forALot, inAll - work));
+    yield* search.run();
+    for (const [{ bin }, why] of search.refusals) blocked.set(bin.name, why);
+    if (search.best) return { pool, option: search.best };
+    work += pool.work + WORK_TO_BEGIN;
+    if (work >= inAll) break;
+  }
+  return undefined;
+}
+
+/** Commands that can run together, the largest saving first. */
+function* sideBySide({ around, sources, offerings }: Scope): Steps<Found[]> {
+  const parts = partsOf(sources, around.cluster.nodes.size);
+  if (parts.length < 2) return [];
+  const claims = new Claims(budgetsOf(around.cluster.snapshot));
+  const all: Found[] = [];
+  for (const part of parts) {
+    const free: Source[] = [];
+    yield* inSteps(part, NODES_AT_ONCE, (source) => claims.mayRemove(source) && free.push(source));
+    const scope = {
+      around: { ...around, open: around.open.filter((bin) => claims.mayUse(bin)), unsteered: true },
+      sources: free,
+      offerings: offerings.filter(({ groupInfo }) => claims.mayResize(groupInfo)),
+      // What stops a node here may be another command.
+      blocked: new Map(),
+    };
+    const found = yield* firstIn(scope, EFFORT_FOR_A_PART);
+    if (!found) continue;
+    claims.add(found.option, found.pool.hosts);
+    all.push(found);
+  }
+  return all.sort((a, b) => b.option.saving - a.option.saving);
+}
+
+function planOf(commands: Consolidation[], { sources, blocked }: Scope): ConsolidationPlan {
+  const removed = new Set(commands.flatMap(({ remove }) => remove));
+  for (const node of removed) blocked.delete(node);
   const promising = sources
     .filter(({ isFixed }) => !isFixed)
     .map(({ bin, waste, price }) => [bin.name, waste / price] as const)
-    .filter(([node, share]) => share >= PROMISING || command.remove.includes(node));
-  return { command, promising: new Map(promising), blocked };
+    .filter(([node, share]) => share >= PROMISING || removed.has(node));
+  return { command: commands[0], alongside: commands.slice(1), promising: new Map(promising), blocked };
 }
+
+export const commandsOf = ({ command, alongside = [] }: ConsolidationPlan): Consolidation[] =>
+  command ? [command, ...alongside] : [];
 
 /**
  * Finds the command with the best saving for the pods that it moves. It pauses often, so that its caller can
@@ -162,6 +240,7 @@ export function* searchConsolidation(
   const cluster = yield* Cluster.inSteps(snapshot);
   yield;
   const groupInfos = groupInfosOf(cluster);
+  yield;
   // Waiting pods get their room first, which also keeps the nodes that they will use.
   pack(waitingPods(cluster, groupInfos), new Packer([...cluster.nodes.values()]));
   const sources = (yield* sourcesIn(cluster, groupInfos, blocked)).map((source) =>
@@ -170,20 +249,13 @@ export function* searchConsolidation(
   const owners = new Map(groupInfos.flatMap((one) => one.nodes.map((bin) => [bin, one] as const)));
   const around = { cluster, owners, open: emptiestFirst(cluster.nodes.values()) };
 
-  const lots = (yield* poolsOf(cluster, sources, groupInfos.flatMap(offeringsOf))).flatMap((pool) =>
-    lotsOf(pool.sources).map((lot) => ({ ...pool, sources: lot, waste: sum(lot, ({ waste }) => waste) })),
-  );
-  let work = 0;
-  for (const lot of lots.sort((a, b) => b.waste - a.waste)) {
-    const pool = new Pool(around, lot.sources, lot.offerings);
-    const search = new Search(pool, WORK_FOR_A_LOT);
-    yield* search.run();
-    for (const [{ bin }, why] of search.refusals) blocked.set(bin.name, why);
-    if (search.best) return planOf(commandOf(pool, search.best), sources, blocked);
-    work += pool.work + WORK_TO_BEGIN;
-    if (work > MAX_WORK) break;
-  }
-  return nothing;
+  const scope = { around, sources, offerings: groupInfos.flatMap(offeringsOf), blocked };
+  const effort = isLarge(cluster.nodes.size) ? EFFORT_AFTER_PARTS : FULL_EFFORT;
+  const several = yield* sideBySide(scope);
+  // A command that runs alone is steered, and so can pack more tightly.
+  const alone = several.length < 2 ? yield* firstIn(scope, effort) : undefined;
+  const found = alone ? [alone] : several;
+  return found.length > 0 ? planOf(found.map(commandOf), scope) : nothing;
 }
 
 export function planConsolidation(snapshot: Snapshot, among?: ReadonlySet<string>): ConsolidationPlan {

@@ -7,6 +7,7 @@ import { needsRoom, whyIgnored } from "./demand.ts";
 import { emptiestFirst, hostsFor } from "./hosts.ts";
 import { Rehearsal, roleIn } from "./rehearsal.ts";
 import { Scheduler } from "./scheduler.ts";
+import { finish } from "./steps.ts";
 import type { Snapshot } from "./types.ts";
 
 /** Far more than the search spends on one command, so that what it found is found again. */
@@ -33,7 +34,9 @@ export function planPlaces(snapshot: Snapshot, { nodes, priority }: Remainder): 
   const sources = nodes.flatMap((name) => cluster.nodes.get(name) ?? []);
   const moving = cluster.displaced.filter(({ pod }) => nodes.includes(pod.spec?.nodeName ?? ""));
   const drains = [moving, ...sources.map((bin) => workloadsOn(bin).filter(({ pod }) => needsRoom(pod)))];
-  const open = emptiestFirst(cluster.nodes.values()).filter((bin) => !sources.includes(bin));
+  const open = emptiestFirst(cluster.nodes.values()).filter(
+    (bin) => !sources.includes(bin) && !snapshot.consolidating?.has(bin.name),
+  );
   const bins = hostsFor(open, [...new Set(drains.flat().map((mover) => cluster.needOf(mover)))]);
   // Pods that are on their way from elsewhere get their room first.
   const scheduler = new Scheduler(1);
@@ -60,10 +63,10 @@ export function planPlaces(snapshot: Snapshot, { nodes, priority }: Remainder): 
     hosts: rehearsal.hostsOf(bins),
     sparing,
   };
-  const atRisk = rehearsal.atRisk(script);
+  const atRisk = finish(rehearsal.atRisk(script));
   if (!atRisk) return { nodes: new Map(), reserved: new Set() };
   for (let seed = 1; seed <= MAX_TRIES && rehearsal.work < MAX_WORK; seed++) {
-    const places = rehearsal.place(script, seed);
+    const places = finish(rehearsal.place(script, seed));
     if (!(places instanceof Map)) continue;
     const reserved = [...places.values(), ...script.hosts.filter(({ role }) => role === "lower")];
     return {

@@ -13,9 +13,11 @@ import { compareText } from "./order.ts";
 import { bulkOf } from "./queue.ts";
 import { Repack } from "./repack.ts";
 import { bestChoice, inEvictionOrder, ownerOf, Random } from "./scheduler.ts";
+import type { Steps } from "./steps.ts";
 
 /** The pods must find room in this many orders of eviction. */
 const ORDERS = 24;
+const WORK_WORTH_A_PAUSE = 10_000;
 const PLAIN = new Set(["cpu", "memory", "pods"]);
 
 export interface Script {
@@ -92,16 +94,18 @@ export class Rehearsal {
   }
 
   /** A pod that may find no room. Each goes to its place if it can, and otherwise where the scheduler likes. */
-  atRisk(script: Script, places?: Places): Mover | undefined {
-    for (let seed = 1; seed <= ORDERS; seed++) {
+  *atRisk(script: Script, places?: Places, orders = ORDERS): Steps<Mover | undefined> {
+    for (let seed = 1; seed <= orders; seed++) {
+      const before = this.work;
       const failed = this.#play(script, new Random(seed), places);
+      if (this.work - before > WORK_WORTH_A_PAUSE) yield;
       if (failed) return failed;
     }
     return undefined;
   }
 
   /** One try at a place for every pod. Otherwise the pod that has none. */
-  place(script: Script, seed: number): Places | Mover {
+  *place(script: Script, seed: number): Steps<Places | Mover> {
     const movers = script.drains.flat();
     const ours = script.hosts.filter(({ role }) => role === "ours");
     const repack = new Repack(movers, ours, new Random(seed));
@@ -109,9 +113,10 @@ export class Rehearsal {
     const places = repack.run();
     movers.forEach(restore);
     this.work += repack.work;
+    if (repack.work > WORK_WORTH_A_PAUSE) yield;
     // Where only sizes count, the order of the evictions does not.
     const isSure = script.sparing.length === 0 && movers.every((mover) => mover.isPlain && mover.isSteerable);
-    return places instanceof Map && !isSure ? (this.atRisk(script, places) ?? places) : places;
+    return places instanceof Map && !isSure ? ((yield* this.atRisk(script, places)) ?? places) : places;
   }
 
   #play({ drains, hosts, sparing }: Script, random: Random, places: Places | undefined): Mover | undefined {

@@ -13,7 +13,7 @@ import { remember } from "./memo.ts";
 import { describeMinimum, describeSpare } from "./minimums.ts";
 import { type Offer, offerOf, offersFor } from "./offer.ts";
 
-import { earliest } from "./order.ts";
+import { compareKeys, earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run, unpack } from "./queue.ts";
 import { finish, type Steps } from "./steps.ts";
@@ -161,7 +161,7 @@ function growthOf({ group, added, machines }: GroupInfo, causes: ReadonlySet<Cau
     .flatMap(({ id, bin }) => (id === undefined ? bin.podInfos : []))
     .filter(({ shape }) => shape.movable)
     .map(({ pod }) => pod);
-  const [first] = pods.map(keyOf).sort();
+  const first = pods.length > 0 && keyOf(pods.reduce((a, b) => (compareKeys(b, a) < 0 ? b : a)));
   const who = pods.length > 1 ? `${pods.length} pods, such as ${first},` : `pod ${first}`;
   const texts: Record<Cause, string> = {
     minimum: `the group is below its ${describeMinimum(group)}`,

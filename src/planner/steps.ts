@@ -8,14 +8,14 @@ export function finish<Result>(steps: Steps<Result>): Result {
   }
 }
 
-/** Pauses after each `atOnce` items. */
+/** Pauses before each `atOnce` items. */
 export function* inSteps<Item>(
   items: readonly Item[],
   atOnce: number,
   work: (item: Item) => void,
 ): Steps<void> {
   for (let from = 0; from < items.length; from += atOnce) {
-    if (from > 0) yield;
+    yield;
     for (const item of items.slice(from, from + atOnce)) work(item);
   }
 }

@@ -3,7 +3,7 @@ import { isSized } from "../api/node-group.ts";
 import { keyOf } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { type Machine, nameOf } from "../inventory/inventory.ts";
-import { type ConsolidationPlan, describeConsolidation } from "../planner/consolidation.ts";
+import { type ConsolidationPlan, commandsOf, describeConsolidation } from "../planner/consolidation.ts";
 import { isStartupTaint } from "../planner/template.ts";
 import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
@@ -30,12 +30,10 @@ function fromResult(result: NodeResult, { now, acting }: ClusterState): Answer {
   return { verdict: "waiting", summary: `It ${when}: ${result.why}.`, removeAt: timestamp(result.until) };
 }
 
-function fromConsolidation(
-  { command, promising, blocked }: ConsolidationPlan,
-  node: string,
-  { acting }: ClusterState,
-): Answer {
-  if (!command?.remove.includes(node)) {
+function fromConsolidation(plan: ConsolidationPlan, node: string, { acting }: ClusterState): Answer {
+  const { promising, blocked } = plan;
+  const command = commandsOf(plan).find(({ remove }) => remove.includes(node));
+  if (!command) {
     const why = promising.has(node)
       ? "other nodes are replaced first"
       : "no way was found to run its pods for enough less";

@@ -58,7 +58,7 @@ const GAUGES: Record<string, Definition> = {
     ({ unrequestedPercent }) => unrequestedPercent && unrequestedPercent / 100,
   ),
   nodetide_hourly_saving_dollars: {
-    help: "What the commands under way will save, at list prices or those of --prices; one consolidation runs at a time",
+    help: "What the commands under way will save, at list prices or those of --prices",
     labels: ["reason"],
     samples: ({ savings }) =>
       SAVING_REASONS.map((reason): Sample => {

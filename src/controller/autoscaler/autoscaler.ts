@@ -108,6 +108,7 @@ export class Autoscaler {
     const plan = planScaleUp(snapshot);
     const until = this.#batch.waitsUntil(snapshot, plan);
     if (until !== undefined) return { recheckAt: until, apply: async () => {} };
+    if (plan.grow.length > 0) this.consolidator.searches.giveWay();
     const apply = async (): Promise<void> => {
       await this.#backOffRemovals(groups, plan);
       await eachOf(plan.grow, 10, (growth) => this.#grow(groups, growth));

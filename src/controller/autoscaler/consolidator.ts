@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import type { Ledger } from "../../api/ledger.ts";
 import type { NodeGroup } from "../../api/node-group.ts";
 import { isWorkload } from "../../api/pods.ts";
@@ -16,10 +15,11 @@ import { consolidated } from "../../disruption/methods/consolidated.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { isAsSeen } from "../../ledger/ledger.ts";
-import { workloadOf } from "../../ledger/removal-backoff.ts";
+import { latest, workloadOf } from "../../ledger/removal-backoff.ts";
 import {
   type Consolidation,
   type ConsolidationPlan,
+  commandsOf,
   describeConsolidation,
   searchConsolidation,
 } from "../../planner/consolidation.ts";
@@ -29,12 +29,15 @@ import type { LeaderContext } from "../../providers/context.ts";
 import { SECOND } from "../../runtime/time.ts";
 import { someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
+import { Background } from "./background.ts";
 import { RESTLESS_MS, Waits } from "./waits.ts";
 
 const DEBOUNCE_MS = SECOND / 4;
 const RECHECK_MS = 30 * SECOND;
 /** The pause after a search, as a multiple of the processor time that it took. */
 const REST = 3;
+/** The same after a mere look at the cluster, which any pod may cause. */
+const VIEW_REST = 10;
 
 interface Owner {
   /** Undefined if the group has changed since `seen`. */
@@ -48,8 +51,9 @@ const isUnderWay = (groups: readonly NodeGroup[]): boolean =>
 const isWanted = (groups: readonly NodeGroup[]): boolean =>
   groups.some(({ spec }) => spec.autoscaling?.consolidation === "Replace") || isUnderWay(groups);
 
-/** Searches for savings beside the autoscaler's own queue, and sees one command through at a time. */
+/** Searches for savings beside the autoscaler's own queue, and sees the commands of one search through before the next. */
 export class Consolidator {
+  readonly searches: Background;
   readonly #context: LeaderContext;
   readonly #owner: Owner;
   readonly #queue: WorkQueue;
@@ -59,24 +63,39 @@ export class Consolidator {
   #nothingFoundAt = 0;
   #isHolding = false;
   #notBefore = 0;
+  /** Set while it reconciles: whether something has changed since it began. */
+  #hasChanged: boolean | undefined;
 
   constructor(context: LeaderContext, owner: Owner) {
     const { log, signal } = context;
     this.#context = context;
     this.#owner = owner;
+    this.searches = new Background(signal);
     this.#queue = new WorkQueue({
       name: "Consolidating",
       log,
       signal,
       concurrency: 1,
-      work: () => this.reconcile(),
+      work: () => this.#work(),
     });
   }
 
   enqueue(): void {
-    const groups = this.#context.records.list();
-    const rest = isUnderWay(groups) ? 0 : this.#notBefore - performance.now();
-    if (isWanted(groups)) this.#queue.add("cluster", Math.max(DEBOUNCE_MS, rest));
+    if (this.#hasChanged !== undefined) this.#hasChanged = true;
+    else if (isWanted(this.#context.records.list()))
+      this.#queue.add("cluster", Math.max(DEBOUNCE_MS, this.#notBefore - performance.now()));
+  }
+
+  /** How long it rests is known only at its end, so changes wait for that. */
+  async #work(): Promise<Result> {
+    this.#hasChanged = false;
+    try {
+      return await this.reconcile();
+    } finally {
+      const hasChanged = this.#hasChanged;
+      this.#hasChanged = undefined;
+      if (hasChanged) this.enqueue();
+    }
   }
 
   /**
@@ -110,7 +129,9 @@ export class Consolidator {
     if (!isWanted(records.list())) return undefined;
     await cache.currentWorkloads();
     const groups = records.list();
+    const started = performance.now();
     const view = viewCluster(cache, groups, clock.now());
+    this.#notBefore = performance.now() + (performance.now() - started) * VIEW_REST;
     if (isUnderWay(groups)) {
       this.#noteMoving(view.snapshot, groups);
       await this.#follow(view, groups);
@@ -123,10 +144,10 @@ export class Consolidator {
     const restsAt = this.#waits.restsAt(view.snapshot);
     if (restsAt) return { requeueAfterMs: Math.max(DEBOUNCE_MS, restsAt - clock.now()) };
     const before = process.cpuUsage();
-    const { command, dueAt } = await this.#choose(view.snapshot, groups);
+    const { commands, dueAt } = await this.#choose(view.snapshot, groups);
     const restMs = (process.cpuUsage(before).user / 1000) * REST;
-    this.#notBefore = command ? 0 : performance.now() + restMs;
-    if (command) await this.#start(command, view, groups);
+    this.#notBefore = commands.length > 0 ? 0 : performance.now() + restMs;
+    for (const command of commands) await this.#start(command, view, groups);
     const recheckMs = this.#isHolding ? SECOND : RECHECK_MS;
     return {
       requeueAfterMs: Math.max(
@@ -158,43 +179,44 @@ export class Consolidator {
     const digestOn = circumstances(cache, groups, snapshot.groups);
     for (const group of groups) {
       const { nodes = [] } = snapshot.groups.find(({ name }) => name === group.metadata.name) ?? {};
-      const entries = nodes.flatMap((node) => {
+      const entries = nodes.flatMap((node): [string, { digest: string; until: number }][] => {
         const known = snapshot.filled?.has(node) ? group.status?.ledger?.filled?.[node] : undefined;
         const entry = hosts.has(node) ? { digest: digestOn(node), until: snapshot.now + FILLED_MS } : known;
-        return entry ? [[node, entry] as const] : [];
+        return entry ? [[node, entry]] : [];
       });
-      const filled = entries.length > 0 ? Object.fromEntries(entries) : undefined;
+      const filled = latest(entries);
       await records.amend(group, ({ status }) => status?.ledger && { ledger: { ...status.ledger, filled } });
     }
     this.#moving = undefined;
   }
 
   async #search(snapshot: Snapshot, among?: ReadonlySet<string>): Promise<ConsolidationPlan> {
-    const search = searchConsolidation(snapshot, among);
-    for (;;) {
-      const next = search.next();
-      if (next.done) return next.value;
-      await setImmediate(undefined, { signal: this.#context.signal });
-    }
+    const { log } = this.#context;
+    log.debug("Searching for savings");
+    const { result, busyMs, longestStepMs } = await this.searches.run(searchConsolidation(snapshot, among));
+    const times = { busy_ms: Math.round(busyMs), longest_step_ms: Math.round(longestStepMs) };
+    log.debug({ commands: commandsOf(result).length, ...times }, "Searched for savings");
+    return result;
   }
 
-  /** The best command whose nodes have all waited for `scaleDownAfter`. */
+  /** The best commands whose nodes have all waited for `scaleDownAfter`. */
   async #choose(
     seen: Snapshot,
     groups: readonly NodeGroup[],
-  ): Promise<{ command?: Consolidation; dueAt?: number }> {
+  ): Promise<{ commands: Consolidation[]; dueAt?: number }> {
     const { now } = seen;
     // Scale-down is about to take these, so no pod may count on them.
     const empty = groups
       .flatMap(({ status }) => Object.keys(status?.unneeded ?? {}))
       .filter((node) => !this.#context.cache.podsOn(node).some(isWorkload));
     const snapshot = whileLeaving(seen, new Set(empty));
-    const { command, promising } = await this.#search(snapshot);
+    const plan = await this.#search(snapshot);
+    const { command, promising } = plan;
     this.#waits.note(promising);
     if (!command) {
       this.#nothingFoundAt = now;
       if (this.#isHolding) this.#owner.onNothingFound();
-      return {};
+      return { commands: [] };
     }
     const waits = new Map(
       snapshot.groups.flatMap(({ nodes, scaleDownAfterMs }) =>
@@ -203,11 +225,12 @@ export class Consolidator {
     );
     const dueAtOf = (node: string, times = 1): number =>
       this.#waits.since(node) + times * (waits.get(node) ?? 0);
-    const dueAt = Math.max(...command.remove.map((node) => dueAtOf(node)));
-    if (dueAt <= now) return { command };
+    const startsAt = ({ remove }: Consolidation): number => Math.max(...remove.map((node) => dueAtOf(node)));
+    const dueAt = startsAt(command);
+    if (dueAt <= now) return { commands: commandsOf(plan).filter((one) => startsAt(one) <= now) };
     // Where the load never rests, the best command always has some node that is new to it.
     const overdue = new Set([...promising.keys()].filter((node) => dueAtOf(node, 2) + RESTLESS_MS <= now));
-    return { dueAt, command: overdue.size > 0 ? (await this.#search(snapshot, overdue)).command : undefined };
+    return { dueAt, commands: overdue.size > 0 ? commandsOf(await this.#search(snapshot, overdue)) : [] };
   }
 
   /** Records the command in every group that loses a node. If one has changed meanwhile, the rest is rolled back. */

@@ -93,7 +93,11 @@ export class Drains {
   #steeringFor({ consolidation }: Removal): Steering | undefined {
     return (
       consolidation &&
-      remember(this.#steerings, consolidation.id, () => new Steering(this.#context, consolidation))
+      remember(
+        this.#steerings,
+        consolidation.id,
+        () => new Steering(this.#context, consolidation, this.#steerings.size === 0),
+      )
     );
   }
 

@@ -78,11 +78,11 @@ export class Steering {
   #plan: PlannedPlaces | undefined;
   #wave: Wave | undefined;
 
-  constructor(context: Context, record: ConsolidationRecord) {
+  constructor(context: Context, record: ConsolidationRecord, isFirst: boolean) {
     this.#context = context;
     this.#record = record;
-    // An earlier leader may have left some.
-    for (const node of context.cache.nodes.list())
+    // An earlier leader may have left some. Those that came since are another command's.
+    for (const node of isFirst ? context.cache.nodes.list() : [])
       if (patchReserved(node, false)) this.#tainted.add(node.metadata.name);
   }
 
