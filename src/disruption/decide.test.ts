@@ -234,3 +234,65 @@ describe("failures", () => {
     expect(decided(ledger(5), { count: 5, nodes }).ledger.removals).toEqual([]);
   });
 });
+
+describe("a roll of a group whose cloud picks the zone", () => {
+  const zones = ["a", "b", "c"];
+  const sizesOf = (read) => zones.map((zone) => read.filter((one) => one.zone === zone).length);
+
+  /** Each launch is in the zone that `pick` takes from the emptiest. Gives the sizes of the zones at the end. */
+  function roll(size, pick) {
+    let read = serials(size).map((one) => machine(one, { zone: zones[(one - 1) % 3], outdated: true }));
+    const step = (before, newcomers = []) =>
+      decided(before, {
+        spec: { replicas: size, renewal: {} },
+        cloud: { zones, revision: "v2", rebalancesZones: true, size: { desired: size, min: 0, max: 99 } },
+        read,
+        nodes: read.map(({ id }) => node(Number(id.slice(2)))),
+        newcomers,
+        whyNoRoom() {},
+        whyNotEvict() {},
+        unreadyOn: () => [],
+      }).ledger;
+    for (const serial of serials(size)) {
+      const launching = step(ledger(size, { renewal: { proven: ["v2"] } }));
+      const sizes = sizesOf(read);
+      const zone = pick(
+        zones.filter((_, index) => sizes[index] === Math.min(...sizes)),
+        serial,
+      );
+      read = [...read, machine(size + serial, { zone })];
+      const [{ id }] = step(launching, [idOf(size + serial)]).removals;
+      read = read.filter((one) => one.id !== id);
+    }
+    expect(read.filter(({ outdated }) => outdated)).toEqual([]);
+    return sizesOf(read);
+  }
+
+  test.each([
+    ["the first", (open) => open[0]],
+    ["the last", (open) => open.at(-1)],
+    ["any", (open, serial) => open[serial % open.length]],
+  ])("ends even where it picks %s of the emptiest", (_, pick) => {
+    const skews = serials(12)
+      .map((size) => roll(size, pick))
+      .map((sizes) => Math.max(...sizes) - Math.min(...sizes));
+    expect(skews).toEqual(serials(12).map((size) => (size % 3 === 0 ? 0 : 1)));
+  });
+
+  test("turns to no node whose pods would have no room", () => {
+    const read = [1, 2, 3, 4].map((one) => machine(one, { zone: zones[(one - 1) % 3], outdated: one < 4 }));
+    const waiting = { reason: "Outdated", state: "Verifying", launchFirst: true, revision: "v2" };
+    const before = ledger(3, { removals: [removal(1, { ...waiting, replacement: idOf(4) })] });
+    const victimIf = (...bound) =>
+      decided(before, {
+        spec: { replicas: 3, renewal: {} },
+        cloud: { zones, revision: "v2", rebalancesZones: true },
+        count: 4,
+        read,
+        whyNoRoom: ({ zone }) => (bound.includes(zone) ? "its volume is in that zone" : undefined),
+        whyNotEvict() {},
+        unreadyOn: () => [],
+      }).ledger.removals[0].id;
+    expect([victimIf(), victimIf("b"), victimIf("b", "c")]).toEqual([2, 3, 1].map(idOf));
+  });
+});

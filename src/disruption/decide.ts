@@ -21,6 +21,7 @@ import { interruptionOf } from "./methods/interrupted.ts";
 import { rolledBack } from "./methods/rolled-back.ts";
 import { GROUP_METHODS, methodOf, REPLACEMENT_METHODS } from "./methods.ts";
 import { watchRoll } from "./roll.ts";
+import { evenOutRoll } from "./roll-zones.ts";
 
 export interface Situation extends GroupFacts {
   /** As the cloud reported it. */
@@ -149,12 +150,14 @@ export function decide(known: Ledger, situation: Situation): Decision {
   const { group, drains = [], failure, now } = situation;
   const roll = watchRoll(viewOf(ageBackoffs(known, group, now), situation), situation.startupMs);
   const paired = pairNewcomers(viewOf(roll.ledger, situation));
+  const evened = evenOutRoll(viewOf(paired.ledger, situation));
   const { ledger, events: progress } = advance(
-    viewOf(paired.ledger, situation),
-    budgetIn(paired.ledger, situation),
+    viewOf(evened.ledger, situation),
+    budgetIn(evened.ledger, situation),
     drains,
   );
-  const undecided = { ledger, events: [...roll.events, ...paired.events, ...progress], blocked: {}, due: [] };
+  const events = [...roll.events, ...paired.events, ...evened.events, ...progress];
+  const undecided = { ledger, events, blocked: {}, due: [] };
   // The budget of a paused group admits nothing, so these only say what is due.
   if (group.spec.paused)
     return REPLACEMENT_METHODS.reduce(

@@ -160,6 +160,23 @@ describe("on AWS", () => {
     await group.settled(1, 2, SLOWLY);
   });
 
+  test("a roll ends with even zones, and so needs no further drain", async () => {
+    const group = world.group("even");
+    const zones = ["us-east-1a", "us-east-1b"];
+    await group.create({ size: 2, zones }, { replicas: 2, ...RENEWAL });
+    const old = idsOf(await group.settled(2));
+    await group.run(2);
+    await world.readyPods(group.name, 2);
+    await newVersion(group);
+    await until(() => group.instances().every(({ id }) => !old.includes(id)), SLOWLY);
+    expect(
+      group
+        .instances()
+        .map(({ zone }) => zone)
+        .sort(),
+    ).toEqual(zones);
+  });
+
   test("AZRebalance takes no node when a replacement has left the zones uneven", async () => {
     aws.settings.zoneRebalanceSeconds = 30;
     const group = world.group("uneven");
