@@ -93,15 +93,18 @@ function whyNotNext(
   if (!urgent && [...underWay, ...starting].some(({ soakMs }) => soakMs !== undefined))
     return inTurn("the canary has yet to prove healthy");
   if (starting.length >= budget.replacements) return inTurn("other nodes are being replaced (maxSurge)");
-  const renewsPool = view.group.spec.renewal?.outdated && !cloud.versionOwner;
-  if (!urgent && renewsPool && machines.some((one) => isPooled(one) && one.outdated))
-    return inTurn("the warm pool's outdated members are replaced first");
   const { max } = sizeInMachines(cloud);
-  if (wantedSize(ledger) + starting.length < max) return undefined;
-  if (underWay.length + starting.length > 0) return inTurn("other nodes are being replaced");
-  return blocked(
-    `the cloud group is at its maximum of ${max} machines, so no replacement can launch; raise that maximum, or lower the group's size`,
-  );
+  if (wantedSize(ledger) + starting.length >= max) {
+    if (underWay.length + starting.length > 0) return inTurn("other nodes are being replaced");
+    return blocked(
+      `the cloud group is at its maximum of ${max} machines, so no replacement can launch; raise that maximum, or lower the group's size`,
+    );
+  }
+  // Last, as the pool is renewed only for a roll that nothing else holds up.
+  const renewsPool = view.group.spec.renewal?.outdated && !cloud.versionOwner;
+  return !urgent && renewsPool && machines.some((one) => isPooled(one) && one.outdated)
+    ? inTurn("the warm pool's outdated members are replaced first")
+    : undefined;
 }
 
 /** Machines of a bad revision go first. A canary takes on pods that have siblings, as these can fail at no cost. */
