@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { storedInventory, takeInventory } from "./inventory.ts";
+import { beingReplaced } from "./replaced.ts";
 import { group, idOf, lookup, machine, NOW, node, removal } from "./testing/machines.ts";
 
 const joining = { joinBy: NOW + 1 };
@@ -37,4 +38,12 @@ test("the stored inventory is the status's machines and the group's other Nodes"
     [idOf(1), "Warm"],
     [idOf(2), "Ready"],
   ]);
+});
+
+test("the next launch stands in for a machine that has no successor yet", () => {
+  const machines = [
+    { id: "small", removal: { since: 2, replacement: "new" } },
+    { id: "large", removal: { since: 1 } },
+  ];
+  expect(beingReplaced(machines).map(({ id }) => id)).toEqual(["large", "small"]);
 });

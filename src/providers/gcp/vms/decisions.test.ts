@@ -148,6 +148,22 @@ describe("the status of a launch", () => {
   );
 });
 
+test.for([
+  ["a scale-up falls back to a larger type", undefined, 1],
+  ["a consolidation, which is for one type's price, gives up its place", { id: "c", count: 1 }, 0],
+])("in a stock-out of one type, %s", ([, launched, target]) => {
+  const { zone } = launch();
+  const usablePlacements = [2, 8].map((guestCpus) => {
+    const name = `e2-standard-${guestCpus}`;
+    return { zone, instanceType: name, machineType: { name, guestCpus, memoryMb: guestCpus * 4096 } };
+  });
+  const cloud = { ...observed({}, { a: failed("OutOfStock") }), usablePlacements };
+  const launches = [launch("a", { machineType: "e2-standard-2", planned: `${zone}/e2-standard-2` })];
+  const facts = { group: { spec: { autoscaling: {} } }, cloud, machines: [], now: 0 };
+  const { ledger } = settleFacts(facts, { target: 1, removals: [], launched, gcp: { launches } });
+  expect([ledger.target, ledger.plannedZones?.length ?? 0]).toEqual([target, target]);
+});
+
 describe("zones", () => {
   test("a stock-out backs off one zone, and fails the group only with the last", () => {
     const first = settle(

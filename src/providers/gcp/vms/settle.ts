@@ -63,10 +63,11 @@ function affectedPlacements(failed: FailedLaunch, usable: string[]): string[] {
 
 /**
  * Plans the failed launches again. Where only smaller types are left, an autoscaled group gives up the place, and
- * the planner decides whether they, or another group, will do.
+ * the planner decides whether they, or another group, will do. So it does during a consolidation, unless the very type
+ * is left: with a dearer one, the pods would move for no saving, and again after each back-off.
  */
 function replan(
-  { target, plannedZones = [] }: Ledger,
+  { target, plannedZones = [], launched }: Ledger,
   failed: FailedLaunch[],
   { group, cloud: { usablePlacements = [] } }: Facts,
   open: GcpPlacement[],
@@ -74,7 +75,8 @@ function replan(
   const planned = [...failed.flatMap(({ launch }) => launch.planned ?? []), ...plannedZones];
   const kept = planned.filter((key) => {
     const wanted = typeNamed(usablePlacements, parsePlacement(key).instanceType);
-    return !wanted || !group?.spec.autoscaling || open.some((placement) => covers(placement, wanted));
+    if (!wanted || !group?.spec.autoscaling) return true;
+    return open.some((one) => (launched ? one.instanceType === wanted.name : covers(one, wanted)));
   });
   return {
     target: target - (planned.length - kept.length),
