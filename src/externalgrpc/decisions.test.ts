@@ -36,10 +36,10 @@ const backoff = {
 };
 
 /** Two plain machines, a target of 2 and bounds of 0 to 5, unless told otherwise. */
-const group = ({ ledger = {}, paused = false, ...status } = {}) =>
+const group = ({ ledger = {}, paused = false, disruption, ...status } = {}) =>
   served({
     metadata: { name: "web" },
-    spec: { autoscaling: { engine: "ClusterAutoscaler" }, paused },
+    spec: { autoscaling: { engine: "ClusterAutoscaler" }, paused, disruption },
     status: {
       minSize: 0,
       maxSize: 5,
@@ -171,6 +171,7 @@ describe("writes", () => {
 test.each([
   [{}, [0, 5]],
   [{ paused: true }, [2, 2]],
+  [{ disruption: { paused: true } }, [2, 5]],
   [{ limits: { cannotShrink: "a refresh" } }, [2, 5]],
   [{ limits: { cannotGrow: "suspended" } }, [0, 2]],
 ])("the bounds of a group with %j are %j", (status, bounds) => {

@@ -56,7 +56,7 @@ export function handlersOf(provider: Provider, gpuLabel: string): Record<string,
     })),
     // An answer would replace all of cluster-autoscaler's options, even those that the protocol cannot carry.
     NodeGroupGetOptions: unimplemented("cluster-autoscaler's own flags apply to every group"),
-    PricingNodePrice: unimplemented("nodetide knows no prices"),
-    PricingPodPrice: unimplemented("nodetide knows no prices"),
+    PricingNodePrice: unimplemented("nodetide serves no prices"),
+    PricingPodPrice: unimplemented("nodetide serves no prices"),
   };
 }

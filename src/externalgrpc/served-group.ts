@@ -32,10 +32,11 @@ export function served(object: NodeGroup | undefined): ServedGroup | undefined {
   const outOfService = new Set(machines.filter((machine) => !isMember(machine)).map(({ id }) => id));
   const staying = replicas - ledger.removals.filter(({ id }) => !outOfService.has(id)).length;
   const paused = object.spec.paused === true;
+  const held = object.spec.disruption?.paused ? "spec.disruption.paused is true" : limits?.cannotShrink;
   return {
     ...{ name: object.metadata.name, object, ledger, min, max, staying, paused },
     cannotGrow: paused ? PAUSED : limits?.cannotGrow,
-    cannotShrink: paused ? PAUSED : limits?.cannotShrink,
+    cannotShrink: paused ? PAUSED : held,
   };
 }
 
