@@ -40,6 +40,9 @@ const filename: Setting<NodeGroup[]> = {
   },
 };
 
+/** The controller's variables count here too, but a shell's FILENAME or OUTPUT is not meant for us. */
+const prefixedOnly = <T>(setting: Setting<T>): Setting<T> => ({ ...setting, env: "" });
+
 const NO_GROUPS =
   "There is no group to plan for. Pass NodeGroups with -f FILE, or check --node-group-auto-discovery, which takes cluster-autoscaler's value.";
 
@@ -47,12 +50,12 @@ export const command = defineCommand({
   usage: "plan",
   description: COMMANDS.plan ?? "",
   settings: {
-    filename,
+    filename: prefixedOnly(filename),
     clusterName: controllerSettings.clusterName,
     prices: controllerSettings.prices,
     ...Object.fromEntries(Object.entries(clouds.settings).filter(([key]) => cloudFlags.includes(key))),
-    all: allSetting,
-    output: outputSetting,
+    all: prefixedOnly(allSetting),
+    output: prefixedOnly(outputSetting),
     ...clusterSettings,
   },
   bareVariables: true,
