@@ -377,4 +377,3 @@ export const nodeGroupSpec = z
   );
 
 export type NodeGroupSpec = z.output<typeof nodeGroupSpec>;
-export type TimeWindow = z.output<typeof window>;

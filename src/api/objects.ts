@@ -32,7 +32,6 @@ export type Volume = Stored<k8s.V1PersistentVolume>;
 export type StorageClass = Stored<k8s.V1StorageClass>;
 export type CsiNode = Stored<k8s.V1CSINode>;
 export type Lease = Stored<k8s.V1Lease>;
-export type ConfigMap = Stored<k8s.V1ConfigMap>;
 export type Secret = Stored<k8s.V1Secret>;
 export type KubeEvent = Stored<k8s.CoreV1Event>;
 export type Taint = Wire<k8s.V1Taint>;

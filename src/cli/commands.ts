@@ -1,6 +1,6 @@
 import type { CommandSpec } from "./command.ts";
 
-export const COMMANDS: Record<string, string> = {
+export const COMMANDS = {
   agent: "Drain and label this node, from the metadata service",
   controller: "Reconcile node groups: tags, size, warm pools, recovery, labels, queue",
   status: "Show groups, machines and drains",

@@ -38,7 +38,6 @@ export const NODES = resource<objects.Node>("v1", "Node");
 export const PODS = resource<objects.Pod>("v1", "Pod");
 export const NAMESPACES = resource<objects.Namespace>("v1", "Namespace");
 export const EVENTS = resource<objects.KubeEvent>("v1", "Event");
-export const CONFIG_MAPS = resource<objects.ConfigMap>("v1", "ConfigMap");
 export const SECRETS = resource<objects.Secret>("v1", "Secret");
 export const VOLUME_CLAIMS = resource<objects.VolumeClaim>("v1", "PersistentVolumeClaim");
 export const VOLUMES = resource<objects.Volume>("v1", "PersistentVolume");

@@ -6,7 +6,7 @@ import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { parse, parseAllDocuments } from "yaml";
-import { CONFIG_MAPS, DEPLOYMENTS, PODS, SECRETS } from "../../src/kube/resources.ts";
+import { DEPLOYMENTS, PODS, resource, SECRETS } from "../../src/kube/resources.ts";
 import type { PolicyDocument } from "../../src/sandbox/aws/iam.ts";
 import type { Env, PodProcess } from "../../src/sandbox/environment.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
@@ -59,7 +59,10 @@ export const installChart = (cluster: Harness, values: object = {}) =>
 
 /** The keys and values of a Secret or a ConfigMap. */
 async function contentsOf({ kube }: Harness, secret: boolean, name: string): Promise<Record<string, string>> {
-  const { data } = await kube.get(secret ? SECRETS : CONFIG_MAPS, { name, namespace: NAMESPACE });
+  const { data } = await kube.get(secret ? SECRETS : resource("v1", "ConfigMap"), {
+    name,
+    namespace: NAMESPACE,
+  });
   const decode = (value: string) => (secret ? Buffer.from(value, "base64").toString() : value);
   return Object.fromEntries(Object.entries(data).map(([key, value]) => [key, decode(value)]));
 }

@@ -15,7 +15,7 @@ const clouds = await loadClouds((cloud) => cloud.agent());
 
 export const command = defineCommand({
   usage: "agent",
-  description: COMMANDS.agent ?? "",
+  description: COMMANDS.agent,
   settings: { ...agentSettings, ...clouds.settings, ...clusterSettings, ...logSettings },
   bareVariables: true,
   async run(flags, _, given) {

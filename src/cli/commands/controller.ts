@@ -13,7 +13,7 @@ const clouds = await loadClouds((cloud) => cloud.controller());
 
 export const command = defineCommand({
   usage: "controller",
-  description: COMMANDS.controller ?? "",
+  description: COMMANDS.controller,
   settings: { ...controllerSettings, ...clouds.settings, ...clusterSettings, ...logSettings },
   bareVariables: true,
   async run(flags, _, given) {

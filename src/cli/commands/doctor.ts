@@ -13,7 +13,7 @@ const clouds = await loadClouds((cloud) => cloud.doctor());
 
 export const command = defineCommand({
   usage: "doctor",
-  description: COMMANDS.doctor ?? "",
+  description: COMMANDS.doctor,
   settings: {
     clusterName: text("The name in the groups' cluster tag; unset: the controller's", "NAME"),
     ...clouds.settings,

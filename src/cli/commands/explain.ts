@@ -71,7 +71,7 @@ function aboutNode({ survey, cache }: Inspection, name: string): NodeExplanation
 
 export const command = defineCommand({
   usage: "explain <pod|node> [name]",
-  description: COMMANDS.explain ?? "",
+  description: COMMANDS.explain,
   settings: {
     namespace: { ...text("The pod's namespace; unset: the context's", "NAME"), short: "n" },
     all: allSetting,

@@ -48,7 +48,7 @@ const NO_GROUPS =
 
 export const command = defineCommand({
   usage: "plan",
-  description: COMMANDS.plan ?? "",
+  description: COMMANDS.plan,
   settings: {
     filename: prefixedOnly(filename),
     clusterName: controllerSettings.clusterName,

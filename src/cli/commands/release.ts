@@ -49,7 +49,7 @@ function stillRunning(lease: Lease, group = "NAME"): Error {
 
 export const command = defineCommand({
   usage: "release [group]",
-  description: COMMANDS.release ?? "",
+  description: COMMANDS.release,
   settings: {
     dryRun: toggle("Say what would be done, and change nothing"),
     timeout: duration("How long to wait for machines that are starting or draining", "5m"),

@@ -92,7 +92,7 @@ function failureOf(outcomes: ReplaceOutcome[]): Error | undefined {
 
 export const command = defineCommand({
   usage: "replace <node...>",
-  description: COMMANDS.replace ?? "",
+  description: COMMANDS.replace,
   settings: {
     wait: toggle("Show progress until every node is replaced, and fail if one is not"),
     timeout: duration("How long --wait waits; 0 for no limit", "1h"),

@@ -3,6 +3,7 @@ import { choice, integer, list, type Setting, text, toggle } from "../../runtime
 import { INTERRUPTION_KINDS } from "../../sandbox/control.ts";
 import { interruptRemotely } from "../../sandbox/remote.ts";
 import { defineCommand } from "../command.ts";
+import { COMMANDS } from "../commands.ts";
 
 const program = (): string => realpathSync(process.argv[1] ?? "");
 
@@ -61,7 +62,7 @@ const tour = defineCommand({
 
 export const command = defineCommand({
   usage: "sandbox",
-  description: "Run a cluster and simulated clouds on this computer",
+  description: COMMANDS.sandbox,
   settings: {},
   subcommands: [up, interrupt, tour],
 });

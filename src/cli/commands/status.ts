@@ -66,7 +66,7 @@ async function watch({ survey }: Inspection, show: (report: Report) => void): Pr
 
 export const command = defineCommand({
   usage: "status",
-  description: COMMANDS.status ?? "",
+  description: COMMANDS.status,
   settings: {
     watch: { ...toggle("Keep showing changes, until interrupted"), short: "w" },
     all: allSetting,

@@ -1,3 +1,21 @@
+{{/* A policy on the controller's requests, up to its rules. Takes a list: $, its name, a resource and operations. */}}
+{{- define "nodetide.controllerPolicy" -}}
+{{- $who := list (first .) "controller" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ index . 1 }}
+  labels:
+    {{- include "nodetide.labels" $who | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [{{ index . 2 }}], operations: [{{ last . }}]}
+  matchConditions:
+    {{- include "nodetide.isCaller" $who | nindent 4 }}
+{{- end }}
+
 {{- if and .Values.controller.enabled .Values.admissionPolicy.enabled }}
 {{- $who := list $ "controller" }}
 
@@ -5,19 +23,7 @@
 {{- $name := include "nodetide.name" (list $ "labels") }}
 ---
 # The right to patch a Node includes setting a NoExecute taint, which evicts.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "nodetide.labels" $who | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
-  matchConditions:
-    {{- include "nodetide.isCaller" $who | nindent 4 }}
+{{ include "nodetide.controllerPolicy" (list $ $name "nodes" "UPDATE") }}
   variables:
     {{- include "nodetide.changedLabels" . | nindent 4 }}
   validations:
@@ -36,19 +42,7 @@ spec:
 {{- $name := include "nodetide.name" (list $ "pods") }}
 ---
 # The right to patch a pod includes changing its image.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "nodetide.labels" $who | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE]}
-  matchConditions:
-    {{- include "nodetide.isCaller" $who | nindent 4 }}
+{{ include "nodetide.controllerPolicy" (list $ $name "pods" "UPDATE") }}
   variables:
     {{- include "nodetide.changedLabels" . | nindent 4 }}
   validations:
@@ -63,19 +57,7 @@ spec:
 {{- if .Values.controller.bootstrapTokens }}
 {{- $name := include "nodetide.name" (list $ "join-tokens") }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "nodetide.labels" $who | nindent 4 }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, DELETE]}
-  matchConditions:
-    {{- include "nodetide.isCaller" $who | nindent 4 }}
+{{ include "nodetide.controllerPolicy" (list $ $name "secrets" "CREATE, DELETE") }}
   validations:
     - expression: >-
         (request.operation == 'DELETE' ? oldObject : object).type == 'bootstrap.kubernetes.io/token'

@@ -4,24 +4,19 @@ import { type Held, holdsAnything } from "../../../api/held.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import { SECOND, sleep } from "../../../runtime/time.ts";
+import type { ReleaseOptions } from "../../cloud.ts";
 import { isDenied } from "../client/errors.ts";
 import { type AwsGroup, GroupReader } from "../client/group.ts";
 import { HELD_TAG, writeHeldTags } from "../client/held-tags.ts";
-import { type Lookup, recoverHeld } from "./recover-held.ts";
+import { recoverHeld } from "./recover-held.ts";
 import { type AwsRelease, releaseActions } from "./release.ts";
 
-export interface ReleaseOptions
-  extends Pick<AwsRelease, "aws" | "dryRun" | "hasWorkloads">,
-    Pick<Lookup, "hasNode"> {
-  /** Epoch milliseconds. */
-  giveUpAt: number;
-  say(line: string): void;
-}
+type Options = ReleaseOptions & Pick<AwsRelease, "aws">;
 
 /** The controller's default. */
 const SETTLE_MS = 20 * SECOND;
 
-async function removeTags({ aws, say }: ReleaseOptions, { asg }: AwsGroup): Promise<void> {
+async function removeTags({ aws, say }: Options, { asg }: AwsGroup): Promise<void> {
   try {
     await writeHeldTags(aws, asg, new Map());
   } catch (error) {
@@ -41,7 +36,7 @@ async function advance(release: AwsRelease & ReleaseOptions, held: Held): Promis
   return undefined;
 }
 
-export async function releaseUnattended(release: ReleaseOptions, group: NodeGroup): Promise<void> {
+export async function releaseUnattended(release: Options, group: NodeGroup): Promise<void> {
   const { aws, dryRun, giveUpAt, say } = release;
   const reader = new GroupReader(aws);
   const read = async () => ({ readAt: aws.clock.now(), cloud: await reader.read(group) });

@@ -1,16 +1,12 @@
 import { type AutoScalingGroup, paginateDescribeAutoScalingGroups } from "@aws-sdk/client-auto-scaling";
 import { DescribeNodegroupCommand } from "@aws-sdk/client-eks";
 import type { Aws } from "./clients.ts";
+import type { EksName } from "./eks-node-group.ts";
 import { awsErrorOf } from "./errors.ts";
 import { groupTagsOf } from "./tags.ts";
 
 /** A group matches when it has every key. An empty value stands for any. */
 export type TagSelector = ReadonlyMap<string, string>;
-
-export interface EksName {
-  cluster: string;
-  name: string;
-}
 
 export interface FoundGroup {
   name: string;

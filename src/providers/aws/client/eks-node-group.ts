@@ -8,12 +8,12 @@ import { launchTemplateOf } from "./launch-settings.ts";
 
 const FRESH_MS = 10 * SECOND;
 
-interface Named {
+export interface EksName {
   cluster: string;
   name: string;
 }
 
-async function describe(aws: Aws, { cluster, name }: Named): Promise<Nodegroup> {
+async function describe(aws: Aws, { cluster, name }: EksName): Promise<Nodegroup> {
   try {
     const command = new DescribeNodegroupCommand({ clusterName: cluster, nodegroupName: name });
     return (await aws.eks.send(command)).nodegroup ?? { nodegroupName: name };
@@ -34,7 +34,7 @@ export class EksNodeGroups {
   }
 
   /** Pass `asg` once it is read: an update or a deletion shows there first, and calls for a new answer. */
-  of(group: Named, asg?: AutoScalingGroup): Promise<Nodegroup> {
+  of(group: EksName, asg?: AutoScalingGroup): Promise<Nodegroup> {
     const key = `eks:DescribeNodegroup ${group.cluster}/${group.name}/`;
     if (asg) {
       const { MinSize, MaxSize, DesiredCapacity, Status, WarmPoolConfiguration: pool } = asg;

@@ -23,6 +23,7 @@ import { heldOn, protectionOf } from "./held-tags.ts";
 import { type LaunchSettings, LaunchSettingsCache, launchTemplateOf } from "./launch-settings.ts";
 import { isUnderWay, RevisionReader } from "./revision.ts";
 import { declaredFor, type GroupResources } from "./shape.ts";
+import { isEksManaged } from "./tags.ts";
 import { weightOf, weightsOf } from "./weights.ts";
 
 export interface AwsGroup extends CloudGroup, GroupResources {
@@ -125,7 +126,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
       .digest("hex")
       .slice(0, 16),
     revision: launch?.key,
-    versionOwner: eks || asg.Tags?.some(({ Key }) => Key === "eks:nodegroup-name") ? "EKS" : undefined,
+    versionOwner: eks || isEksManaged(asg) ? "EKS" : undefined,
     size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0, weights },
     trimsItself: !ours && !asg.NewInstancesProtectedFromScaleIn,
     replacesSpot: eks !== undefined || asg.CapacityRebalance === true,
@@ -193,7 +194,7 @@ export class GroupReader {
         return void failures.push(error);
       }),
     ]);
-    const refreshing = refresh !== undefined && isUnderWay(refresh);
+    const refreshing = isUnderWay(refresh);
     const cloud = await this.#interpret(group, { ...resources, launch, pool, refreshing });
     if (failures.length > 0) return withoutRevision(cloud, failures[0]);
     if (cloud.versionOwner) return cloud;
@@ -243,10 +244,7 @@ export class GroupReader {
   /** Where a refresh could change nothing that we do, the answer may be a little old, or missing. */
   async #isRefreshing(group: NodeGroup, asg: AutoScalingGroup): Promise<boolean> {
     const { AutoScalingGroupName, Instances = [], DesiredCapacity } = asg;
-    const read = async (): Promise<boolean> => {
-      const refresh = await this.#latestRefresh(asg);
-      return refresh !== undefined && isUnderWay(refresh);
-    };
+    const read = (): Promise<boolean> => this.#latestRefresh(asg).then(isUnderWay);
     if (mustKnowRefresh(group, asg)) return read();
     const seen = [group.metadata.generation, DesiredCapacity, Instances.map((one) => one.InstanceId).sort()];
     const key = `autoscaling:DescribeInstanceRefreshes ${AutoScalingGroupName} ${seen}`;

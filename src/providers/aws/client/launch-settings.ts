@@ -3,9 +3,10 @@ import {
   type AutoScalingGroup,
   DescribeLaunchConfigurationsCommand,
   type InstanceRequirements,
+  type LaunchConfiguration,
   type LaunchTemplateSpecification,
 } from "@aws-sdk/client-auto-scaling";
-import { DescribeLaunchTemplateVersionsCommand } from "@aws-sdk/client-ec2";
+import { DescribeLaunchTemplateVersionsCommand, type LaunchTemplateVersion } from "@aws-sdk/client-ec2";
 import { SECOND } from "../../../runtime/time.ts";
 import type { Aws } from "./clients.ts";
 
@@ -55,6 +56,27 @@ export const launchTemplateOf = (
 ): LaunchTemplateSpecification | undefined =>
   asg.LaunchTemplate ?? asg.MixedInstancesPolicy?.LaunchTemplate?.LaunchTemplateSpecification;
 
+export async function describeVersion(
+  aws: Aws,
+  template: LaunchTemplateSpecification,
+  ResolveAlias?: true,
+): Promise<LaunchTemplateVersion> {
+  const { LaunchTemplateId, LaunchTemplateName, Version = "$Default" } = template;
+  const named = LaunchTemplateId ? { LaunchTemplateId } : { LaunchTemplateName };
+  const command = new DescribeLaunchTemplateVersionsCommand({ ...named, Versions: [Version], ResolveAlias });
+  const [found] = (await aws.ec2.send(command)).LaunchTemplateVersions ?? [];
+  if (!found)
+    throw new Error(`Launch template ${LaunchTemplateName ?? LaunchTemplateId} has no version ${Version}`);
+  return found;
+}
+
+export async function describeConfiguration(aws: Aws, name: string): Promise<LaunchConfiguration> {
+  const command = new DescribeLaunchConfigurationsCommand({ LaunchConfigurationNames: [name] });
+  const [found] = (await aws.autoScaling.send(command)).LaunchConfigurations ?? [];
+  if (!found) throw new Error(`There is no launch configuration "${name}"`);
+  return found;
+}
+
 function decode(base64 = ""): string {
   const bytes = Buffer.from(base64, "base64");
   try {
@@ -77,15 +99,19 @@ export const volumesOf = (mappings: Mapping[] = []): Volume[] =>
 const optionOf = (instanceType?: string, requirements?: InstanceRequirements): LaunchOption[] =>
   instanceType || requirements ? [{ instanceType, requirements }] : [];
 
-/** A mixed instances policy overrides the template's type and market. */
-function underPolicy(settings: LaunchSettings, { MixedInstancesPolicy }: AutoScalingGroup): LaunchSettings {
-  if (!MixedInstancesPolicy) return settings;
-  const overrides = (MixedInstancesPolicy.LaunchTemplate?.Overrides ?? []).flatMap((override) =>
+export const overridesOf = ({ MixedInstancesPolicy }: AutoScalingGroup): LaunchOption[] =>
+  (MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? []).flatMap((override) =>
     optionOf(override.InstanceType, override.InstanceRequirements).map((option) => ({
       ...option,
       weight: Number(override.WeightedCapacity) || undefined,
     })),
   );
+
+/** A mixed instances policy overrides the template's type and market. */
+function underPolicy(settings: LaunchSettings, asg: AutoScalingGroup): LaunchSettings {
+  const { MixedInstancesPolicy } = asg;
+  if (!MixedInstancesPolicy) return settings;
+  const overrides = overridesOf(asg);
   const options = overrides.length > 0 ? overrides : settings.options;
   const kinds = options.map(({ instanceType, requirements }) => instanceType ?? JSON.stringify(requirements));
   const { OnDemandBaseCapacity = 0, OnDemandPercentageAboveBaseCapacity: onDemand = 100 } =
@@ -135,11 +161,7 @@ export class LaunchSettingsCache {
   }
 
   async #readTemplate(template: LaunchTemplateSpecification): Promise<LaunchSettings> {
-    const { LaunchTemplateId, LaunchTemplateName, Version = "$Default" } = template;
-    const named = LaunchTemplateId ? { LaunchTemplateId } : { LaunchTemplateName };
-    const command = new DescribeLaunchTemplateVersionsCommand({ ...named, Versions: [Version] });
-    const [found] = (await this.#aws.ec2.send(command)).LaunchTemplateVersions ?? [];
-    if (!found) throw new Error(`Launch template ${LaunchTemplateName} has no version ${Version}`);
+    const found = await describeVersion(this.#aws, template);
     const data = found.LaunchTemplateData ?? {};
     const { CoreCount = 0, ThreadsPerCore = 0 } = data.CpuOptions ?? {};
     const metadataTags = data.MetadataOptions?.InstanceMetadataTags;
@@ -159,9 +181,7 @@ export class LaunchSettingsCache {
   }
 
   async #readConfiguration(name: string): Promise<LaunchSettings> {
-    const command = new DescribeLaunchConfigurationsCommand({ LaunchConfigurationNames: [name] });
-    const [found] = (await this.#aws.autoScaling.send(command)).LaunchConfigurations ?? [];
-    if (!found) throw new Error(`There is no launch configuration "${name}"`);
+    const found = await describeConfiguration(this.#aws, name);
     return {
       key: name,
       options: optionOf(found.InstanceType),

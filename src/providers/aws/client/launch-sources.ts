@@ -1,17 +1,11 @@
 // What an Auto Scaling group makes new instances from, and whether an instance was made from that.
 
 import { createHash } from "node:crypto";
-import {
-  type AutoScalingGroup,
-  DescribeLaunchConfigurationsCommand,
-  type Instance,
-  type LaunchTemplateSpecification,
-} from "@aws-sdk/client-auto-scaling";
-import { DescribeLaunchTemplateVersionsCommand, type LaunchTemplateVersion } from "@aws-sdk/client-ec2";
+import type { AutoScalingGroup, Instance, LaunchTemplateSpecification } from "@aws-sdk/client-auto-scaling";
 import { messageOf } from "../../../runtime/errors.ts";
 import type { Aws } from "./clients.ts";
 import { awsErrorOf, isDenied } from "./errors.ts";
-import { launchTemplateOf } from "./launch-settings.ts";
+import { describeConfiguration, describeVersion, launchTemplateOf } from "./launch-settings.ts";
 
 export type LaunchConfig = Pick<
   AutoScalingGroup,
@@ -36,19 +30,6 @@ export interface Origin {
   imageId?: string;
   templateId?: string;
   version?: string;
-}
-
-async function describeVersion(
-  aws: Aws,
-  template: LaunchTemplateSpecification,
-  ResolveAlias?: true,
-): Promise<LaunchTemplateVersion> {
-  const { LaunchTemplateId, LaunchTemplateName, Version = "$Default" } = template;
-  const named = LaunchTemplateId ? { LaunchTemplateId } : { LaunchTemplateName };
-  const command = new DescribeLaunchTemplateVersionsCommand({ ...named, Versions: [Version], ResolveAlias });
-  const [found] = (await aws.ec2.send(command)).LaunchTemplateVersions ?? [];
-  if (!found) throw new Error(`Launch template ${LaunchTemplateName} has no version ${Version}`);
-  return found;
 }
 
 async function readTemplate(aws: Aws, template: LaunchTemplateSpecification): Promise<LaunchSource> {
@@ -76,9 +57,7 @@ async function readTemplate(aws: Aws, template: LaunchTemplateSpecification): Pr
 }
 
 async function readConfiguration(aws: Aws, name = ""): Promise<LaunchSource> {
-  const command = new DescribeLaunchConfigurationsCommand({ LaunchConfigurationNames: [name] });
-  const [found] = (await aws.autoScaling.send(command)).LaunchConfigurations ?? [];
-  if (!found) throw new Error(`There is no launch configuration "${name}"`);
+  const found = await describeConfiguration(aws, name);
   return { id: name, version: String(found.CreatedTime?.getTime()), isTemplate: false };
 }
 

@@ -28,8 +28,9 @@ export interface Members {
   refresh?: InstanceRefresh;
 }
 
-export const isUnderWay = ({ Status }: InstanceRefresh): boolean =>
-  !/^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/.test(Status ?? "");
+export const isUnderWay = (refresh: InstanceRefresh | undefined): boolean =>
+  refresh !== undefined &&
+  !/^(Successful|Failed|Cancelled|Rollback(Failed|Successful))$/.test(refresh.Status ?? "");
 
 /** A refresh launches from its own configuration, which becomes the group's only if it succeeds. */
 function desiredBy(refresh: InstanceRefresh | undefined): LaunchConfig | undefined {
@@ -57,7 +58,7 @@ export class RevisionReader {
   async #read<G extends CloudGroup & GroupResources>(cloud: G, { instances, refresh }: Members): Promise<G> {
     const { name, asg } = cloud;
     const desired = desiredBy(refresh);
-    const refreshing = refresh !== undefined && isUnderWay(refresh);
+    const refreshing = isUnderWay(refresh);
     // A refresh can replace an instance's image in place.
     const hasJustEnded = this.#aws.clock.now() - Number(refresh?.EndTime) < HANDOVER_MS;
     if (refreshing || hasJustEnded) this.#origins.delete(name);

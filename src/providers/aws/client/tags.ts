@@ -28,6 +28,9 @@ export function groupTagsOf({ Tags = [] }: AutoScalingGroup): GroupTags {
   );
 }
 
+/** EKS owns such a group's version, drains its nodes itself, and holds back the kubelets of its pool. */
+export const isEksManaged = (asg: AutoScalingGroup): boolean => groupTagsOf(asg).has("eks:nodegroup-name");
+
 const onGroup = (name: string, Key: string): Tag => ({
   ResourceId: name,
   ResourceType: "auto-scaling-group",

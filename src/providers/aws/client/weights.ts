@@ -3,24 +3,16 @@
 import type { AutoScalingGroup, Instance } from "@aws-sdk/client-auto-scaling";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
-import type { LaunchOption, LaunchSettings } from "./launch-settings.ts";
+import { type LaunchSettings, overridesOf } from "./launch-settings.ts";
 
 /** No instance type is smaller. */
 const SMALLEST = { vcpu: 1, "memory-mib": 512 };
-
-function optionsOf({ MixedInstancesPolicy }: AutoScalingGroup): LaunchOption[] {
-  return (MixedInstancesPolicy?.LaunchTemplate?.Overrides ?? []).map((one) => ({
-    instanceType: one.InstanceType,
-    requirements: one.InstanceRequirements,
-    weight: Number(one.WeightedCapacity) || undefined,
-  }));
-}
 
 /** Undefined where each machine is one unit. */
 export function weightsOf(asg: AutoScalingGroup, launch: LaunchSettings | undefined): CloudSize["weights"] {
   const { DesiredCapacityType: unit = "units", Instances = [] } = asg;
   const present = Instances.map((one) => Number(one.WeightedCapacity) || 1);
-  const ranges = (launch?.options ?? optionsOf(asg)).map(({ weight = 1, requirements }) => {
+  const ranges = (launch?.options ?? overridesOf(asg)).map(({ weight = 1, requirements }) => {
     if (unit !== "vcpu" && unit !== "memory-mib") return [weight, weight] as const;
     const { Min = 0, Max = Number.MAX_SAFE_INTEGER } =
       requirements?.[unit === "vcpu" ? "VCpuCount" : "MemoryMiB"] ?? {};
@@ -34,14 +26,14 @@ export function weightsOf(asg: AutoScalingGroup, launch: LaunchSettings | undefi
 }
 
 export function weightOf(instance: Instance, asg: AutoScalingGroup): number | undefined {
-  const listed = optionsOf(asg).find(({ instanceType }) => instanceType === instance.InstanceType);
+  const listed = overridesOf(asg).find(({ instanceType }) => instanceType === instance.InstanceType);
   return Number(instance.WeightedCapacity) || listed?.weight;
 }
 
 /** A size that is worked out from a guess could make AWS remove machines. */
 export function requireKnownUnits(asg: AutoScalingGroup): void {
   const { AutoScalingGroupName: name, DesiredCapacityType: unit = "units", Instances = [] } = asg;
-  const weighted = unit !== "units" || optionsOf(asg).some(({ weight = 1 }) => weight !== 1);
+  const weighted = unit !== "units" || overridesOf(asg).some(({ weight = 1 }) => weight !== 1);
   const unknown =
     weighted && Instances.find((one) => one.LifecycleState === "InService" && !weightOf(one, asg));
   if (!unknown && /^(units|vcpu|memory-mib)$/.test(unit)) return;

@@ -6,9 +6,9 @@ import { type Result, WorkQueue } from "../../../kube/work-queue.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { asDryRun } from "../../../runtime/dry-run.ts";
 import { SECOND } from "../../../runtime/time.ts";
-import { confirmedEks, type FoundGroup, findGroups, type TagSelector } from "../client/discovery.ts";
+import { type FoundGroup, findGroups, type TagSelector } from "../client/discovery.ts";
 import type { AwsLeaderContext } from "../context.ts";
-import { isLabelled, namesFor } from "./identity.ts";
+import { isLabelled, namesFor, targetOf } from "./identity.ts";
 import { type Action, planDiscovery } from "./plan.ts";
 import type { DiscoveredEngine, Sizing } from "./sizing.ts";
 
@@ -113,8 +113,7 @@ export class Discoverer {
 
   async #create(found: FoundGroup, sizing: Sizing | undefined, taken: Set<string>): Promise<void> {
     const { aws, cache, kube, signal } = this.#context;
-    const eksNodeGroup = await confirmedEks(aws, found);
-    const target = eksNodeGroup ? { eksNodeGroup } : { autoScalingGroup: found.name };
+    const target = await targetOf(aws, found);
     const names = namesFor(target);
     const name = names.find((one) => !taken.has(one));
     if (!name) {

@@ -1,7 +1,9 @@
 import { createHash } from "node:crypto";
 import { LABELS } from "../../../api/marks.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
-import type { EksName, FoundGroup } from "../client/discovery.ts";
+import type { Aws } from "../client/clients.ts";
+import { confirmedEks, type FoundGroup } from "../client/discovery.ts";
+import type { EksName } from "../client/eks-node-group.ts";
 
 /** What a NodeGroup's `spec.aws` points at. */
 export interface Target {
@@ -11,6 +13,11 @@ export interface Target {
 
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+export async function targetOf(aws: Aws, found: FoundGroup): Promise<Target> {
+  const eksNodeGroup = await confirmedEks(aws, found);
+  return eksNodeGroup ? { eksNodeGroup } : { autoScalingGroup: found.name };
+}
 
 /** The names that a discovered group may take, best first: its own, then one that no other group can have. */
 export function namesFor({ autoScalingGroup = "", eksNodeGroup }: Target): string[] {

@@ -1,9 +1,9 @@
 import type { NodeGroup } from "../../../api/node-group.ts";
 import { nodeGroupSpec } from "../../../api/node-group-spec.ts";
 import type { Aws } from "../client/clients.ts";
-import { confirmedEks, findGroups } from "../client/discovery.ts";
+import { findGroups } from "../client/discovery.ts";
 import type { DiscoveryOptions } from "./discoverer.ts";
-import { claims, namesFor } from "./identity.ts";
+import { claims, namesFor, targetOf } from "./identity.ts";
 import { sizingFor } from "./sizing.ts";
 
 /** The NodeGroups that discovery would add to `groups`. */
@@ -17,8 +17,7 @@ export async function previewDiscovery(
   const taken = new Set(groups.map(({ metadata }) => metadata.name));
   for (const found of await findGroups(aws, selectors, signal)) {
     if (groups.some((group) => claims(group, found))) continue;
-    const eksNodeGroup = await confirmedEks(aws, found);
-    const target = eksNodeGroup ? { eksNodeGroup } : { autoScalingGroup: found.name };
+    const target = await targetOf(aws, found);
     const name = namesFor(target).find((one) => !taken.has(one));
     if (!name) continue;
     taken.add(name);

@@ -4,6 +4,7 @@ import type { AutoScalingGroup, LifecycleHook } from "@aws-sdk/client-auto-scali
 import { HOOKS } from "../../../api/marks.ts";
 import { about, type Finding } from "../../checks.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
+import { TERMINATING } from "../client/hooks.ts";
 import { type GroupTag, groupTagsOf } from "../client/tags.ts";
 
 export interface DrainNeeds {
@@ -18,14 +19,10 @@ export interface DrainNeeds {
   queue: boolean;
 }
 
-const TERMINATING = "autoscaling:EC2_INSTANCE_TERMINATING";
 const MAX_HOOK_SECONDS = 7200;
 const CLUSTER_TAG = "kubernetes.io/cluster/";
 
 export const subjectOf = (asg: AutoScalingGroup): string => `Auto Scaling group ${asg.AutoScalingGroupName}`;
-
-/** EKS drains such a group's nodes itself, and holds back the kubelets of its pool. */
-export const isEksManaged = (asg: AutoScalingGroup): boolean => groupTagsOf(asg).has("eks:nodegroup-name");
 
 /** Quotes a name for a command that a person will paste into a shell. */
 const word = (text = ""): string =>

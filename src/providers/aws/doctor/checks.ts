@@ -35,6 +35,7 @@ import { LaunchSettingsCache } from "../client/launch-settings.ts";
 import { showsTagsInMetadata } from "../client/metadata-tags.ts";
 import { awsPrices } from "../client/prices.ts";
 import { shapeOf } from "../client/shape.ts";
+import { isEksManaged } from "../client/tags.ts";
 import { awsSettings } from "../settings.ts";
 import {
   checkBootGate,
@@ -42,7 +43,6 @@ import {
   checkHooks,
   clusterTagOf,
   type DrainNeeds,
-  isEksManaged,
   subjectOf,
 } from "./auto-scaling-group.ts";
 

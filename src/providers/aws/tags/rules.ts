@@ -1,16 +1,15 @@
 import { MAX_TAGS, RESERVED_TAG_PREFIXES } from "../../../api/node-group-spec.ts";
+import { HELD_TAG } from "../client/held-tags.ts";
 
 export type Tags = ReadonlyMap<string, string>;
 
 const AUTOSCALER = "k8s.io/cluster-autoscaler/";
-/** These record what nodetide has changed on the group. */
-const HELD = "nodetide.io/held";
 
 export const isAwsOwn = (text: string): boolean => /^aws:/i.test(text);
 
 /** Never set, changed or removed. */
 export const isReserved = (key: string): boolean =>
-  [...RESERVED_TAG_PREFIXES, HELD].some((prefix) => key.toLowerCase().startsWith(prefix));
+  [...RESERVED_TAG_PREFIXES, HELD_TAG].some((prefix) => key.toLowerCase().startsWith(prefix));
 
 /** An autoscaler finds the group by these, and its IAM policy may depend on them. */
 export const isDiscoveryTag = (key: string): boolean =>

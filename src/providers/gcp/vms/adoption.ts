@@ -1,5 +1,6 @@
 import { CONDITIONS, conditionFalse } from "../../../api/conditions.ts";
 import { eachOf } from "../../../runtime/collections.ts";
+import { someOf } from "../../../runtime/words.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { SubReconciler } from "../../provider.ts";
 import type { Compute } from "../client/compute.ts";
@@ -30,8 +31,7 @@ export const adoptVms = ({ dryRun, signal }: LeaderContext, compute: Compute): S
     const { unverified } = cloud;
     const calls = group.spec.paused || dryRun ? [] : [() => labelAdopted(cloud, compute, signal)];
     if (unverified.length === 0) return { calls };
-    const more = unverified.length > NAMED ? ` and ${unverified.length - NAMED} more` : "";
-    const message = `Left alone, with this group's labels but no Node in this cluster: ${unverified.slice(0, NAMED).join(", ")}${more}. Delete any that no other cluster uses.`;
+    const message = `Left alone, with this group's labels but no Node in this cluster: ${someOf(unverified, NAMED)}. Delete any that no other cluster uses.`;
     return { calls, condition: conditionFalse("LeftAlone", message) };
   },
 });

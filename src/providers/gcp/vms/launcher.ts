@@ -94,15 +94,13 @@ function recordLaunches(state: GcpState, count: number): GcpPlan {
   };
 }
 
+type InsertDeps = LauncherDeps & { resolved: ResolvedInstanceTemplate };
+
 async function insertVm(
   state: GcpState,
   launch: GcpLaunch,
-  {
-    compute,
-    signal,
-    resolved,
-    joinToken,
-  }: Pick<LauncherDeps, "compute" | "signal"> & { resolved: ResolvedInstanceTemplate; joinToken?: string },
+  { compute, signal, resolved }: InsertDeps,
+  joinToken: string | undefined,
 ): Promise<Operation | undefined> {
   const { spec, ownership } = state.cloud;
   const { name, zone, requestId, machineType } = launch;
@@ -125,16 +123,13 @@ async function insertVm(
   });
 }
 
-async function insert(
-  state: GcpState,
-  launch: GcpLaunch,
-  { compute, tokens, signal, resolved }: LauncherDeps & { resolved: ResolvedInstanceTemplate },
-): Promise<Partial<GcpLaunch>> {
+async function insert(state: GcpState, launch: GcpLaunch, deps: InsertDeps): Promise<Partial<GcpLaunch>> {
+  const { tokens, signal } = deps;
   let joinToken: string | undefined;
   try {
     // A repeat gets a token of its own, as we cannot read the first. The one that goes unused expires.
     if (state.cloud.spec.join === "BootstrapToken") joinToken = await tokens.create(launch.name, signal);
-    const operation = await insertVm(state, launch, { compute, signal, resolved, joinToken });
+    const operation = await insertVm(state, launch, deps, joinToken);
     return { operation: operation?.name, tokenId: idOfToken(joinToken) };
   } catch (error) {
     if (isForbidden(error)) {
