@@ -29,3 +29,7 @@ export function replacementOf(node: Node): Replacement | undefined {
     return undefined;
   }
 }
+
+/** A person has asked for this Node to be replaced. */
+export const isMarkedForReplacement = ({ metadata }: Node): boolean =>
+  !/^\s*false\s*$/i.test(metadata.annotations?.[ANNOTATIONS.replace] ?? "false");

@@ -1,9 +1,8 @@
 // Which call brings an Auto Scaling group closer to its ledger.
 
 import type { Ledger, SizeCall } from "../../../api/ledger.ts";
-import { ANNOTATIONS } from "../../../api/marks.ts";
 import { healthProblemOf } from "../../../api/node-health.ts";
-import type { Node } from "../../../api/objects.ts";
+import { isMarkedForReplacement } from "../../../api/replacement.ts";
 import type { CloudSize } from "../../../inventory/cloud-group.ts";
 import {
   drainNotices,
@@ -108,9 +107,6 @@ const isSuspect = ({ id, node }: Machine, { renewal }: Ledger): boolean =>
     renewal?.bad?.includes(id) ||
       (node && (isMarkedForReplacement(node) || (renewal && healthProblemOf(node)))),
   );
-
-const isMarkedForReplacement = ({ metadata }: Node): boolean =>
-  !/^\s*false\s*$/i.test(metadata.annotations?.[ANNOTATIONS.replace] ?? "false");
 
 const isWorthKeeping = ({ removal, outdated, state, node }: Machine): boolean =>
   state === "running" &&
