@@ -32,7 +32,7 @@ test("a growth stays a thing that would happen, and explain does not contradict 
   await world.until(() => story().some((line) => line.includes("would grow from 1 to 3")));
   world.logLines.length = 0;
   await world.runFor(HOUR, 10 * MINUTE);
-  expect(story()).toEqual([expect.stringMatching(/^Dry run: would grow from 1 to 3: /)]);
+  expect(story()).toEqual([expect.stringMatching(/^Dry run: would grow from 1 to 3 machines: /)]);
 
   const { problems, groups, pending } = buildReport(survey());
   expect([problems, groups[0].targetSize]).toEqual([[], 1]);
