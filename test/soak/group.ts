@@ -81,8 +81,7 @@ export class Group {
     });
   }
 
-  async create(): Promise<void> {
-    await this.fleet.create();
+  async adopt(): Promise<void> {
     await this.world.sandbox.kube.create(NODE_GROUPS, this.manifest());
   }
 

@@ -68,8 +68,10 @@ export class History {
 
   async *begin(): Ticks {
     const { groups, workloads, script } = this;
-    for (const group of groups) await group.create();
-    // Pods that come with the machines spread over the groups.
+    for (const { fleet } of groups) await fleet.create();
+    // Nothing tells an empty group of another cluster from ours, so each gets its machines first.
+    yield;
+    for (const group of groups) await group.adopt();
     yield;
     await workloads.create();
     if (script.externalgrpc) void new ClusterAutoscaler(this, this.#alive.signal).run();
