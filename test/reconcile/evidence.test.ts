@@ -100,6 +100,16 @@ describe("another cluster's group", () => {
     await expectUntouched(group, since);
   });
 
+  test("nor when it is taken over in a stock-out, and then gets the machine that its owner asked for", async () => {
+    const group = world.group("foreign-short");
+    aws.settings.stockOuts = [{}];
+    await group.create({ size: 1, userData: ELSEWHERE }, { replicas: 1 });
+    await group.condition("Found", "True");
+    aws.settings.stockOuts = [];
+    await world.until(() => group.inService().length === 1);
+    await expectUntouched(group, aws.calls.length);
+  });
+
   test("nor through a NodeGroup that is restored here with the status that it had there", async () => {
     const since = aws.calls.length;
     const group = world.group("foreign-restored");

@@ -15,6 +15,8 @@ const hasAutoscalerTaint = ({ node }: Machine): boolean =>
 
 export function isResizedByOthers({ status }: NodeGroup, { size }: AwsGroup): boolean {
   const { desired = -1, call, outsideEdit } = status?.ledger?.aws ?? {};
+  // Until we first grow it, whatever it launches fills a size that it had before we came.
+  if (status?.ledger?.grewAt === undefined) return true;
   return outsideEdit !== undefined || size.desired > Math.max(desired, call?.to ?? 0);
 }
 
