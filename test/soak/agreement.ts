@@ -7,14 +7,12 @@ import { TO_BE_DELETED } from "./cluster-autoscaler.ts";
 import type { Member } from "./fleets.ts";
 import type { Group } from "./group.ts";
 import type { History } from "./history.ts";
-import { MAX_SIZE } from "./script.ts";
 import { wouldRebalance } from "./zones.ts";
 
 const isMark = (key: string) => key.startsWith("nodetide.io/") || key === TO_BE_DELETED;
 const isParked = ({ spec }) => spec.taints?.some(({ key }) => key === TAINTS.parked);
 const namesOf = (members: Member[]) => members.map(({ nodeName }) => nodeName).sort();
 const sumOf = (numbers: number[]) => numbers.reduce((sum, one) => sum + one, 0);
-const mostOf = ({ script, replicas }: Group) => (script.autoscaled ? MAX_SIZE : replicas);
 
 /** The reasons for which the planner may keep a machine that has no pod. */
 function isKept({ script }: Group, { zone, spot }: Member, inService: Member[]): boolean {
@@ -38,7 +36,7 @@ async function assertSizes({ workloads }: History, group: Group, inService: Memb
   );
   assert.ok(ledger.removals.length === 0 && !ledger.aws?.call, "the ledger is open");
   const least = script.autoscaled ? script.minSize : replicas;
-  assert.ok(length >= least && length <= mostOf(group), `${length} machines are out of bounds`);
+  assert.ok(length >= least && length <= group.maxSize, `${length} machines are out of bounds`);
   const busy = workloads.pods("load", "guarded").map(({ spec }) => spec.nodeName);
   const idle = inService.find((one) => !busy.includes(one.nodeName) && !isKept(group, one, inService));
   assert.ok(length === least || !idle, `${idle?.nodeName} is not needed`);
@@ -104,10 +102,9 @@ export async function assertAgreement(history: History): Promise<void> {
   const { groups, workloads, script } = history;
   assertNoOrphan(history);
   await Promise.all(groups.map((group) => assertGroup(history, group).catch(named(group))));
-  const room = sumOf(groups.filter((group) => group.script.kind !== "foreign").map(mostOf));
   const [load, guarded] = [workloads.serving("load").length, workloads.serving("guarded").length];
   assert.ok(
-    load >= Math.min(workloads.load, room) && load <= workloads.load && guarded === script.budget.replicas,
+    load === workloads.load && guarded === script.budget.replicas,
     `${load} of ${workloads.load} pods of the load and ${guarded} guarded pods are Ready`,
   );
 }

@@ -10,7 +10,7 @@ import type { Group } from "./group.ts";
 import type { History } from "./history.ts";
 import { MAX_SIZE } from "./script.ts";
 
-/** For how many calm ticks in a row `Ready` may be wrong. A silent Node and a resync take twelve together. */
+/** For how many calm ticks in a row `Ready` may be wrong. The resync interval is twelve. */
 const STALE_TICKS = { stepped: 16, processes: 60 };
 
 export class GroupChecker {

@@ -35,6 +35,10 @@ export class Group {
     return this.script.renewal && this.isOrdinary && this.script.kind !== "eks";
   }
 
+  get maxSize(): number {
+    return this.script.autoscaled ? MAX_SIZE : this.replicas;
+  }
+
   object() {
     return this.world.groups.get(this.script.name);
   }

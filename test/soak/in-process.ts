@@ -65,6 +65,7 @@ export async function startController(
   const isInFlux = ({ metadata, status }) =>
     metadata.deletionTimestamp ||
     !status?.conditions ||
+    status.machines?.some(({ cloudState }) => cloudState.endsWith(":Wait")) ||
     (status.ledger && (status.ledger.removals.length > 0 || status.ready !== status.ledger.target));
 
   return {

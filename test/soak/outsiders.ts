@@ -57,6 +57,12 @@ export class Outsiders {
   async makeAmends(): Promise<void> {
     const { world, groups, workloads, checker } = this.#history;
     if (workloads.hasBudget) await workloads.liftBudget();
+    // Pods that have no room take each replacement, which blocks a roll.
+    const room = groups.reduce(
+      (sum, group) => sum + (group.script.kind === "foreign" ? 0 : group.maxSize),
+      0,
+    );
+    if (workloads.load > room) await workloads.setLoad(room);
     for (const group of groups) {
       if (group.images.at(-1).flaw) await group.publish();
       for (const member of group.fleet.members()) {

@@ -1,18 +1,16 @@
 // nodetide in this process, on a clock that moves only once everything has caught up with it.
 
-import { isDeepStrictEqual } from "node:util";
-import { LABELS } from "../../src/api/marks.ts";
 import { keyOf, versionOf } from "../../src/api/objects.ts";
 import { isFinished, isReadyPod } from "../../src/api/pods.ts";
 import { isReleased } from "../../src/api/released-pod.ts";
 import { childController } from "../../src/runtime/signals.ts";
-import { HOUR, MINUTE, SECOND, sleep } from "../../src/runtime/time.ts";
+import { MINUTE, SECOND, sleep } from "../../src/runtime/time.ts";
 import { CONTROLLER, isReady } from "../support/sandbox.ts";
+import { changedGroups, changedInCloud } from "./due-groups.ts";
 import { runAgentOn, startController } from "./in-process.ts";
 import { kubernetesTimers } from "./kubernetes-timers.ts";
 import { runningMs } from "./running-clock.ts";
-import { groupNamesOf } from "./script.ts";
-import { HISTORY_LABEL, type Stage, setStage, stamped, type World } from "./stage.ts";
+import { type Stage, setStage, stamped, type World } from "./stage.ts";
 import { SteppedClock } from "./stepped-clock.ts";
 import { setWallClock } from "./wall-clock.mjs";
 
@@ -20,7 +18,7 @@ const PACE = {
   tickMs: 20 * SECOND,
   // Longer than a drain's time-out and the first back-off of a removal together.
   quietMs: 12 * MINUTE,
-  patienceMs: 2 * HOUR,
+  patienceMs: 80 * MINUTE,
   unseenMs: 60 * SECOND,
   listLagSeconds: 25,
   scaleDownAfter: "15s",
@@ -28,10 +26,10 @@ const PACE = {
   stopSeconds: 0,
 };
 /** How often a group at rest is read. */
-const RESYNC_MS = 3 * MINUTE;
+const RESYNC_MS = 4 * MINUTE;
 const LONGEST_TICK_MS = 2 * MINUTE;
-/** Catching up only makes a history lifelike. No verdict rests on it, so it may be cut short. */
-const CATCH_UP_MS = 20 * SECOND;
+/** Catching up only makes a history lifelike. No verdict rests on it, so it ends after so long without a change. */
+const CATCH_UP_MS = 4 * SECOND;
 
 const AWS_DELAYS = {
   shutdownSeconds: 10,
@@ -56,7 +54,8 @@ function backlogOf({ sandbox: { host }, nodes, pods, deployments, budgets, podsO
   const isStaying = (pod) => !pod.metadata.deletionTimestamp && !isFinished(pod) && !isReleased(pod);
   const isScaling = ({ metadata, spec }) => podsOf(metadata.name).filter(isStaying).length !== spec.replicas;
   const isCounting = ({ metadata, status }) =>
-    status?.currentHealthy !== podsOf(metadata.name).filter(isReadyPod).length;
+    status?.currentHealthy !== podsOf(metadata.name).filter(isReadyPod).length &&
+    !podsOf(metadata.name).some(isReleased);
 
   return () => {
     const served = new Set(
@@ -66,24 +65,16 @@ function backlogOf({ sandbox: { host }, nodes, pods, deployments, budgets, podsO
       spec.nodeName
         ? served.has(spec.nodeName) && (metadata.deletionTimestamp || status.phase === "Pending")
         : !status.conditions;
-    const object =
-      pods.list().find(isMoving) ?? deployments.list().find(isScaling) ?? budgets.list().find(isCounting);
-    return object?.metadata.name ?? host.machines().find(isJoining)?.spec.nodeName;
+    const objects = [
+      ...pods.list().filter(isMoving),
+      ...deployments.list().filter(isScaling),
+      ...budgets.list().filter(isCounting),
+    ];
+    return [
+      ...objects.map(({ metadata }) => `${metadata.name} at version ${metadata.resourceVersion}`),
+      ...host.machines().flatMap((machine) => (isJoining(machine) ? machine.spec.nodeName : [])),
+    ];
   };
-}
-
-/** Collects the groups whose spec, ledger or Nodes change. A Node without a label may be of any group of its history. */
-function changedGroups({ groups, nodes }: Stage): Set<string> {
-  const names = new Set<string>();
-  const essenceOf = (group) => [group?.metadata.uid, group?.metadata.generation, group?.status?.ledger];
-  groups.onChange((group, previous) => {
-    if (group && !isDeepStrictEqual(essenceOf(group), essenceOf(previous))) names.add(group.metadata.name);
-  });
-  nodes.onChange((node, previous) => {
-    const { [LABELS.nodeGroup]: group, [HISTORY_LABEL]: history } = (node ?? previous).metadata.labels;
-    for (const name of group ? [group] : groupNamesOf(history)) names.add(name);
-  });
-  return names;
 }
 
 const isBehind = (cached, watched) =>
@@ -110,28 +101,31 @@ export async function startSteppedWorld(seed: number): Promise<World> {
   const backlog = backlogOf(stage);
   const runTimers = kubernetesTimers(stage);
   const due = changedGroups(stage);
+  const cloudChanges = changedInCloud(stage);
   let controller = await startController(stage, { clock, lines, due });
   let changes = 0;
   for (const informer of [stage.nodes, stage.pods, stage.groups]) informer.onChange(() => changes++);
   stage.onWrite(() => void changes++);
 
-  function whatIsBehind() {
+  function isControllerBehind() {
     const { cache, signal } = controller;
     const pairs = [
       [cache.nodes, stage.nodes],
       [cache.groups, stage.groups],
       [cache.workloads.pods, stage.pods],
     ];
-    return (
-      backlog() ?? (!signal.aborted && pairs.some(([a, b]) => isBehind(a, b)) ? "the controller" : undefined)
-    );
+    return !signal.aborted && pairs.some(([cached, watched]) => isBehind(cached, watched));
   }
 
+  const givenUp = new Set<string>();
   async function catchUp() {
-    const end = runningMs() + CATCH_UP_MS;
-    for (let seen = -1; seen !== changes || whatIsBehind(); await sleep(25)) {
-      if (runningMs() > end) return void stage.notes.push(stamped(`Not waiting for ${whatIsBehind()}`));
-      seen = changes;
+    for (let seen = -1, since = 0; ; await sleep(25)) {
+      const awaited = backlog().filter((one) => !givenUp.has(one));
+      if (seen !== changes) [seen, since] = [changes, runningMs()];
+      else if (awaited.length === 0 && !isControllerBehind()) return;
+      if (runningMs() - since < CATCH_UP_MS) continue;
+      for (const one of awaited) givenUp.add(one);
+      return void stage.notes.push(stamped(`Not waiting for ${awaited.join(", ") || "the controller"}`));
     }
   }
 
@@ -161,6 +155,7 @@ export async function startSteppedWorld(seed: number): Promise<World> {
       superviseAgents();
       await catchUp();
       if (controller.signal.aborted) controller = await startController(stage, { clock, lines, due });
+      for (const name of cloudChanges()) due.add(name);
       const isResync = clock.now() >= resyncAt;
       if (isResync) resyncAt = clock.now() + RESYNC_MS;
       await Promise.all([controller.step(isResync), runTimers()]);
