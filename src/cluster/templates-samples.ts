@@ -1,12 +1,12 @@
 // Samples a group's newest nodes, separating what they joined with from later manual changes.
 
-import { createHash } from "node:crypto";
 import type { NodeTemplate } from "../api/node-group.ts";
 import type { NodeSample } from "../api/node-sample.ts";
 import type { Node } from "../api/objects.ts";
 import { INSTANCE_TYPE } from "../api/well-known-labels.ts";
 import { parseQuantity } from "../planner/quantity.ts";
 import { isDevice, templateFromNode } from "../planner/template.ts";
+import { shortHash } from "../runtime/hash.ts";
 
 const KEPT = 3;
 /** The API server records which client wrote each field last. These are the interactive ones. */
@@ -22,11 +22,7 @@ export interface Observation {
 
 const createdAt = ({ metadata }: Node): number => Date.parse(metadata.creationTimestamp ?? "") || 0;
 
-const digestOf = (node: Node): string =>
-  createHash("sha256")
-    .update(JSON.stringify(templateFromNode(node)))
-    .digest("hex")
-    .slice(0, 8);
+const digestOf = (node: Node): string => shortHash(JSON.stringify(templateFromNode(node)), 8);
 
 function isSetByHand({ metadata }: Node, ...path: string[]): boolean {
   return (metadata.managedFields ?? []).some(

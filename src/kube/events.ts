@@ -74,15 +74,8 @@ export class EventRecorder {
     }
   }
 
-  async #post({
-    kind,
-    object,
-    reason,
-    message,
-    warning,
-    annotations,
-    component,
-  }: EventReport): Promise<void> {
+  async #post(report: EventReport): Promise<void> {
+    const { kind, object, reason, message, warning, annotations, component } = report;
     const { name, namespace, uid } = object;
     const now = new Date().toISOString();
     const prefix = name.slice(0, 200).replace(/[.-]+$/, "");

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type { NodeGroupStatus, NodeTemplate } from "../../api/node-group.ts";
 import type { NodeSample } from "../../api/node-sample.ts";
 import { placementKey } from "../../api/placement.ts";
@@ -11,6 +10,7 @@ import { NODES } from "../../kube/resources.ts";
 import type { LeaderContext } from "../../providers/context.ts";
 import type { Provider, ReconcileState } from "../../providers/provider.ts";
 import { TerminalError } from "../../runtime/errors.ts";
+import { shortHash } from "../../runtime/hash.ts";
 
 type Context = Pick<LeaderContext, "kube" | "cache" | "log">;
 
@@ -78,7 +78,7 @@ export async function templatesFor(
   const { group, cloud } = state;
   if (cloud.zones.length === 0 || cloud.placements?.length === 0) return {};
   const inputs = JSON.stringify([cloud.shapeKey, group.spec.autoscaling?.nodeHints]);
-  const shapeKey = createHash("sha256").update(inputs).digest("hex").slice(0, 16);
+  const shapeKey = shortHash(inputs, 16);
   if (cloud.placements && group.spec.autoscaling) return templatesByType(state, context, provider, shapeKey);
   return templatesByZone(state, context, provider, shapeKey);
 }

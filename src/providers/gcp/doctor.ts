@@ -17,6 +17,9 @@ const FIXES = {
   permissions: "examples/gcp/role.yaml has the role.",
 };
 
+const anyOf = <T>(reads: Promise<T>[]): Promise<T> =>
+  Promise.any(reads).catch(({ errors }) => Promise.reject(errors[0]));
+
 /** A group works while one of its zones does, so this rejects only if none answers. */
 async function checkZones(
   compute: Compute,
@@ -26,7 +29,7 @@ async function checkZones(
   const { project, zones, instanceTemplate } = spec;
   const filter = `(labels.${GCE_LABELS.group} = "${name}")`;
   const listings = zones.map((zone) => compute.listVms({ project, zone }, filter));
-  await Promise.any(listings).catch(({ errors }) => Promise.reject(errors[0]));
+  await anyOf(listings);
   const { machineType } = (await compute.getTemplate(project, instanceTemplate)).properties;
   const types = spec.machineTypes ?? [machineType];
   const answers = await Promise.allSettled(
@@ -55,9 +58,7 @@ async function checkImageFamily(
     const named = imageFamilyOf(await compute.getTemplate(project, instanceTemplate), project);
     if (!named) return [];
     await compute.getFamilyImage(named.project, named.family);
-    await Promise.any(zones.map((zone) => compute.listDisks({ project, zone }, [metadata.name]))).catch(
-      ({ errors }) => Promise.reject(errors[0]),
-    );
+    await anyOf(zones.map((zone) => compute.listDisks({ project, zone }, [metadata.name])));
     return [];
   } catch (error) {
     return [noRevision(metadata.name, messageOf(error).replace(/\.$/, ""), FIXES.permissions)];
@@ -74,10 +75,8 @@ export async function checkGcp(compute: Compute, groups: readonly NodeGroup[]): 
   });
   let answered = false;
   await eachOf(groups, 4, async (group) => {
-    const {
-      metadata: { name },
-      spec: { gcp },
-    } = group;
+    const { name } = group.metadata;
+    const { gcp } = group.spec;
     const found = gcp && (await reads.attempt(`group ${name}`, () => checkZones(compute, name, gcp)));
     answered ||= Boolean(found);
     if (found) findings.push(...found, ...(await checkImageFamily(compute, group)));

@@ -50,11 +50,8 @@ async function store(context: AwsContext, state: AwsState, next: Held): Promise<
 export const recordHeld =
   (context: AwsContext, change: Held): AwsCall =>
   async (state) => {
-    const {
-      status: { held },
-      cloud,
-      group,
-    } = state;
+    const { cloud, group } = state;
+    const { held } = state.status;
     const next = { ...held, protection: protectionOf(cloud.asg, group), ...change };
     return essenceOf(next) === essenceOf(held) ? {} : store(context, state, next);
   };

@@ -21,12 +21,9 @@ export function planSizeChange(
   change: SizeChange,
   event: Event,
 ): AwsPlan {
-  const {
-    cloud: { name, size },
-    machines,
-    timings: { settleMs },
-    now,
-  } = state;
+  const { machines, now } = state;
+  const { name, size } = state.cloud;
+  const { settleMs } = state.timings;
   const { from, to, ids, byId } = change;
   const known = ledgerOf(state);
   const remaining = countedIn(machines).filter(({ id }) => !ids.includes(id));

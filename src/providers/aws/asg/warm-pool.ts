@@ -33,10 +33,8 @@ const isBeingDeleted = ({ asg }: AwsGroup): boolean => asg.WarmPoolConfiguration
 
 /** The hooks stay until the last member has been drained under them, and for the length of a refresh. */
 function removePool(context: AwsContext, state: AwsState): AwsPlan {
-  const {
-    cloud,
-    status: { held },
-  } = state;
+  const { cloud } = state;
+  const { held } = state.status;
   const pool = held?.pool ? poolOf(cloud) : undefined;
   const unhook: AwsCall = async (current) => {
     if (!held?.hooks || cloud.rollout) return {};
@@ -71,10 +69,8 @@ export class WarmPoolReconciler implements SubReconciler<AwsGroup> {
   }
 
   async plan(state: AwsState): Promise<AwsPlan> {
-    const {
-      cloud,
-      group: { spec },
-    } = state;
+    const { cloud } = state;
+    const { spec } = state.group;
     const declared = spec.aws?.warmPool;
     if (cloud.deleting) return {};
     if (!declared) return spec.paused ? {} : removePool(this.#context, state);

@@ -11,10 +11,8 @@ function hasUnevenZones({ cloud, machines }: AwsState): boolean {
 }
 
 export function guardsZones(state: AwsState): boolean {
-  const {
-    cloud,
-    status: { ledger, due },
-  } = state;
+  const { cloud } = state;
+  const { ledger, due } = state.status;
   if (!ledger || !cloud.rebalancesZones || cloud.zones.length < 2) return false;
   if (ledger.removals.some(({ launchFirst }) => launchFirst)) return true;
   const goesOn = due?.some((one) => one.state === "Renewing") ?? false;

@@ -1,4 +1,8 @@
-import { type AutoScalingGroup, paginateDescribeAutoScalingGroups } from "@aws-sdk/client-auto-scaling";
+import {
+  type AutoScalingGroup,
+  type AutoScalingGroupNamesType,
+  paginateDescribeAutoScalingGroups,
+} from "@aws-sdk/client-auto-scaling";
 import { DescribeNodegroupCommand } from "@aws-sdk/client-eks";
 import type { Aws } from "./clients.ts";
 import type { EksName } from "./eks-node-group.ts";
@@ -15,6 +19,18 @@ export interface FoundGroup {
   tags: ReadonlyMap<string, string>;
   /** The managed node group that its tags name. */
   eks?: EksName;
+}
+
+export async function listGroups(
+  aws: Aws,
+  input: AutoScalingGroupNamesType,
+  abortSignal?: AbortSignal,
+): Promise<AutoScalingGroup[]> {
+  const found: AutoScalingGroup[] = [];
+  const paging = { client: aws.autoScaling, pageSize: 100 };
+  for await (const page of paginateDescribeAutoScalingGroups(paging, input, { abortSignal }))
+    found.push(...(page.AutoScalingGroups ?? []));
+  return found;
 }
 
 function foundGroup(asg: AutoScalingGroup): FoundGroup {
@@ -44,18 +60,11 @@ export async function findGroups(
     const Filters = [...selector].map(([key, value]) =>
       value === "" ? { Name: "tag-key", Values: [key] } : { Name: `tag:${key}`, Values: [value] },
     );
-    const paging = { client: aws.autoScaling, pageSize: 100 };
-    const pages = paginateDescribeAutoScalingGroups(
-      paging,
-      { Filters, IncludeInstances: false },
-      { abortSignal },
-    );
-    for await (const { AutoScalingGroups = [] } of pages) {
-      // Only a group that is being deleted has a status.
-      const groups = AutoScalingGroups.filter(({ Status }) => !Status).map(foundGroup);
-      // Checked again here: taking on another cluster's group would be costly.
-      for (const group of groups.filter((one) => matches(selector, one))) found.set(group.name, group);
-    }
+    const listed = await listGroups(aws, { Filters, IncludeInstances: false }, abortSignal);
+    // Only a group that is being deleted has a status.
+    const groups = listed.filter(({ Status }) => !Status).map(foundGroup);
+    // Checked again here: taking on another cluster's group would be costly.
+    for (const group of groups.filter((one) => matches(selector, one))) found.set(group.name, group);
   }
   return [...found.values()];
 }

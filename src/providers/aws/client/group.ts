@@ -1,10 +1,8 @@
-import { createHash } from "node:crypto";
 import {
   type AutoScalingGroup,
   DescribeInstanceRefreshesCommand,
   type Instance,
   type InstanceRefresh,
-  paginateDescribeAutoScalingGroups,
   paginateDescribeWarmPool,
 } from "@aws-sdk/client-auto-scaling";
 import type { Nodegroup } from "@aws-sdk/client-eks";
@@ -13,10 +11,12 @@ import { type CloudMachine, isManaged, type MachineState, type NodeGroup } from 
 import type { CloudGroup } from "../../../inventory/cloud-group.ts";
 import { batched } from "../../../runtime/batch.ts";
 import { TerminalError } from "../../../runtime/errors.ts";
+import { shortHash } from "../../../runtime/hash.ts";
 import { SECOND } from "../../../runtime/time.ts";
 import { withoutRevision } from "../../revision.ts";
 import type { Aws } from "./clients.ts";
 import { clustersOf } from "./clusters.ts";
+import { listGroups } from "./discovery.ts";
 import { EksNodeGroups } from "./eks-node-group.ts";
 import { isDenied } from "./errors.ts";
 import { heldOn, protectionOf } from "./held-tags.ts";
@@ -121,10 +121,7 @@ function interpret({ pool, refreshing, ...reading }: Reading, ours: Held["protec
     zoneLabels: Object.fromEntries(
       (asg.AvailabilityZones ?? []).map((zone) => [zone, { "topology.ebs.csi.aws.com/zone": zone }]),
     ),
-    shapeKey: createHash("sha256")
-      .update(JSON.stringify([launch?.key, declaredFor(reading)]))
-      .digest("hex")
-      .slice(0, 16),
+    shapeKey: shortHash(JSON.stringify([launch?.key, declaredFor(reading)]), 16),
     revision: launch?.key,
     versionOwner: eks || isEksManaged(asg) ? "EKS" : undefined,
     size: { desired: asg.DesiredCapacity ?? 0, min: asg.MinSize ?? 0, max: asg.MaxSize ?? 0, weights },
@@ -210,12 +207,8 @@ export class GroupReader {
   }
 
   async #describeAll(names: string[]): Promise<Map<string, AutoScalingGroup>> {
-    const found = new Map<string, AutoScalingGroup>();
-    const paging = { client: this.#aws.autoScaling, pageSize: 100 };
-    for await (const page of paginateDescribeAutoScalingGroups(paging, { AutoScalingGroupNames: names })) {
-      for (const asg of page.AutoScalingGroups ?? []) found.set(asg.AutoScalingGroupName ?? "", asg);
-    }
-    return found;
+    const groups = await listGroups(this.#aws, { AutoScalingGroupNames: names });
+    return new Map(groups.map((asg) => [asg.AutoScalingGroupName ?? "", asg]));
   }
 
   async #poolMembers({ AutoScalingGroupName, WarmPoolConfiguration }: AutoScalingGroup): Promise<Instance[]> {

@@ -1,8 +1,8 @@
 import { DescribeAutoScalingInstancesCommand } from "@aws-sdk/client-auto-scaling";
-import { type Instance, paginateDescribeInstances } from "@aws-sdk/client-ec2";
+import type { Instance } from "@aws-sdk/client-ec2";
 import { batched } from "../../../runtime/batch.ts";
 import type { Aws } from "./clients.ts";
-import { describeInstances, MAX_FILTER_VALUES } from "./describe-instances.ts";
+import { describeInstances, listInstances, MAX_FILTER_VALUES } from "./describe-instances.ts";
 
 export interface InstanceFacts {
   /** EC2's word: `pending`, `running`, `stopping`, `stopped`, `shutting-down` or `terminated`. */
@@ -26,19 +26,8 @@ function factsOf({ State, LaunchTime, PrivateDnsName = "", Tags = [] }: Instance
 }
 
 export async function instanceIdsWithTag(aws: Aws, key: string): Promise<string[]> {
-  const ids: string[] = [];
-  const input = { Filters: [{ Name: "tag-key", Values: [key] }] };
-  for await (const { Reservations = [] } of paginateDescribeInstances(
-    { client: aws.ec2, pageSize: 1000 },
-    input,
-  )) {
-    ids.push(
-      ...Reservations.flatMap(({ Instances = [] }) =>
-        Instances.flatMap(({ InstanceId }) => InstanceId ?? []),
-      ),
-    );
-  }
-  return ids;
+  const tagged = await listInstances(aws, { Filters: [{ Name: "tag-key", Values: [key] }] });
+  return tagged.flatMap(({ InstanceId }) => InstanceId ?? []);
 }
 
 /** Gives undefined for an id that EC2 does not list. */

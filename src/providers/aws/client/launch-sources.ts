@@ -1,8 +1,8 @@
 // What an Auto Scaling group makes new instances from, and whether an instance was made from that.
 
-import { createHash } from "node:crypto";
 import type { AutoScalingGroup, Instance, LaunchTemplateSpecification } from "@aws-sdk/client-auto-scaling";
 import { messageOf } from "../../../runtime/errors.ts";
+import { shortHash } from "../../../runtime/hash.ts";
 import type { Aws } from "./clients.ts";
 import { awsErrorOf, isDenied } from "./errors.ts";
 import { describeConfiguration, describeVersion, launchTemplateOf } from "./launch-settings.ts";
@@ -33,13 +33,10 @@ export interface Origin {
 }
 
 async function readTemplate(aws: Aws, template: LaunchTemplateSpecification): Promise<LaunchSource> {
-  const {
-    LaunchTemplateId: id = "",
-    VersionNumber,
-    LaunchTemplateData,
-  } = await describeVersion(aws, template);
-  const source = { id, version: String(VersionNumber), isTemplate: true };
-  const alias = LaunchTemplateData?.ImageId;
+  const found = await describeVersion(aws, template);
+  const id = found.LaunchTemplateId ?? "";
+  const source = { id, version: String(found.VersionNumber), isTemplate: true };
+  const alias = found.LaunchTemplateData?.ImageId;
   if (!alias?.startsWith("resolve:ssm:")) return source;
   const resolved = await describeVersion(aws, { LaunchTemplateId: id, Version: source.version }, true).catch(
     (cause) => {
@@ -89,10 +86,7 @@ export function revisionOf(sources: readonly LaunchSource[]): string {
   );
   const [only = "", ...others] = [...new Set(names)].sort();
   if (others.length === 0) return only;
-  return `mixed/${createHash("sha256")
-    .update([only, ...others].join())
-    .digest("hex")
-    .slice(0, 12)}`;
+  return `mixed/${shortHash([only, ...others].join(), 12)}`;
 }
 
 /** The group names no source for an instance that was attached, or whose launch configuration has been deleted. */

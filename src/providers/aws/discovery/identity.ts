@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
 import { LABELS } from "../../../api/marks.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
+import { shortHash } from "../../../runtime/hash.ts";
 import type { Aws } from "../client/clients.ts";
 import { confirmedEks, type FoundGroup } from "../client/discovery.ts";
 import type { EksName } from "../client/eks-node-group.ts";
@@ -23,7 +23,7 @@ export async function targetOf(aws: Aws, found: FoundGroup): Promise<Target> {
 export function namesFor({ autoScalingGroup = "", eksNodeGroup }: Target): string[] {
   const own = eksNodeGroup?.name ?? autoScalingGroup;
   const unique = eksNodeGroup ? `eks:${eksNodeGroup.cluster}:${own}` : own;
-  const hash = createHash("sha256").update(unique).digest("hex").slice(0, 8);
+  const hash = shortHash(unique, 8);
   const words = own.toLowerCase().match(/[a-z0-9]+/g) ?? ["group"];
   const hashed = `${words.join("-").slice(0, 54).replace(/-$/, "")}-${hash}`;
   return DNS_LABEL.test(own) ? [own, hashed] : [hashed];

@@ -1,6 +1,6 @@
 // Reads the Auto Scaling groups behind the cluster's Nodes and NodeGroups, as the controller would.
 
-import { type AutoScalingGroup, paginateDescribeAutoScalingGroups } from "@aws-sdk/client-auto-scaling";
+import type { AutoScalingGroup } from "@aws-sdk/client-auto-scaling";
 import { isSized, type NodeGroup } from "../../../api/node-group.ts";
 import type { Pod } from "../../../api/objects.ts";
 import { isWorkload } from "../../../api/pods.ts";
@@ -28,6 +28,7 @@ import {
 } from "../../checks.ts";
 import { Aws } from "../client/clients.ts";
 import { describeInstances } from "../client/describe-instances.ts";
+import { listGroups } from "../client/discovery.ts";
 import { type AwsGroup, GroupReader } from "../client/group.ts";
 import { describeHooks } from "../client/hooks.ts";
 import { latestLaunchFailure } from "../client/launch-failures.ts";
@@ -79,14 +80,7 @@ function drainNeeds({ agents, controllers }: Installation, pods: Pod[]): DrainNe
 }
 
 async function groupsWithNodes({ aws, cache }: Context): Promise<AutoScalingGroup[]> {
-  const found: AutoScalingGroup[] = [];
-  for await (const page of paginateDescribeAutoScalingGroups(
-    { client: aws.autoScaling, pageSize: 100 },
-    {},
-  )) {
-    found.push(...(page.AutoScalingGroups ?? []));
-  }
-  return found.filter(({ Instances = [] }) =>
+  return (await listGroups(aws, {})).filter(({ Instances = [] }) =>
     Instances.some(({ InstanceId = "" }) => cache.nodesOfMachine(InstanceId).length > 0),
   );
 }

@@ -37,11 +37,8 @@ export class GroupTagger {
   }
 
   async plan(state: AwsState): Promise<AwsPlan> {
-    const {
-      group: { spec },
-      cloud,
-      now,
-    } = state;
+    const { cloud, now } = state;
+    const { spec } = state.group;
     const request = JSON.stringify([cloud.name, spec.aws?.additionalTags, spec.aws?.tagPruning, spec.paused]);
     const failure = this.#failure;
     if (failure?.request === request && now < failure.until)
@@ -62,12 +59,9 @@ export class GroupTagger {
   }
 
   async #sync(state: AwsState, request: string): Promise<AwsPlan> {
-    const {
-      group: { spec },
-      cloud: { asg, name },
-      status,
-      now,
-    } = state;
+    const { status, now } = state;
+    const { spec } = state.group;
+    const { asg, name } = state.cloud;
     const { additionalTags = {}, tagPruning: pruning = "Owned" } = spec.aws ?? {};
     const { defaultTags, managedTags, showsTagsInMetadata } = this.#options;
     const { ownedTags: owned = [], staleInstanceTags: stale = [] } = status;

@@ -1,7 +1,8 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { GCE_LABELS } from "../../../api/gce-marks.ts";
 import { LABELS } from "../../../api/marks.ts";
 import type { Node } from "../../../api/objects.ts";
+import { shortHash } from "../../../runtime/hash.ts";
 import { MINUTE } from "../../../runtime/time.ts";
 import { isInManagedGroup, type Vm } from "../client/resources.ts";
 
@@ -10,7 +11,7 @@ const CLOCK_SKEW_MS = MINUTE;
 /** Compute Engine's labels hold fewer characters than a cluster's name; the hash keeps altered names apart. */
 function labelValue(name: string): string {
   if (/^[a-z0-9_-]{1,63}$/.test(name)) return name;
-  const hash = createHash("sha256").update(name).digest("hex").slice(0, 12);
+  const hash = shortHash(name, 12);
   return `${name
     .toLowerCase()
     .replace(/[^a-z0-9_-]/g, "-")

@@ -115,16 +115,13 @@ function isExpectedToJoin(vm: Vm, status: NodeGroup["status"], now: number): boo
     : (ledger?.gcp?.launches ?? []).some(({ name }) => name === vm.name);
 }
 
-const whyUnusable = ({ error }: TemplateReading): string | undefined =>
-  error && `its template cannot be used: ${error.message.replace(/\.$/, "")}`;
-
 /** As a clause, without its full stop. */
 function whyNoLaunch({ template, failures }: Parts, usableZones: string[], now: number): string | undefined {
   const { resolved, error } = template;
   const [failure] = failures.values();
   if (usableZones.length === 0 && failure)
     return `no zone can be used: ${failure.message.replace(/\.$/, "")}`;
-  if (error) return whyUnusable(template);
+  if (error) return `its template cannot be used: ${error.message.replace(/\.$/, "")}`;
   if (now < lastLaunchAt(resolved)) return undefined;
   return `its template ends every VM at ${resolved?.properties.scheduling?.terminationTime}; use one with a later terminationTime`;
 }
@@ -187,7 +184,6 @@ export function groupOf(
       template.resolved && !template.error
         ? `${template.resolved.id}/${spec.provisioningModel}${types}`
         : undefined,
-    whyNoRevision: whyUnusable(template),
     rebalancesZones: false,
     unverified: unverified.flatMap((vm) => (joining.includes(vm) ? [] : vm.name)).sort(),
     unusedTokenIds: uncreated.flatMap((launch) => (awaited.includes(launch) ? [] : (launch.tokenId ?? []))),
