@@ -18,7 +18,10 @@ import { MINUTE, SECOND, sleep } from "../src/runtime/time.ts";
 import { daemonSet, deployment, waitFor } from "../test/support/sandbox.ts";
 import type { Bench } from "./with-sandbox.ts";
 
+export const BOOT_SECONDS = 2;
+
 export interface Autoscaler {
+  name: string;
   /** With the room that their nodes really have. */
   types: MachineType[];
   /** Longer than its longest pause between two steps. */
@@ -37,9 +40,9 @@ export interface Outcome {
 }
 
 /** Until the sandbox closes. */
-export async function watch<T extends Node | Pod>(bench: Bench, kind: Resource<T>, signal: AbortSignal) {
+export async function watch<T extends Node | Pod>(bench: Bench, kind: Resource<T>) {
   const informer = new Informer(bench.kube, kind, { log: silentLog });
-  void informer.run(signal);
+  void informer.run(bench.signal);
   await informer.ready;
   return informer;
 }
@@ -49,10 +52,11 @@ const isApp = ({ metadata }: Pod): boolean => metadata.name.startsWith("app-");
 /** With `gapMs`, the Deployments change one by one. */
 export async function playPhases(
   bench: Bench,
-  { types, quietMs, isBusy }: Autoscaler,
-  { workloads, gapMs, signal }: { workloads: Workload[]; gapMs: number; signal: AbortSignal },
+  { name: who, types, quietMs, isBusy }: Autoscaler,
+  workloads: Workload[],
+  gapMs: number,
 ): Promise<Outcome> {
-  const [nodes, pods] = [await watch(bench, NODES, signal), await watch(bench, PODS, signal)];
+  const [nodes, pods] = [await watch(bench, NODES), await watch(bench, PODS)];
   const [asked, moved, stranded] = [new Set<string>(), new Set<string>(), new Set<string>()];
   let [changedAt, askedSoFar] = [0, 0];
   nodes.onChange((node, previous) => {
@@ -75,7 +79,7 @@ export async function playPhases(
       await bench.apply(
         deployment(name, { cpu: `${cpu}m`, memory: `${memory}Mi`, replicas: replicas[phase] }),
       );
-      await sleep(gapMs, signal);
+      await sleep(gapMs);
     });
     const count = workloads.reduce((sum, { replicas }) => sum + replicas[phase], 0);
     const isQuiet = (): boolean => {
@@ -93,7 +97,7 @@ export async function playPhases(
     outcome.ratios.push(ratio);
     outcome.settleSeconds = Math.max(outcome.settleSeconds, seconds);
     console.log(
-      `        phase ${phase + 1}: ${ratio.toFixed(3)} times the bound after ${Math.round(seconds)} s; ${moved.size} of ${asked.size} pods moved so far`,
+      `        ${who}, phase ${phase + 1}: ${ratio.toFixed(3)} times the bound after ${Math.round(seconds)} s; ${moved.size} of ${asked.size} pods moved so far`,
     );
   }
   return { ...outcome, movedPercent: (100 * moved.size) / asked.size, stranded: stranded.size };

@@ -38,6 +38,8 @@ const bench = defineCommand({
     if (unknown !== undefined) {
       throw new UsageError(`There is no benchmark "${unknown}". Name any of: ${PARTS.join(", ")}.`);
     }
+    if (!peers.peerKarpenter !== !peers.peerKarpenterCrds)
+      throw new UsageError("Give both --peer-karpenter and --peer-karpenter-crds, or neither.");
     // Only now, because it removes this command's own variables too.
     await import("../test/support/scrub-environment.ts");
     print(`Node.js ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}.`);

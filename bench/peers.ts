@@ -18,7 +18,12 @@ let serial = 0;
 
 export const peerName = (path: string): string => `the peer (${basename(path)})`;
 
-async function start(bench: Bench, name: string, launch: Launch, isReady: () => unknown): Promise<Service> {
+export async function start(
+  bench: Bench,
+  name: string,
+  launch: Launch,
+  isReady: () => unknown,
+): Promise<Service> {
   const env = { ...launch.env, ...NO_WAY_OUT, PATH: process.env.PATH, HOME: bench.workspace.folder };
   const peer = await new Service(bench.workspace, { name, launch: () => ({ ...launch, env }) }).start();
   const waited = waitFor(async () => !peer.pid || Boolean(await isReady()));

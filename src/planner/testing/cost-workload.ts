@@ -31,10 +31,11 @@ const FAMILIES = [
 const SIZES = { large: 2, xlarge: 4, "2xlarge": 8, "4xlarge": 16 };
 
 /** With about what EKS reserves. */
-export const TYPES: MachineType[] = FAMILIES.flatMap(({ family, gib, rate }) =>
+export const TYPES = FAMILIES.flatMap(({ family, gib, rate }) =>
   Object.entries(SIZES).map(([size, cores]) => ({
     name: `${family}.${size}`,
     price: rate * cores,
+    hardware: { cpus: cores, memoryMiB: cores * gib * 1024 },
     cpu: cores * 1000 - 70 - cores * 2.5 - DAEMON.cpu,
     memory: Math.floor(cores * gib * 1024 * 0.95) - 700 - DAEMON.memory,
   })),
@@ -97,7 +98,7 @@ export function workloadsOf(seed: number, variant: Variant = standard): Workload
 }
 
 /** The price of the cheapest machines whose room adds up to the phase's requests. */
-export function boundOf(workloads: Workload[], phase: number, types = TYPES): number {
+export function boundOf(workloads: Workload[], phase: number, types: MachineType[] = TYPES): number {
   const total = (key: "cpu" | "memory"): number =>
     workloads.reduce((sum, one) => sum + one[key] * (one.replicas[phase] ?? 0), 0);
   const sorted = types.toSorted((a, b) => b.cpu - a.cpu);
