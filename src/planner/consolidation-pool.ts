@@ -21,7 +21,7 @@ const LARGE_SAVING = 0.1;
 /** What moving a pod counts against a saving, as a share of what the average pod is worth. */
 const MOVE_COST = 0.14;
 /** Within this much of the least that the pods could cost, each further cent takes many moves, so it counts less. */
-const NEAR = 0.11;
+const NEAR = 0.1;
 const NEAR_WEIGHT = 0.4;
 /** The places that are found must be found again before the drains, so a command needs a second of these tries. */
 const TRIES = 6;

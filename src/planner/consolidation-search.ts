@@ -7,11 +7,11 @@ import { Random } from "./scheduler.ts";
 
 /** Tries of a pod on a node, between two pauses. */
 const WORK_AT_ONCE = 200_000;
-const STEPS_FOR_EACH_NODE = 200;
+const STEPS_FOR_EACH_NODE = 600;
 /** At first, a step may lose about this share of what a pod is worth. */
-const HEAT = 0.4;
+const HEAT = 0.3;
 /** The most that is added to the demand. */
-const MAX_SLACK = 0.06;
+const MAX_SLACK = 0.04;
 /** For the first guesses: from counting on all the room that there is, to counting on none. */
 const GUESSES = [
   { reuse: 1, slack: 0 },
