@@ -63,10 +63,10 @@ export async function playPhases(
     if (!node || !previous) changedAt = performance.now();
   });
   pods.onChange((pod, previous) => {
+    if (!pod || !previous) changedAt = performance.now();
     if (!pod || !isApp(pod)) return;
     const { uid } = pod.metadata;
     if (!previous) (asked.size < askedSoFar ? asked : moved).add(uid);
-    if (!previous) changedAt = performance.now();
     if (moved.has(uid) && isUnschedulable(pod)) stranded.add(uid);
   });
 
@@ -74,6 +74,7 @@ export async function playPhases(
   const outcome = { ratios: [] as number[], settleSeconds: 0 };
   for (const phase of PHASES) {
     const began = performance.now();
+    changedAt = began;
     askedSoFar = askedFor(workloads, phase);
     await eachOf(workloads, gapMs ? 1 : 8, async ({ name, cpu, memory, replicas }) => {
       await bench.apply(
