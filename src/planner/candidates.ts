@@ -32,9 +32,9 @@ export interface Screening {
 
 export const FILLED = "pods have just been moved to it, and nothing has changed since";
 
-/** In a cluster too large for one command, pods also land on nodes that stay half empty, and those must be able to go. */
+/** In a cluster too large for one command, pods also land on nodes that it leaves partly empty, which must be able to go. */
 export const isFilled = ({ filled }: Snapshot, { name }: Bin, utilization: number): boolean =>
-  utilization >= 0.5 && (filled?.has(name) ?? false);
+  utilization >= 0.8 && (filled?.has(name) ?? false);
 
 /** The most requested resource, and its share. */
 function utilizationOf(bin: Bin): { name: string; share: number } {

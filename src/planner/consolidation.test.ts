@@ -128,7 +128,7 @@ describe("consolidation", () => {
   });
 
   test("leaves alone the nodes that it has just filled", () => {
-    const wrong = cluster([typed("r5.xlarge"), typed("c5.xlarge")], 1, 3);
+    const wrong = cluster([typed("r5.xlarge"), typed("c5.xlarge")], 1, 3, { cpu: "1100m" });
     const { command, blocked } = planConsolidation({ ...wrong, filled: new Set(["n0"]) });
     expect([command, blocked.get("n0")]).toEqual([undefined, expect.stringMatching(/just been moved/)]);
   });
