@@ -133,3 +133,20 @@ test("a lower priority, a closed window, an annotation and a budget each keep a 
   await kube.delete(BUDGETS, { name: "kept", namespace: "default" });
   await world.until(async () => (await cheap.status()).ledger.target === 1, { ...PACE, every: MINUTE });
 });
+
+test("nothing moves while a Spot price wobbles across the least saving, until it has moved far", async () => {
+  aws.settings.spotPriceFactor = 2.7;
+  const { dear, cheap } = await start("wobble", 1, { spot: true });
+  async function priceSpotAt(factor) {
+    aws.settings.spotPriceFactor = factor;
+    const share = async () => (await cheap.status()).prices.launch[zones[0]] / 0.096;
+    await world.until(async () => Math.abs((await share()) - 0.36 * factor) < 0.001, { every: 11 * MINUTE });
+  }
+  for (const factor of [2.7, 2.2, 2.9, 2]) {
+    await priceSpotAt(factor);
+    await world.runFor(3 * MINUTE, MINUTE);
+  }
+  expect(await dear.events("Consolidating")).toEqual([]);
+  await priceSpotAt(1);
+  await world.until(async () => (await dear.events("Consolidating")).length > 0, { every: MINUTE });
+});

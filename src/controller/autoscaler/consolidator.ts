@@ -30,6 +30,7 @@ import { SECOND } from "../../runtime/time.ts";
 import { someOf } from "../../runtime/words.ts";
 import { recordEvent } from "../nodegroup/status-writer.ts";
 import { Background } from "./background.ts";
+import { SteadyPrices } from "./steady-prices.ts";
 import { RESTLESS_MS, Waits } from "./waits.ts";
 
 const DEBOUNCE_MS = SECOND / 4;
@@ -58,6 +59,7 @@ export class Consolidator {
   readonly #owner: Owner;
   readonly #queue: WorkQueue;
   readonly #waits = new Waits();
+  readonly #prices = new SteadyPrices();
   /** The workloads that the command under way moves, and the pods that they had, by UID. */
   #moving: { workloads: Set<string | undefined>; before: Set<string> } | undefined;
   #nothingFoundAt = 0;
@@ -190,6 +192,20 @@ export class Consolidator {
     this.#moving = undefined;
   }
 
+  async #searchSteadily(snapshot: Snapshot, groups: readonly NodeGroup[]): Promise<ConsolidationPlan> {
+    const spot = new Set([
+      ...snapshot.groups.flatMap(({ name, hasSpot }) => (hasSpot ? name : [])),
+      ...groups.flatMap(({ metadata, status }) =>
+        status?.prices?.defaults.lifecycle === "spot" ? metadata.name : [],
+      ),
+    ]);
+    const before = this.#prices.asBefore(snapshot, spot);
+    const plan = await this.#search(before ?? snapshot);
+    if (!plan.command) return plan;
+    this.#prices.forget();
+    return before ? this.#search(snapshot) : plan;
+  }
+
   async #search(snapshot: Snapshot, among?: ReadonlySet<string>): Promise<ConsolidationPlan> {
     const { log } = this.#context;
     log.debug("Searching for savings");
@@ -210,7 +226,7 @@ export class Consolidator {
       .flatMap(({ status }) => Object.keys(status?.unneeded ?? {}))
       .filter((node) => !this.#context.cache.podsOn(node).some(isWorkload));
     const snapshot = whileLeaving(seen, new Set(empty));
-    const plan = await this.#search(snapshot);
+    const plan = await this.#searchSteadily(snapshot, groups);
     const { command, promising } = plan;
     this.#waits.note(promising);
     if (!command) {
