@@ -16,10 +16,12 @@ import type { Steps } from "./steps.ts";
 const LEAST_SAVING = 0.05;
 /** Spot prices move, so leaving a Spot machine for as much hardware or more must save this much. */
 const LEAST_SPOT_SAVING = 0.4;
-/** A saving of this share of the lot's whole cost is worth any number of moves. */
+/** Where nothing scores better, a saving of this share of the lot's whole cost is worth any number of moves. */
 const LARGE_SAVING = 0.1;
 /** What moving a pod counts against a saving, as a share of what the average pod is worth. */
 const MOVE_COST = 0.14;
+/** With fewer pods than this, even moving them all disturbs little, so the charge fades. */
+const FEW_PODS = 30;
 /** Within this much of the least that the pods could cost, each further cent takes many moves, so it counts less. */
 const NEAR = 0.1;
 const NEAR_WEIGHT = 0.4;
@@ -93,6 +95,7 @@ export class Pool {
   readonly #machines = new Map<Bin, Host[]>();
   readonly #verdicts = new Map<string, boolean>();
   readonly #cost: number;
+  readonly #moveCost: number;
   /** How much of a saving counts in full. */
   readonly #excess: number;
   #work = 0;
@@ -108,6 +111,7 @@ export class Pool {
     const { priority = 0 } = lot[0]?.groupInfo.group ?? {};
     this.sources = lot.filter(({ isFixed }) => !isFixed);
     this.podWorth = sum(lot, ({ price, waste }) => price - waste) / Math.max(1, movers.length);
+    this.#moveCost = MOVE_COST * this.podWorth * Math.min(1, movers.length / FEW_PODS) ** 2;
     this.#around = around;
     this.#catalog = new Catalog(offerings, resources);
     this.#rehearsal = new Rehearsal(cluster, movers, [...bins, ...lot.map(({ bin }) => bin)], (bin) =>
@@ -149,7 +153,7 @@ export class Pool {
     const { kept = [], leastScore } = sizing;
     const cost = sum(sources, ({ price }) => price);
     const moved = sum(sources, ({ pods }) => pods.length);
-    const charge = moved * MOVE_COST * this.podWorth;
+    const charge = moved * this.#moveCost;
     const leastSaving = this.#weigh(leastScore + charge, 1 / NEAR_WEIGHT);
     this.#work += WORK_FOR_AN_OPTION;
     for (const mix of this.#catalog.covering(this.#wantedBy(sources, sizing), kept, cost - leastSaving)) {
@@ -165,7 +169,7 @@ export class Pool {
 
   /** The score below which no option for these nodes is worth it. */
   leastScoreOf(sources: readonly Source[]): number {
-    const charge = sum(sources, ({ pods }) => pods.length) * MOVE_COST * this.podWorth;
+    const charge = sum(sources, ({ pods }) => pods.length) * this.#moveCost;
     return Math.min(0, this.#weigh(this.#largeSaving(sources), NEAR_WEIGHT) - charge);
   }
 

@@ -144,7 +144,7 @@ describe("consolidation", () => {
     ).toEqual(command);
   });
 
-  test("moves every pod for a tenth of the whole bill", () => {
+  test("moves every pod of a small cluster to a slightly better shape", () => {
     expect(launches(cluster([typed("m5.xlarge"), typed("c5.xlarge")], 4, 3))).toHaveLength(4);
   });
 
