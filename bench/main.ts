@@ -8,7 +8,19 @@ import { choice, integer } from "../src/runtime/settings.ts";
 import { describeFigure, type Figure, isMiss } from "./figure.ts";
 import { PEER_SETTINGS, type Peers } from "./peer-settings.ts";
 
-const PARTS = ["agent", "scaling", "renewal", "felt", "planner", "cost", "gcp", "queue", "labels", "scale"];
+const PARTS = [
+  "agent",
+  "scaling",
+  "renewal",
+  "felt",
+  "planner",
+  "cost",
+  "forecast",
+  "gcp",
+  "queue",
+  "labels",
+  "scale",
+];
 
 const print = (line: string) => process.stdout.write(`${line}\n`);
 
@@ -30,7 +42,7 @@ const bench = defineCommand({
   description: `Measures nodetide. The parts are ${PARTS.join(", ")}; all by default.`,
   settings: {
     ...PEER_SETTINGS,
-    seed: integer("Run only this seed, in cost", undefined, { min: 1 }),
+    seed: integer("Run only this seed of cost, or this cluster of forecast", undefined, { min: 1 }),
     variant: choice("The workload, in cost", Object.keys(VARIANTS), "standard"),
   },
   async run(peers, asked) {
