@@ -3,11 +3,12 @@
 import { CONDITIONS, failing, RETRYING } from "../api/conditions.ts";
 import type { ConsolidationRecord, Ledger } from "../api/ledger.ts";
 import { LABELS } from "../api/marks.ts";
-import { isArriving, type NodeGroup, type NodeGroupStatus } from "../api/node-group.ts";
+import { isArriving, type NodeGroup, type NodeGroupStatus, type NodeTemplate } from "../api/node-group.ts";
 import type { Node } from "../api/objects.ts";
-import { findTemplate, parsePlacement } from "../api/placement.ts";
+import { findTemplate, parsePlacement, placementOf } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
 import { cheapestFirst, priceOf } from "../api/prices.ts";
+import { INSTANCE_TYPE } from "../api/well-known-labels.ts";
 import type { DisruptionBudget } from "../disruption/budget.ts";
 import { budgetOf } from "../disruption/decide.ts";
 import { whyMachineIsKept } from "../disruption/method.ts";
@@ -111,6 +112,13 @@ function templatePricesOf({ prices, templates = [] }: NodeGroupStatus): Map<stri
   );
 }
 
+function unreservedOf({ templates = [], samples = [] }: NodeGroupStatus): Set<string> {
+  const isGuess = ({ placement, labels, allocatable }: NodeTemplate): boolean =>
+    /^\d+$/.test(allocatable.cpu ?? "") &&
+    !samples.some(({ instanceType }) => !placement || instanceType === labels[INSTANCE_TYPE]);
+  return new Set(templates.filter(isGuess).map(placementOf));
+}
+
 function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view: Context): PlanGroup {
   const { spec, status = {} } = group;
   const held = activeBackoff(ledger, view.now);
@@ -139,6 +147,7 @@ function planGroupOf(group: NodeGroup, ledger: Ledger, machines: Machine[], view
     // Of a zone's types, the first is launched where no pod decides: for the minimum, or as a spare.
     templates: cheapestFirst(status.templates ?? [], ({ placement = "" }) => templatePrices.get(placement)),
     templatePrices,
+    unreserved: unreservedOf(status),
     nodePrices: new Map(
       machines.flatMap((machine) => {
         const price = priceOf(status.prices, machine);

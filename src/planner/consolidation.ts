@@ -20,6 +20,7 @@ import { suits } from "./need.ts";
 import { Packer } from "./packer.ts";
 import { Pricing } from "./pricing.ts";
 import { pack } from "./queue.ts";
+import { allowForReserve } from "./reserve.ts";
 import { planScaleUpInSteps } from "./scale-up.ts";
 import { waitingPods } from "./scale-up-check.ts";
 import { finish, inSteps, type Steps } from "./steps.ts";
@@ -240,6 +241,7 @@ export function* searchConsolidation(
   const cluster = yield* Cluster.inSteps(snapshot);
   yield;
   const groupInfos = groupInfosOf(cluster);
+  allowForReserve(groupInfos);
   yield;
   // Waiting pods get their room first, which also keeps the nodes that they will use.
   pack(waitingPods(cluster, groupInfos), new Packer([...cluster.nodes.values()]));

@@ -239,7 +239,15 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   }));
   const starting = new Set(start.groups.flatMap(({ upcoming }) => upcoming.map(({ nodeName }) => nodeName)));
   const nodes = start.nodes.filter(({ metadata }) => !starting.has(metadata.name));
-  let snapshot = without(withMachines({ ...start, groups, nodes }, arriving, nameFor), [], scheduler);
+  // The caller knows no planned node, so it is asked about each pod as that is now.
+  const originals = new Map(start.pods.map((pod) => [pod.metadata, pod]));
+  const sparesBudget: Snapshot["sparesBudget"] = (pod, budget) =>
+    start.sparesBudget?.(originals.get(pod.metadata) ?? pod, budget) ?? false;
+  let snapshot = without(
+    withMachines({ ...start, groups, nodes, sparesBudget }, arriving, nameFor),
+    [],
+    scheduler,
+  );
 
   let leftToChance = arriving.length > 0;
 

@@ -109,3 +109,18 @@ test("plan -f counts on startBeforeEvict and a fixed size, and takes --prices, w
   expect(JSON.parse(stdout)).toMatchObject({ hourlyCost: { now: 2, planned: 1 }, ownPrices: true });
   expect(JSON.parse(stdout).groups[0]).toMatchObject({ name: "fixed", nodes: { now: 0, planned: 1 } });
 });
+
+test("a consolidation leaves room for the reserve of a GCP type that has had no node", async () => {
+  await world.apply(gcpGroup("untried", { replicas: 1 }, { machineTypes: ["e2-highmem-8"] }));
+  // It fits the 7,782 MiB of an e2-standard-2, and not what the kubelet leaves of them.
+  await world.apply(deployment("tight", { memory: "7500Mi" }));
+  await world.until(async () => (await world.group("untried").status()).ready === 1);
+  await world.readyPods("tight", 1);
+  const machineTypes = ["e2-standard-2", "e2-standard-4", "e2-highmem-8"];
+  const autoscaling = { maxSize: 3, scaleDownAfter: "1s", consolidation: "Replace" };
+  await world.apply(gcpGroup("untried", { autoscaling }, { machineTypes }));
+  const { consolidation } = await world.until(
+    async () => (await world.group("untried").status()).ledger.removals[0] ?? false,
+  );
+  expect(consolidation.launch).toMatchObject([{ zone: expect.stringContaining("e2-standard-4") }]);
+});
