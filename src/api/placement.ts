@@ -13,6 +13,7 @@ export const placementKey = ({ zone, instanceType }: Placement): string =>
   instanceType ? `${zone}/${instanceType}` : zone;
 
 export function parsePlacement(key: string): Placement {
+  if (!key.includes("/")) return { zone: key, instanceType: undefined };
   const [zone = "", instanceType] = key.split("/");
   return { zone, instanceType };
 }

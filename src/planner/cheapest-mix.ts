@@ -34,7 +34,12 @@ interface Estimate {
 
 const waiting = ({ podInfos, placed }: Run): number => podInfos.length - placed;
 
-/** Offers the bin its kinds of pod, the best match for its free room first, until `put` has refused them all. */
+function isCurrent({ takes }: Estimate): boolean {
+  for (const [run, count] of takes) if (count > waiting(run)) return false;
+  return true;
+}
+
+/** Offers the bin its kinds of pod, the best match for its free room first, until `put` wants no more of any. */
 function fill(
   { free, allocatable }: Pick<Bin, "free" | "allocatable">,
   kinds: readonly Kind[],
@@ -55,10 +60,12 @@ function bestFor(free: Amounts, allocatable: Amounts, kinds: readonly Kind[]): n
   const memoryLeft = memory / memoryScale;
   let chosen = -1;
   let most = Number.NEGATIVE_INFINITY;
+  let rank = Number.POSITIVE_INFINITY;
   for (let at = 0; at < kinds.length; at++) {
     const kind = kinds[at] as Kind;
     if (kind.cpu > cpu || kind.memory > memory) continue;
-    if (chosen >= 0 && kind.rank !== kinds[chosen]?.rank) break;
+    if (kind.rank > rank) break;
+    rank = kind.rank;
     const cpuShare = kind.cpu / cpuScale;
     const memoryShare = kind.memory / memoryScale;
     const score = Math.min(cpuShare, memoryShare) - Math.abs(cpuLeft - cpuShare - (memoryLeft - memoryShare));
@@ -79,7 +86,7 @@ export function packOntoNodes(queue: readonly Run[], nodes: readonly Bin[]): Bin
   if (pack(queue, new Packer([...nodes])).length === 0 || !isSimple || idle.size === 0) return [];
   for (const run of queue) {
     for (const podInfo of run.podInfos) if (podInfo.bin && idle.has(podInfo.bin)) unbind(podInfo);
-    run.podInfos.sort((a, b) => Number(!a.bin) - Number(!b.bin));
+    run.podInfos = run.podInfos.toSorted((a, b) => Number(!a.bin) - Number(!b.bin));
     run.placed = run.podInfos.findLastIndex(({ bin }) => bin) + 1;
   }
   return [...idle];
@@ -156,7 +163,8 @@ export class CheapestMix {
       const kind = this.#kinds[next];
       if (!kind) break;
       const { need } = kind.run;
-      if (need.filter !== filter) [filter, isSuited] = [need.filter, suits(need, bin)];
+      if (need.filter !== filter) isSuited = suits(need, bin);
+      filter = need.filter;
       if (waiting(kind.run) === 0) this.#sizes.set(next, Number.NEGATIVE_INFINITY, Number.NEGATIVE_INFINITY);
       else if (isSuited) kinds.push(kind);
     }
@@ -167,15 +175,14 @@ export class CheapestMix {
   #fill(bin: Bin): void {
     for (let from = 0; from < this.#kinds.length && !isFull(bin); ) {
       const { kinds, next } = this.#kindsFor(bin, from);
-      fill(bin, kinds, (run) => place(run, bin));
+      fill(bin, kinds, (run) => place(run, bin) && waiting(run) > 0);
       from = next;
     }
   }
 
   #estimate(trial: Bin, first: Run): Estimate {
     const known = this.#estimates.get(trial);
-    if (known?.takes.has(first) && [...known.takes].every(([run, count]) => count <= waiting(run)))
-      return known;
+    if (known?.takes.has(first) && isCurrent(known)) return known;
     const free = new Map(trial.free);
     const fresh: Estimate = { worth: 0, takes: new Map() };
     const put = (run: Run): boolean => {
@@ -186,7 +193,7 @@ export class CheapestMix {
       take(free, need.requests, 1);
       fresh.takes.set(run, taken + 1);
       fresh.worth += this.#pricing.worthOf(need);
-      return true;
+      return !isExclusive(need) && taken + 1 < waiting(run);
     };
     put(first);
     fill({ free, allocatable: trial.allocatable }, this.#kindsFor(trial, 0).kinds, put);

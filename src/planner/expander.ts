@@ -30,12 +30,15 @@ function capacity({ need, podInfos, placed }: Run, free: Amounts): number {
 function estimate(trial: Bin, runs: readonly Run[]): Estimate {
   const free = new Map(trial.free);
   const holds = runs[0] ? capacity(runs[0], free) : 0;
-  let cpu = free.get("cpu") ?? 0;
+  let cpu = Math.max(0, free.get("cpu") ?? 0);
+  let memory = Math.max(0, free.get("memory") ?? 0);
   for (const run of runs) {
-    const count = run.need.cpu > Math.max(0, cpu) ? 0 : capacity(run, free);
-    if (count <= 0 || !suits(run.need, trial)) continue;
-    take(free, run.need.requests, count);
-    cpu -= count * run.need.cpu;
+    const { need } = run;
+    const count = need.cpu > cpu || need.memory > memory ? 0 : capacity(run, free);
+    if (count <= 0 || !suits(need, trial)) continue;
+    take(free, need.requests, count);
+    cpu -= count * need.cpu;
+    memory -= count * need.memory;
   }
   let waste = 0;
   for (const [name, total] of trial.allocatable) {

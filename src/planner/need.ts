@@ -44,8 +44,8 @@ export function brokenRule(rules: readonly PodRule[], bin: Bin): PodRule | undef
 
 /** Whether the node is of a kind that the pod accepts, however full it is. */
 export const suits = (need: Need, bin: Bin): boolean =>
-  !unmetRule(need.nodeRules, bin) &&
-  !untolerated(need.tolerations, bin.taints) &&
+  (need.nodeRules.length === 0 || !unmetRule(need.nodeRules, bin)) &&
+  (bin.taints.length === 0 || !untolerated(need.tolerations, bin.taints)) &&
   !missingFeature(need.features, bin.node);
 
 /** Gives the bins that suit a need. Thousands of needs may ask, as each filter is tried once. */
@@ -66,11 +66,12 @@ const lackOn = (need: Need, bin: Bin): Request | undefined => shortOf(requestsOn
 
 /** Everything but the shifting rules: placing more pods never turns this from no to yes. */
 export const hasRoom = (need: Need, bin: Bin): boolean =>
-  bin.open &&
-  !lackOn(need, bin) &&
-  suits(need, bin) &&
-  !takenPort(need.ports, bin.ports) &&
-  !brokenRule(need.lastingRules, bin);
+  bin.open && !lackOn(need, bin) && suits(need, bin) && !clashes(need, bin);
+
+/** Whether a pod that is there keeps it away. */
+export const clashes = ({ ports, lastingRules }: Need, bin: Bin): boolean =>
+  (ports.length > 0 && takenPort(ports, bin.ports) !== undefined) ||
+  brokenRule(lastingRules, bin) !== undefined;
 
 export const fits = (need: Need, bin: Bin): boolean =>
   hasRoom(need, bin) && !brokenRule(need.shiftingRules, bin);

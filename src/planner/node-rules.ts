@@ -76,13 +76,12 @@ export function tolerates({ key, operator, value = "", effect }: Toleration, tai
   return operator === "Exists" || ((operator || "Equal") === "Equal" && value === (taint.value ?? ""));
 }
 
-export const untolerated = (
-  tolerations: readonly Toleration[],
-  taints: readonly Taint[],
-): Taint | undefined =>
-  taints.find(
-    (taint) => taint.effect !== "PreferNoSchedule" && !tolerations.some((t) => tolerates(t, taint)),
-  );
+export function untolerated(tolerations: readonly Toleration[], taints: readonly Taint[]): Taint | undefined {
+  for (const taint of taints)
+    if (taint.effect !== "PreferNoSchedule" && !tolerations.some((one) => tolerates(one, taint)))
+      return taint;
+  return undefined;
+}
 
 export interface HostPort {
   /** Such as `8080/TCP`. */

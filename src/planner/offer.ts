@@ -34,14 +34,16 @@ const needsZone = (usable: Map<string, Bin>): string => `needs zone ${[...usable
 
 /** Follows the cloud's choice of zones until one suits, adding at most one machine for each zone. */
 function offerByZone(groupInfo: GroupInfo, run: Run, usable: Map<string, Bin>): Offer[] | Refusal {
-  const counts = new Map(groupInfo.zones);
+  let counts: ReadonlyMap<string, number> = groupInfo.zones;
   const zones: string[] = [];
   while (zones.length < groupInfo.trials.size) {
     const zone = groupInfo.emptiestZone(counts);
     zones.push(zone);
-    counts.set(zone, (counts.get(zone) ?? 0) + 1);
     const trial = usable.get(zone);
-    if (!trial) continue;
+    if (!trial) {
+      counts = new Map(counts).set(zone, (counts.get(zone) ?? 0) + 1);
+      continue;
+    }
     if (zones.length > groupInfo.allowance) {
       return () =>
         `${needsZone(usable)}, and the group would reach its maximum of ${groupInfo.group.maxSize} before the cloud launched there`;

@@ -8,8 +8,5 @@ export const comparePods = ({ metadata: a }: Pod, { metadata: b }: Pod): number 
   compareText(a.name, b.name) ||
   compareText(a.namespace, b.namespace);
 
-export const compareKeys = ({ metadata: a }: Pod, { metadata: b }: Pod): number =>
-  compareText(a.namespace, b.namespace) || compareText(a.name, b.name);
-
 export const earliest = (times: readonly (number | undefined)[]): number | undefined =>
   times.reduce((a, b) => (a === undefined || (b !== undefined && b < a) ? b : a), undefined);

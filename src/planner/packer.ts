@@ -4,6 +4,8 @@ import { brokenRule, hasRoom, type Need, suits } from "./need.ts";
 import { PairTree } from "./pair-tree.ts";
 
 interface Search {
+  need: Need;
+  tree: PairTree;
   /** The bins before this one have no room, but for those in `again`. */
   next: number;
   again: Bin[];
@@ -24,6 +26,7 @@ export class Packer {
   /** For each filter, no less than the free CPU and memory of each bin. */
   readonly #rooms = new Map<string, PairTree>();
   readonly #anyRoom = new PairTree();
+  #last: Search | undefined;
   #indexes = new Map<Bin, number>();
 
   constructor(bins: Bin[]) {
@@ -31,8 +34,16 @@ export class Packer {
   }
 
   place(podInfo: PodInfo, need: Need): Bin | undefined {
-    const search = remember(this.#searches, need, () => ({ next: 0, again: [] }));
-    const bin = retry(search, need) ?? this.#advance(search, need);
+    // Replicas come in a row.
+    if (this.#last?.need !== need)
+      this.#last = remember(this.#searches, need, () => ({
+        need,
+        tree: this.#treeFor(need),
+        next: 0,
+        again: [],
+      }));
+    const search = this.#last;
+    const bin = retry(search) ?? this.#advance(search);
     if (bin) bind(podInfo, bin);
     return bin;
   }
@@ -57,8 +68,8 @@ export class Packer {
     return this.#rooms.get(filter) ?? this.#anyRoom;
   }
 
-  #advance(search: Search, need: Need): Bin | undefined {
-    const tree = this.#treeFor(need);
+  #advance(search: Search): Bin | undefined {
+    const { need, tree } = search;
     for (; ; search.next++) {
       search.next = Math.min(tree.next(search.next, need.cpu, need.memory), this.bins.length);
       const bin = this.bins[search.next];
@@ -78,7 +89,7 @@ function noteRoom(tree: PairTree, index: number, bin: Bin): void {
   else tree.set(index, Math.max(0, free.get("cpu") ?? 0), Math.max(0, free.get("memory") ?? 0));
 }
 
-function retry({ again }: Search, need: Need): Bin | undefined {
+function retry({ need, again }: Search): Bin | undefined {
   for (let index = 0; index < again.length; index++) {
     const bin = again[index];
     if (!bin || brokenRule(need.shiftingRules, bin)) continue;

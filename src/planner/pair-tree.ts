@@ -10,13 +10,18 @@ export class PairTree {
 
   set(index: number, first: number, second: number): void {
     while (index >= this.#leaves) this.#double();
-    const [firsts, seconds] = [this.#firsts, this.#seconds];
-    let node = this.#leaves + index;
-    firsts[node] = first;
-    seconds[node] = second;
-    for (; node > 1; node >>= 1) {
-      firsts[node >> 1] = Math.max(firsts[node] as number, firsts[node ^ 1] as number);
-      seconds[node >> 1] = Math.max(seconds[node] as number, seconds[node ^ 1] as number);
+    const firsts = this.#firsts;
+    const seconds = this.#seconds;
+    let [a, b] = [first, second];
+    for (
+      let node = this.#leaves + index;
+      node > 0 && (firsts[node] !== a || seconds[node] !== b);
+      node >>= 1
+    ) {
+      firsts[node] = a;
+      seconds[node] = b;
+      a = Math.max(a, firsts[node ^ 1] as number);
+      b = Math.max(b, seconds[node ^ 1] as number);
     }
   }
 

@@ -1,7 +1,7 @@
 import { groupBy } from "../runtime/collections.ts";
 import { type Bin, type PodInfo, unbind } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
-import { hasRoom, type Need, suitedAmong } from "./need.ts";
+import { clashes, hasRoom, type Need, suitedAmong } from "./need.ts";
 import { comparePods, compareText } from "./order.ts";
 import type { Packer } from "./packer.ts";
 import { type Amounts, amountIn, shortOf } from "./resources.ts";
@@ -9,7 +9,9 @@ import { type Amounts, amountIn, shortOf } from "./resources.ts";
 /** Pods with the same need, oldest first. */
 export interface Run {
   need: Need;
-  podInfos: PodInfo[];
+  podInfos: readonly PodInfo[];
+  /** `podInfos` as they were before a packing reordered them. */
+  oldestFirst: readonly PodInfo[];
   /** How many of them have a place. */
   placed: number;
 }
@@ -33,8 +35,9 @@ function choicesAmong(bins: readonly Bin[]): (need: Need) => number {
   const least = leastFree(bins);
   return (need) => {
     const suited = suitedTo(need);
-    const fitsAll = !isExclusive(need) && need.sharedVolumes.length === 0 && !shortOf(need.requests, least);
-    return fitsAll ? suited.length : suited.filter((bin) => hasRoom(need, bin)).length;
+    if (need.sharedVolumes.length > 0 || shortOf(need.requests, least))
+      return suited.filter((bin) => hasRoom(need, bin)).length;
+    return isExclusive(need) ? suited.filter((bin) => !clashes(need, bin)).length : suited.length;
   };
 }
 
@@ -45,6 +48,7 @@ export function queueOf(cluster: Cluster, podInfos: readonly PodInfo[], kinds: r
     .map(([need, members]) => ({
       need,
       podInfos: members.sort((a, b) => comparePods(a.pod, b.pod)),
+      oldestFirst: members,
       placed: 0,
       choices: choicesOf?.(need) ?? 0,
       priority: need.priority,
@@ -67,13 +71,15 @@ export function unpack(queue: readonly Run[]): void {
   // A bin finds its last pod soonest.
   for (const run of queue.toReversed()) {
     for (const podInfo of run.podInfos.toReversed()) unbind(podInfo);
-    if (run.podInfos.length > 1) run.podInfos.sort((a, b) => comparePods(a.pod, b.pod));
+    run.podInfos = run.oldestFirst;
     run.placed = 0;
   }
 }
 
 /** Bounds the work on a chain of pods that each wait for the next. */
 const MAX_TRIES = 5;
+
+const isUnfinished = ({ placed, podInfos }: Run): boolean => placed < podInfos.length;
 
 function packRun(run: Run, packer: Packer, addRoom: (run: Run) => boolean): void {
   for (let next = run.podInfos[run.placed]; next; next = run.podInfos[++run.placed]) {
@@ -87,14 +93,18 @@ export function pack(
   packer: Packer,
   addRoom: (run: Run) => boolean = () => false,
 ): Run[] {
-  const placed = (): number => queue.reduce((total, run) => total + run.placed, 0);
-  const unfinished = (): Run[] => queue.filter((run) => run.placed < run.podInfos.length);
   let runs = queue;
   for (let tries = 0; tries < MAX_TRIES && runs.length > 0; tries++) {
-    const before = placed();
-    for (const run of runs) packRun(run, packer, addRoom);
-    // A pod may have been waiting for one that came later in the queue.
-    runs = placed() > before ? unfinished().filter(({ need }) => need.shiftingRules.length > 0) : [];
+    const again: Run[] = [];
+    let placed = 0;
+    for (const run of runs) {
+      const before = run.placed;
+      packRun(run, packer, addRoom);
+      placed += run.placed - before;
+      // A pod may be waiting for one that comes later in the queue.
+      if (isUnfinished(run) && run.need.shiftingRules.length > 0) again.push(run);
+    }
+    runs = placed > 0 ? again : [];
   }
-  return unfinished();
+  return queue.filter(isUnfinished);
 }

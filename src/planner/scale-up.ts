@@ -1,7 +1,7 @@
 import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
-import type { Bin, PodInfo } from "./bin.ts";
+import { type Bin, type PodInfo, workloadsOn } from "./bin.ts";
 import { CheapestMix, largestFirst, packOntoNodes } from "./cheapest-mix.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
@@ -13,7 +13,7 @@ import { remember } from "./memo.ts";
 import { describeMinimum, describeSpare } from "./minimums.ts";
 import { type Offer, offerOf, offersFor } from "./offer.ts";
 
-import { compareKeys, earliest } from "./order.ts";
+import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run, unpack } from "./queue.ts";
 import { finish, type Steps } from "./steps.ts";
@@ -157,15 +157,13 @@ function refusalOf(groupInfos: readonly GroupInfo[], run: Run, listed: ReadonlyS
 }
 
 function growthOf({ group, added, machines }: GroupInfo, causes: ReadonlySet<Cause>): Growth {
-  const pods = machines
-    .flatMap(({ id, bin }) => (id === undefined ? bin.podInfos : []))
-    .filter(({ shape }) => shape.movable)
-    .map(({ pod }) => pod);
-  const first = pods.length > 0 && keyOf(pods.reduce((a, b) => (compareKeys(b, a) < 0 ? b : a)));
-  const who = pods.length > 1 ? `${pods.length} pods, such as ${first},` : `pod ${first}`;
+  const loads = machines.filter(({ id }) => id === undefined).map(({ bin }) => workloadsOn(bin));
+  const pods = loads.reduce((total, { length }) => total + length, 0);
+  const [first] = loads.flatMap(([one]) => (one ? keyOf(one.pod) : [])).sort();
+  const who = pods > 1 ? `${pods} pods, such as ${first},` : `pod ${first}`;
   const texts: Record<Cause, string> = {
     minimum: `the group is below its ${describeMinimum(group)}`,
-    pods: pods.length > 0 ? `${who} ${pods.length > 1 ? "need" : "needs"} room` : "pending pods need room",
+    pods: pods > 0 ? `${who} ${pods > 1 ? "need" : "needs"} room` : "pending pods need room",
     zones: "the cloud fills the group's emptier zones before the one that is needed",
     spare: `the group keeps ${describeSpare(group)}`,
   };

@@ -32,8 +32,11 @@ const describe = ({ selector }: PodTerm): string =>
   `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
 
 function join(podInfo: PodInfo, tally: Tally): void {
-  // An array that is pushed to reserves room for 16 more.
-  podInfo.tallies = podInfo.tallies ? podInfo.tallies.concat(tally) : [tally];
+  const { tallies } = podInfo;
+  // Most have one or two, and an array that is pushed to reserves room for 16 more.
+  if (!tallies) podInfo.tallies = [tally];
+  else if (tallies.length === 1) podInfo.tallies = [tallies[0] as Tally, tally];
+  else tallies.push(tally);
   if (podInfo.bin) tally.add(podInfo.bin, 1);
 }
 
