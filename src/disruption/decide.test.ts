@@ -296,3 +296,35 @@ describe("a roll of a group whose cloud picks the zone", () => {
     expect([victimIf(), victimIf("b"), victimIf("b", "c")]).toEqual([2, 3, 1].map(idOf));
   });
 });
+
+describe("a consolidation whose pods no longer find room", () => {
+  /** What becomes of node 1, which has its turn, after this long without room. */
+  function fateOf(nodes, forMs) {
+    const consolidation = { id: "c", nodes, launch: [], begun: true, turn: true };
+    const waiting = {
+      reason: "Consolidated",
+      state: "Verifying",
+      lowersTarget: true,
+      healthySince: NOW - forMs,
+    };
+    const { removals, spared } = decided(
+      ledger(2, { removals: [removal(1, { ...waiting, consolidation })] }),
+      {
+        spec: { autoscaling: { maxSize: 5, consolidation: "Replace" } },
+        whyNoRoom: () => "pod default/web would no longer find room",
+      },
+    ).ledger;
+    return removals[0]?.state ?? (spared ? "backs off" : "stays");
+  }
+
+  test("waits for late labels before its first drain, and then backs off", () => {
+    expect([MINUTE, 2 * MINUTE].map((ms) => fateOf(["node-1", "node-2"], ms))).toEqual([
+      "Verifying",
+      "backs off",
+    ]);
+  });
+
+  test("midway, soon gives up just that node", () => {
+    expect([0, 5000].map((ms) => fateOf(["gone", "node-1"], ms))).toEqual(["Verifying", "stays"]);
+  });
+});
