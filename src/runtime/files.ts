@@ -32,12 +32,15 @@ function readSome(descriptor: number, buffer: Buffer): number | undefined {
 
 /** Counts as it reads, because a device or a file under /proc states no size. */
 function readAll(descriptor: number, maxBytes: number, waitMs: number): Buffer {
-  const buffer = Buffer.allocUnsafe(maxBytes + 1);
+  // Not one buffer of the limit's size, which the agent would take twice a minute to read its token.
+  const buffer = Buffer.allocUnsafe(16 * KIB);
+  const chunks: Buffer[] = [];
   const giveUpAt = performance.now() + waitMs;
   for (let length = 0; length <= maxBytes; ) {
-    const count = readSome(descriptor, buffer.subarray(length));
-    if (count === 0) return Buffer.from(buffer.subarray(0, length));
-    if (count) length += count;
+    const count = readSome(descriptor, buffer);
+    if (count === 0) return Buffer.concat(chunks);
+    length += count ?? 0;
+    if (count) chunks.push(Buffer.from(buffer.subarray(0, count)));
     else if (performance.now() < giveUpAt) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
     else throw new FileRefusal(waitMs ? `it did not end within ${waitMs / SECOND} s` : "it is not a file");
   }
