@@ -7,7 +7,7 @@ import { HOSTNAME } from "../api/well-known-labels.ts";
 import { SECOND } from "../runtime/time.ts";
 import type { PodInfo } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
-import { describeConsolidation, planConsolidation } from "./consolidation.ts";
+import { commandsOf, describeConsolidation, planConsolidation } from "./consolidation.ts";
 import { whyIgnored } from "./demand.ts";
 import { whileLeaving } from "./displaced.ts";
 import { groupInfosOf } from "./group-info.ts";
@@ -194,26 +194,36 @@ class Waits {
   }
 }
 
+/** Steps that are taken side by side. With none, the cluster has settled. */
+interface Round {
+  steps: Omit<Step, "saving">[];
+  consolidates?: boolean;
+  blocked?: Forecast["blocked"];
+}
+
 /** As in the controller: growth, then empty nodes, then consolidation, then underused nodes. */
-function nextStep(
-  snapshot: Snapshot,
-  waits: Waits,
-): (Omit<Step, "saving"> & { steers?: boolean }) | Forecast["blocked"] {
+function nextRound(snapshot: Snapshot, waits: Waits): Round {
   const grown = growth(snapshot);
-  if (grown) return grown;
+  if (grown) return { steps: [grown] };
   const down = waits.plan(snapshot);
   const empty = down.flatMap(([name, one]) => (one.kind === "remove" && one.empty ? name : []));
-  if (empty.length > 0) return { remove: empty, launch: [], moved: 0, why: "no workload runs there" };
-  const { command, blocked } = planConsolidation(snapshot);
-  if (command) return { ...command, steers: true, why: describeConsolidation(command) };
+  if (empty.length > 0)
+    return { steps: [{ remove: empty, launch: [], moved: 0, why: "no workload runs there" }] };
+  const plan = planConsolidation(snapshot);
+  const steps = commandsOf(plan).map((command) => {
+    const { remove, launch, moved } = command;
+    return { remove, launch, moved, why: describeConsolidation(command) };
+  });
+  if (steps.length > 0) return { steps, consolidates: true };
   const remove = down.flatMap(([name, { kind }]) => (kind === "remove" ? name : []));
   const moved = snapshot.pods.filter(
     (pod) => isWorkload(pod) && remove.includes(pod.spec?.nodeName ?? ""),
   ).length;
-  if (remove.length > 0) return { remove, launch: [], moved, why: "the pods there fit on other nodes" };
+  if (remove.length > 0)
+    return { steps: [{ remove, launch: [], moved, why: "the pods there fit on other nodes" }] };
   const consolidating = new Set(snapshot.groups.flatMap((group) => (group.consolidates ? group.nodes : [])));
   const kept = down.flatMap(([node, { why }]) => (consolidating.has(node) ? [] : { node, why }));
-  return [...kept, ...[...blocked].map(([node, why]) => ({ node, why }))];
+  return { steps: [], blocked: [...kept, ...[...plan.blocked].map(([node, why]) => ({ node, why }))] };
 }
 
 /** The scheduler breaks ties at random, so `seed` picks one of the likely outcomes. */
@@ -252,15 +262,17 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   let leftToChance = arriving.length > 0;
 
   while (steps.length < maxSteps) {
-    const step = nextStep(snapshot, waits);
-    if (Array.isArray(step)) return { steps, blocked: step, launched, snapshot, settled: true, leftToChance };
-    const { remove, launch, moved, why } = step;
+    const { steps: round, consolidates, blocked } = nextRound(snapshot, waits);
+    if (blocked) return { steps, blocked, launched, snapshot, settled: true, leftToChance };
+    const remove = round.flatMap((step) => step.remove);
+    const launch = round.flatMap((step) => step.launch);
     const undoes = remove.length === 0 && (steps.at(-1)?.moved ?? 0) > 0;
     const before = snapshot.nodes.length;
-    steps.push({ remove, launch, moved, why, saving: savingOf(snapshot, step) });
-    leftToChance ||= !step.steers && moved + launch.length > 0;
+    steps.push(...round.map((step) => ({ ...step, saving: savingOf(snapshot, step) })));
+    const steers = consolidates && round.length === 1;
+    leftToChance ||= !steers && round.some((step) => step.moved + step.launch.length > 0);
     const grown = withMachines(snapshot, launch, nameFor);
-    const steering = step.steers ? { places: placesOf(grown, remove) } : { avoided: waits.avoided(snapshot) };
+    const steering = steers ? { places: placesOf(grown, remove) } : { avoided: waits.avoided(snapshot) };
     snapshot = without(grown, remove, scheduler, steering);
     // The controller backs off from a removal that made the cluster grow.
     const spared = (undoes ? snapshot.nodes.slice(before) : []).map(
