@@ -10,9 +10,6 @@ import type { Group } from "./group.ts";
 import type { History } from "./history.ts";
 import { MAX_SIZE } from "./script.ts";
 
-/** For how many calm ticks in a row `Ready` may be wrong. The resync interval is twelve. */
-const STALE_TICKS = { stepped: 16, processes: 60 };
-
 export class GroupChecker {
   crossed = false;
   /** The cloud has rolled it, with sizes of its own. */
@@ -27,7 +24,7 @@ export class GroupChecker {
   readonly seen = new Set<string>();
   #inService = new Set<string>();
   #resizedAt: number | undefined;
-  #wronglyReadyTicks = 0;
+  #wronglyReadySince: number | undefined;
   readonly #decremented = new Set<string>();
   readonly #history: History;
   readonly #group: Group;
@@ -61,8 +58,10 @@ export class GroupChecker {
     this.#inService = new Set(ids);
     for (const { id, nodeName } of members) this.seen.add(id).add(nodeName);
 
-    this.#wronglyReadyTicks = calm && this.#isWronglyReady(members) ? this.#wronglyReadyTicks + 1 : 0;
-    if (this.#wronglyReadyTicks === STALE_TICKS[this.#history.script.stepped ? "stepped" : "processes"])
+    const { world } = this.#group;
+    if (calm && this.#isWronglyReady(members)) this.#wronglyReadySince ??= world.now();
+    else this.#wronglyReadySince = undefined;
+    if (world.now() - this.#wronglyReadySince > world.pace.staleMs)
       this.#checker.breach(8, `${this.#group.script.name} is Ready, and has no node that can take pods`);
   }
 

@@ -61,8 +61,9 @@ async function compareWithScheduler(first: number, count: number) {
 
 async function runHistories({ runs, seed, together, only, without, logs }) {
   const flags = without && `--without ${without}`;
+  const onFailure = (seed: number, log: string) => print(`seed ${seed} is failing: ${log}`);
   const waves: Wave[] = [];
-  for await (const wave of soak({ seeds: seedsFrom(seed, runs, only), together, logs, flags })) {
+  for await (const wave of soak({ seeds: seedsFrom(seed, runs, only), together, logs, flags, onFailure })) {
     printWave(wave);
     waves.push(wave);
   }

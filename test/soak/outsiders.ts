@@ -176,10 +176,10 @@ export class Outsiders {
   async #meddle(what: "cordon" | "taint", { nodeName }: Member): Promise<boolean> {
     const { world, checker } = this.#history;
     const { metadata, spec } = await world.sandbox.kube.get(NODES, nodeName);
-    if (spec.unschedulable || spec.taints?.length) return false;
+    if (spec.unschedulable || spec.taints?.some(({ key }) => key !== TAINTS.outdated)) return false;
     await world.sandbox.kube.patch(NODES, nodeName, {
       metadata: { resourceVersion: metadata.resourceVersion },
-      spec: what === "cordon" ? { unschedulable: true } : { taints: [THEIR_TAINT] },
+      spec: what === "cordon" ? { unschedulable: true } : { taints: [...(spec.taints ?? []), THEIR_TAINT] },
     });
     if (what === "cordon") checker.cordoned.add(metadata.uid);
     return true;

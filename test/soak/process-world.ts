@@ -29,6 +29,7 @@ const PACE = {
   // Longer than the first back-off of a removal.
   patienceMs: 7 * MINUTE,
   unseenMs: 10 * SECOND,
+  staleMs: 90 * SECOND,
   listLagSeconds: 2,
   scaleDownAfter: "1s",
   soak: "2s",

@@ -32,17 +32,25 @@ export interface SoakOptions {
   logs: string;
   /** The flags beyond the seeds that replay a failure. */
   flags?: string;
+  /** Called before the wave has ended. */
+  onFailure?(seed: number, log: string): void;
 }
 
 /** Real processes must keep their lease on a busy machine. */
 const TOGETHER_WITH_PROCESSES = 10;
 
-async function play(world: World, histories: History[], weather: Weather): Promise<void> {
+async function play(
+  world: World,
+  histories: History[],
+  weather: Weather,
+  onFailure: (history: History) => void,
+): Promise<void> {
   async function run(part: "begin" | "suffer" | "finish", ticks = Infinity) {
     let going = histories.map((history) => ({ history, rest: history[part]() }));
     for (let tick = 0; tick < ticks && going.length > 0; tick++) {
       if (part === "suffer") weather.tick();
       const more = await Promise.all(going.map(({ history, rest }) => history.advance(rest, weather.isCalm)));
+      for (const { history } of going) if (history.failure) onFailure(history);
       going = going.filter((_, index) => more[index]);
       await world.tick(part === "finish");
     }
@@ -76,7 +84,11 @@ async function runWave(seeds: number[], options: SoakOptions): Promise<Wave> {
   try {
     const histories = seeds.map((seed) => new History(world, scriptOf(seed)));
     const weather = new Weather(world, first);
-    await play(world, histories, weather);
+    // Written at once, as a run may be stopped, and again with what followed.
+    await play(world, histories, weather, (history) => {
+      const log = keepLog(history, seeds, options);
+      options.onFailure?.(history.script.seed, log);
+    });
     // One that has finished is still watched while its neighbours run.
     for (const history of histories) history.judge();
     const verdicts = histories.map((history) => {

@@ -85,6 +85,8 @@ export interface World extends Stage {
     patienceMs: number;
     /** How long a change may be unknown to the controller. */
     unseenMs: number;
+    /** How long a condition may lag the truth. */
+    staleMs: number;
     /** Within the settle time, as nodetide assumes. */
     listLagSeconds: number;
     scaleDownAfter: string;

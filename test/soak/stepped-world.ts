@@ -20,6 +20,7 @@ const PACE = {
   quietMs: 12 * MINUTE,
   patienceMs: 80 * MINUTE,
   unseenMs: 60 * SECOND,
+  staleMs: 5 * MINUTE,
   listLagSeconds: 25,
   scaleDownAfter: "15s",
   soak: "30s",
