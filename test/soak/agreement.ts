@@ -87,7 +87,11 @@ async function assertGroup(history: History, group: Group): Promise<void> {
     );
   assertNodes(group, members);
   await assertSizes(history, group, inService);
-  if (script.kind === "spot") await fleet.assertReleased();
+  // Protection stays while AWS would otherwise even the zones out by terminating a busy machine.
+  const sizes = [..."abc"]
+    .slice(0, script.zones)
+    .map((end) => inService.filter(({ zone }) => zone.endsWith(end)).length);
+  if (script.kind === "spot" && Math.max(...sizes) - Math.min(...sizes) < 2) await fleet.assertReleased();
 }
 
 export function assertNoOrphan({ workloads }: History): void {

@@ -11,6 +11,8 @@ export const LOGS = join(ROOT, "soak-logs");
 
 type Edit = [file: string, find: string, replacement: string];
 
+const IGNORE_BUDGETS: Edit = ["src/planner/budgets.ts", "this.#byNamespace.get(namespace)", "undefined"];
+
 export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   "unnamed-nodes": {
     edits: [
@@ -42,6 +44,7 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
   },
   eviction: {
     edits: [
+      IGNORE_BUDGETS,
       [
         "src/termination/eviction.ts",
         'kube.request({ method: "POST", path, body, signal })',
@@ -58,13 +61,13 @@ export const SAFEGUARDS: Record<string, { edits: Edit[] }> = {
       ],
     ],
   },
-  bounds: { edits: [["src/ledger/bounds.ts", "clamp(autoscaling.maxSize, min, max)", "max"]] },
+  bounds: { edits: [["src/ledger/bounds.ts", "clamp(autoscaling.maxSize, min, max)", "Math.min(max, 9)"]] },
   release: {
     edits: [["src/controller/nodegroup/reconcile.ts", "else await run(releaseNodes(context));", "else;"]],
   },
   "no-loops": {
     edits: [
-      ["src/planner/budgets.ts", "this.#byNamespace.get(namespace)", "undefined"],
+      IGNORE_BUDGETS,
       ["src/ledger/removal-backoff.ts", "now + Math.min(FIRST_MS * 2 ** times, LONGEST_MS)", "now"],
     ],
   },

@@ -46,7 +46,9 @@ async function play(
   onFailure: (history: History) => void,
 ): Promise<void> {
   async function run(part: "begin" | "suffer" | "finish", ticks = Infinity) {
-    let going = histories.map((history) => ({ history, rest: history[part]() }));
+    let going = histories
+      .filter(({ failure }) => !failure)
+      .map((history) => ({ history, rest: history[part]() }));
     for (let tick = 0; tick < ticks && going.length > 0; tick++) {
       if (part === "suffer") weather.tick();
       const more = await Promise.all(going.map(({ history, rest }) => history.advance(rest, weather.isCalm)));
