@@ -1,7 +1,6 @@
 import { promisify } from "node:util";
 import { constants, gzip } from "node:zlib";
 import { keyOf } from "../api/objects.ts";
-import { isWorkload } from "../api/pods.ts";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { explainNode } from "../report/explain-node.ts";
@@ -55,12 +54,7 @@ export class Feed {
     const { cache } = replica;
     this.#podNames = throttled(
       () =>
-        cache.nodes
-          .list()
-          .map(({ metadata: { name } }) => [
-            name,
-            cache.podsOn(name).filter(isWorkload).map(keyOf).join(" "),
-          ]),
+        cache.nodes.list().map(({ metadata: { name } }) => [name, cache.podsOn(name).map(keyOf).join(" ")]),
       SECOND,
     );
   }

@@ -3,7 +3,7 @@
 import type { Ledger, Removal, RemovalState } from "../api/ledger.ts";
 import type { Event } from "../api/node-group.ts";
 import { hasLiveWorkload } from "../api/pods.ts";
-import { isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
+import { describeMachine, isMember, isNodeReady, type Machine } from "../inventory/inventory.ts";
 import {
   addRemoval,
   cancelRemoval,
@@ -63,8 +63,8 @@ export function enter(
   }, known);
 }
 
-export const describeCommand = ({ machine: { id, node }, why, state }: Command): string =>
-  `${state === "Launching" ? "Replacing" : "Removing"} ${id}${node ? ` (${node.metadata.name})` : ""}: ${why}.`;
+export const describeCommand = ({ machine, why, state }: Command): string =>
+  `${state === "Launching" ? "Replacing" : "Removing"} ${describeMachine(machine)}: ${why}.`;
 
 export const cancelled = ({ id }: Removal, why: string): Event => ({
   reason: "RemovalCancelled",

@@ -3,7 +3,7 @@
 import type { Ledger, Removal } from "../api/ledger.ts";
 import type { Event } from "../api/node-group.ts";
 import { isReadyPod } from "../api/pods.ts";
-import { type Machine, nameOf } from "../inventory/inventory.ts";
+import { describeMachine, type Machine, nameOf } from "../inventory/inventory.ts";
 import { changeRemovals, isWaitingToDrain } from "../ledger/ledger.ts";
 import { workloadOf } from "../ledger/removal-backoff.ts";
 import { compareText } from "../planner/order.ts";
@@ -72,7 +72,7 @@ export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[
     });
     staying = staying.filter((one) => one !== swap);
     if (swap) {
-      const message = `Replacing ${swap.id} (${nameOf(swap)}) ahead of ${removal.id}: the new machine is in ${zone}.`;
+      const message = `Replacing ${describeMachine(swap)} ahead of ${removal.id}: the new machine is in ${zone}.`;
       events.push({ reason: `Machine${removal.reason}`, message });
     }
   }

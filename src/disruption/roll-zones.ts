@@ -2,7 +2,7 @@
 // last victims are in the fullest, so these keep one outdated node each until the end.
 
 import type { Removal } from "../api/ledger.ts";
-import { type Machine, nameOf } from "../inventory/inventory.ts";
+import { describeMachine, type Machine } from "../inventory/inventory.ts";
 import { changeRemovals, stayingUnder } from "../ledger/ledger.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { closureOf } from "./budget.ts";
@@ -38,7 +38,7 @@ export function evenOutRoll(start: GroupView): Progress {
     const other = replacementOf(removal, view)?.phase === "Ready" && betterVictim(removal, view);
     if (!other) continue;
     const victim = { id: other.id, workloads: view.workloadsOn(other) };
-    const message = `Replacing ${other.id} (${nameOf(other)}) ahead of ${removal.id}, so that the zones end even.`;
+    const message = `Replacing ${describeMachine(other)} ahead of ${removal.id}, so that the zones end even.`;
     progress.ledger = changeRemovals(progress.ledger, [removal.id], victim);
     progress.events.push({ reason: `Machine${removal.reason}`, message });
   }

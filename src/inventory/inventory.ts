@@ -41,7 +41,13 @@ export const isMember = ({ state }: CloudMachine): boolean => state === "startin
 export const isUp = ({ state, inLaunchHook }: CloudMachine): boolean =>
   state === "running" || inLaunchHook === true;
 
-export const nameOf = ({ id, node }: Machine): string => node?.metadata.name ?? id;
+export const nameOf = ({ id, node }: Pick<Machine, "id" | "node">): string => node?.metadata.name ?? id;
+
+/** For a message: its id, and its Node's name where that differs. */
+export function describeMachine(machine: Pick<Machine, "id" | "node">): string {
+  const name = nameOf(machine);
+  return name === machine.id ? name : `${machine.id} (${name})`;
+}
 
 export const failedToJoin = ({ failure }: Machine): boolean =>
   failure === "neverJoined" || failure === "unusable";

@@ -81,7 +81,8 @@ function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast
     return { verdict: "unknown", why, groups };
   }
   const lack = groups.length > 0 ? "no group can help" : "there is no NodeGroup that could grow";
-  const unless = maybe.length > 0 ? ` while ${named(maybe)} cannot launch machines` : "";
+  const unless =
+    maybe.length > 0 ? `; ${named(maybe)} cannot launch machines, and what those would hold is unknown` : "";
   return { verdict: "unplaceable", why: `no node has room, and ${lack}${unless}`, groups };
 }
 

@@ -132,6 +132,26 @@ describe("drains", () => {
     expect(timeline).toMatchObject([{ message: "i-1 (n) became Ready, after a cold start that took 7s." }]);
   });
 
+  test("the timeline tells of a drain's wait for its budget once, and of no echo of its notice", () => {
+    const blocked = (name) => ({
+      metadata: { resourceVersion: "1" },
+      involvedObject: { kind: "Node", name: "n" },
+      lastTimestamp: new Date(NOW).toISOString(),
+      reason: "DrainBlocked",
+      message: `Pod ${name} cannot be evicted`,
+    });
+    const echoed = draining("n");
+    const echo = {
+      reason: "Lifecycle",
+      eventId: "l",
+      action: "drain",
+      since: new Date(NOW + 1000).toISOString(),
+    };
+    echoed.metadata.annotations[ANNOTATIONS.controllerRecord] = JSON.stringify({ v: 1, notices: [echo] });
+    const { timeline } = buildReport({ ...cluster({ nodes: [echoed] }), events: ["a", "b"].map(blocked) });
+    expect(timeline.map(({ reason }) => reason).sort()).toEqual(["DrainBlocked", "SpotInterruption"]);
+  });
+
   test("the timeline keeps a notice, once, after its Node is gone", () => {
     const during = cluster({ nodes: [draining("n")] });
     const { timeline } = buildReport(cluster(), buildReport(during, buildReport(during)));

@@ -1,6 +1,6 @@
 import type { KubeEvent } from "../api/objects.ts";
-import { noticesOn } from "../api/termination.ts";
-import { describeNotice, type Machine } from "../inventory/inventory.ts";
+import { noticesOn, type RecordedNotice } from "../api/termination.ts";
+import { describeMachine, describeNotice, type Machine } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
 import type { TimelineEntry } from "./model.ts";
@@ -24,8 +24,13 @@ const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: Kub
 /** A notice leaves no Event of its own. A scale-down does, and says more there. */
 function fromNotices({ node }: Machine): Undated[] {
   if (!node) return [];
-  return noticesOn(node)
-    .filter(({ reason }) => reason !== "ScaleDown")
+  const notices = noticesOn(node).toSorted((a, b) => compareText(a.since, b.since));
+  const first = notices.find(({ action }) => action === "drain");
+  // Once a node drains, the cloud's later word that it is stopping is no news.
+  const isEcho = (notice: RecordedNotice): boolean =>
+    notice !== first && (notice.reason === "Lifecycle" || notice.reason === "StateChange");
+  return notices
+    .filter((notice) => notice.reason !== "ScaleDown" && !(first && isEcho(notice)))
     .map((notice) => ({
       at: notice.since,
       kind: "Node",
@@ -38,22 +43,25 @@ function fromNotices({ node }: Machine): Undated[] {
 
 function fromJoins({ group, machines }: ClusterState["groups"][number]): Undated[] {
   return (group.status?.joins ?? []).map(({ id, at, ms, warm }) => {
-    const node = machines.find((one) => one.id === id)?.node?.metadata.name ?? id;
+    const machine = machines.find((one) => one.id === id) ?? { id };
     const start = warm ? "a start from the warm pool" : "a cold start";
     return {
       at,
       kind: "NodeGroup",
       subject: group.metadata.name,
       reason: JOINED,
-      message: `${id}${node === id ? "" : ` (${node})`} became Ready, after ${start} that took ${formatDuration(ms)}.`,
+      message: `${describeMachine(machine)} became Ready, after ${start} that took ${formatDuration(ms)}.`,
       warning: false,
     };
   });
 }
 
-/** A join is one entry, whether or not its Node is still there to be named. */
-const identityOf = ({ at, subject, reason, message }: TimelineEntry): string =>
-  at + subject + (reason === JOINED ? message.split(" ", 1)[0] : message);
+function identityOf({ at, subject, reason, message }: TimelineEntry): string {
+  // A budget makes each pod of a healthy drain wait its turn. One entry in ten minutes tells that.
+  if (reason === "DrainBlocked") return at.slice(0, 15) + subject + reason;
+  // A join is one entry, whether or not its Node is still there to be named.
+  return at + subject + (reason === JOINED ? message.split(" ", 1)[0] : message);
+}
 
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
 export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]): TimelineEntry[] {

@@ -411,6 +411,9 @@ describe("on call", () => {
     await scale(0);
     await panel.getByText("Deleted Node").waitFor();
     await panel.getByText("It waits in the warm pool").waitFor();
+    // The link has the Node's name as the page shows it, and that Node is gone.
+    await page.goto(`${dashboard}/?machine=${worker.name.split(".")[0]}`);
+    await panel.getByText("It waits in the warm pool").waitFor();
     await page.keyboard.press("Escape");
     await untilFocused(page.getByRole("button", { name: `${worker.id}, Warm` }));
     await scale(1);

@@ -92,8 +92,25 @@ function Explained({ known, sandbox }: { known: Known; sandbox: boolean }): VNod
   );
 }
 
+const wordsIn = ({ subject, message }: TimelineEntry): string[] => [
+  subject,
+  ...message.split(/\.?(?:[\s(),:;]|$)/),
+];
+
+/** A parked machine has no Node, so only the news of that Node's deletion ties the two. */
+function machineCalled(report: Report, name: string): MachineReport | undefined {
+  const machines = everyMachine(report);
+  const isName = (word = ""): boolean => word === name || shortName(word) === name;
+  const deletion = report.timeline.find((one) => one.reason === "NodeDeleted" && wordsIn(one).some(isName));
+  const named = deletion ? wordsIn(deletion) : [];
+  return (
+    machines.find(({ id, node }) => id === name || isName(node)) ??
+    machines.find(({ id }) => named.includes(id))
+  );
+}
+
 function findIn(report: Report, name: string): Known | undefined {
-  const machine = everyMachine(report).find(({ id, node }) => id === name || node === name);
+  const machine = machineCalled(report, name);
   return (
     machine && {
       machine,
@@ -104,10 +121,6 @@ function findIn(report: Report, name: string): Known | undefined {
 }
 
 function historyOf({ timeline }: Report, names: (string | undefined)[]): TimelineEntry[] {
-  const wordsIn = ({ subject, message }: TimelineEntry): string[] => [
-    subject,
-    ...message.split(/\.?(?:[\s(),:;]|$)/),
-  ];
   return timeline.filter((entry) => wordsIn(entry).some((word) => names.includes(word)));
 }
 
@@ -154,7 +167,7 @@ function useMachine({ name, view: { report }, stale: pageStale }: Props): Follow
   if (!missing || listed) return { id, node, stale, known: explained ?? listed, absence: undefined };
   const absence = seenId
     ? "This machine is gone."
-    : "This cluster has no such machine. It may be gone by now.";
+    : "This cluster has no such machine. It may be gone, or be in a warm pool under its instance id.";
   return { id, node, stale, known: undefined, absence };
 }
 

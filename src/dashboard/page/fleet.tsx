@@ -19,8 +19,9 @@ export function Fleet({ report: { groups, ungrouped }, filter }: { report: Repor
       {filter.active && (
         <p class="filtering" role="status">
           {matches === 0 && "No machine matches. "}
-          The filter hides {count(all - matches, "machine")} and {count(groups.length - kept.length, "group")}
-          . {filter.withoutPods && "Running pods cannot be searched now. "}
+          The filter hides {count(all - matches, "machine")}
+          {kept.length < groups.length && ` and ${count(groups.length - kept.length, "group")}`}.{" "}
+          {filter.withoutPods && "Running pods cannot be searched now. "}
           <Link to={{ q: "" }}>Show all</Link>
         </p>
       )}

@@ -24,11 +24,15 @@ const textsOf = ({ workload, pods, why, groups }: Pending): string[] => [
   ...groups.flatMap((refusal) => [refusal.group, refusal.why]),
 ];
 
-/** Faults come first, where no other group's reason can push them out of sight. */
-const inOrder = (groups: Refusal[]): Refusal[] => [
-  ...byReason(groups.filter(({ fault }) => fault)).map((refusal) => ({ ...refusal, fault: true })),
-  ...byReason(groups.filter(({ fault }) => !fault)),
-];
+/** A fault that is the cause comes first in the report, and here. Any other comes last. */
+function inOrder(groups: Refusal[]): Refusal[] {
+  const faults = byReason(groups.filter(({ fault }) => fault)).map((refusal) => ({
+    ...refusal,
+    fault: true,
+  }));
+  const others = byReason(groups.filter(({ fault }) => !fault));
+  return groups[0]?.fault ? [...faults, ...others] : [...others, ...faults];
+}
 
 export function PendingPods({ report, filter }: { report: Report; filter: Filter }): VNode {
   const all = countPending(report);

@@ -9,7 +9,7 @@ export const rolledBack = {
   voluntary: false,
   /** It takes over the place above the target that the cancelled removal had. */
   compute: ({ machine, surge }) => ({
-    commands: [{ machine, surge, why: "the node that it was to replace is kept" }],
+    commands: [{ machine, surge, why: "it was launched to replace a node that now stays" }],
   }),
   veto: (pods, _, now) => whyDrainCannotFinish(pods, [], now),
 } satisfies DisruptionMethod<{ machine: Machine; surge: boolean }>;

@@ -2,6 +2,10 @@ import type { AuthClient } from "google-auth-library";
 import { messageOf } from "../../../runtime/errors.ts";
 import { GcpError } from "./errors.ts";
 
+/** The library's errors for a request have its `config`. */
+const hadNoAnswer = (error: unknown): boolean =>
+  error instanceof Error && "config" in error && !("response" in error && error.response);
+
 /** Application Default Credentials. */
 export class Credentials {
   #client: Promise<AuthClient> | undefined;
@@ -22,6 +26,10 @@ export class Credentials {
       return headers;
     } catch (error) {
       this.forget();
+      if (hadNoAnswer(error)) {
+        const message = `The source of Google Cloud credentials did not answer. ${messageOf(error)}`;
+        throw new GcpError("Unavailable", message, { cause: error });
+      }
       throw new GcpError(
         "NoCredentials",
         "No Google Cloud credentials. Use Workload Identity, run on a VM with a service account, " +
