@@ -67,7 +67,7 @@ export async function idleCost(bench: Bench, peer: string): Promise<Figure[]> {
   return [
     memory,
     cpu,
-    figure("metadata requests", "requests", "a second", 8),
+    figure("metadata requests", "requests", "a second", 6),
     { ...memory, ...gce, name: "Idle agent on GCE: private memory", value: onGce.memory },
     { ...cpu, ...gce, name: "Idle agent on GCE: CPU", value: onGce.cpu },
   ];

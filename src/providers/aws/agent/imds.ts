@@ -1,10 +1,9 @@
 import { createHash } from "node:crypto";
 import { type Clock, HOUR, MINUTE, SECOND } from "../../../runtime/time.ts";
 import { bodyOf, MetadataHttp, type Reply } from "../../metadata-http.ts";
-import { AbsenceProbe } from "./absence-probe.ts";
 
 /** Only a Spot notice starts a countdown. Each is a multiple of the first, so that the agent wakes once for all. */
-export const POLL_MS = { spot: 200, lifecycle: 1000, other: 2000 };
+export const POLL_MS = { spot: 250, lifecycle: 2000, other: 4000 };
 
 const TOKEN_TTL_MS = HOUR;
 
@@ -16,14 +15,12 @@ export const eventIdOf = (prefix: string, text: string): string =>
 export class Imds {
   readonly clock: Clock;
   readonly #http: MetadataHttp;
-  readonly #url: string;
   #token: string | undefined;
   #renewAt: number | undefined;
   #renewal: Promise<void> | undefined;
 
   constructor(url: string, clock: Clock) {
     this.clock = clock;
-    this.#url = url.replace(/\/$/, "");
     this.#http = new MetadataHttp(url);
   }
 
@@ -41,26 +38,9 @@ export class Imds {
     );
   }
 
-  /** `get`, for a path that is read again and again, and gives 404 until there is a notice. */
-  follow(path: string): () => Promise<string | undefined> {
-    const probe = new AbsenceProbe(new URL(`${this.#url}/latest/${path}`));
-    let wasAbsent = false;
-    return async () => {
-      const isTokenGood = this.clock.now() <= (this.#renewAt ?? 0);
-      if (wasAbsent && isTokenGood && (await probe.isAbsent(this.#headers()))) return undefined;
-      wasAbsent = false;
-      const body = await this.get(path);
-      wasAbsent = body === undefined;
-      return body;
-    };
-  }
-
-  #headers(): Record<string, string> {
-    return this.#token === undefined ? {} : { "x-aws-ec2-metadata-token": this.#token };
-  }
-
   #send(path: string): Promise<Reply> {
-    return this.#http.send("GET", `/latest/${path}`, this.#headers());
+    const headers = this.#token === undefined ? {} : { "x-aws-ec2-metadata-token": this.#token };
+    return this.#http.send("GET", `/latest/${path}`, headers);
   }
 
   /** Never rejects. Sources that find the token stale at the same moment share one call. */

@@ -23,15 +23,14 @@ function parse(body: string, action: SourceNotice["action"]): SourceNotice {
 }
 
 /** A warning that this Spot instance is likely to be interrupted. */
-export function rebalanceSource(imds: Pick<Imds, "follow">, action: SourceNotice["action"]): Source {
-  const next = imds.follow(PATH);
+export function rebalanceSource(imds: Pick<Imds, "get">, action: SourceNotice["action"]): Source {
   let first: SourceNotice | undefined;
   return {
     monitor: "REBALANCE_RECOMMENDATION_MONITOR",
     reason: "Rebalance",
     intervalMs: POLL_MS.other,
     async read() {
-      const body = await next();
+      const body = await imds.get(PATH);
       first = body === undefined ? undefined : (first ?? parse(body, action));
       return first ? { ...UNCHANGED, active: [first] } : ALL_CLEAR;
     },

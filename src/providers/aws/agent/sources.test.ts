@@ -7,10 +7,7 @@ import { rebalanceSource } from "./rebalance.ts";
 import { spotSource } from "./spot.ts";
 
 /** Gives these answers in turn; undefined is a 404. */
-function answering(...bodies) {
-  const get = async () => bodies.shift();
-  return { clock: systemClock, get, follow: () => get };
-}
+const answering = (...bodies) => ({ clock: systemClock, get: async () => bodies.shift() });
 
 const spotIn = (ms) => JSON.stringify({ action: "stop", time: new Date(Date.now() + ms).toISOString() });
 const scheduled = (Code, inMs, State = "active") =>

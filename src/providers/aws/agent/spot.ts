@@ -17,15 +17,14 @@ function parse(body: string): SourceNotice {
 }
 
 /** The two-minute Spot notice. It is acted on no sooner than `leadMs` before its time. */
-export function spotSource(imds: Pick<Imds, "follow" | "clock">, leadMs = Infinity): Source {
-  const next = imds.follow(PATH);
+export function spotSource(imds: Pick<Imds, "get" | "clock">, leadMs = Infinity): Source {
   let first: SourceNotice | undefined;
   return {
     monitor: "SPOT_ITN_MONITOR",
     reason: "SpotInterruption",
     intervalMs: POLL_MS.spot,
     async read() {
-      const body = await next();
+      const body = await imds.get(PATH);
       if (body === undefined) {
         first = undefined;
         // A notice is never taken back. It is over when the machine has been stopped and runs again.
