@@ -127,6 +127,8 @@ export class GroupChecker {
 
   async #checkEffect({ action, params, error }: CloudCall): Promise<void> {
     const id = String(params.InstanceId);
+    // The soak sets --delete-sqs-msg-if-node-not-found, which asks for just that.
+    if (params.LifecycleHookName === DRAIN_HOOK && this.#checker.deleted.has(id)) return;
     if (
       action.endsWith(":CompleteLifecycleAction") &&
       [DRAIN_HOOK, HOOKS.terminate].includes(params.LifecycleHookName)
