@@ -7,7 +7,7 @@ import { isWorkload } from "../../api/pods.ts";
 import { parseProviderId } from "../../api/provider-id.ts";
 import { type ClusterAccess, freshPodsOn } from "../../cluster/stop-check.ts";
 import type { Power } from "../../inventory/cloud-group.ts";
-import { isNodeReady, type Machine, nameOf } from "../../inventory/inventory.ts";
+import { isNodeReady, type Machine, nameOf, readyCondition } from "../../inventory/inventory.ts";
 import { isConflict, isNotFound } from "../../kube/errors.ts";
 import { NODES, PODS } from "../../kube/resources.ts";
 import type { Plan, Provider } from "../../providers/provider.ts";
@@ -20,6 +20,13 @@ const DETACH_MS = 2 * MINUTE;
 /** A running or hibernated kubelet never registers again, so in those pools the Node stays. */
 const seemsOff = ({ state, shutDown, unread }: Machine): boolean =>
   !unread && (state === "gone" || state === "stopped" || shutDown === true);
+
+/** Every reading of the cloud can lag. A Node that turned Ready after its machine stopped shows that it runs again. */
+export const hasRestarted = ({ state, since, node }: Machine): boolean =>
+  state !== "gone" &&
+  since !== undefined &&
+  isNodeReady(node) &&
+  Date.parse(readyCondition(node).lastTransitionTime ?? "") > since;
 
 /** Without a providerID, a Ready Node may be that of a new machine that has taken its name. */
 const mayBeReused = (node: Node): boolean => !parseProviderId(node.spec?.providerID) && isNodeReady(node);
@@ -82,7 +89,7 @@ export async function sweepNodes(
   machines: readonly Machine[],
 ): Promise<Plan & { power: Map<string, Power> }> {
   const candidates = machines
-    .filter((one) => one.node && seemsOff(one) && !mayBeReused(one.node))
+    .filter((one) => one.node && seemsOff(one) && !hasRestarted(one) && !mayBeReused(one.node))
     .slice(0, PER_RECONCILE);
   if (candidates.length === 0) return { power: new Map() };
   const latest = new Map<Machine, NodeAndPods>();
