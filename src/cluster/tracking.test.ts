@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { TAINTS } from "../api/marks.ts";
 import { takeInventory } from "../inventory/inventory.ts";
 import { group, idOf, lookup, machine, NOW, node } from "../inventory/testing/machines.ts";
-import { toStore, track } from "./tracking.ts";
+import { joinedIdsOf, toStore, track } from "./tracking.ts";
 
 const tracked = (stored, read, nodes) =>
   track(group({}, { machines: stored }), read, lookup(nodes), { now: NOW, joinMs: 1000 });
@@ -39,6 +39,12 @@ test("a labelled Node whose machine is not listed is gone", () => {
 test("so is one that vanished before its Node was labelled", () => {
   const { machines } = tracked([machine(1, { joinBy: NOW + 1 })], [], [node(1, { labelled: false })]);
   expect(machines).toMatchObject([{ id: idOf(1), state: "gone" }]);
+});
+
+test("a machine that loses its Node while its zone cannot be read is still known to have joined", () => {
+  const machines = takeInventory([], [machine(1), machine(3, { state: "warm" })], lookup([node(1)]), NOW);
+  expect(joinedIdsOf(machines, [1, 2, 3].map(idOf).join(" "))).toBe(`${idOf(1)} ${idOf(2)}`);
+  expect(joinedIdsOf(machines)).toBe(idOf(1));
 });
 
 test("the status lists only the machines that their Nodes do not describe", () => {

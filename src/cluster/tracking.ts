@@ -164,7 +164,11 @@ export function toStore(group: NodeGroup, machines: readonly Machine[]): CloudMa
   return stored.length > 0 ? stored : undefined;
 }
 
-export function joinedIdsOf(machines: readonly Machine[]): string | undefined {
+/** `unseen` had joined before a reading that missed some zone. They are remembered unless it shows otherwise. */
+export function joinedIdsOf(machines: readonly Machine[], unseen = ""): string | undefined {
   const joined = machines.filter((one) => isMember(one) && one.joinBy === undefined).map(({ id }) => id);
-  return joined.sort().join(" ") || undefined;
+  const listed = new Set(machines.map(({ id }) => id));
+  return (
+    [...joined, ...unseen.split(" ").filter((id) => id && !listed.has(id))].sort().join(" ") || undefined
+  );
 }

@@ -64,7 +64,9 @@ export function summarise(
     observedUid: group.metadata.uid,
     cloudGroup: cloud.name,
     inCluster: inClusterAfter(status, cloud, machines, joins.length > 0),
-    joinedIds: isManaged(group) ? joinedIdsOf(machines) : undefined,
+    joinedIds: isManaged(group)
+      ? joinedIdsOf(machines, cloud.unreadZones?.length ? status.joinedIds : undefined)
+      : undefined,
     replicas: machines.filter(isMember).length,
     targetSize: ledger?.target ?? (cloud.size && sizeInMachines(cloud).desired),
     minSize: bounds?.min,
