@@ -6,13 +6,13 @@ import { stringify } from "yaml";
 import { KubeClient } from "../../src/kube/client.ts";
 import { connect } from "../../src/kube/connection.ts";
 import { EventRecorder } from "../../src/kube/events.ts";
-import { CONFIG_MAPS, EVENTS, NODES } from "../../src/kube/resources.ts";
+import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { UsageError } from "../../src/runtime/errors.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { Service } from "../../src/sandbox/service.ts";
 import { Workspace } from "../../src/sandbox/workspace.ts";
-import { retry, useCluster } from "../support/cluster.ts";
+import { CONFIG_MAPS, retry, useCluster } from "../support/cluster.ts";
 
 async function selfSigned(name) {
   const signingAlgorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };

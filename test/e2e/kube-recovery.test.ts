@@ -3,10 +3,10 @@ import { nodeGroupCrd } from "../../src/api/crd.ts";
 import { KubeClient } from "../../src/kube/client.ts";
 import { Informer } from "../../src/kube/informer.ts";
 import { LeaderElection } from "../../src/kube/lease.ts";
-import { CONFIG_MAPS, LEASES, NODE_GROUPS } from "../../src/kube/resources.ts";
+import { LEASES, NODE_GROUPS } from "../../src/kube/resources.ts";
 import { silentLog } from "../../src/runtime/log.ts";
 import { whenAborted } from "../../src/runtime/signals.ts";
-import { nodeGroup, retry, useCluster, waitFor } from "../support/cluster.ts";
+import { CONFIG_MAPS, nodeGroup, retry, useCluster, waitFor } from "../support/cluster.ts";
 import { startRelay } from "../support/relay.ts";
 
 const cluster = await useCluster();

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeEach } from "vitest";
 import { type ClientOptions, KubeClient } from "../../src/kube/client.ts";
-import { NODES, PODS } from "../../src/kube/resources.ts";
+import { NODES, PODS, resource } from "../../src/kube/resources.ts";
 import { apply } from "../../src/sandbox/apply.ts";
 import { type Cluster, type ClusterOptions, startCluster } from "../../src/sandbox/cluster.ts";
 import { type Env, isolation, launchInPod, shellEnvironment } from "../../src/sandbox/environment.ts";
@@ -20,6 +20,9 @@ export { budget, daemonSet, deployment, nodeGroup, pod } from "../../src/sandbox
 export { isReady, retry, untilPasses, waitFor };
 
 export const PROGRAM = fileURLToPath(new URL("../../dist/nodetide.js", import.meta.url));
+
+/** A kind with no controller and no rules, for tests of the client itself. */
+export const CONFIG_MAPS = resource("v1", "ConfigMap");
 
 let serial = 0;
 
