@@ -11,6 +11,7 @@ import { commandsOf, describeConsolidation, planConsolidation } from "./consolid
 import { whyIgnored } from "./demand.ts";
 import { whileLeaving } from "./displaced.ts";
 import { groupInfosOf } from "./group-info.ts";
+import { describeMinimum } from "./minimums.ts";
 import { goesNext } from "./next-to-go.ts";
 import { planPlaces } from "./places.ts";
 import { planScaleDown } from "./scale-down.ts";
@@ -194,6 +195,23 @@ class Waits {
   }
 }
 
+/** The nodes that a consolidation would take, but for their group's minimum. */
+function keptByMinimums(snapshot: Snapshot): [string, string][] {
+  const held = snapshot.groups.filter(
+    ({ consolidates, size, minSize }) => consolidates && size > 0 && size <= minSize,
+  );
+  if (held.length === 0) return [];
+  const groups = snapshot.groups.map((group) => (held.includes(group) ? { ...group, minSize: 0 } : group));
+  const removed = new Set(
+    commandsOf(planConsolidation({ ...snapshot, groups })).flatMap(({ remove }) => remove),
+  );
+  return held.flatMap((group) =>
+    group.nodes
+      .filter((node) => removed.has(node))
+      .map((node): [string, string] => [node, `the group needs it for its ${describeMinimum(group)}`]),
+  );
+}
+
 /** Steps that are taken side by side. With none, the cluster has settled. */
 interface Round {
   steps: Omit<Step, "saving">[];
@@ -223,7 +241,8 @@ function nextRound(snapshot: Snapshot, waits: Waits): Round {
     return { steps: [{ remove, launch: [], moved, why: "the pods there fit on other nodes" }] };
   const consolidating = new Set(snapshot.groups.flatMap((group) => (group.consolidates ? group.nodes : [])));
   const kept = down.flatMap(([node, { why }]) => (consolidating.has(node) ? [] : { node, why }));
-  return { steps: [], blocked: [...kept, ...[...plan.blocked].map(([node, why]) => ({ node, why }))] };
+  const refused = new Map([...plan.blocked, ...keptByMinimums(snapshot)]);
+  return { steps: [], blocked: [...kept, ...[...refused].map(([node, why]) => ({ node, why }))] };
 }
 
 /** The scheduler breaks ties at random, so `seed` picks one of the likely outcomes. */

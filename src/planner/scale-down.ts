@@ -9,6 +9,7 @@ import { type GroupInfo, groupInfosOf } from "./group-info.ts";
 import { remember } from "./memo.ts";
 import { compareText, earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
+import { sizeOf } from "./pricing.ts";
 import { pack } from "./queue.ts";
 import { RemovalSimulator } from "./removal-simulator.ts";
 import { causingScaleUp, waitingPods } from "./scale-up-check.ts";
@@ -22,9 +23,16 @@ const TOO_TIGHT = "without it the pods would fit so tightly that the cluster mig
 
 const keep = (why: string): NodeResult => ({ kind: "keep", why });
 
+/** What its room costs, in steps so coarse that only a gap like Spot's from On-Demand counts. */
+function dearness({ bin, groupInfo }: Candidate): number {
+  const price = groupInfo.group.nodePrices?.get(bin.name);
+  return price ? Math.round(Math.log2(price / sizeOf(bin))) : 0;
+}
+
 const compareCandidates = (a: Candidate, b: Candidate): number =>
   Number(a.pods.length > 0) - Number(b.pods.length > 0) ||
   a.since - b.since ||
+  dearness(b) - dearness(a) ||
   a.utilization - b.utilization ||
   compareText(a.bin.name, b.bin.name);
 

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { overrideFor, parseOverrides } from "./price-overrides.ts";
+import { overrideFor, parseOverrides, unmatchedKeys } from "./price-overrides.ts";
 
 const of = (rules, instanceType, lifecycle = "on-demand") => overrideFor(rules, { instanceType, lifecycle });
 
@@ -41,4 +41,11 @@ test.for([
   ["prices:\n\tm5.large: 1", /not YAML or JSON: .*line 2/],
 ])("%j is refused", ([text, message]) => {
   expect(() => parseOverrides(text)).toThrow(message);
+});
+
+test("names the keys that match no type", () => {
+  const overrides = parseOverrides(
+    'prices: {m5.2xlrage: 0.1}\ndiscounts: {"m6.*": 30%, "m5.*": 5%, default: 1%}',
+  );
+  expect(unmatchedKeys(overrides, ["m5.2xlarge"])).toEqual(["m5.2xlrage", "m6.*"]);
 });

@@ -117,10 +117,16 @@ export function parseOverrides(text: string): PriceOverrides {
   return { prices, discounts, digest: digest.slice(0, 16) };
 }
 
-export function overrideFor(rules: Rule[], { instanceType, lifecycle }: Offering): number | undefined {
-  const matches = (pattern: string): boolean =>
-    pattern.endsWith("*") ? instanceType.startsWith(pattern.slice(0, -1)) : pattern === instanceType;
-  return rules.find((rule) => rule.lifecycle === lifecycle && matches(rule.pattern))?.value;
+const matches = ({ pattern }: Rule, instanceType: string): boolean =>
+  pattern.endsWith("*") ? instanceType.startsWith(pattern.slice(0, -1)) : pattern === instanceType;
+
+export const overrideFor = (rules: Rule[], { instanceType, lifecycle }: Offering): number | undefined =>
+  rules.find((rule) => rule.lifecycle === lifecycle && matches(rule, instanceType))?.value;
+
+/** The keys that name none of these types, as a misspelt one does. */
+export function unmatchedKeys({ prices, discounts }: PriceOverrides, types: readonly string[]): string[] {
+  const unmatched = [...prices, ...discounts].filter((rule) => !types.some((type) => matches(rule, type)));
+  return [...new Set(unmatched.map(({ pattern }) => pattern))];
 }
 
 function readText(path: string): string {

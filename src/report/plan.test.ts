@@ -74,3 +74,36 @@ test("no pod moves to a node that is about to go, and such removals are one step
   expect(plan.steps.map(({ podsMoved }) => podsMoved)).toEqual([2]);
   expect(plan.plannedRange).toBeUndefined();
 });
+
+/** One dear node and one cheap one, either of which holds both pods. */
+function dearAndCheap(dear) {
+  const priceOf = (name, price) => ({
+    nodes: [name],
+    nodePrices: new Map([[name, price]]),
+    templatePrices: new Map([["a", price]]),
+  });
+  const start = snapshot({
+    nodes: ["spot", "dear"].map((name) => node(name)),
+    pods: [pod("a", { on: "spot", cpu: "100m" }), pod("b", { on: "dear", cpu: "400m" })],
+    groups: [
+      group("a-spot", { ...priceOf("spot", 0.03), ...dear, minSize: 0 }),
+      group("od", { ...priceOf("dear", 0.1), ...dear }),
+    ],
+  });
+  const groups = start.groups.map(({ name, nodePrices }) => ({
+    metadata: { name },
+    spec: BUILTIN,
+    status: { replicas: 1, hourlyCost: String([...nodePrices.values()][0]) },
+  }));
+  return reportPlan({ snapshot: start }, { groups, leftOut: [], priceWarnings: [] });
+}
+
+test("scale-down takes the dear node, though the cheap one is emptier", () => {
+  expect(dearAndCheap({}).hourlyCost).toEqual({ now: 0.13, planned: 0.03 });
+});
+
+test("a minimum that keeps a consolidation from a saving is a blocker", () => {
+  expect(dearAndCheap({ consolidates: true, minSize: 1 }).blocked).toMatchObject([
+    { nodes: ["dear"], why: "the group od needs it for its minimum size of 1" },
+  ]);
+});

@@ -11,7 +11,7 @@ import { type Forecast, forecastOutcomes, type Step } from "../planner/forecast.
 import { compareText } from "../planner/order.ts";
 import type { PlanGroup, Snapshot } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
-import { count } from "../runtime/words.ts";
+import { count, someOf } from "../runtime/words.ts";
 import type { MachineKind } from "./model.ts";
 import { blockersOf, costsIn, type PlanBlocker } from "./plan-blockers.ts";
 
@@ -60,6 +60,16 @@ interface Facts {
   groups: readonly NodeGroup[];
   leftOut: LeftOut[];
   priceWarnings: string[];
+  /** The keys of `--prices` that match no type in use. */
+  unmatchedPrices?: string[];
+}
+
+export function instanceTypesIn({ nodes, groups }: Snapshot): string[] {
+  const described = [
+    ...nodes.map(({ metadata }) => metadata),
+    ...groups.flatMap(({ templates }) => templates),
+  ];
+  return [...new Set(described.flatMap(({ labels }) => labels?.[INSTANCE_TYPE] ?? []))];
 }
 
 const sum = (values: (number | undefined)[]): number =>
@@ -173,7 +183,8 @@ function rangeOf(planned: number | undefined, differences: number[]): PlanReport
 const unrequestedIn = (snapshot: Snapshot): number | undefined =>
   costsIn(snapshot)(snapshot.groups.flatMap(({ nodes }) => nodes)).unrequestedPercent;
 
-function notesOf({ groups, priceWarnings }: Facts, start: Snapshot, { settled, steps }: Forecast): string[] {
+function notesOf(facts: Facts, start: Snapshot, { settled, steps }: Forecast): string[] {
+  const { groups, priceWarnings, unmatchedPrices = [] } = facts;
   const outside =
     start.nodes.length -
     sum(
@@ -190,6 +201,9 @@ function notesOf({ groups, priceWarnings }: Facts, start: Snapshot, { settled, s
       ? [`Not counted: ${count(outside, "node")} outside these groups, or out of service.`]
       : []),
     ...(settled ? [] : [`The forecast stops after ${count(steps.length, "step")}, and more would follow.`]),
+    ...(unmatchedPrices.length > 0
+      ? [`--prices names ${someOf(unmatchedPrices)}, which no node is or would be. Check the spelling.`]
+      : []),
     ...priceWarnings.map((cause) => `Some prices could not be read. ${cause}`),
   ];
 }

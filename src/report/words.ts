@@ -17,7 +17,9 @@ export const isUnknown = ({ conditions }: GroupReport): boolean =>
 /** Ends a clause with one full stop. */
 export const closed = (clause: string): string => (/[.!?]$/.test(clause) ? clause : `${clause}.`);
 
-export const sentence = (clause: string): string => closed(clause.charAt(0).toUpperCase() + clause.slice(1));
+/** A field's name keeps its case. */
+export const sentence = (clause: string): string =>
+  closed(clause.startsWith("spec.") ? clause : clause.charAt(0).toUpperCase() + clause.slice(1));
 
 /** Undefined for a time that is missing or unreadable: anyone may write an annotation. */
 export function timestamp(time: number | string | undefined): string | undefined {

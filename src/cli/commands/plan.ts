@@ -6,7 +6,8 @@ import { readGroups } from "../../controller/preview/read-groups.ts";
 import { controllerSettings } from "../../controller/settings.ts";
 import { connect } from "../../kube/connection.ts";
 import { CLOUDS, loadClouds } from "../../providers/index.ts";
-import { reportPlan } from "../../report/plan.ts";
+import { unmatchedKeys } from "../../providers/price-overrides.ts";
+import { instanceTypesIn, reportPlan } from "../../report/plan.ts";
 import { Excerpt } from "../../report/terminal/excerpt.ts";
 import { planBlocks } from "../../report/terminal/plan.ts";
 import { MIB, readLimited, readStandardInput } from "../../runtime/files.ts";
@@ -74,7 +75,8 @@ export const command = defineCommand({
     if (groups.length === 0)
       throw new Error(leftOut.map(({ group, why }) => `NodeGroup ${group}: ${why}`).join("\n") || NO_GROUPS);
     const view = viewCluster(replica.context.cache, groups, systemClock.now());
-    const plan = reportPlan(view, { groups, leftOut, priceWarnings });
+    const unmatchedPrices = unmatchedKeys(values.prices, instanceTypesIn(view.snapshot));
+    const plan = reportPlan(view, { groups, leftOut, priceWarnings, unmatchedPrices });
     print(plan, (value) => planBlocks(value, new Excerpt(values.all)), values.output);
     return leftOut.some(({ failed }) => failed) ? 1 : 0;
   },

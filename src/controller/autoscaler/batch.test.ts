@@ -15,8 +15,9 @@ function grewAt(groups, count) {
 
 const [small, large] = TYPES.map((type) => groupOf(type));
 
-test("the first pod waits for nothing, and the rest of a burst for a quiet second or ten in all", () => {
-  expect(grewAt([small, large], 25)).toEqual([0, 10_000, 13_000]);
+test("the first pods wait a moment or a second in all, and the rest of a burst for a quiet second or ten in all", () => {
+  expect(grewAt([small, large], 1)).toEqual([500, 1000]);
+  expect(grewAt([small, large], 25)).toEqual([1000, 11_000, 13_000]);
 });
 
 test("nothing waits where there is no choice of size, or a warm machine", () => {
