@@ -66,7 +66,7 @@ export function rollBack(ledger: Ledger, id: string, undoing: Undoing): Ledger {
   };
 }
 
-export function backOffWorkloads(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
+function backOffWorkloads(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
   const moved = latest(Object.entries(ledger.moved ?? {}).filter(([key]) => !keys.includes(key)));
   return { ...ledger, moved, sparedWorkloads: backOff(ledger.sparedWorkloads, keys, undoing) };
 }

@@ -14,7 +14,7 @@ import { createEventQueue } from "../../src/sandbox/termination-handler.ts";
 import { watchGcpGroups } from "../support/gcp-groups.ts";
 import { groupIn } from "../support/groups.ts";
 import { retry, useSandbox, waitFor } from "../support/sandbox.ts";
-import { FIXTURES, RELEASE, replayer, stepsOf } from "../upgrade/replay.ts";
+import { FIXTURES, NOTICE_SECONDS, RELEASE, replayer, stepsOf } from "../upgrade/replay.ts";
 import { STORIES } from "../upgrade/stories.ts";
 
 const clone = mkdtempSync(join(tmpdir(), "nodetide-release-"));
@@ -36,7 +36,7 @@ let controller;
 beforeAll(async () => {
   await sandbox.kubectl("replace", "-f", `${FIXTURES}/crd.yaml`);
   host.deleteNodeAfterSeconds = undefined;
-  aws.settings.spotNoticeSeconds = 600;
+  aws.settings.spotNoticeSeconds = NOTICE_SECONDS;
   await eachOf(steps, 12, async (step) => groups.set(step.join(), await replay(...step)));
   const { url } = await createEventQueue(aws, "events", { source: ["aws.ec2"] });
   const env = { NODETIDE_CLUSTER_NAME: "sandbox", NODETIDE_CLOUD_SETTLE_TIME: "3s", QUEUE_URL: url };

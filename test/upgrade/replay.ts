@@ -36,13 +36,17 @@ export function stepsOf(story: string) {
   return progress.flatMap((text, step) => (text && progress.indexOf(text) === step ? step : []));
 }
 
+/** Longer than EC2's, so that a slow replay does not outlast it. */
+export const NOTICE_SECONDS = 600;
+
 /** As if it had been written just now. */
 function shifted(value: object, at: number) {
   const shift = Date.now() - at;
   return JSON.parse(
     JSON.stringify(value)
       .replace(/(?<![\w-])\d{13}\b|(?<=scale-down-)\d{13}/g, (ms) => String(Number(ms) + shift))
-      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => new Date(Date.parse(time) + shift).toISOString()),
+      .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => new Date(Date.parse(time) + shift).toISOString())
+      .replace(/(?<="deadline\\":\\")[^\\]+/g, new Date(Date.now() + NOTICE_SECONDS * 1000).toISOString()),
   );
 }
 
