@@ -39,6 +39,16 @@ test("a group at its size needs nothing", () => {
   expect(decided(ledger(3))).toEqual({ ledger: ledger(3), events: [], blocked: {}, due: [] });
 });
 
+test("an outdated surplus machine is not taken back to fill the place of another's replacement", () => {
+  const { ledger: after } = decided(ledger(1), {
+    spec: { replicas: 1, renewal: { outdated: true, maxSurge: 1, soak: "5m" } },
+    count: 2,
+    read: serials(2).map((one) => machine(one, { outdated: true })),
+    cloud: { revision: "v2", size: { desired: 2, min: 0, max: 10 } },
+  });
+  expect(after.removals.map(({ reason }) => reason)).toEqual(["Surplus", "Outdated"]);
+});
+
 test("our bounds apply within the cloud group's own", () => {
   const cloud = { size: { desired: 3, min: 0, max: 4 } };
   expect(decided(ledger(3), { spec: { replicas: 9 }, cloud }).ledger.target).toBe(4);

@@ -133,10 +133,14 @@ function takeBackForGrowth(decision: Decision, { machines, cloud }: Situation): 
     machines.some(
       (one) => one.id === id && isMember(one) && isNodeReady(one.node) && !interruptionOf(one, cloud),
     );
+  // An outdated machine cannot be a replacement. In the place of one, it would cancel it at every reconcile.
+  const awaited = ledger.removals.filter(({ state }) => state === "Launching").length;
+  const isOutdated = (id: string): boolean => machines.some((one) => one.id === id && one.outdated);
   const taken = ledger.removals
     .filter(
       (one) => missing > 0 && one.reusable && methodOf(one)?.voluntary && canUndo(one) && isSound(one.id),
     )
+    .filter(({ id }) => missing > awaited || !isOutdated(id))
     .slice(0, missing);
   return {
     ...decision,

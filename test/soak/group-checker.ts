@@ -139,7 +139,12 @@ export class GroupChecker {
     this.#decremented.add(id);
     // The place of a machine that never joined stays empty during the back-off, or AWS would launch another at once.
     const { flaw = "neverReady" } = this.#group.imageOf({ id }) ?? {};
-    if (flaw === "neverReady" && (await this.#group.fleet.size()) < this.#least && !this.#mayCross())
+    if (
+      flaw === "neverReady" &&
+      !this.#checker.deleted.has(id) &&
+      (await this.#group.fleet.size()) < this.#least &&
+      !this.#mayCross()
+    )
       this.#checker.breach(3, `terminating ${id} lowered the size past the minimum`);
   }
 
