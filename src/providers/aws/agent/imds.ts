@@ -3,7 +3,7 @@ import { type Clock, HOUR, MINUTE, SECOND } from "../../../runtime/time.ts";
 import { bodyOf, MetadataHttp, type Reply } from "../../metadata-http.ts";
 
 /** Only a Spot notice starts a countdown. Each is a multiple of the first, so that the agent wakes once for all. */
-export const POLL_MS = { spot: 250, lifecycle: 2000, other: 4000 };
+export const POLL_MS = { spot: 275, lifecycle: 2200, other: 5500 };
 
 const TOKEN_TTL_MS = HOUR;
 
