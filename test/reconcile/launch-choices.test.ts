@@ -68,9 +68,12 @@ test("each launch has a type that suits, a lost VM's successor keeps it, and an 
   expect(priceOf(LARGE) / priceOf(SMALL)).toBeCloseTo(4);
 
   const { id, name } = vmsOf("mixed").find(({ machineType }) => machineType.endsWith(LARGE));
+  // Only its Node tells the size of a VM that is gone.
+  world.host.deleteNodeAfterSeconds = undefined;
   gcp.interrupt(id, "preempt");
   await settled("mixed", 2, [name], 30 * SECOND);
   expect(typesOf("mixed")).toEqual([SMALL, LARGE]);
+  expect(insertsOf("mixed")).toHaveLength(3);
 
   await apply(typed("mixed", [LARGE, "e2-nonesuch-2"]));
   const { message } = await mixed.condition("ZonesUsable", "False", "NoMachineType");
