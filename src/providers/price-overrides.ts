@@ -1,9 +1,9 @@
 // The `--prices` file: what the user pays, where that is not the list price.
 
-import { createHash } from "node:crypto";
 import type { Offering } from "../api/prices.ts";
 import { messageOf } from "../runtime/errors.ts";
 import { readLimited } from "../runtime/files.ts";
+import { shortHash } from "../runtime/hash.ts";
 import type { Setting } from "../runtime/settings.ts";
 import { decodeText } from "../runtime/text.ts";
 import { parseDocuments } from "../runtime/yaml.ts";
@@ -111,10 +111,7 @@ export function parseOverrides(text: string): PriceOverrides {
   const prices = rulesOf(sections.prices, "prices", "m5.large: 0.081", parsePrice);
   const discounts = rulesOf(sections.discounts, "discounts", "default: 20%", parseDiscount);
   if (prices.length + discounts.length === 0) return NO_OVERRIDES;
-  const digest = createHash("sha256")
-    .update(JSON.stringify([prices, discounts]))
-    .digest("hex");
-  return { prices, discounts, digest: digest.slice(0, 16) };
+  return { prices, discounts, digest: shortHash(JSON.stringify([prices, discounts]), 16) };
 }
 
 const matches = ({ pattern }: Rule, instanceType: string): boolean =>

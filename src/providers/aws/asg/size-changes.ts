@@ -82,7 +82,7 @@ function frees(state: Sizing, machine: Machine): boolean {
 }
 
 /** AWS may have launched its replacement by the time our call arrives. A decrement would then cost another machine. */
-const isBeingReclaimed = ({ node }: Machine, now: number): boolean =>
+const isNearSpotDeadline = ({ node }: Machine, now: number): boolean =>
   drainNotices(node).some(({ reason, deadline = "" }) => {
     const left = Date.parse(deadline) - now;
     return reason === "SpotInterruption" && left < RECLAIM.beforeMs && -left < RECLAIM.afterMs;
@@ -96,7 +96,7 @@ export function terminate(state: Sizing, machine: Machine): SizeChange | undefin
   const { desired } = awsLedgerOf(state.ledger);
   const freed = frees(state, machine) ? weightOf(machine) : 0;
   const inHook = failedToJoin(machine) && machine.cloudState === "Pending:Wait";
-  if (freed && isBeingReclaimed(machine, state.now)) return undefined;
+  if (freed && isNearSpotDeadline(machine, state.now)) return undefined;
   if (!freed && (inHook || awaitsBackoff(state, machine))) return undefined;
   return { from: desired, to: desired - freed, ids: [machine.id], byId: true };
 }
