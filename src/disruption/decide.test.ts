@@ -25,6 +25,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
     podsOn: ({ id }) => pods[id] ?? [],
     whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
     workloadsOn() {},
+    stallOf() {},
     newcomers: [],
     joinMs: 15 * MINUTE,
     massFailure: massFailureOf(machines),
@@ -47,6 +48,23 @@ test("an outdated surplus machine is not taken back to fill the place of another
     cloud: { revision: "v2", size: { desired: 2, min: 0, max: 10 } },
   });
   expect(after.removals.map(({ reason }) => reason)).toEqual(["Surplus", "Outdated"]);
+});
+
+test("a roll passes over a node whose drain would only wait, and launches nothing for it", () => {
+  const rolled = (stall) => {
+    const { ledger: after, due } = decided(ledger(2), {
+      spec: { replicas: 2, renewal: {} },
+      count: 2,
+      read: serials(2).map((one) => machine(one, { outdated: true })),
+      cloud: { revision: "v2" },
+      stallOf: ({ id }) => (id === idOf(1) ? stall : undefined),
+    });
+    return [after.removals.map(({ id }) => id), due[0].state];
+  };
+  expect([rolled({ why: "down" }), rolled({ why: "starting", passing: true })]).toEqual([
+    [[idOf(2)], "Blocked"],
+    [[idOf(2)], "Renewing"],
+  ]);
 });
 
 test("our bounds apply within the cloud group's own", () => {

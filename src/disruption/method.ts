@@ -15,6 +15,7 @@ import { whyNodeIsKept } from "../planner/blockers.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import type { MassFailure } from "./group-health.ts";
+import type { Stall } from "./stalls.ts";
 
 export type UnreadyPod = Omit<NonNullable<RenewalLedger["suspect"]>, "since">;
 
@@ -35,6 +36,8 @@ export interface GroupFacts {
   whyNotDrain(machine: Machine, alongside?: readonly Machine[]): string | undefined;
   /** The same for what only a disruption budget or a back-off forbids. */
   whyNotEvict(machine: Machine): string | undefined;
+  /** What a drain that keeps every workload serving would wait for, whatever room a replacement brings. */
+  stallOf(machine: Machine): Stall | undefined;
   /**
    * Why its pods do not fit on the nodes that are usable now, once those of `alongside` have their room.
    * For a consolidation, that goes for all the pods that it has yet to move.

@@ -40,8 +40,7 @@ export function whyNotReplace({ pinned, unread, node }: Machine): string | undef
     : undefined;
 }
 
-function whyKept(machine: Machine, view: GroupView, { overrides }: ReplacementRule): string | undefined {
-  if (overrides) return view.whyNotEvict(machine);
+function whyNotByChoice(machine: Machine, view: GroupView): string | undefined {
   const bare = view
     .podsOn(machine)
     .find(
@@ -53,6 +52,14 @@ function whyKept(machine: Machine, view: GroupView, { overrides }: ReplacementRu
   return whyNotReplace(machine) ?? view.whyNotDrain(machine) ?? lost;
 }
 
+function whyKept(machine: Machine, view: GroupView, rule: ReplacementRule): Wait | undefined {
+  const why = rule.overrides ? view.whyNotEvict(machine) : whyNotByChoice(machine, view);
+  if (why) return blocked(why);
+  const stall = view.stallOf(machine);
+  if (!stall?.passing) return stall && blocked(stall.why);
+  return rule.urgent ? undefined : inTurn(stall.why);
+}
+
 function whyNotThis(
   machine: Machine,
   view: GroupView,
@@ -60,7 +67,7 @@ function whyNotThis(
   rule: ReplacementRule,
 ): Wait | undefined {
   const kept = whyKept(machine, view, rule);
-  if (kept) return blocked(kept);
+  if (kept) return kept;
   const closure = budget.closureFor({ busy: isBusy(machine, view), skipsWindows: rule.urgent });
   return (
     closure && {

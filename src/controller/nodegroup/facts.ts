@@ -4,9 +4,10 @@ import { keyOf, type Pod } from "../../api/objects.ts";
 import { isReadyPod, isWorkload } from "../../api/pods.ts";
 import { unreadyPods } from "../../cluster/pod-health.ts";
 import { type ClusterView, placesFor, viewCluster } from "../../cluster/snapshot.ts";
-import { SecondCopies } from "../../cluster/start-before-evict.ts";
+import { SecondCopies, startsBeforeEvict } from "../../cluster/start-before-evict.ts";
 import { workloadCounter } from "../../cluster/workloads.ts";
 import type { GroupFacts } from "../../disruption/method.ts";
+import { type Stall, Stalls } from "../../disruption/stalls.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { removalBackoffs } from "../../ledger/removal-backoff.ts";
 import { whyDrainCannotFinish } from "../../planner/blockers.ts";
@@ -18,7 +19,7 @@ import type { ReconcileState } from "../../providers/provider.ts";
 
 type Questions = Pick<
   GroupFacts,
-  "podsOn" | "whyNotDrain" | "whyNotEvict" | "whyNoRoom" | "workloadsOn" | "unreadyOn"
+  "podsOn" | "whyNotDrain" | "whyNotEvict" | "stallOf" | "whyNoRoom" | "workloadsOn" | "unreadyOn"
 >;
 
 const withoutAnnotations = (pod: Pod): Pod => ({
@@ -55,9 +56,21 @@ export function clusterFacts(
     whyDrainCannotFinish(pods, [], now) ??
     copies.whyDenied(group, () => pods) ??
     whyDrainCannotFinish(needingBudget(machine, pods), budgets, now);
+  let stalls: Stalls | undefined;
+  const stallOf = (machine: Machine): Stall | undefined => {
+    stalls ??= new Stalls(cache.workloads.pods.list(), copies.budgets, now);
+    const pods = podsOn(machine);
+    return stalls.of({
+      pods,
+      needingBudget: needingBudget(machine, pods),
+      startsFirst: (pod) => startsBeforeEvict(group) && !copies.whyNone(pod),
+      hasFailed: group.status?.ledger?.spared?.[machine.id] !== undefined,
+    });
+  };
 
   return {
     podsOn,
+    stallOf,
     workloadsOn: (machine) => workloadsOn(nameOf(machine)),
     unreadyOn: unreadyPods(cache, machines),
     whyNotEvict: (machine) => whyNot(machine, podsOn(machine).filter(isWorkload).map(withoutAnnotations)),

@@ -36,7 +36,8 @@ export const expired: DisruptionMethod = {
         endsAt === undefined &&
         (budget.closureFor({ busy: isBusy(machine, view) })?.why ??
           whyNotReplace(machine) ??
-          view.whyNotDrain(machine));
+          view.whyNotDrain(machine) ??
+          view.stallOf(machine)?.why);
       if (why) blocked ??= `${nameOf(machine)} is past its lifetime, and stays because ${why}`;
       else commands.push(commandFor(machine, canLaunch && budget.takeSurge()));
     }

@@ -22,6 +22,13 @@ function whyKept(machine: Machine): string | undefined {
   return phase === "Ready" && node ? whyMachineIsKept(machine) : (why ?? `it is ${phase}`);
 }
 
+/** Only where pods start first does this drain wait for a workload's other pods. */
+function whyStalled(machine: Machine, { group, stallOf }: GroupView): string | undefined {
+  const waits = group.spec.disruption?.startBeforeEvict && !isWindingDown(group);
+  const stall = waits ? stallOf(machine) : undefined;
+  return stall?.passing ? undefined : stall?.why;
+}
+
 function describeKept(kept: Iterable<[Machine, string | undefined]>): string | undefined {
   const [first, ...others] = [...kept].filter(([machine, why]) => why && !isArriving(machine));
   const more = others.length > 0 ? `, and ${others.length} more cannot go either` : "";
@@ -67,7 +74,7 @@ function choose(
     const next = open.reduce((best, other) => (better(other, best) < 0 ? other : best));
     if (loadOf(next) > 0 && budget.drains <= 0) break;
     candidates.delete(next);
-    kept.set(next, view.whyNotDrain(next, victims));
+    kept.set(next, view.whyNotDrain(next, victims) ?? whyStalled(next, view));
     if (kept.get(next)) continue;
     budget.drains -= flag(loadOf(next));
     zones.take(next.zone);
