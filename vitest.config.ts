@@ -2,6 +2,7 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const setupFiles = ["test/support/scrub-environment.ts"];
+const globalSetup = ["test/support/build.ts"];
 
 export default defineConfig({
   test: {
@@ -24,6 +25,7 @@ export default defineConfig({
           name: "reconcile",
           include: ["test/reconcile/**/*.test.ts"],
           setupFiles,
+          globalSetup,
           testTimeout: 120_000,
           hookTimeout: 240_000,
         },
@@ -33,7 +35,7 @@ export default defineConfig({
           name: "e2e",
           include: ["test/e2e/**/*.test.ts"],
           setupFiles,
-          globalSetup: ["test/support/build.ts"],
+          globalSetup,
           testTimeout: 240_000,
           hookTimeout: 240_000,
         },

@@ -51,11 +51,15 @@ async function startController(sandbox, clock: TestClock, lines: string[], flags
   await replica.context.cache.ready();
   await replica.context.cache.currentWorkloads();
   const leader = createLeader(replica, signal);
+  // Only a step reconciles and plans. The controller's own queues, which the end of a drain wakes, would overlap it.
+  const { nodeGroups, autoscaler } = leader;
+  const [reconcile, plan] = [nodeGroups.reconcile.bind(nodeGroups), autoscaler.plan.bind(autoscaler)];
+  nodeGroups.reconcile = autoscaler.plan = async () => {};
   const stop = () => {
     life.abort();
     for (const { context } of [replica, leader]) context.kube.close();
   };
-  return { ...leader, stop };
+  return { ...leader, reconcile, plan, stop };
 }
 
 /**
@@ -110,12 +114,10 @@ export async function useWorld() {
       for (const { kubelet } of host.machines()) if (kubelet) registered.add(kubelet);
     });
     if (!controller) return;
-    const { context, nodeGroups, autoscaler } = controller;
+    const { context, reconcile, plan, autoscaler } = controller;
     const note = (error) => lines.push(`FAILED: ${messageOf(error)}`);
-    await Promise.all(
-      context.records.list().map(({ metadata }) => nodeGroups.reconcile(metadata.name).catch(note)),
-    );
-    for (const direction of ["up", "down"] as const) await autoscaler.plan(direction).catch(note);
+    await Promise.all(context.records.list().map(({ metadata }) => reconcile(metadata.name).catch(note)));
+    for (const direction of ["up", "down"] as const) await plan(direction).catch(note);
     await autoscaler.consolidator.reconcile().catch(note);
   }
 
