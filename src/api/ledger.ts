@@ -181,3 +181,7 @@ export interface Ledger {
   aws?: AwsLedger;
   gcp?: GcpLedger;
 }
+
+/** The machines that a provider has named and placed, and that have yet to start. */
+export const recordedLaunches = ({ gcp }: Ledger): { id: string; zone: string; instanceType?: string }[] =>
+  (gcp?.launches ?? []).map(({ name, zone, machineType }) => ({ id: name, zone, instanceType: machineType }));

@@ -202,6 +202,9 @@ export const declaredCloudGroup = ({ spec }: NodeGroup): string | undefined => s
 export const isWindingDown = ({ metadata, spec }: NodeGroup): boolean =>
   metadata.deletionTimestamp !== undefined && spec.gcp?.deletionPolicy === "Delete";
 
+/** The controller makes a kubeadm token for each new machine. */
+export const usesBootstrapTokens = ({ spec }: NodeGroup): boolean => spec.gcp?.join === "BootstrapToken";
+
 /** Whether nodetide decides, or relays, how many machines the group has. */
 export const isSized = (group: NodeGroup): boolean =>
   group.spec.replicas !== undefined || group.spec.autoscaling !== undefined || isWindingDown(group);

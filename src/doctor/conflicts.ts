@@ -1,8 +1,13 @@
 // Other programs that do what nodetide does.
 
 import { isSized, type NodeGroup } from "../api/node-group.ts";
-import { handlesInterruptions, type Installation, type Program, settingOf } from "../cluster/installation.ts";
 import { about, type Finding } from "../providers/checks.ts";
+import {
+  handlesInterruptions,
+  type Installation,
+  type Program,
+  settingOf,
+} from "../providers/installation.ts";
 import { someOf } from "../runtime/words.ts";
 
 const namesOf = (groups: NodeGroup[]): string => someOf(groups.map(({ metadata }) => metadata.name));

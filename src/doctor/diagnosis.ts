@@ -1,18 +1,13 @@
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
-import {
-  type Installation,
-  isFound,
-  readInstallation,
-  readsQueue,
-  settingOf,
-} from "../cluster/installation.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { about, type Check, type CloudCheck, type Finding, type Severity } from "../providers/checks.ts";
+import { type Installation, isFound, settingOf } from "../providers/installation.ts";
 import type { Problem, Report, Warning } from "../report/model.ts";
 import { checkConflicts } from "./conflicts.ts";
 import { checkCrd } from "./crd.ts";
 import { checkInstallation, checkMarkOnly } from "./installation.ts";
 import { checkRbac } from "./rbac.ts";
+import { readInstallation } from "./read-installation.ts";
 
 export interface DiagnosisOptions {
   kube: KubeClient;
@@ -78,7 +73,7 @@ export async function diagnose({
   const [controller] = installation.controllers;
   const name = clusterName || (controller && settingOf(controller, "cluster-name"));
   const read = await Promise.all([
-    checkCrd(kube, !isFound(installation) || installation.controllers.some((one) => !readsQueue(one))),
+    checkCrd(kube, !isFound(installation) || installation.controllers.some((one) => !one.readsNotices)),
     checkRbac(kube, installation, groups),
     ...clouds.map((check) => check({ cache, installation, clusterName: name })),
   ]);

@@ -1,10 +1,10 @@
-import { type Installation, isFound, isOn, watchesMetadata } from "../cluster/installation.ts";
 import { about, type Finding } from "../providers/checks.ts";
+import { type Installation, isFound, isOn } from "../providers/installation.ts";
 
 export function checkMarkOnly({ agents, controllers }: Installation): Finding[] {
   if (controllers.some((controller) => isOn(controller, "finish-drains", true))) return [];
   return agents
-    .filter((agent) => isOn(agent, "mark-only") && watchesMetadata(agent))
+    .filter((agent) => isOn(agent, "mark-only") && agent.readsNotices)
     .map(({ title }) =>
       about("install", title).warning(
         "It only marks its node, and no controller finishes drains, so no pod is evicted within its budget.",

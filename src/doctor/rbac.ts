@@ -1,17 +1,9 @@
 // Asks the API server whether each process may do what its settings and the NodeGroups call for.
 
-import { isManaged, isSized, type NodeGroup } from "../api/node-group.ts";
-import {
-  type Installation,
-  isFound,
-  isOn,
-  type Program,
-  readsQueue,
-  settingOf,
-  watchesMetadata,
-} from "../cluster/installation.ts";
+import { isManaged, isSized, type NodeGroup, usesBootstrapTokens } from "../api/node-group.ts";
 import type { KubeClient } from "../kube/client.ts";
 import { about, type Finding } from "../providers/checks.ts";
+import { type Installation, isFound, isOn, type Program, settingOf } from "../providers/installation.ts";
 
 interface Need {
   /** What it is for, and the chart's value that grants it. */
@@ -47,7 +39,7 @@ function agentNeeds(agent: Program): Need[] {
   const needs: Need[] = [
     { purpose: "its Node", value: "agent.enabled", rights: { nodes: ["get", "list", "patch"] } },
   ];
-  if (watchesMetadata(agent) && !isOn(agent, "mark-only") && !isOn(agent, "cordon-only")) {
+  if (agent.readsNotices && !isOn(agent, "mark-only") && !isOn(agent, "cordon-only")) {
     needs.push({ purpose: "drains", value: "agent.mode=drain", rights: drainRights(agent) });
   }
   return needs;
@@ -82,7 +74,7 @@ function groupNeeds(groups: readonly NodeGroup[]): (Need | false)[] {
         "replicasets.apps": ["get"],
       },
     },
-    groups.some(({ spec }) => spec.gcp?.join === "BootstrapToken") && {
+    groups.some(usesBootstrapTokens) && {
       purpose: "join tokens",
       value: "controller.bootstrapTokens=true",
       rights: { secrets: ["create", "delete"] },
@@ -110,7 +102,7 @@ function controllerNeeds(controller: Program | undefined, groups: readonly NodeG
       value: "controller.labels=true",
       rights: { nodes: ["get", "patch"] },
     },
-    (on("finish-drains") || (controller && readsQueue(controller))) && {
+    (on("finish-drains") || controller?.readsNotices) && {
       purpose: "drains",
       value: "controller.finishDrains or controller.queueUrl",
       rights: drainRights(controller),

@@ -1,6 +1,6 @@
 // The ledger's own arithmetic. Each function returns a new ledger.
 
-import type { Ledger, Removal } from "../api/ledger.ts";
+import { type Ledger, type Removal, recordedLaunches } from "../api/ledger.ts";
 import type { NodeGroup } from "../api/node-group.ts";
 import { placementKey } from "../api/placement.ts";
 import { isMember, type Machine } from "../inventory/inventory.ts";
@@ -43,15 +43,9 @@ export function grow(ledger: Ledger, count: number, now: number, zones: readonly
 }
 
 /** Where the machines that are not yet listed will be. A launch takes its planned zone a reading before it is listed. */
-export function awaitedPlacements(
-  { gcp, plannedZones = [] }: Ledger,
-  machines: readonly Machine[],
-): string[] {
-  const unlisted = gcp?.launches?.filter(({ name }) => !machines.some(({ id }) => id === name)) ?? [];
-  return [
-    ...unlisted.map(({ zone, machineType }) => placementKey({ zone, instanceType: machineType })),
-    ...plannedZones,
-  ];
+export function awaitedPlacements(ledger: Ledger, machines: readonly Machine[]): string[] {
+  const unlisted = recordedLaunches(ledger).filter((launch) => !machines.some(({ id }) => id === launch.id));
+  return [...unlisted.map(placementKey), ...(ledger.plannedZones ?? [])];
 }
 
 /** Entering the same machine twice changes nothing. */

@@ -2,8 +2,8 @@
 
 import type { NodeGroup } from "../api/node-group.ts";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
-import type { Installation } from "../cluster/installation.ts";
 import { messageOf } from "../runtime/errors.ts";
+import type { Installation } from "./installation.ts";
 
 export type Check =
   | "install"

@@ -10,6 +10,7 @@ import type { Clock } from "../runtime/time.ts";
 import type { CloudAccess } from "./access.ts";
 import type { CloudCheck } from "./checks.ts";
 import type { LeaderContext, ReplicaContext } from "./context.ts";
+import type { Command, Invocation } from "./installation.ts";
 import type { LocalMachine } from "./metadata-source.ts";
 import type { Provider } from "./provider.ts";
 
@@ -19,6 +20,8 @@ export interface Cloud {
   credentialFiles(env: NodeJS.ProcessEnv): Record<string, string>;
   /** The command to run when none is named, where nodetide stands in for another program. */
   impliedCommand?(argv: string[], env: NodeJS.ProcessEnv): string | undefined;
+  /** Whether a process that is started this way learns of the cloud's notices itself. */
+  readsNotices(command: Command, invocation: Invocation): boolean;
   /** Those of the controller's settings that `nodetide plan` takes too. */
   planSettings: string[];
   /** What a person runs to end one of its machines, so that none is launched in its place. */

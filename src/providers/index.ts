@@ -4,9 +4,10 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { CloudName } from "../api/node-group.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
-import { commandForHandler } from "./aws/handler-mode.ts";
+import { commandForHandler, readsNotices } from "./aws/handler-mode.ts";
 import type { Cloud, CloudController, CloudModule } from "./cloud.ts";
 import type { ReplicaContext } from "./context.ts";
+import { drainsOnAny } from "./installation.ts";
 
 /** The cast is safe because the reconciler gives a provider only what that provider's own `read` returned. */
 const eraseGroupType = <G extends CloudGroup>(module: CloudModule<ReplicaContext, CloudController<G>>) =>
@@ -20,6 +21,7 @@ export const CLOUDS: Record<CloudName, Cloud> = {
     doctor: () => import("./aws/doctor/checks.ts"),
     release: () => import("./aws/release.ts"),
     impliedCommand: commandForHandler,
+    readsNotices,
     removalCommand: ({ id }) =>
       `aws autoscaling terminate-instance-in-auto-scaling-group --instance-id ${id} --should-decrement-desired-capacity`,
     credentialFiles: () => ({
@@ -35,6 +37,8 @@ export const CLOUDS: Record<CloudName, Cloud> = {
     controller: () => import("./gcp/controller.ts").then(eraseGroupType),
     doctor: () => import("./gcp/doctor.ts"),
     release: () => import("./gcp/release.ts"),
+    readsNotices: (command, invocation) =>
+      command === "agent" && drainsOnAny(invocation, ["spot-interruption", "scheduled-event"]),
     removalCommand: ({ id, zone, ...rest }) =>
       `gcloud compute instances delete ${id} --zone ${zone}${"project" in rest ? ` --project ${rest.project}` : ""}`,
     credentialFiles: (env) => ({

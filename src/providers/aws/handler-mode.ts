@@ -1,19 +1,22 @@
-/** The last value given for one of the termination handler's flags, or else its variable. */
-function settingOf(flag: string, argv: string[], env: NodeJS.ProcessEnv): string | undefined {
-  const variable = flag.toUpperCase().replaceAll("-", "_");
-  const typed = argv.map((word) => new RegExp(`^--?${flag}(?:=(.*))?$`).exec(word)).findLast(Boolean);
-  return typed ? (typed[1] ?? "true") : env[`NODETIDE_${variable}`] || env[variable] || undefined;
-}
+import { type Command, drainsOnAny, type Invocation, isOn, settingOf } from "../installation.ts";
+
+const QUEUE_MODE = "enable-sqs-termination-draining";
+
+export const readsQueue = (controller: Invocation): boolean =>
+  settingOf(controller, "queue-url") !== undefined;
+
+export const readsNotices = (command: Command, invocation: Invocation): boolean =>
+  command === "agent"
+    ? drainsOnAny(invocation, ["spot-interruption", "scheduled-event", "asg-lifecycle"])
+    : readsQueue(invocation);
 
 /** The command that stands in for the termination handler, for those who only change the image. */
-export function commandForHandler(
-  argv: string[],
-  env: NodeJS.ProcessEnv,
-): "agent" | "controller" | undefined {
+export function commandForHandler(argv: string[], env: NodeJS.ProcessEnv): Command | undefined {
   if (argv[0] !== undefined && !argv[0].startsWith("-")) return undefined;
-  const queueMode = settingOf("enable-sqs-termination-draining", argv, env);
+  const invocation = { words: argv, env };
+  const queueMode = settingOf(invocation, QUEUE_MODE);
   // A value that is neither true nor false is refused by the command that it reaches.
-  const wantsQueue = queueMode ? /^(1|t|true)$/i.test(queueMode) : settingOf("queue-url", argv, env);
+  const wantsQueue = queueMode ? isOn(invocation, QUEUE_MODE) : settingOf(invocation, "queue-url");
   if (wantsQueue) return "controller";
-  return queueMode || settingOf("node-name", argv, env) ? "agent" : undefined;
+  return queueMode || settingOf(invocation, "node-name") ? "agent" : undefined;
 }

@@ -5,14 +5,6 @@ import { isSized, type NodeGroup } from "../../../api/node-group.ts";
 import type { Pod } from "../../../api/objects.ts";
 import { isWorkload } from "../../../api/pods.ts";
 import { parseProviderId } from "../../../api/provider-id.ts";
-import {
-  handlesInterruptions,
-  type Installation,
-  isFound,
-  type Program,
-  readsQueue,
-  settingOf,
-} from "../../../cluster/installation.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { messageOf } from "../../../runtime/errors.ts";
 import type { Values } from "../../../runtime/settings.ts";
@@ -26,6 +18,13 @@ import {
   noRevision,
   priceFindings,
 } from "../../checks.ts";
+import {
+  handlesInterruptions,
+  type Installation,
+  isFound,
+  type Program,
+  settingOf,
+} from "../../installation.ts";
 import { Aws } from "../client/clients.ts";
 import { describeInstances } from "../client/describe-instances.ts";
 import { listGroups } from "../client/discovery.ts";
@@ -37,6 +36,7 @@ import { showsTagsInMetadata } from "../client/metadata-tags.ts";
 import { awsPrices } from "../client/prices.ts";
 import { shapeOf } from "../client/shape.ts";
 import { isEksManaged } from "../client/tags.ts";
+import { readsQueue } from "../handler-mode.ts";
 import { awsSettings } from "../settings.ts";
 import {
   checkBootGate,
