@@ -1,18 +1,17 @@
 // No pod moves twice on the way to one steady state. So a node that a consolidation has filled stays, until its
 // pods change or the groups offer something else.
 
-import { createHash } from "node:crypto";
 import type { NodeGroup } from "../api/node-group.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { PlanGroup } from "../planner/types.ts";
+import { shortHash } from "../runtime/hash.ts";
 import { HOUR } from "../runtime/time.ts";
 import type { ClusterCache } from "./cluster-cache.ts";
 
 /** Prices are left out of the digest, as they wobble. By then they may really have changed. */
 export const FILLED_MS = 24 * HOUR;
 
-const digestOf = (parts: readonly string[]): string =>
-  createHash("sha256").update(parts.toSorted().join()).digest("base64url").slice(0, 8);
+const digestOf = (parts: readonly string[]): string => shortHash(parts.toSorted().join(), 12);
 
 /** Gives, for each node, a digest of all that would make it worth another look. */
 export function circumstances(

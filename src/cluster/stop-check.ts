@@ -39,7 +39,8 @@ export async function confirmSafeToStop(cluster: ClusterAccess, machine: Machine
   return isSafeToStop(machine, { node, pods: await freshPodsOn(cluster, name), now: clock.now() });
 }
 
-const AT_ONCE = 50;
+/** About as many as one reconcile removes. The rest wait for the next. */
+const BATCH = 50;
 
 export async function confirmDrained(
   cluster: ClusterAccess,
@@ -48,7 +49,7 @@ export async function confirmDrained(
   const drained = machines.filter(({ removal }) => removal && isDrained(removal));
   const confirmed: Machine[] = [];
   await eachOf(drained, 10, async (machine) => {
-    if (confirmed.length < AT_ONCE && (await confirmSafeToStop(cluster, machine))) confirmed.push(machine);
+    if (confirmed.length < BATCH && (await confirmSafeToStop(cluster, machine))) confirmed.push(machine);
   });
   return confirmed;
 }

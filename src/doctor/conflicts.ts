@@ -8,9 +8,7 @@ import {
   type Program,
   settingOf,
 } from "../providers/installation.ts";
-import { someOf } from "../runtime/words.ts";
-
-const namesOf = (groups: NodeGroup[]): string => someOf(groups.map(({ metadata }) => metadata.name));
+import { someGroups } from "../report/words.ts";
 
 const usesClusterAutoscaler = ({ spec }: NodeGroup): boolean =>
   spec.autoscaling?.engine === "ClusterAutoscaler";
@@ -20,13 +18,13 @@ function checkClusterAutoscaler(program: Program, groups: readonly NodeGroup[]):
   const builtin = groups.filter((group) => group.spec.autoscaling && !usesClusterAutoscaler(group));
   if (settingOf(program, "cloud-provider") === "externalgrpc") {
     if (builtin.length === 0) return ok("cluster-autoscaler works through externalgrpc.");
-    const message = `cluster-autoscaler and nodetide's own autoscaler (for ${namesOf(builtin)}) can both add a node for one pod.`;
+    const message = `cluster-autoscaler and nodetide's own autoscaler (for ${someGroups(builtin)}) can both add a node for one pod.`;
     return warning(message, "Use one engine, or keep each pod to the groups of one.");
   }
   const sized = groups.filter(isSized);
   if (sized.length === 0) return ok("cluster-autoscaler runs, and nodetide sizes no group.");
   return error(
-    `cluster-autoscaler sizes groups by itself, and nodetide sizes ${namesOf(sized)}. They undo each other on any group that they share.`,
+    `cluster-autoscaler sizes groups by itself, and nodetide sizes ${someGroups(sized)}. They undo each other on any group that they share.`,
     "Stop it, keep it to other groups, or run it with --cloud-provider=externalgrpc and engine: ClusterAutoscaler.",
   );
 }
@@ -35,7 +33,7 @@ function checkKarpenter({ title }: Program, groups: readonly NodeGroup[]): Findi
   const { ok, warning } = about("second-autoscaler", title);
   const autoscaled = groups.filter(({ spec }) => spec.autoscaling);
   if (autoscaled.length === 0) return ok("Karpenter runs, and nodetide autoscales no group.");
-  const message = `Karpenter and nodetide (for ${namesOf(autoscaled)}) can both add a node for one pod.`;
+  const message = `Karpenter and nodetide (for ${someGroups(autoscaled)}) can both add a node for one pod.`;
   return warning(message, "Keep each pod to the nodes of one, with taints or node selectors.");
 }
 

@@ -1,8 +1,6 @@
 import type { CloudMachine } from "../api/node-group.ts";
 import type { Placement } from "../api/placement.ts";
 
-export type { MachineShape } from "./machine-shape.ts";
-
 /** In the cloud's own units. A machine is one unit, unless there are `weights`. */
 export interface CloudSize {
   desired: number;

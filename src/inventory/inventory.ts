@@ -25,7 +25,7 @@ export interface NodeLookup {
   nodesOfGroup(name: string): Node[];
 }
 
-type Verdict = Pick<Machine, "phase" | "why" | "failure" | "cordoned">;
+type PhaseResult = Pick<Machine, "phase" | "why" | "failure" | "cordoned">;
 
 export const readyCondition = (node: Node | undefined): { status: string; lastTransitionTime?: string } =>
   node?.status?.conditions?.find(({ type }) => type === "Ready") ?? { status: "Unknown" };
@@ -72,14 +72,14 @@ const NOTICE_WORDS: Record<RecordedNotice["reason"], string> = {
 
 export const describeNotice = ({ reason }: RecordedNotice): string => NOTICE_WORDS[reason] ?? reason;
 
-function judgeJoined(node: Node | undefined): Verdict {
+function phaseOfJoined(node: Node | undefined): PhaseResult {
   if (!isNodeReady(node)) return { phase: "Failed", failure: "lost", why: "its Node is not Ready" };
   return node?.spec?.unschedulable
     ? { phase: "Ready", cordoned: true, why: "it is cordoned" }
     : { phase: "Ready" };
 }
 
-function judgeOverdue({ doubt, startupTaint }: CloudMachine, node: Node | undefined): Verdict {
+function phaseOfOverdue({ doubt, startupTaint }: CloudMachine, node: Node | undefined): PhaseResult {
   if (startupTaint) {
     return { phase: "Failed", failure: "unusable", why: `its Node keeps the start-up taint ${startupTaint}` };
   }
@@ -89,20 +89,20 @@ function judgeOverdue({ doubt, startupTaint }: CloudMachine, node: Node | undefi
   return { phase: "Failed", failure: "neverJoined", why };
 }
 
-function judgeHealth(machine: CloudMachine, node: Node | undefined, now: number): Verdict {
+function phaseByHealth(machine: CloudMachine, node: Node | undefined, now: number): PhaseResult {
   const { state, joinBy, nodeDeleted, possibleNode, doubt } = machine;
   if (!node && possibleNode?.ready) return { phase: "Ready", why: doubt };
   if (!node && nodeDeleted) {
     return { phase: "Failed", failure: "nodeDeleted", why: "its Node was deleted while it ran" };
   }
-  if (joinBy === undefined) return judgeJoined(node);
-  if (now >= joinBy) return judgeOverdue(machine, node);
+  if (joinBy === undefined) return phaseOfJoined(node);
+  if (now >= joinBy) return phaseOfOverdue(machine, node);
   return { phase: state === "starting" && !node ? "Launching" : "Joining" };
 }
 
-function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
+function phaseOfMember(machine: Omit<Machine, "phase">, now: number): PhaseResult {
   const { node, removal } = machine;
-  const health = judgeHealth(machine, node, now);
+  const health = phaseByHealth(machine, node, now);
   if (removal?.state === "Launching" || removal?.state === "Verifying")
     return { ...health, why: `${removal.why}; it waits for its replacement` };
   if (removal?.reason === "Failed" || removal?.reason === "Unusable") {
@@ -114,7 +114,7 @@ function judgeMember(machine: Omit<Machine, "phase">, now: number): Verdict {
   return notice && !health.failure ? { phase: "Draining", why: describeNotice(notice) } : health;
 }
 
-function judge(machine: Omit<Machine, "phase">, now: number): Verdict {
+function phaseOf(machine: Omit<Machine, "phase">, now: number): PhaseResult {
   const { node, removal, cloudState } = machine;
   switch (machine.state) {
     case "warm":
@@ -131,7 +131,7 @@ function judge(machine: Omit<Machine, "phase">, now: number): Verdict {
     case "gone":
       return { phase: "Gone", why: "the group no longer has this machine" };
     default:
-      return judgeMember(machine, now);
+      return phaseOfMember(machine, now);
   }
 }
 
@@ -176,7 +176,7 @@ export function takeInventory(
   const byId = new Map(removals.map((removal) => [removal.id, removal]));
   return machines.map((machine) => {
     const joined = { ...machine, node: nodeOf(machine, nodes), removal: byId.get(machine.id) };
-    return { ...joined, ...judge(joined, now) };
+    return { ...joined, ...phaseOf(joined, now) };
   });
 }
 

@@ -37,7 +37,9 @@ export function podsByWorkload(pods: readonly Pod[]): Map<string, number> {
 }
 
 /** As many as a ledger may hold, of those that last longest. */
-export function latest<T extends { until: number }>(entries: [string, T][]): Record<string, T> | undefined {
+export function longestLasting<T extends { until: number }>(
+  entries: [string, T][],
+): Record<string, T> | undefined {
   const kept = entries.sort(([, a], [, b]) => b.until - a.until).slice(0, MAX_ENTRIES);
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }
@@ -49,7 +51,7 @@ function backOff(known: Backoffs = {}, keys: readonly string[], undoing: Undoing
     const until = now + Math.min(FIRST_MS * 2 ** times, LONGEST_MS);
     return [key, { until, why: why.slice(0, 300), times: times + 1, generation }];
   });
-  return latest(Object.entries({ ...known, ...Object.fromEntries(added) }));
+  return longestLasting(Object.entries({ ...known, ...Object.fromEntries(added) }));
 }
 
 /** Keeps a machine whose drain did not finish. Its workloads are spared too, or they would be evicted elsewhere. */
@@ -67,7 +69,7 @@ export function rollBack(ledger: Ledger, id: string, undoing: Undoing): Ledger {
 }
 
 function backOffWorkloads(ledger: Ledger, keys: readonly string[], undoing: Undoing): Ledger {
-  const moved = latest(Object.entries(ledger.moved ?? {}).filter(([key]) => !keys.includes(key)));
+  const moved = longestLasting(Object.entries(ledger.moved ?? {}).filter(([key]) => !keys.includes(key)));
   return { ...ledger, moved, sparedWorkloads: backOff(ledger.sparedWorkloads, keys, undoing) };
 }
 
@@ -78,13 +80,13 @@ export function backOffStranded(ledger: Ledger, keys: readonly string[], undoing
     const isExcused = keys.includes(key) && one.times === 1 && ledger.moved?.[key]?.packed;
     return [key, isExcused ? { ...one, until: undoing.now } : one];
   });
-  return { ...next, sparedWorkloads: latest(entries) };
+  return { ...next, sparedWorkloads: longestLasting(entries) };
 }
 
 /** A workload that has shrunk since its move may grow again, and need a node for that. */
 export const forgetShrunk = (ledger: Ledger, counts: ReadonlyMap<string, number>): Ledger => ({
   ...ledger,
-  moved: latest(
+  moved: longestLasting(
     Object.entries(ledger.moved ?? {}).filter(([key, { pods }]) => (counts.get(key) ?? 0) >= pods),
   ),
 });
@@ -92,7 +94,7 @@ export const forgetShrunk = (ledger: Ledger, counts: ReadonlyMap<string, number>
 /** Notes what the scale-downs under way are moving, and forgets what is long past or was for another spec. */
 export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number): Ledger {
   const remembered = (known: Backoffs = {}): Backoffs | undefined =>
-    latest(
+    longestLasting(
       Object.entries(known).filter(
         ([, { until, generation = metadata.generation }]) =>
           now < until + LONGEST_MS && generation === metadata.generation,
@@ -108,7 +110,7 @@ export function ageBackoffs(ledger: Ledger, { metadata }: NodeGroup, now: number
         moved.set(key, { pods, until: now + MOVED_MS, packed: consolidation && true });
     }
   }
-  return { ...ledger, spared: remembered(ledger.spared), sparedWorkloads, moved: latest([...moved]) };
+  return { ...ledger, spared: remembered(ledger.spared), sparedWorkloads, moved: longestLasting([...moved]) };
 }
 
 /** The workloads that the group has just moved, and that wait for a node though they have not grown. */

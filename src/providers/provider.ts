@@ -4,8 +4,9 @@ import type { Condition } from "../api/conditions.ts";
 import type { LaunchFailure, Ledger } from "../api/ledger.ts";
 import type { CloudMachine, Event, NodeGroup, NodeGroupStatus } from "../api/node-group.ts";
 import type { StatusChange } from "../cluster/records.ts";
-import type { CloudGroup, MachineShape, Power } from "../inventory/cloud-group.ts";
+import type { CloudGroup, Power } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import type { MachineShape } from "../inventory/machine-shape.ts";
 import type { PriceSource } from "./price-book.ts";
 
 export interface Timings {

@@ -7,7 +7,6 @@ import { type ConsolidationPlan, commandsOf, describeConsolidation } from "../pl
 import { isStartupTaint } from "../planner/template.ts";
 import type { NodeResult } from "../planner/types.ts";
 import { formatDuration } from "../runtime/time.ts";
-import { someOf } from "../runtime/words.ts";
 import { reportDrain } from "./drains.ts";
 import { type Answer, withRenewal } from "./explain-renewal.ts";
 import { reportCost } from "./groups.ts";
@@ -15,8 +14,16 @@ import { reportMachine } from "./machines.ts";
 import type { NodeExplanation } from "./model.ts";
 import { whyNotSized } from "./pending.ts";
 import { headOf } from "./report.ts";
-import { type ClusterState, findMachine, isUnread, machinesOf, type Placed, podsOf } from "./state.ts";
-import { closed, describeStep, sentence, timestamp } from "./words.ts";
+import {
+  type ClusterState,
+  findMachine,
+  isUnread,
+  machinesOf,
+  type Placed,
+  podsOf,
+  unreadGroups,
+} from "./state.ts";
+import { closed, describeStep, sentence, someGroups, timestamp } from "./words.ts";
 
 const stays = (why: string): Answer => ({ verdict: "keep", summary: closed(`It stays: ${why}`) });
 
@@ -48,12 +55,12 @@ const unknown = (because = ""): Answer => ({
   summary: `Whether it could go cannot be worked out from here${because}.`,
 });
 
-function explainUngrouped({ warnings, groups }: ClusterState, { why, cordoned }: Machine): Answer {
-  if (warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent"))
+function explainUngrouped(cluster: ClusterState, { why, cordoned }: Machine): Answer {
+  if (cluster.warnings.some(({ source, state }) => source.includes("nodegroups") && state !== "absent"))
     return unknown();
-  const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
+  const unread = unreadGroups(cluster);
   if (unread.length > 0)
-    return unknown(`: it may be in ${someOf(unread)}, whose status no controller has written`);
+    return unknown(`: it may be in ${someGroups(unread)}, whose status no controller has written`);
   return stays((!cordoned && why) || "it is in no NodeGroup, so nodetide does not scale it down");
 }
 

@@ -8,10 +8,10 @@ import type { PodResult } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { someOf } from "../runtime/words.ts";
 import { type Pending, POD_VERDICTS, type Refusal } from "./model.ts";
-import { type ClusterState, isUnread } from "./state.ts";
-import { timestamp } from "./words.ts";
+import { type ClusterState, unreadGroups } from "./state.ts";
+import { someGroups, timestamp } from "./words.ts";
 
-export type Forecast = Pick<Pending, "verdict" | "why" | "groups">;
+type PodForecast = Pick<Pending, "verdict" | "why" | "groups">;
 
 /** More entries than this that are alike, in one namespace, become one. */
 const MAX_ALIKE = 20;
@@ -65,7 +65,7 @@ function refusalsOf(
   return sorted;
 }
 
-function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast {
+function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): PodForecast {
   const { cause, other, maybe } = refusalsOf(cluster, planned);
   const groups = [...cause, ...other, ...maybe];
   const named = (refusals: Refusal[]): string => someOf(refusals.map(({ group }) => group));
@@ -73,11 +73,9 @@ function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast
     const why = `no node has room, and ${named(cause)}, which could hold it, cannot launch machines`;
     return { verdict: "unplaceable", why, groups };
   }
-  const unread = cluster.groups.flatMap(({ group }) =>
-    isSized(group) && isUnread(group) ? group.metadata.name : [],
-  );
+  const unread = unreadGroups(cluster).filter(isSized);
   if (unread.length > 0) {
-    const why = `no node has room, and whether ${someOf(unread)} would grow for it cannot be worked out from here`;
+    const why = `no node has room, and whether ${someGroups(unread)} would grow for it cannot be worked out from here`;
     return { verdict: "unknown", why, groups };
   }
   const lack = groups.length > 0 ? "no group can help" : "there is no NodeGroup that could grow";
@@ -86,8 +84,8 @@ function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): Forecast
   return { verdict: "unplaceable", why: `no node has room, and ${lack}${unless}`, groups };
 }
 
-export function forecastOf(cluster: ClusterState, result: PodResult | undefined): Forecast {
-  const say = (why: string): Forecast => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
+export function forecastOf(cluster: ClusterState, result: PodResult | undefined): PodForecast {
+  const say = (why: string): PodForecast => ({ verdict: result?.kind ?? "unknown", why, groups: [] });
   switch (result?.kind) {
     case "fits":
       return say("it fits a node that is there, and waits for the scheduler");
@@ -108,7 +106,7 @@ export function forecastOf(cluster: ClusterState, result: PodResult | undefined)
   }
 }
 
-export function workloadOf(pod: Pod): string {
+export function workloadNameOf(pod: Pod): string {
   const owner = controllerOf(pod);
   const hash = pod.metadata.labels?.["pod-template-hash"];
   // A Deployment is better known than its ReplicaSet.
@@ -152,7 +150,7 @@ function folded(entries: Pending[]): Pending[] {
 export function reportPending(cluster: ClusterState): Pending[] {
   const pods = cluster.pods?.unschedulable ?? [];
   const results = pods.length > 0 ? cluster.plans?.up().pods : undefined;
-  const forecasts = new Map<PodResult | undefined, { forecast: Forecast; text: string }>();
+  const forecasts = new Map<PodResult | undefined, { forecast: PodForecast; text: string }>();
   const entries = new Map<string, Pending>();
   for (const pod of pods) {
     const result = results?.get(keyOf(pod));
@@ -160,7 +158,7 @@ export function reportPending(cluster: ClusterState): Pending[] {
       const made = forecastOf(cluster, result);
       return { forecast: made, text: JSON.stringify(made) };
     });
-    const workload = workloadOf(pod);
+    const workload = workloadNameOf(pod);
     const entry = remember(entries, workload + text, (): Pending => ({ workload, pods: [], ...forecast }));
     const created = timestamp(pod.metadata.creationTimestamp);
     entry.pods.push(keyOf(pod));

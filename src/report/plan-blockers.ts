@@ -8,7 +8,7 @@ import type { Snapshot } from "../planner/types.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { unrequestedPercentOf } from "./cost.ts";
 import { loadOf } from "./machines.ts";
-import { workloadOf } from "./pending.ts";
+import { workloadNameOf } from "./pending.ts";
 
 export interface NodesCost {
   hourlyCost?: number;
@@ -48,7 +48,7 @@ export function blockersOf({ blocked, snapshot }: Forecast): PlanBlocker[] {
   const general = (why: string): string =>
     why.replace(POD, (text, key) => {
       const pod = pods.get(key);
-      return pod && workloadOf(pod) !== key ? `a pod of ${workloadOf(pod)}` : text;
+      return pod && workloadNameOf(pod) !== key ? `a pod of ${workloadNameOf(pod)}` : text;
     });
   const owners = new Map(snapshot.groups.flatMap(({ name, nodes }) => nodes.map((node) => [node, name])));
   const real = blocked.filter(({ why }) => !IN_USE.test(why) && why !== FILLED);

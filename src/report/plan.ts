@@ -1,7 +1,7 @@
 // What `nodetide plan` answers. Its JSON is documented, so fields are only ever added. Money is US dollars an hour.
 
 import type { NodeGroup } from "../api/node-group.ts";
-import { parsePlacement, placementOf } from "../api/placement.ts";
+import { parsePlacement, placementKey, placementOf } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
 import { roundPrice } from "../api/prices.ts";
 import { INSTANCE_TYPE } from "../api/well-known-labels.ts";
@@ -151,7 +151,7 @@ function serviceCost({ groups }: Snapshot, name: string): number {
     ...nodes.map((node) => nodePrices?.get(node)),
     ...upcoming.map(
       ({ zone = "", instanceType }) =>
-        templatePrices?.get(`${zone}/${instanceType}`) ?? templatePrices?.get(zone),
+        templatePrices?.get(placementKey({ zone, instanceType })) ?? templatePrices?.get(zone),
     ),
   ]);
 }

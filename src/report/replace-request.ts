@@ -6,11 +6,11 @@ import { manual } from "../disruption/methods/manual.ts";
 import { isMember, isStaying, type Machine, nameOf } from "../inventory/inventory.ts";
 import { describeRemovalBackoff } from "../ledger/removal-backoff.ts";
 import { SECOND } from "../runtime/time.ts";
-import { someOf } from "../runtime/words.ts";
 import type { ReplaceOutcome } from "./model.ts";
 import { dueEntryOf, reportReplacement } from "./renewal.ts";
-import { type ClusterState, everyMachine, findMachine, isUnread, type Placed } from "./state.ts";
+import { type ClusterState, everyMachine, findMachine, type Placed, unreadGroups } from "./state.ts";
 import { suggest } from "./suggest.ts";
+import { someGroups } from "./words.ts";
 
 /** What blocks a node for a moment, such as a pod that has just been made, is waited out. */
 const BLOCKED_MS = 10 * SECOND;
@@ -26,10 +26,10 @@ function noSuchNode(cluster: ClusterState, name: string): string {
   return `There is no node "${name}". ${near ? `Did you mean ${near}?` : '"nodetide status --all" lists them.'}`;
 }
 
-function whyUngrouped({ groups }: ClusterState): string {
-  const unread = groups.flatMap(({ group }) => (isUnread(group) ? group.metadata.name : []));
+function whyUngrouped(cluster: ClusterState): string {
+  const unread = unreadGroups(cluster);
   return unread.length > 0
-    ? `is in no known NodeGroup, and no controller has written the status of ${someOf(unread)}. Check that the controller runs.`
+    ? `is in no known NodeGroup, and no controller has written the status of ${someGroups(unread)}. Check that the controller runs.`
     : "is in no NodeGroup. Create one for its cloud group, with spec.replicas or spec.autoscaling.";
 }
 

@@ -26,6 +26,9 @@ export interface ClusterState {
 /** No controller runs, or only a dry run, so nothing in the cluster says which machines the group has. */
 export const isUnread = ({ status }: NodeGroup): boolean => !status?.conditions && !status?.ledger;
 
+export const unreadGroups = ({ groups }: ClusterState): NodeGroup[] =>
+  groups.map(({ group }) => group).filter(isUnread);
+
 export interface Placed {
   machine: Machine;
   group?: NodeGroup;

@@ -1,4 +1,5 @@
 import { CONDITIONS } from "../api/conditions.ts";
+import type { NodeGroup } from "../api/node-group.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { count, someOf } from "../runtime/words.ts";
 import type { Drain, DrainPod, GroupReport, Refusal } from "./model.ts";
@@ -9,6 +10,13 @@ export function byReason(refusals: readonly Refusal[]): Refusal[] {
     .sort(([, a], [, b]) => a.length - b.length)
     .map(([why, same]) => ({ group: someOf(same.map(({ group }) => group)), why }));
 }
+
+export const someGroups = (groups: readonly NodeGroup[]): string =>
+  someOf(groups.map(({ metadata }) => metadata.name));
+
+/** The group's `Ready` condition, while that is false. */
+export const faultOf = ({ conditions }: GroupReport): GroupReport["conditions"][number] | undefined =>
+  conditions.find(({ type, ok }) => type === "Ready" && !ok);
 
 /** No controller has read its cloud group. */
 export const isUnknown = ({ conditions }: GroupReport): boolean =>

@@ -15,7 +15,7 @@ import { consolidated } from "../../disruption/methods/consolidated.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { isAsSeen } from "../../ledger/ledger.ts";
-import { latest, workloadOf } from "../../ledger/removal-backoff.ts";
+import { longestLasting, workloadOf } from "../../ledger/removal-backoff.ts";
 import {
   type Consolidation,
   type ConsolidationPlan,
@@ -186,7 +186,7 @@ export class Consolidator {
         const entry = hosts.has(node) ? { digest: digestOn(node), until: snapshot.now + FILLED_MS } : known;
         return entry ? [[node, entry]] : [];
       });
-      const filled = latest(entries);
+      const filled = longestLasting(entries);
       await records.amend(group, ({ status }) => status?.ledger && { ledger: { ...status.ledger, filled } });
     }
     this.#moving = undefined;

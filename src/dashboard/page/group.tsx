@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { describeBasis, describeCost } from "../../report/cost.ts";
 import type { GroupReport, MachineReport } from "../../report/model.ts";
-import { describeSize, isUnknown } from "../../report/words.ts";
+import { describeSize, faultOf, isUnknown } from "../../report/words.ts";
 import { dollars } from "../../runtime/words.ts";
 import type { Filter } from "./filter.ts";
 import { Lanes, laneOf } from "./lanes.tsx";
@@ -10,9 +10,6 @@ import { Hidden, Panel } from "./panel.tsx";
 import { Renewal, renewalTexts, rolesOf } from "./renewal.tsx";
 
 const UNGROUPED = "Nodes in no group";
-
-const faultOf = ({ conditions }: GroupReport): GroupReport["conditions"][number] | undefined =>
-  conditions.find(({ type, ok }) => type === "Ready" && !ok);
 
 const tagsOf = ({ tags }: GroupReport): string[] => Object.entries(tags).map((pair) => pair.join("="));
 

@@ -3,7 +3,7 @@ import { groupBy } from "../../runtime/collections.ts";
 import { count, dollars, someOf } from "../../runtime/words.ts";
 import { describeCost, describeSaving, describeTotalCost } from "../cost.ts";
 import type { Drain, GroupReport, MachineReport, Pending, Problem, Report, Saving } from "../model.ts";
-import { describeSize, describeStep, isUnknown } from "../words.ts";
+import { describeSize, describeStep, faultOf, isUnknown } from "../words.ts";
 import type { Excerpt } from "./excerpt.ts";
 import { indented, type Line, section, table, toned } from "./lines.ts";
 import { ago, deadlineOf, drainPodTable, machineTable, refusalTable, warningLines } from "./parts.ts";
@@ -33,8 +33,7 @@ function describeCounts(machines: MachineReport[]): string {
   return counts.join(", ");
 }
 
-const isNotReady = ({ conditions }: GroupReport): boolean =>
-  conditions.some(({ type, ok }) => type === "Ready" && !ok);
+const isNotReady = (group: GroupReport): boolean => faultOf(group) !== undefined;
 
 function groupLine(group: GroupReport): Line {
   const counts = describeCounts(group.machines) || (isUnknown(group) ? "machines not known" : "no machines");
