@@ -76,9 +76,11 @@ test("each launch has a type that suits, a lost VM's successor keeps it, and an 
   expect(insertsOf("mixed")).toHaveLength(3);
 
   await apply(typed("mixed", [LARGE, "e2-nonesuch-2"]));
-  const { message } = await mixed.condition("ZonesUsable", "False", "NoMachineType");
-  expect(message).toContain("e2-nonesuch-2. Remove it from spec.gcp.machineTypes");
+  const { message } = await mixed.condition("Ready", "False", "NoMachineType");
+  expect(message).toContain(`e2-nonesuch-2. Correct spec.gcp.machineTypes. New VMs are ${LARGE}.`);
   expect((await mixed.status()).outdated).toBe(1);
+  await apply(pods("another", 1, "7"));
+  await world.readyPods("another", 1);
 });
 
 test("a stock-out falls back to another zone, and then to a type that is no smaller", async () => {

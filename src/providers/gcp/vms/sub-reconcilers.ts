@@ -6,6 +6,7 @@ import { isMember, isNodeReady } from "../../../inventory/inventory.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { kubeTime, SECOND } from "../../../runtime/time.ts";
+import { someOf } from "../../../runtime/words.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { SubReconciler } from "../../provider.ts";
 import { isTransient, rethrowTerminal } from "../client/errors.ts";
@@ -16,17 +17,24 @@ import { isBackedOff } from "./zones.ts";
 /** Shows a wrong template at once, and not only when the first VM is needed. */
 export const checkTemplate: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.template,
-  plan({ cloud: { template } }) {
+  plan({ cloud: { spec, template, failures } }) {
     if (template.error || !template.resolved) return { condition: conditionOf(template.error) };
     const { machineType, listed, properties } = template.resolved;
+    const offered = listed?.map((one) => one.machineType.name) ?? [machineType.name];
+    const made = `New VMs are ${offered.join(" or ")}.`;
+    const unknown = spec.machineTypes?.filter((name) => !offered.includes(name)) ?? [];
+    // A zone that cannot be read may offer it.
+    if (unknown.length > 0 && !spec.zones.some((zone) => failures.has(zone))) {
+      const message = `No zone in spec.gcp.zones offers ${someOf(unknown)}. Correct spec.gcp.machineTypes. ${made}`;
+      return { condition: conditionFalse("NoMachineType", message) };
+    }
     const keepsDisk = properties.disks?.some(
       ({ autoDelete, initializeParams }) => initializeParams && !autoDelete,
     );
     const caveat = keepsDisk
       ? " A disk of each outlives it, and is billed: set autoDelete in the template."
       : "";
-    const message = `New VMs are ${listed?.map((one) => one.machineType.name).join(" or ") ?? machineType.name}.${caveat}`;
-    return { condition: conditionTrue(keepsDisk ? "KeepsDisks" : "Found", message) };
+    return { condition: conditionTrue(keepsDisk ? "KeepsDisks" : "Found", made + caveat) };
   },
 };
 
@@ -45,7 +53,6 @@ export const reportZones: SubReconciler<GcpGroup> = {
     const { spec, failures, template, unreadZones } = cloud;
     const records = status.ledger?.gcp?.zones ?? {};
     const type = spec.machineTypes?.join(" or ") ?? template.resolved?.machineType.name ?? "the machine type";
-    const offered = template.resolved?.listed?.map(({ machineType }) => machineType.name);
     const problems = [
       ...[...failures].sort().map(([zone, error]) => ({
         reason: isTransient(error) ? RETRYING : error.reason,
@@ -55,12 +62,6 @@ export const reportZones: SubReconciler<GcpGroup> = {
         reason: "NoMachineType",
         text: `${zone} does not offer ${type}. Remove it from spec.gcp.zones.`,
       })),
-      ...(spec.machineTypes ?? [])
-        .filter((name) => offered && !offered.includes(name))
-        .map((name) => ({
-          reason: "NoMachineType",
-          text: `No zone of the group offers ${name}. Remove it from spec.gcp.machineTypes.`,
-        })),
       ...[...spec.zones, ...(cloud.usablePlacements ?? []).map(placementKey)]
         .filter((zone) => isBackedOff(records, zone, now))
         .map((zone) => ({
