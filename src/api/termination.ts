@@ -27,6 +27,8 @@ export interface RecordedNotice {
   deadline?: string;
   notified?: boolean;
   drained?: boolean;
+  /** RFC 3339. Written with `drained`, unless the machine went before its pods did. */
+  drainedAt?: string;
   description?: string;
   /** The machine goes whether or not it is drained. */
   forced?: boolean;
@@ -63,7 +65,7 @@ export type Owner = "agent" | "controller";
 function isNotice(notice: RecordedNotice | null): boolean {
   if (typeof notice?.reason !== "string" || typeof notice.eventId !== "string") return false;
   const { since, deadline, description, attendedUntil, adoptedUntil, pods = [], returning = [] } = notice;
-  const texts = [since, deadline, description, attendedUntil, adoptedUntil];
+  const texts = [since, deadline, notice.drainedAt, description, attendedUntil, adoptedUntil];
   return (
     [pods, returning].every(Array.isArray) &&
     [...texts, ...pods, ...returning].every((text) => typeof (text ?? "") === "string")

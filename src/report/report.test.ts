@@ -152,6 +152,14 @@ describe("drains", () => {
     expect(timeline.map(({ reason }) => reason).sort()).toEqual(["DrainBlocked", "SpotInterruption"]);
   });
 
+  test.for([
+    { name: "tells when a drain ended", drainedAt: ago(10_000), reasons: ["Drained", "SpotInterruption"] },
+    { name: "calls no node drained that went with its pods", reasons: ["SpotInterruption"] },
+  ])("the timeline $name", ({ drainedAt, reasons }) => {
+    const { timeline } = buildReport(cluster({ nodes: [draining("n", { drained: true, drainedAt })] }));
+    expect(timeline.map(({ reason }) => reason)).toEqual(reasons);
+  });
+
   test("the timeline keeps a notice, once, after its Node is gone", () => {
     const during = cluster({ nodes: [draining("n")] });
     const { timeline } = buildReport(cluster(), buildReport(during, buildReport(during)));

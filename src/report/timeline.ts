@@ -1,6 +1,6 @@
 import type { KubeEvent } from "../api/objects.ts";
 import { noticesOn, type RecordedNotice } from "../api/termination.ts";
-import { describeMachine, describeNotice, type Machine } from "../inventory/inventory.ts";
+import { describeMachine, describeNotice, drainNotices, type Machine } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
 import type { TimelineEntry } from "./model.ts";
@@ -41,6 +41,16 @@ function fromNotices({ node }: Machine): Undated[] {
     }));
 }
 
+/** One entry, however many notices shared the drain. */
+function fromDrain({ node }: Machine): Undated[] {
+  const [at] = drainNotices(node)
+    .flatMap(({ drainedAt }) => drainedAt ?? [])
+    .sort();
+  if (!node || !at) return [];
+  const message = "Drained: its pods have left.";
+  return [{ at, kind: "Node", subject: node.metadata.name, reason: "Drained", message, warning: false }];
+}
+
 function fromJoins({ group, machines }: ClusterState["groups"][number]): Undated[] {
   return (group.status?.joins ?? []).map(({ id, at, ms, warm }) => {
     const machine = machines.find((one) => one.id === id) ?? { id };
@@ -72,7 +82,7 @@ export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]):
   const all = [
     ...events.map(fromEvent),
     ...cluster.groups.flatMap(fromJoins),
-    ...everyMachine(cluster).flatMap(({ machine }) => fromNotices(machine)),
+    ...everyMachine(cluster).flatMap(({ machine }) => [...fromDrain(machine), ...fromNotices(machine)]),
     ...earlier,
   ].flatMap((entry): TimelineEntry[] => {
     const at = timestamp(entry.at);

@@ -252,7 +252,9 @@ export class Termination {
     const leases = { attendedUntil: undefined, surveyed: undefined, adoptedUntil: undefined };
     const owners = [...(this.#drain?.returns.owners ?? [])];
     const returning = owners.length > 0 && { returning: owners };
-    await this.#entry.amend({ drained: true, ...leases, ...pods, ...returning }, this.#scope.signal);
+    const isFirst = this.#drain?.emptied === "drained" && !this.#entry.recordedOn()?.drained;
+    const time = isFirst && { drainedAt: new Date(this.#context.clock.now()).toISOString() };
+    await this.#entry.amend({ drained: true, ...time, ...leases, ...pods, ...returning }, this.#scope.signal);
     // Once uncordoned the node may have new pods, so the machine must not be terminated.
     if (this.#entry.node && !this.#entry.recordedOn()) this.stop("withdrawn", "Its record was removed");
     if (!this.notice.forced) this.#requireNode();

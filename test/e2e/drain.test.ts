@@ -345,7 +345,9 @@ describe.concurrent("a drain", () => {
     await kube.delete(BUDGETS, ref("twice"));
     await Promise.all(both);
     await Promise.all(terminators.map((terminator) => terminator.flush()));
-    expect(noticesOn(await nodeOf("twice"))[1]).toMatchObject({ eventId: "spot", since, drained: true });
+    const recorded = noticesOn(await nodeOf("twice"))[1];
+    expect(recorded).toMatchObject({ eventId: "spot", since, drained: true });
+    expect(Date.parse(recorded.drainedAt)).toBeGreaterThan(Date.parse(since));
     expect(receiver.about("twice")).toHaveLength(1);
   });
 
