@@ -196,6 +196,11 @@ describe("a request to replace", () => {
       steps: [{ ledger: removal("Verifying") }, {}, { events: cancelled }],
       last: ["rolledBack", /no room/],
     },
+    {
+      name: "follows a machine that a scale-down parks first",
+      steps: [{ status: { machines: [{ id: "i-a", providerId: "", state: "warming" }] } }],
+      last: ["waiting", /returning to the warm pool/],
+    },
     { name: "ends when it is taken back", steps: [{}, { asked: "" }], last: ["withdrawn", /taken off/] },
   ])("$name", ({ steps, last: [outcome, message] }) => {
     const follower = new RequestFollower({ node: "a", id: "i-a", group: "g" });

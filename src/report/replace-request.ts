@@ -96,8 +96,8 @@ export class RequestFollower {
 
     this.#stalledAt = undefined;
     const replacement = reportReplacement(machine, machines);
-    if (!replacement)
-      return waiting(machine.phase === "Gone" ? "its Node is being deleted" : `${machine.why}`);
+    if (machine.phase === "Gone" && !replacement) return waiting("its Node is being deleted");
+    if (!replacement) return waiting(machine.why ?? "it is returning to the warm pool");
     this.#began = {
       at: this.#began?.at ?? machine.removal?.since ?? cluster.now,
       successor: replacement.replacement ?? this.#began?.successor,
