@@ -1,4 +1,5 @@
 // The image and the chart's defaults, on real kubelets. The tests are one story, and run in order.
+import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { LABELS, TAINTS } from "../../src/api/marks.ts";
@@ -169,6 +170,32 @@ test("agent and controller run unprivileged, on a read-only file system, within 
       });
     }
   });
+});
+
+test("each replica serves the dashboard through kubectl port-forward, on another local port", async ({
+  onTestFinished,
+}) => {
+  for (const { metadata } of await ownPods("controller", 2)) {
+    const args = [
+      `--kubeconfig=${cluster.kubeconfig}`,
+      `--namespace=${NAMESPACE}`,
+      "port-forward",
+      metadata.name,
+      ":8090",
+    ];
+    const kubectl = spawn(cluster.binaries.kubectl, args, { stdio: ["ignore", "pipe", "inherit"] });
+    onTestFinished(() => void kubectl.kill());
+    let printed = "";
+    kubectl.stdout.on("data", (data) => (printed += data));
+    const [, port] = await waitFor(() => /127\.0\.0\.1:(\d+) -> 8090/.exec(printed));
+    const origin = `http://localhost:${port}`;
+    expect(await (await fetch(origin)).text()).toContain("<title>nodetide</title>");
+    await retry(async () => {
+      const { report } = await (await fetch(`${origin}/api/view`, { headers: { origin } })).json();
+      expect(report.gaps).toEqual([]);
+      expect(report.groups).toMatchObject([{ name: "web", counts: { Ready: 2 } }]);
+    });
+  }
 });
 
 test("the token in an agent's pod can change its own Node, but no other Node and no pod", async () => {

@@ -10,6 +10,7 @@ export async function useRealCluster(nodeGraceSeconds: number) {
   await buildBusybox();
   const cluster = await startCluster({
     nodeGraceSeconds,
+    apiServerArgs: ["--kubelet-preferred-address-types=InternalIP"],
     controllerManagerArgs: [
       "--controllers=endpointslice-controller,root-ca-certificate-publisher-controller",
       "--root-ca-file=pki/ca.crt",

@@ -40,7 +40,8 @@ const kubeletConfig = ({ providerId, taints }: MachineSpec) => ({
   providerID: providerId,
   registerWithTaints: taints,
   containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
-  authentication: { webhook: { enabled: false } },
+  // The API server has no client certificate for a port-forward, and only this run's network leads here.
+  authentication: { webhook: { enabled: false }, anonymous: { enabled: true } },
   authorization: { mode: "AlwaysAllow" },
   clusterDNS: [GATEWAY],
   resolvConf: "",
