@@ -80,7 +80,7 @@ test("each launch has a type that suits, a lost VM's successor keeps it, and an 
   expect(message).toContain(`e2-nonesuch-2. Correct spec.gcp.machineTypes. New VMs are ${LARGE}.`);
   expect((await mixed.status()).outdated).toBe(1);
   await apply(pods("another", 1, "7"));
-  await world.readyPods("another", 1);
+  await settled("mixed", 3);
 });
 
 test("a stock-out falls back to another zone, and then to a type that is no smaller", async () => {
