@@ -22,7 +22,7 @@ export interface PriceOverrides {
   digest?: string;
 }
 
-export const NO_OVERRIDES: PriceOverrides = { prices: [], discounts: [] };
+const NO_OVERRIDES: PriceOverrides = { prices: [], discounts: [] };
 
 const AMOUNT = String.raw`((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)`;
 const PRICE = new RegExp(String.raw`^(?:\$|USD)?\s*${AMOUNT}\s*(?:\$|USD)?(?:\s*/\s*(?:h|hr|hour))?$`, "i");

@@ -3,9 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { messageOf } from "../runtime/errors.ts";
 import { serveOnLoopback } from "./loopback.ts";
-import type { InterruptionKind } from "./machine.ts";
-
-export const INTERRUPTION_KINDS = ["spot", "rebalance", "maintenance", "preempt"] as const;
+import { INTERRUPTION_KINDS, type InterruptionKind } from "./machine.ts";
 
 interface Actions {
   interrupt(node: string, kind?: InterruptionKind): string;

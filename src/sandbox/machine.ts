@@ -80,7 +80,8 @@ export interface CloudOptions {
   clock?: Clock;
 }
 
-export type InterruptionKind = "spot" | "rebalance" | "maintenance" | "preempt";
+export const INTERRUPTION_KINDS = ["spot", "rebalance", "maintenance", "preempt"] as const;
+export type InterruptionKind = (typeof INTERRUPTION_KINDS)[number];
 
 export interface CloudCall {
   /** The IAM action or permission, such as `autoscaling:SetDesiredCapacity` or `compute.instances.list`. */

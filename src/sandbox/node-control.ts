@@ -2,6 +2,7 @@ import type { Node, Pod, Taint } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import { NODES, objectPath, PODS } from "../kube/resources.ts";
 import type { Cluster } from "./cluster.ts";
+import { isReady } from "./kubelet/pod-state.ts";
 import type { NodeControl } from "./machine.ts";
 
 /** `nameOf` gives the Node of a machine whose kubelet runs. */
@@ -46,9 +47,7 @@ export function nodeControl(
   }
 
   return {
-    isReady: onNode(false, async ({ status }) =>
-      Boolean(status?.conditions?.some((one) => one.type === "Ready" && one.status === "True")),
-    ),
+    isReady: onNode(false, async (node) => isReady(node)),
     setCordon: onNode(true, (node, on: boolean) => change(node, { unschedulable: on || null })),
     setTaint: onNode(true, (node, taint: Taint, on: boolean) => {
       const others = (node.spec?.taints ?? []).filter(({ key }) => key !== taint.key);

@@ -1,14 +1,14 @@
 import { shutdownSignal } from "../runtime/shutdown.ts";
 import { whenAborted } from "../runtime/signals.ts";
 import { SECOND } from "../runtime/time.ts";
+import { type CloudBehaviour, checkCloudBehaviour, setCloudBehaviour } from "./cloud-behaviour.ts";
 import { type Env, shellEnvironment, shellExports } from "./environment.ts";
 import { CONTROL_URL_FILE } from "./remote.ts";
 import { completingDrainHook, createSamples } from "./samples.ts";
 import { type AgentLaunch, onlyMarking, Sandbox } from "./sandbox.ts";
 import { waitFor } from "./wait.ts";
-import { checkWeather, setWeather, type Weather } from "./weather.ts";
 
-interface UpOptions extends Weather {
+interface UpOptions extends CloudBehaviour {
   program: string;
   empty: boolean;
   noController: boolean;
@@ -71,14 +71,14 @@ function agentLaunchOf({ empty, noController }: UpOptions): AgentLaunch {
 
 /** Runs a sandbox until it is told to stop. */
 export async function up(options: UpOptions): Promise<void> {
-  checkWeather(options);
+  checkCloudBehaviour(options);
   note("Starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager");
   const agents = !options.noAgents && agentLaunchOf(options);
   const sandbox = await Sandbox.start({ ...options, agents });
   // Not before: Ctrl-C must end a long download at once, and the workspace cleans up after any death.
   const stop = shutdownSignal();
   try {
-    setWeather(sandbox, options);
+    setCloudBehaviour(sandbox, options);
     await furnish(sandbox, options);
     await whenAborted(stop);
   } finally {

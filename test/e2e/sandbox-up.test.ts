@@ -62,11 +62,11 @@ test.each([
 });
 
 describe("an empty sandbox", () => {
-  const weather = ["--stock-out", "us-east-1b", "--throttle-percent", "100"];
+  const behaviour = ["--stock-out", "us-east-1b", "--throttle-percent", "100"];
   let sandbox;
 
   test("prints an environment in which kubectl reaches it", async () => {
-    sandbox = await up("--empty", "--no-controller", "--no-agents", "--boot-seconds", "0", ...weather);
+    sandbox = await up("--empty", "--no-controller", "--no-agents", "--boot-seconds", "0", ...behaviour);
     expect(sandbox.dashboard).toBeNull();
     expect(sandbox.sh("kubectl get nodes,nodegroups,deployments -o name")).toBe("");
     expect(readdirSync(/^Logs: (.*)$/m.exec(sandbox.printed.stderr)[1])).toContain("kube-apiserver.log");

@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { choice, integer, list, type Setting, text, toggle } from "../../runtime/settings.ts";
-import { INTERRUPTION_KINDS } from "../../sandbox/control.ts";
+import { INTERRUPTION_KINDS } from "../../sandbox/machine.ts";
 import { interruptRemotely } from "../../sandbox/remote.ts";
 import { defineCommand } from "../command.ts";
 import { COMMANDS } from "../commands.ts";

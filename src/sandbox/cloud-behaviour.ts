@@ -6,7 +6,7 @@ import { REAL_GCP_DELAYS } from "./gcp/settings.ts";
 import { CONTROLLER, type Sandbox } from "./sandbox.ts";
 
 /** How badly both clouds behave, for a rehearsal. */
-export interface Weather {
+export interface CloudBehaviour {
   realDelays: boolean;
   staleSeconds: number;
   throttlePercent: number;
@@ -14,20 +14,22 @@ export interface Weather {
   stockOut: string[];
 }
 
-export function checkWeather({ stockOut }: Weather): void {
+export function checkCloudBehaviour({ stockOut }: CloudBehaviour): void {
   const zones: string[] = [...AWS_ZONES, ...GCP_ZONES];
   const unknown = stockOut.find((zone) => !zones.includes(zone));
   if (unknown) throw new UsageError(`There is no zone "${unknown}". --stock-out takes: ${zones.join(", ")}.`);
 }
 
-export function setWeather({ aws, gcp }: Sandbox, weather: Weather): void {
-  if (weather.realDelays) {
+export function setCloudBehaviour({ aws, gcp }: Sandbox, behaviour: CloudBehaviour): void {
+  if (behaviour.realDelays) {
     Object.assign(aws.settings, REAL_AWS_DELAYS);
     Object.assign(gcp.settings, REAL_GCP_DELAYS);
   }
   for (const { settings } of [aws, gcp]) {
-    settings.listLagSeconds = weather.staleSeconds;
-    settings.stockOuts = weather.stockOut.map((zone) => ({ zone }));
-    settings.faults = [{ kind: "rateLimit", caller: CONTROLLER, probability: weather.throttlePercent / 100 }];
+    settings.listLagSeconds = behaviour.staleSeconds;
+    settings.stockOuts = behaviour.stockOut.map((zone) => ({ zone }));
+    settings.faults = [
+      { kind: "rateLimit", caller: CONTROLLER, probability: behaviour.throttlePercent / 100 },
+    ];
   }
 }
