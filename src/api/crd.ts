@@ -28,7 +28,8 @@ const status = z
       COUNTED_PHASES.map((phase) => [phase.toLowerCase(), z.int().describe(`Machines in phase ${phase}.`)]),
     ),
     conditions: z.array(condition).meta({
-      description: "Ready is false when any other condition is. Messages name the cause and the fix.",
+      description:
+        "Ready is false when another is, unless that one only warns. Messages name the cause and the fix.",
       "x-kubernetes-list-type": "map",
       "x-kubernetes-list-map-keys": ["type"],
     }),

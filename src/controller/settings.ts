@@ -17,7 +17,9 @@ export const controllerSettings = {
   leaderElectLeaseDuration: positive(duration("How long after a leader's death another takes over", "15s")),
   labelNodes: toggle("Label Nodes with their instance id, lifecycle and NodeGroup", true),
   joinTimeout: positive(duration("How long a machine may take from launch to a Ready Node", "15m")),
-  drainTimeout: positive(duration("How long a scale-down's drain may take before it is rolled back", "10m")),
+  drainTimeout: positive(
+    duration("How long a voluntary drain may make no progress before it is rolled back", "10m"),
+  ),
   launchBackoff: positive(
     duration("The first wait after a failed launch; it doubles up to 30 times that", "1m"),
   ),

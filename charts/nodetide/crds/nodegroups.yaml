@@ -608,7 +608,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready is false when any other condition is. Messages name the cause and the fix.
+                  description: Ready is false when another is, unless that one only warns. Messages name the cause and the fix.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
