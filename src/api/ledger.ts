@@ -71,6 +71,10 @@ export interface Removal {
   launchFirst?: boolean;
   /** The machine that was launched for it. */
   replacement?: string;
+  /** Those that were launched for it before, and were not enough. Each has raised the target. */
+  earlier?: string[];
+  /** How many more machines its pods needed after the last of these. */
+  lacking?: number;
   /** The command that it is part of. It waits in `Verifying` until that says `turn`. */
   consolidation?: ConsolidationRecord;
   /** For an outdated machine: the revision that replaces it, and must prove healthy for `soakMs`. */
@@ -174,6 +178,8 @@ export interface Ledger {
   sparedWorkloads?: Record<string, RemovalBackoff>;
   /** The workloads of the latest scale-downs, and how many pods each had: a scale-up for them undoes one. */
   moved?: Record<string, { pods: number; until: number; packed?: boolean }>;
+  /** The last machine whose pods did not fit its replacement, and the spec and launch settings of that time. */
+  lackedRoom?: { id: string; basis: string };
   renewal?: RenewalLedger;
   launched?: ConsolidationLaunch;
   /** The Nodes that a consolidation has moved pods to, by name. Each stays for as long as its digest holds. */

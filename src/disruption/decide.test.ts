@@ -26,6 +26,7 @@ function decided(before, { spec = AUTO, count = 3, cloud, pods = {}, now = NOW, 
     whyNotDrain: ({ id }) => whyDrainCannotFinish(pods[id] ?? [], [], now),
     workloadsOn() {},
     stallOf() {},
+    hasPendingPods: () => false,
     newcomers: [],
     joinMs: 15 * MINUTE,
     massFailure: massFailureOf(machines),
@@ -322,6 +323,89 @@ describe("a roll of a group whose cloud picks the zone", () => {
         unreadyOn: () => [],
       }).ledger.removals[0].id;
     expect([victimIf(), victimIf("b"), victimIf("b", "c")]).toEqual([2, 3, 1].map(idOf));
+  });
+});
+
+describe("a replacement that has no room for the pods", () => {
+  const RENEWING = { ...AUTO, renewal: {} };
+  const read = serials(3).map((one) => machine(one, { outdated: one === 1 }));
+  const homeless = pod();
+  const verifying = (target, fields) =>
+    ledger(target, {
+      removals: [
+        removal(1, {
+          reason: "Outdated",
+          state: "Verifying",
+          launchFirst: true,
+          replacement: idOf(target + 1),
+          healthySince: NOW - 2 * MINUTE,
+          ...fields,
+        }),
+      ],
+    });
+  const step = (before, count, room, more) =>
+    decided(before, {
+      spec: RENEWING,
+      count,
+      read: read.slice(0, count),
+      cloud: { revision: "v2" },
+      unreadyOn: () => [],
+      whyNotEvict() {},
+      whyNoRoom: () => "no room",
+      roomAfter: () => room,
+      ...more,
+    });
+  const fateOf = ({ ledger: { target, removals } }) => [
+    target,
+    ...removals.map(({ id, reason, state }) => `${Number(id.slice(2))} ${reason} ${state}`),
+  ];
+  const second = verifying(2, { earlier: [idOf(2)], lacking: 2 });
+
+  test("is kept, and joined by another, for as long as each helps", () => {
+    expect(fateOf(step(verifying(1), 2, { machines: 2 }))).toEqual([2, "1 Outdated Launching"]);
+    expect(fateOf(step(second, 3, { machines: 1 }))).toEqual([3, "1 Outdated Launching"]);
+    expect(fateOf(step(second, 3, { machines: 2 }))).toEqual([
+      1,
+      "2 RolledBack Draining",
+      "3 RolledBack Draining",
+    ]);
+  });
+
+  test.each([
+    ["a fixed size", { spec: { replicas: 1, renewal: {} } }],
+    ["our maximum", { spec: { autoscaling: { maxSize: 1 }, renewal: {} } }],
+    ["the cloud's", { cloud: { revision: "v2", size: { desired: 2, min: 0, max: 2 } } }],
+    ["a pod that fits no new machine", { roomAfter: () => ({ machines: 1, homeless }) }],
+  ])("goes again, though pods have come to it, under %s", (_, more) => {
+    const pods = { [idOf(2)]: [pod()] };
+    expect(fateOf(step(verifying(1), 2, { machines: 1 }, { ...more, pods }))).toEqual([
+      1,
+      "2 RolledBack Draining",
+    ]);
+  });
+
+  test("costs no working machine if the next one cannot launch", () => {
+    const launching = step(verifying(1), 2, { machines: 1 }).ledger;
+    const failed = step(launching, 2, undefined, { failure: STOCK_OUT }).ledger;
+    expect(fateOf(step(failed, 2))).toEqual([1, "2 RolledBack Draining"]);
+  });
+
+  test("is not launched again until the pods would fit, or the template changes", () => {
+    const { ledger: undone } = step(verifying(1), 2, { machines: 1, homeless });
+    const later = (room, more) =>
+      step({ ...undone, removals: [] }, 1, room, { now: NOW + 9999 * MINUTE, ...more }).due[0]?.state;
+    const changed = { cloud: { revision: "v3", shapeKey: "v3" } };
+    expect([later({ homeless }), later({}), later({ homeless }, changed)]).toEqual([
+      "Blocked",
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test("is not launched at all where pending pods would take it", () => {
+    const waitsFor = (contested) =>
+      step(ledger(1), 1, { homeless, contested }, { hasPendingPods: () => true }).due[0]?.waitsFor;
+    expect([waitsFor(true), waitsFor(false)]).toEqual([expect.stringContaining("pending pods"), undefined]);
   });
 });
 

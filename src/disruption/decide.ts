@@ -22,6 +22,7 @@ import { rolledBack } from "./methods/rolled-back.ts";
 import { GROUP_METHODS, methodOf, REPLACEMENT_METHODS } from "./methods.ts";
 import { watchRoll } from "./roll.ts";
 import { evenOutRoll } from "./roll-zones.ts";
+import { forgetLackOfRoom } from "./room.ts";
 
 export interface Situation extends GroupFacts {
   /** As the cloud reported it. */
@@ -152,7 +153,8 @@ function takeBackForGrowth(decision: Decision, { machines, cloud }: Situation): 
 /** What the ledger should say, given one reading of the cloud and the cluster. */
 export function decide(known: Ledger, situation: Situation): Decision {
   const { group, drains = [], failure, now } = situation;
-  const roll = watchRoll(viewOf(ageBackoffs(known, group, now), situation), situation.startupMs);
+  const aged = forgetLackOfRoom(viewOf(ageBackoffs(known, group, now), situation));
+  const roll = watchRoll(viewOf(aged, situation), situation.startupMs);
   const paired = pairNewcomers(viewOf(roll.ledger, situation));
   const evened = evenOutRoll(viewOf(paired.ledger, situation));
   const { ledger, events: progress } = advance(

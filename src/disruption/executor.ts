@@ -10,16 +10,19 @@ import {
   canUndo,
   changeRemovals,
   dropRemoval,
+  grow,
   isUnsent,
   isWaitingToDrain,
+  stayingUnder,
 } from "../ledger/ledger.ts";
 import { rollBack } from "../ledger/removal-backoff.ts";
 import type { DisruptionBudget } from "./budget.ts";
-import { followReplacement, replacementOf, STAY, type Transition } from "./launch-first.ts";
+import { type Cancellation, followReplacement, launchedFor, STAY, type Transition } from "./launch-first.ts";
 import { type Command, type GroupView, isBusy } from "./method.ts";
 import { rolledBack } from "./methods/rolled-back.ts";
 import { methodOf } from "./methods.ts";
 import { halt, withProven } from "./roll.ts";
+import { withLackOfRoom } from "./room.ts";
 
 /** How one of the controller's own drains has ended. */
 export interface DrainResult extends Pick<Removal, "id" | "since"> {
@@ -111,12 +114,28 @@ function transitionOf(removal: Removal, machine: Machine, circumstances: Circums
   return machine.node ? followDrain(removal, machine, circumstances) : moveTo("Drained");
 }
 
-/** Its replacement goes again, unless it is healthy and at work. The surplus method then chooses between them. */
-function cancel(
-  removal: Removal,
-  { cancel: why, backOff }: { cancel: string; backOff?: boolean },
-  view: GroupView,
-): Progress {
+/**
+ * What was launched for it goes again, unless it is healthy and at work. The surplus method then chooses between them,
+ * which it must not where the pods of the old machine would have no room.
+ */
+function withoutLaunched(removal: Removal, view: GroupView, noRoom = false): Progress {
+  const { ledger, machines, now } = view;
+  const going = launchedFor(removal, view).filter(
+    (one) => !isBusy(one, view) || ledger.renewal?.halted || (noRoom && one.id === removal.replacement),
+  );
+  // A failed launch or a lower maximum may have taken their places back already.
+  let places = ledger.target - (stayingUnder(ledger, machines).length - going.length);
+  const commands = going.flatMap((machine) => {
+    const lowersTarget = (machine.id !== removal.replacement && places-- > 0) || undefined;
+    return rolledBack.compute({ machine, surge: removal.surge, lowersTarget }).commands;
+  });
+  return {
+    ledger: enter(ledger, commands, { reason: rolledBack.reason, now }),
+    events: commands.map((one) => ({ reason: `Machine${rolledBack.reason}`, message: describeCommand(one) })),
+  };
+}
+
+function cancel(removal: Removal, { cancel: why, backOff, noRoom }: Cancellation, view: GroupView): Progress {
   const { group, now } = view;
   const undoing = { why, now, generation: group.metadata.generation };
   // Before its drain no pod has moved, so only this machine backs off.
@@ -128,14 +147,9 @@ function cancel(
     backOff && !isWaitingToDrain(removal)
       ? { reason: "DrainRolledBack", message: `Keeping ${removal.id}: ${why}`, warning: true }
       : cancelled(removal, why);
-  const machine = replacementOf(removal, view);
-  if (!machine || (isBusy(machine, view) && !ledger.renewal?.halted)) return { ledger, events: [event] };
-  const { commands } = rolledBack.compute({ machine, surge: removal.surge });
-  const events = commands.map((one) => ({
-    reason: `Machine${rolledBack.reason}`,
-    message: describeCommand(one),
-  }));
-  return { ledger: enter(ledger, commands, { reason: rolledBack.reason, now }), events: [event, ...events] };
+  const noted = noRoom ? withLackOfRoom(ledger, removal, view) : ledger;
+  const undone = withoutLaunched(removal, { ...view, ledger: noted }, noRoom);
+  return { ...undone, events: [event, ...undone.events] };
 }
 
 interface Circumstances {
@@ -149,7 +163,8 @@ function advanceOne(removal: Removal, machine: Machine, circumstances: Circumsta
   const next = transitionOf(removal, machine, circumstances);
   if ("cancel" in next) return cancel(removal, next, view);
   if ("halt" in next) return halt(view.ledger, next.halt, view);
-  const ledger = changeRemovals(view.ledger, [removal.id], next.change);
+  const sized = next.grows ? grow(view.ledger, 1, view.now, [machine.zone]) : view.ledger;
+  const ledger = changeRemovals(sized, [removal.id], next.change);
   const passed =
     removal.state === "Soaking" && next.change.state === "Drained" && removal.soakMs !== undefined;
   return {

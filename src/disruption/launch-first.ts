@@ -4,21 +4,29 @@ import type { Ledger, Removal } from "../api/ledger.ts";
 import type { Event } from "../api/node-group.ts";
 import { isReadyPod } from "../api/pods.ts";
 import { describeMachine, type Machine, nameOf } from "../inventory/inventory.ts";
-import { changeRemovals, isWaitingToDrain } from "../ledger/ledger.ts";
+import { changeRemovals, isWaitingToDrain, launchedIds } from "../ledger/ledger.ts";
 import { workloadOf } from "../ledger/removal-backoff.ts";
 import { compareText } from "../planner/order.ts";
 import { SETTLING_MS } from "../planner/template.ts";
 import { formatDuration, MINUTE, SECOND } from "../runtime/time.ts";
+import { count } from "../runtime/words.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import { type GroupView, isBusy, isImminent } from "./method.ts";
 import { methodOf } from "./methods.ts";
+import { withOneMore } from "./room.ts";
 
 /** Where one removal goes next. */
 export type Transition =
-  | { change: Partial<Removal>; event?: Event }
-  /** With `backOff`, the same would happen again if it were tried at once. */
-  | { cancel: string; backOff?: boolean }
-  | { halt: string };
+  /** With `grows`, the group's target rises by one. */
+  { change: Partial<Removal>; event?: Event; grows?: boolean } | Cancellation | { halt: string };
+
+export interface Cancellation {
+  cancel: string;
+  /** The same would happen again if it were tried at once. */
+  backOff?: boolean;
+  /** Its replacement has no room for its pods. */
+  noRoom?: boolean;
+}
 
 /** Until the last drain's pods are seen on their nodes, they may seem to take other pods' room. */
 const PLACING_MS = 3 * SECOND;
@@ -27,6 +35,10 @@ export const STAY: Transition = { change: {} };
 
 export const replacementOf = ({ replacement }: Removal, { staying }: GroupView): Machine | undefined =>
   staying.find(({ id }) => id === replacement);
+
+/** With those that were not enough. */
+export const launchedFor = (removal: Removal, { staying }: GroupView): Machine[] =>
+  staying.filter(({ id }) => launchedIds(removal).includes(id));
 
 /** Where fewer machines are missing than removals wait for, some are here already: taken back, or no longer surplus. */
 function unpaired({ ledger, staying, newcomers }: GroupView): Machine[] {
@@ -38,7 +50,7 @@ function unpaired({ ledger, staying, newcomers }: GroupView): Machine[] {
   const joinedAt = ({ node }: Machine): string => node?.metadata.creationTimestamp ?? "~";
   const others = staying
     .filter((one) => !fresh.includes(one) && !one.outdated)
-    .filter(({ id }) => !removals.some(({ replacement }) => replacement === id))
+    .filter(({ id }) => !removals.some((one) => launchedIds(one).includes(id)))
     .sort((a, b) => compareText(joinedAt(b), joinedAt(a)));
   return [...fresh, ...others.slice(0, present)];
 }
@@ -54,7 +66,7 @@ export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[
     const removal = sameZone ?? waiting[0];
     if (!removal) break;
     const other =
-      sameZone || view.cloud.choosesZone
+      sameZone || view.cloud.choosesZone || removal.earlier
         ? undefined
         : methodOf(removal)?.alternativeIn?.(zone, { ...view, ledger, staying });
     const swap =
@@ -133,6 +145,24 @@ function verify(removal: Removal, machine: Machine, view: GroupView, budget: Dis
     : startDrain(machine, view);
 }
 
+function withoutRoom(removal: Removal, machine: Machine, view: GroupView, why: string): Transition {
+  const { ledger, complete, now } = view;
+  const { healthySince = now, consolidation } = removal;
+  // A command that has moved pods already gives up this node alone, which may leave room for the rest.
+  const isMidway = consolidation !== undefined && consolidation.nodes[0] !== nameOf(machine);
+  // Other machines, the end of other drains, or a label that the pods select may yet make room.
+  if (ledger.removals.some(({ state }) => state === "Draining") || !(isMidway || complete))
+    return { change: { healthySince } };
+  const change = withOneMore(removal, machine, view);
+  if (change) {
+    const message = `Growing from ${ledger.target} to ${count(ledger.target + 1, "machine")}, to replace ${describeMachine(machine)}: ${why}.`;
+    return { change, grows: true, event: { reason: "ScaleUp", message } };
+  }
+  return now - healthySince >= (isMidway ? PLACING_MS : SETTLING_MS)
+    ? { cancel: why, backOff: !isMidway, noRoom: !consolidation }
+    : { change: { healthySince } };
+}
+
 /** A fresh plan must have room for every pod. */
 function planDrain(
   removal: Removal,
@@ -140,7 +170,7 @@ function planDrain(
   view: GroupView,
   budget: DisruptionBudget,
 ): Transition {
-  const { ledger, machines, now } = view;
+  const { ledger, machines } = view;
   const busy = isBusy(machine, view);
   if (busy && budget.replacedDrains <= 0) return STAY;
   const draining = new Set(ledger.removals.flatMap(({ id, state }) => (state === "Draining" ? id : [])));
@@ -148,15 +178,7 @@ function planDrain(
     machine,
     machines.filter(({ id }) => draining.has(id)),
   );
-  if (noRoom) {
-    const { healthySince = now, consolidation } = removal;
-    // A command that has moved pods already gives up this node alone, which may leave room for the rest.
-    const isMidway = consolidation !== undefined && consolidation.nodes[0] !== nameOf(machine);
-    // Other machines, the end of other drains, or a label that the pods select may yet make room.
-    const mayChange = draining.size > 0 || !(isMidway || view.complete);
-    const isFinal = !mayChange && now - healthySince >= (isMidway ? PLACING_MS : SETTLING_MS);
-    return isFinal ? { cancel: noRoom, backOff: !isMidway } : { change: { healthySince } };
-  }
+  if (noRoom) return withoutRoom(removal, machine, view, noRoom);
   const refusal = view.whyNotEvict(machine);
   if (refusal) return { cancel: refusal };
   budget.replacedDrains -= Number(busy);
@@ -172,10 +194,13 @@ function soak(removal: Removal, view: GroupView): Transition {
     return soakMs === undefined
       ? { change: { state: "Drained" } }
       : { cancel: "the canary went before its soak ended" };
-  if (replacement.phase !== "Ready" || view.unreadyOn(replacement).length > 0) {
+  const sick = launchedFor(removal, view).find(
+    (one) => one.phase !== "Ready" || view.unreadyOn(one).length > 0,
+  );
+  if (sick) {
     const limit = 3 * (soakMs ?? 0) + joinMs;
     return now - since > limit
-      ? { halt: `the new node ${nameOf(replacement)} did not stay healthy within ${formatDuration(limit)}` }
+      ? { halt: `the new node ${nameOf(sick)} did not stay healthy within ${formatDuration(limit)}` }
       : { change: { healthySince: undefined } };
   }
   if (now - (healthySince ?? now) < (soakMs ?? 0)) return { change: { healthySince: healthySince ?? now } };

@@ -12,6 +12,7 @@ import { isWorkload } from "../api/pods.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
 import { whyNodeIsKept } from "../planner/blockers.ts";
+import type { Room } from "../planner/replacement-room.ts";
 import { MINUTE } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import type { MassFailure } from "./group-health.ts";
@@ -43,6 +44,9 @@ export interface GroupFacts {
    * For a consolidation, that goes for all the pods that it has yet to move.
    */
   whyNoRoom(machine: Machine, alongside: readonly Machine[]): string | undefined;
+  /** What becomes of its pods if the group launches up to `count` machines. Undefined where their size is unknown. */
+  roomAfter(machine: Machine, count: number): Room | undefined;
+  hasPendingPods(): boolean;
   workloadsOn(machine: Machine): Removal["workloads"];
   /** Its pods that are not Ready, though they are on other nodes, or were. */
   unreadyOn(machine: Machine): UnreadyPod[];

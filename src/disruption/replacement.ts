@@ -13,6 +13,7 @@ import { parseDuration } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import { type Command, type DisruptionMethod, type GroupView, isBusy, type Proposal } from "./method.ts";
 import { needsCanary } from "./roll.ts";
+import { whyLaunchIsVain } from "./room.ts";
 
 export interface ReplacementRule {
   reason: string;
@@ -114,6 +115,12 @@ function whyNotNext(
     : undefined;
 }
 
+/** It takes a plan of the whole cluster, so only the machine that is next is asked. */
+function whyNoRoom(machine: Machine, view: GroupView): Wait | undefined {
+  const why = whyLaunchIsVain(machine, view);
+  return why ? blocked(why) : undefined;
+}
+
 /** Machines of a bad revision go first. A canary takes on pods that have siblings, as these can fail at no cost. */
 function inOrder(due: Machine[], view: GroupView): Machine[] {
   const bad = new Set(view.ledger.renewal?.bad);
@@ -159,7 +166,10 @@ export function replacementMethod(rule: ReplacementRule): ReplacementMethod {
     for (const machine of machines) {
       const why = whyDue(machine, view.group, view.now) ?? "";
       const wait =
-        forAll ?? whyNotThis(machine, view, budget, rule) ?? whyNotNext(view, budget, commands, urgent);
+        forAll ??
+        whyNotThis(machine, view, budget, rule) ??
+        whyNotNext(view, budget, commands, urgent) ??
+        whyNoRoom(machine, view);
       if (wait) due.push({ id: machine.id, reason, why, ...wait });
       else commands.push(commandFor(machine, why, view, rule));
     }

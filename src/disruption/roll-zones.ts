@@ -33,7 +33,7 @@ export function evenOutRoll(start: GroupView): Progress {
   const progress: Progress = { ledger: start.ledger, events: [] };
   if (!cloud.rebalancesZones || closureOf(group, now)) return progress;
   for (const removal of start.ledger.removals) {
-    if (!removal.revision || removal.state !== "Verifying") continue;
+    if (!removal.revision || removal.state !== "Verifying" || removal.earlier) continue;
     const view = { ...start, ledger: progress.ledger, staying: stayingUnder(progress.ledger, machines) };
     const other = replacementOf(removal, view)?.phase === "Ready" && betterVictim(removal, view);
     if (!other) continue;

@@ -17,6 +17,10 @@ export const isUnsent = (removal: Removal): boolean => canUndo(removal) || remov
 
 export const isDrained = ({ state }: Removal): boolean => state === "Drained" || state === "Unconfirmed";
 
+/** The machines that were launched to replace this one. */
+export const launchedIds = ({ earlier = [], replacement }: Removal): string[] =>
+  replacement ? [...earlier, replacement] : earlier;
+
 /** Until the cloud has taken a parking's machines, a raise would cancel it and a removal would change who goes. */
 export const isParking = (machines: readonly Machine[]): boolean =>
   machines.some((machine) => isMember(machine) && machine.removal?.state === "Parking");

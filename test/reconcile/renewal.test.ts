@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
 import { NODES, PODS } from "../../src/kube/resources.ts";
+import { isUnschedulable } from "../../src/planner/demand.ts";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
 import { isOpen } from "../support/groups.ts";
 import { waitFor } from "../support/wait.ts";
@@ -141,23 +142,61 @@ describe("outdated machines", () => {
     expect(await group.events("RenewalHalted")).toEqual([]);
   });
 
-  test("stay, and the new machine goes, where their pods would not fit it", async () => {
+  const smallerType = ({ name }) =>
+    world.ec2.createLaunchTemplateVersion({
+      LaunchTemplateName: name,
+      SourceVersion: "1",
+      LaunchTemplateData: { InstanceType: "m5.large" },
+    });
+
+  test("stay, and the new machine goes for good, where their pods would not fit it", async () => {
     const { group, old, pods } = await busy("shrunk", 1, { renewal: SOAK }, { instanceType: "m5.xlarge" });
     await group.run(1, { cpu: "2500m" }, "large");
     const large = await world.readyPods("large", 1);
-    const LaunchTemplateData = { InstanceType: "m5.large" };
-    await world.ec2.createLaunchTemplateVersion({
-      LaunchTemplateName: group.name,
-      SourceVersion: "1",
-      LaunchTemplateData,
-    });
+    await smallerType(group);
     expect((await group.condition("UpToDate", "False", "Blocked", SLOWLY)).message).toContain(
       "would fit neither",
     );
-    expect([idsOf(await group.settled(1)), uidsOf(await kube.list(PODS))]).toEqual([
+    await group.settled(1);
+    await world.runFor(48 * HOUR, 12 * HOUR);
+    expect([launched(group), idsOf(group.instances()), uidsOf(await kube.list(PODS))]).toEqual([
+      1,
       old,
       uidsOf([...pods, ...large]),
     ]);
+  });
+
+  test("get as many smaller machines as their pods need, before any is evicted", async () => {
+    const spec = { autoscaling: { minSize: 1, maxSize: 4 }, renewal: SOAK };
+    const { group, old } = await busy("split", 1, spec, { instanceType: "m5.xlarge" });
+    await group.run(3);
+    await world.readyPods(group.name, 3);
+    await smallerType(group);
+    await world.until(async () => (await states(group)).includes("Draining"), SLOWLY);
+    expect(group.inService()).toHaveLength(4);
+    await world.until(() => isReplaced(group, old), SLOWLY);
+    await world.readyPods(group.name, 3);
+    expect([launched(group), await group.desired()]).toEqual([3, 3]);
+  });
+
+  test("wait while another workload's pending pod would take the replacement, and not for their own", async () => {
+    const spec = { autoscaling: { minSize: 1, maxSize: 1 }, renewal: SOAK };
+    const { group, old } = await busy("crowded", 1, spec);
+    const untilPending = (app) =>
+      waitFor(async () => (await kube.list(PODS, { labelSelector: `app=${app}` })).some(isUnschedulable));
+    await group.run(1, { cpu: "100m" }, "single");
+    await group.run(1, {}, "other");
+    await untilPending("other");
+    await newVersion(group);
+    expect((await group.condition("UpToDate", "False", "Blocked", SLOWLY)).message).toContain("pending pods");
+    expect(launched(group)).toBe(0);
+
+    await group.run(2);
+    await untilPending(group.name);
+    await group.run(0, {}, "other");
+    await world.until(() => isReplaced(group, old), SLOWLY);
+    await world.readyPods("single", 1);
+    expect([launched(group), await readyCount(group.name)]).toEqual([1, 1]);
   });
 
   test("of a GCP group are replaced in their own zones", async () => {

@@ -26,6 +26,19 @@ function isKept({ script }: Group, { zone, spot }: Member, inService: Member[]):
   );
 }
 
+/** A large machine may stay, and say so, if its group may not have a small one for each pod of the load. */
+export function isRenewed({ workloads }: History, group: Group): boolean {
+  const inService = group.fleet.members().filter((one) => one.inService);
+  const isTooLarge = ({ nodeName }: Member) => {
+    const { length } = workloads.pods("load").filter(({ spec }) => spec.nodeName === nodeName);
+    const isReported = /would fit neither/.test(group.condition("UpToDate")?.message);
+    return isReported && inService.length + length - 1 > group.maxSize;
+  };
+  return (
+    !group.renews || inService.every((one) => group.imageOf(one) === group.images.at(-1) || isTooLarge(one))
+  );
+}
+
 async function assertSizes({ workloads }: History, group: Group, inService: Member[]): Promise<void> {
   const { script, fleet, replicas } = group;
   const { ledger, ready } = group.object().status;
@@ -64,7 +77,7 @@ function assertNodes(group: Group, members: Member[]): void {
 }
 
 async function assertGroup(history: History, group: Group): Promise<void> {
-  const { script, fleet, world, schedule, images } = group;
+  const { script, fleet, world, schedule } = group;
   const { doomed, advised } = history.checker;
   const members = fleet.members();
   const inService = members.filter((one) => one.inService);
@@ -80,11 +93,7 @@ async function assertGroup(history: History, group: Group): Promise<void> {
   // A stay in a pool would make the advice void.
   if (history.script.queue && script.kind === "spot")
     assert.ok(!inService.some(({ nodeName }) => advised.has(nodeName)), "a rebalance was not acted on");
-  if (group.renews)
-    assert.ok(
-      inService.every((one) => group.imageOf(one) === images.at(-1)),
-      "a machine is outdated",
-    );
+  assert.ok(isRenewed(history, group), "a machine is outdated");
   assertNodes(group, members);
   await assertSizes(history, group, inService);
   // Protection stays while AWS would otherwise even the zones out by terminating a busy machine.

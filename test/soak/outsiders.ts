@@ -1,6 +1,7 @@
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
 import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { MINUTE } from "../../src/runtime/time.ts";
+import { isRenewed } from "./agreement.ts";
 import { THEIR_TAINT } from "./checker.ts";
 import { FLAWS, type Member } from "./fleets.ts";
 import type { Group } from "./group.ts";
@@ -57,12 +58,6 @@ export class Outsiders {
   async makeAmends(): Promise<void> {
     const { world, groups, workloads, checker } = this.#history;
     if (workloads.hasBudget) await workloads.liftBudget();
-    // Pods that have no room take each replacement, which blocks a roll.
-    const room = groups.reduce(
-      (sum, group) => sum + (group.script.kind === "foreign" ? 0 : group.maxSize),
-      0,
-    );
-    if (workloads.load > room) await workloads.setLoad(room);
     for (const group of groups) {
       if (group.images.at(-1).flaw) await group.publish();
       for (const member of group.fleet.members()) {
@@ -75,6 +70,13 @@ export class Outsiders {
           await this.#machineStep("terminate", group, member);
       }
     }
+    // Every pod must run in the end, but a roll must not need that.
+    const room = groups.reduce(
+      (sum, group) => sum + (group.script.kind === "foreign" ? 0 : group.maxSize),
+      0,
+    );
+    if (workloads.load > room && groups.every((group) => isRenewed(this.#history, group)))
+      await workloads.setLoad(room);
   }
 
   #isLeftToUs(group: Group, member: Member): boolean {

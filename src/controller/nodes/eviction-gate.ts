@@ -20,6 +20,7 @@ import { isConflict, isForbidden } from "../../kube/errors.ts";
 import { PODS } from "../../kube/resources.ts";
 import { workloadOf } from "../../ledger/removal-backoff.ts";
 import { allowedBy } from "../../planner/budgets.ts";
+import { isUnschedulable } from "../../planner/demand.ts";
 import { blocksItsSuccessor, needsOneMore } from "../../planner/second-copy.ts";
 import { messageOf } from "../../runtime/errors.ts";
 import { MINUTE } from "../../runtime/time.ts";
@@ -128,7 +129,14 @@ export class Gate implements EvictionGate {
   #decide(due: Pod[], round: Round): Move[] {
     const staying = due.filter(({ metadata }) => !metadata.deletionTimestamp);
     for (const pod of staying) this.#moving.stay(pod);
-    const unproven = this.#unproven(staying);
+    const { removal, replacement = "" } = this.#drain;
+    const proven = new Set(
+      this.#context.cache
+        .podsOn(replacement)
+        .filter(isReadyPod)
+        .flatMap((pod) => replicaKeyOf(pod) ?? []),
+    );
+    const unproven = this.#unproven(staying, proven);
     const moves = staying.map((pod): Move => {
       const key = replicaKeyOf(pod);
       this.#workloads.add(key);
@@ -138,13 +146,6 @@ export class Gate implements EvictionGate {
       this.#moving.note(pod, step.do);
       return { pod, step, isLast: isReadyPod(pod) && replicas.ready === 0 };
     });
-    const { removal, replacement = "" } = this.#drain;
-    const proven = new Set(
-      this.#context.cache
-        .podsOn(replacement)
-        .filter(isReadyPod)
-        .flatMap((pod) => replicaKeyOf(pod) ?? []),
-    );
     const ordered = removal.soakMs === undefined ? moves : inCanaryOrder(moves, { unproven, proven });
     for (const { pod, step } of ordered) {
       if (step.do === "evict") this.#admitted.set(pod.metadata.uid, pod);
@@ -221,11 +222,14 @@ export class Gate implements EvictionGate {
   }
 
   /** A moved pod whose successor is not Ready. After a restart, only the new node's own pods show that. */
-  #unproven(staying: Pod[]): string | undefined {
+  #unproven(staying: Pod[], proven: ReadonlySet<string | undefined>): string | undefined {
     const { removal, replacement = "" } = this.#drain;
     const here = new Set(staying.map(({ metadata }) => metadata.uid));
+    // A pending replica took the canary in its place, so its own successor has no node, and shows nothing.
+    const hasStandIn = (pod: Pod): boolean =>
+      proven.has(replicaKeyOf(pod)) && this.#moving.replicasOf(pod).some(isUnschedulable);
     const moved = [...this.#admitted.values()].find(
-      (pod) => !here.has(pod.metadata.uid) && this.#moving.isShort(pod),
+      (pod) => !here.has(pod.metadata.uid) && this.#moving.isShort(pod) && !hasStandIn(pod),
     );
     const starting = this.#context.cache
       .podsOn(replacement)

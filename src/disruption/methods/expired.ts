@@ -3,13 +3,25 @@
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { whyDrainCannotFinish } from "../../planner/blockers.ts";
 import { kubeTime } from "../../runtime/time.ts";
-import { type Command, type DisruptionMethod, isBusy, isImminent } from "../method.ts";
+import type { DisruptionBudget } from "../budget.ts";
+import { type Command, type DisruptionMethod, type GroupView, isBusy, isImminent } from "../method.ts";
 import { whyNotReplace } from "../replacement.ts";
+import { whyLaunchIsVain } from "../room.ts";
 
 function commandFor(machine: Machine, surge: boolean): Command {
   const { endsAt: deadline } = machine;
   const why = deadline ? `the cloud ends it at ${kubeTime(deadline)}` : "it has reached its maximum lifetime";
   return { machine, why, surge, deadline, state: surge ? "Launching" : "Draining" };
+}
+
+function whyKept(machine: Machine, view: GroupView, budget: DisruptionBudget): string | undefined {
+  return (
+    budget.closureFor({ busy: isBusy(machine, view) })?.why ??
+    whyNotReplace(machine) ??
+    view.whyNotDrain(machine) ??
+    view.stallOf(machine)?.why ??
+    (budget.hasRoom ? whyLaunchIsVain(machine, view) : undefined)
+  );
 }
 
 export const expired: DisruptionMethod = {
@@ -32,12 +44,7 @@ export const expired: DisruptionMethod = {
       const { endsAt } = machine;
       const urgent = endsAt !== undefined && ((canLaunch && budget.hasRoom) || isImminent(endsAt, now));
       if (!urgent && !(atRest && commands.length === 0)) continue;
-      const why =
-        endsAt === undefined &&
-        (budget.closureFor({ busy: isBusy(machine, view) })?.why ??
-          whyNotReplace(machine) ??
-          view.whyNotDrain(machine) ??
-          view.stallOf(machine)?.why);
+      const why = endsAt === undefined && whyKept(machine, view, budget);
       if (why) blocked ??= `${nameOf(machine)} is past its lifetime, and stays because ${why}`;
       else commands.push(commandFor(machine, canLaunch && budget.takeSurge()));
     }

@@ -1,0 +1,65 @@
+// One machine may not do as a replacement: the cloud picks a smaller type, or pending pods take it.
+
+import type { Ledger, Removal } from "../api/ledger.ts";
+import { keyOf } from "../api/objects.ts";
+import type { Machine } from "../inventory/inventory.ts";
+import { boundsOf } from "../ledger/bounds.ts";
+import { wantedSize } from "../ledger/ledger.ts";
+import { sizeInMachines } from "../ledger/units.ts";
+import type { GroupView } from "./method.ts";
+
+/** A node has about as many pods at most, so it never needs more. */
+const MOST_MACHINES = 110;
+
+const basisOf = ({ group, cloud }: GroupView): string => `${group.metadata.generation}/${cloud.shapeKey}`;
+
+/** By how many machines the group may grow, once `entering` more replacements have their places. */
+function growthLeft({ group, cloud, ledger, canLaunch, now }: GroupView, entering = 0): number {
+  if (group.spec.autoscaling?.engine !== "Builtin" || !canLaunch) return 0;
+  const ours = boundsOf(group, cloud, now).max - ledger.target;
+  const clouds = sizeInMachines(cloud).max - wantedSize(ledger) - entering;
+  return Math.max(0, Math.min(ours, clouds, MOST_MACHINES));
+}
+
+export const withLackOfRoom = (ledger: Ledger, { id }: Removal, view: GroupView): Ledger => ({
+  ...ledger,
+  lackedRoom: { id, basis: basisOf(view) },
+});
+
+/** Another spec or template is worth a new try. */
+export function forgetLackOfRoom(view: GroupView): Ledger {
+  const { ledger, machines } = view;
+  const { id, basis } = ledger.lackedRoom ?? {};
+  const holds = basis === basisOf(view) && machines.some((one) => one.id === id);
+  return holds ? ledger : { ...ledger, lackedRoom: undefined };
+}
+
+/** A new machine's size is an estimate, so by itself it stops a launch only once one has been in vain. */
+export function whyLaunchIsVain(machine: Machine, view: GroupView): string | undefined {
+  const { lackedRoom } = view.ledger;
+  if (!lackedRoom && !view.hasPendingPods()) return undefined;
+  const { homeless, contested } = view.roomAfter(machine, 1 + growthLeft(view, 1)) ?? {};
+  if (!homeless || !(contested || lackedRoom)) return undefined;
+  const taken = contested ? ", which pending pods would take first," : "";
+  return `pod ${keyOf(homeless)} would fit neither its replacement${taken} nor any other node`;
+}
+
+/** Keeps a replacement that is not enough, and waits for another, for as long as each brings the end closer. */
+export function withOneMore(
+  removal: Removal,
+  machine: Machine,
+  view: GroupView,
+): Partial<Removal> | undefined {
+  const { replacement, earlier = [], lacking = Number.POSITIVE_INFINITY } = removal;
+  const left = growthLeft(view);
+  const room = replacement && left > 0 ? view.roomAfter(machine, left) : undefined;
+  if (!replacement || !room || room.homeless || room.machines === 0 || room.machines >= lacking)
+    return undefined;
+  return {
+    state: "Launching",
+    replacement: undefined,
+    healthySince: undefined,
+    earlier: [...earlier, replacement],
+    lacking: room.machines,
+  };
+}
