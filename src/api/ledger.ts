@@ -71,6 +71,12 @@ export interface Removal {
   launchFirst?: boolean;
   /** The machine that was launched for it. */
   replacement?: string;
+  /** That one was in service already, as a surplus machine, so a roll-back leaves it. */
+  adopted?: boolean;
+  /** That one has been usable since it was last waited for. */
+  usable?: boolean;
+  /** How many replacements have gone before the drain began. */
+  lost?: number;
   /** Those that were launched for it before, and were not enough. Each has raised the target. */
   earlier?: string[];
   /** How many more machines its pods needed after the last of these. */
@@ -80,6 +86,8 @@ export interface Removal {
   /** For an outdated machine: the revision that replaces it, and must prove healthy for `soakMs`. */
   revision?: string;
   soakMs?: number;
+  /** When it last entered `Soaking`. */
+  drainedAt?: number;
   healthySince?: number;
   /** The workloads that had a Ready pod on it when its drain began. */
   serving?: string[];

@@ -326,6 +326,91 @@ describe("a roll of a group whose cloud picks the zone", () => {
   });
 });
 
+describe("a replacement under way", () => {
+  const RENEWING = { replicas: 1, renewal: {} };
+  const cordoned = { ...node(1), spec: { ...node(1).spec, unschedulable: true } };
+  const replacing = (state, fields) =>
+    ledger(1, {
+      removals: [
+        removal(1, {
+          reason: "Outdated",
+          state,
+          launchFirst: true,
+          revision: "v2",
+          replacement: idOf(2),
+          ...fields,
+        }),
+      ],
+    });
+  /** Machine 1 is outdated, and `others` are new. */
+  const step = (before, others, more) =>
+    decided(before, {
+      spec: RENEWING,
+      read: [machine(1, { outdated: true }), ...others],
+      nodes: [cordoned, node(2)],
+      cloud: { revision: "v2" },
+      unreadyOn: () => [],
+      whyNotEvict() {},
+      whyNoRoom() {},
+      ...more,
+    }).ledger;
+  const later = { now: NOW + 60 * MINUTE };
+  const starting = { ...later, unreadyOn: () => [{ pod: "default/web" }] };
+
+  test("backs off where the cloud ends one new machine after another", () => {
+    let current = replacing("Verifying");
+    const reasons = [3, 4].map((serial) => {
+      const next = [machine(serial, { joinBy: NOW + MINUTE })];
+      current = step(step(current, next), next);
+      return current.removals.map(({ reason }) => reason);
+    });
+    expect([reasons, Object.keys(current.spared)]).toEqual([[["Outdated"], ["RolledBack"]], [idOf(1)]]);
+  });
+
+  test("backs off where the canary goes during its soak", () => {
+    expect(step(replacing("Soaking", { soakMs: MINUTE }), []).spared).toHaveProperty([idOf(1)]);
+  });
+
+  test("gives the pods time to start, however long the drain took", () => {
+    const drains = [{ id: idOf(1), since: NOW }];
+    const soaking = step(replacing("Draining"), [machine(2)], { ...later, drains });
+    expect(step(soaking, [machine(2)], starting).renewal.halted).toBeUndefined();
+  });
+
+  test("is not given up for a pod that starts on it while it waits for its turn", () => {
+    const waiting = step(replacing("Verifying"), [machine(2)], { whyNoRoom: () => "not yet" });
+    expect(step(waiting, [machine(2)], starting).removals).toMatchObject([{ state: "Verifying" }]);
+  });
+
+  test("leaves a machine that it did not launch, if it is called off", () => {
+    const others = [machine(2, { pinned: true })];
+    const paired = step(replacing("Launching", { replacement: undefined }), others);
+    const spec = { ...RENEWING, disruption: { paused: true } };
+    expect([paired.removals[0].replacement, step(paired, others, { spec }).removals]).toEqual([idOf(2), []]);
+  });
+});
+
+test("a group that cannot shrink to its target starts no replacement, as none would be launched", () => {
+  const annotations = { "cluster-autoscaler.kubernetes.io/scale-down-disabled": "true" };
+  const { ledger: after, due } = decided(ledger(1), {
+    spec: { replicas: 1, renewal: {} },
+    read: serials(2).map((one) => machine(one, { outdated: true })),
+    nodes: [node(1), node(2)].map((one) => ({ ...one, metadata: { ...one.metadata, annotations } })),
+    cloud: { revision: "v2", size: { desired: 2, min: 0, max: 10 } },
+  });
+  expect([after.removals, due[0].state]).toEqual([[], "Blocked"]);
+});
+
+test("no working node goes in place of a bad canary that has to stay", () => {
+  const renewal = { halted: { revision: "v2" }, bad: [idOf(2)] };
+  const { ledger: after, blocked } = decided(ledger(1, { renewal }), {
+    spec: { replicas: 1, renewal: {} },
+    read: [machine(1, { outdated: true }), machine(2, { pinned: true })],
+    cloud: { revision: "v2", size: { desired: 2, min: 0, max: 10 } },
+  });
+  expect([after.removals, blocked.Surplus]).toEqual([[], expect.stringContaining("node-2 stays")]);
+});
+
 describe("a replacement that has no room for the pods", () => {
   const RENEWING = { ...AUTO, renewal: {} };
   const read = serials(3).map((one) => machine(one, { outdated: one === 1 }));
@@ -339,6 +424,7 @@ describe("a replacement that has no room for the pods", () => {
           launchFirst: true,
           replacement: idOf(target + 1),
           healthySince: NOW - 2 * MINUTE,
+          usable: true,
           ...fields,
         }),
       ],

@@ -97,7 +97,8 @@ function followDrain(removal: Removal, machine: Machine, { view, budget, drain }
   const { state, revision } = removal;
   if (state === "Draining") {
     if (drain?.rolledBack) return { cancel: drain.rolledBack, backOff: true };
-    return drain ? moveTo(revision ? "Soaking" : "Drained") : STAY;
+    if (!drain) return STAY;
+    return revision ? { change: { state: "Soaking", drainedAt: view.now } } : moveTo("Drained");
   }
   if (!isWaitingToDrain(removal) && isOpenAgain(machine, view)) return moveTo("Draining");
   return state === "Drained" ? STAY : followReplacement(removal, machine, view, budget);
@@ -120,13 +121,14 @@ function transitionOf(removal: Removal, machine: Machine, circumstances: Circums
  */
 function withoutLaunched(removal: Removal, view: GroupView, noRoom = false): Progress {
   const { ledger, machines, now } = view;
-  const going = launchedFor(removal, view).filter(
-    (one) => !isBusy(one, view) || ledger.renewal?.halted || (noRoom && one.id === removal.replacement),
-  );
+  const isLast = ({ id }: Machine): boolean => id === removal.replacement;
+  const going = launchedFor(removal, view)
+    .filter((one) => !(removal.adopted && isLast(one)))
+    .filter((one) => !isBusy(one, view) || ledger.renewal?.halted || (noRoom && isLast(one)));
   // A failed launch or a lower maximum may have taken their places back already.
   let places = ledger.target - (stayingUnder(ledger, machines).length - going.length);
   const commands = going.flatMap((machine) => {
-    const lowersTarget = (machine.id !== removal.replacement && places-- > 0) || undefined;
+    const lowersTarget = (!isLast(machine) && places-- > 0) || undefined;
     return rolledBack.compute({ machine, surge: removal.surge, lowersTarget }).commands;
   });
   return {

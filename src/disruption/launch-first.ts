@@ -11,7 +11,7 @@ import { SETTLING_MS } from "../planner/template.ts";
 import { formatDuration, MINUTE, SECOND } from "../runtime/time.ts";
 import { count } from "../runtime/words.ts";
 import type { DisruptionBudget } from "./budget.ts";
-import { type GroupView, isBusy, isImminent } from "./method.ts";
+import { type GroupView, isBusy, isImminent, spareIn } from "./method.ts";
 import { methodOf } from "./methods.ts";
 import { withOneMore } from "./room.ts";
 
@@ -31,6 +31,9 @@ export interface Cancellation {
 /** Until the last drain's pods are seen on their nodes, they may seem to take other pods' room. */
 const PLACING_MS = 3 * SECOND;
 
+/** The cloud launches one after another for as long as its own health checks end them, and none is ever overdue. */
+const MOST_LOST = 2;
+
 export const STAY: Transition = { change: {} };
 
 export const replacementOf = ({ replacement }: Removal, { staying }: GroupView): Machine | undefined =>
@@ -41,16 +44,16 @@ export const launchedFor = (removal: Removal, { staying }: GroupView): Machine[]
   staying.filter(({ id }) => launchedIds(removal).includes(id));
 
 /** Where fewer machines are missing than removals wait for, some are here already: taken back, or no longer surplus. */
-function unpaired({ ledger, staying, newcomers }: GroupView): Machine[] {
+function unpaired(view: GroupView): Machine[] {
+  const { ledger, staying, newcomers } = view;
   const { removals, target } = ledger;
   const fresh = staying.filter(({ id }) => newcomers.includes(id));
   const waiting = removals.filter(({ state }) => state === "Launching").length;
   const present = waiting - fresh.length - Math.max(0, target - staying.length);
   if (present <= 0) return fresh;
   const joinedAt = ({ node }: Machine): string => node?.metadata.creationTimestamp ?? "~";
-  const others = staying
-    .filter((one) => !fresh.includes(one) && !one.outdated)
-    .filter(({ id }) => !removals.some((one) => launchedIds(one).includes(id)))
+  const others = spareIn(view)
+    .filter((one) => !fresh.includes(one))
     .sort((a, b) => compareText(joinedAt(b), joinedAt(a)));
   return [...fresh, ...others.slice(0, present)];
 }
@@ -60,7 +63,7 @@ export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[
   const events: Event[] = [];
   let { ledger, staying } = view;
   const zoneOf = (id: string): string | undefined => view.machines.find((one) => one.id === id)?.zone;
-  for (const { id, zone } of unpaired(view)) {
+  for (const { id, zone, phase } of unpaired(view)) {
     const waiting = ledger.removals.filter(({ state }) => state === "Launching");
     const sameZone = waiting.find((one) => zoneOf(one.id) === zone);
     const removal = sameZone ?? waiting[0];
@@ -80,6 +83,8 @@ export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[
       state: "Verifying",
       since: view.now,
       replacement: id,
+      adopted: (phase === "Ready" && !view.newcomers.includes(id)) || undefined,
+      usable: undefined,
       ...victim,
     });
     staying = staying.filter((one) => one !== swap);
@@ -122,27 +127,33 @@ function startDrain(machine: Machine, view: GroupView): Transition {
   };
 }
 
+/** The time starts again where the replacement was usable, and has got a pod while the drain waited for its turn. */
+function awaitUsable({ usable, since, lost = 0 }: Removal, { id }: Machine, view: GroupView): Transition {
+  const { now, joinMs } = view;
+  if (usable) return { change: { usable: undefined, since: now } };
+  if (lost >= MOST_LOST)
+    return { cancel: `${lost} replacements in a row went before they could be used`, backOff: true };
+  return now - since > joinMs + MINUTE
+    ? { cancel: `its replacement ${id} did not become usable`, backOff: true }
+    : STAY;
+}
+
 /** No pod is evicted until the replacement is usable. */
 function verify(removal: Removal, machine: Machine, view: GroupView, budget: DisruptionBudget): Transition {
-  const { now, joinMs } = view;
-  const { consolidation } = removal;
+  const { consolidation, lost = 0 } = removal;
   if (consolidation?.abandoned)
     return { cancel: consolidation.abandoned.why, backOff: consolidation.abandoned.backOff };
   if (consolidation) return consolidation.turn ? planDrain(removal, machine, view, budget) : STAY;
+  if (removal.state === "Launching") return STAY;
   const replacement = replacementOf(removal, view);
-  if (!replacement)
-    return removal.state === "Launching" ? STAY : { change: { state: "Launching", replacement: undefined } };
+  if (!replacement) return { change: { state: "Launching", replacement: undefined, lost: lost + 1 } };
   if (removal.revision && replacement.outdated)
     return { cancel: `its replacement ${replacement.id} is outdated too`, backOff: true };
-  if (replacement.phase !== "Ready" || replacement.cordoned || view.unreadyOn(replacement).length > 0) {
-    const overdue = now - removal.since > joinMs + MINUTE;
-    return overdue
-      ? { cancel: `its replacement ${replacement.id} did not become usable`, backOff: true }
-      : STAY;
-  }
-  return removal.deadline === undefined
-    ? planDrain(removal, machine, view, budget)
-    : startDrain(machine, view);
+  if (replacement.phase !== "Ready" || replacement.cordoned || view.unreadyOn(replacement).length > 0)
+    return awaitUsable(removal, replacement, view);
+  if (removal.deadline !== undefined) return startDrain(machine, view);
+  const next = planDrain(removal, machine, view, budget);
+  return "change" in next ? { ...next, change: { ...next.change, usable: true, lost: undefined } } : next;
 }
 
 function withoutRoom(removal: Removal, machine: Machine, view: GroupView, why: string): Transition {
@@ -187,19 +198,19 @@ function planDrain(
 
 /** A canary must be healthy for its whole soak. After that, each replacement only has to get its pods Ready. */
 function soak(removal: Removal, view: GroupView): Transition {
-  const { soakMs, healthySince, since } = removal;
+  const { soakMs, healthySince, drainedAt = removal.since } = removal;
   const { now, joinMs } = view;
   const replacement = replacementOf(removal, view);
   if (!replacement)
     return soakMs === undefined
       ? { change: { state: "Drained" } }
-      : { cancel: "the canary went before its soak ended" };
+      : { cancel: "the canary went before its soak ended", backOff: true };
   const sick = launchedFor(removal, view).find(
     (one) => one.phase !== "Ready" || view.unreadyOn(one).length > 0,
   );
   if (sick) {
     const limit = 3 * (soakMs ?? 0) + joinMs;
-    return now - since > limit
+    return now - drainedAt > limit
       ? { halt: `the new node ${nameOf(sick)} did not stay healthy within ${formatDuration(limit)}` }
       : { change: { healthySince: undefined } };
   }

@@ -11,6 +11,7 @@ import type { Budget, Pod } from "../api/objects.ts";
 import { isWorkload } from "../api/pods.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
 import type { Machine } from "../inventory/inventory.ts";
+import { launchedIds } from "../ledger/ledger.ts";
 import { whyNodeIsKept } from "../planner/blockers.ts";
 import type { Room } from "../planner/replacement-room.ts";
 import { MINUTE } from "../runtime/time.ts";
@@ -100,6 +101,12 @@ export interface DisruptionMethod<View = GroupView> {
 }
 
 export const isBusy = (machine: Machine, { podsOn }: GroupFacts): boolean => podsOn(machine).some(isWorkload);
+
+/** The machines that are there already, and could serve as a replacement. */
+export const spareIn = ({ ledger, staying }: GroupView): Machine[] =>
+  staying.filter(
+    ({ id, outdated }) => !outdated && !ledger.removals.some((one) => launchedIds(one).includes(id)),
+  );
 
 /** So close to a machine's end, there is no more time to wait for anything. */
 export const isImminent = (deadline: number | undefined, now: number): boolean =>

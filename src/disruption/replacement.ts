@@ -11,7 +11,14 @@ import { DO_NOT_DISRUPT, SAFE_TO_EVICT } from "../planner/annotations.ts";
 import { whyDrainCannotFinish } from "../planner/blockers.ts";
 import { parseDuration } from "../runtime/time.ts";
 import type { DisruptionBudget } from "./budget.ts";
-import { type Command, type DisruptionMethod, type GroupView, isBusy, type Proposal } from "./method.ts";
+import {
+  type Command,
+  type DisruptionMethod,
+  type GroupView,
+  isBusy,
+  type Proposal,
+  spareIn,
+} from "./method.ts";
 import { needsCanary } from "./roll.ts";
 import { whyLaunchIsVain } from "./room.ts";
 
@@ -115,6 +122,16 @@ function whyNotNext(
     : undefined;
 }
 
+/** A group that is above its target launches nothing, so one of its machines must serve. */
+function whyNoneComes(machine: Machine, view: GroupView, starting: readonly Command[]): Wait | undefined {
+  const { staying, ledger } = view;
+  if (staying.length <= ledger.target) return undefined;
+  const going = new Set([machine, ...starting.map((one) => one.machine)]);
+  if (spareIn(view).filter((one) => !going.has(one)).length > starting.length) return undefined;
+  const why = `the group must first shrink to its target of ${ledger.target}`;
+  return starting.length + ledger.removals.length > 0 ? inTurn(why) : blocked(why);
+}
+
 /** It takes a plan of the whole cluster, so only the machine that is next is asked. */
 function whyNoRoom(machine: Machine, view: GroupView): Wait | undefined {
   const why = whyLaunchIsVain(machine, view);
@@ -168,6 +185,7 @@ export function replacementMethod(rule: ReplacementRule): ReplacementMethod {
       const wait =
         forAll ??
         whyNotThis(machine, view, budget, rule) ??
+        whyNoneComes(machine, view, commands) ??
         whyNotNext(view, budget, commands, urgent) ??
         whyNoRoom(machine, view);
       if (wait) due.push({ id: machine.id, reason, why, ...wait });

@@ -52,14 +52,15 @@ export function withOneMore(
 ): Partial<Removal> | undefined {
   const { replacement, earlier = [], lacking = Number.POSITIVE_INFINITY } = removal;
   const left = growthLeft(view);
-  const room = replacement && left > 0 ? view.roomAfter(machine, left) : undefined;
+  // Until a reconcile has saved the replacement as usable, a plan counts it twice.
+  const room = removal.usable && left > 0 ? view.roomAfter(machine, left) : undefined;
   if (!replacement || !room || room.homeless || room.machines === 0 || room.machines >= lacking)
     return undefined;
   return {
     state: "Launching",
     replacement: undefined,
     healthySince: undefined,
-    earlier: [...earlier, replacement],
+    earlier: removal.adopted ? earlier : [...earlier, replacement],
     lacking: room.machines,
   };
 }

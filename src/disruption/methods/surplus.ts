@@ -42,7 +42,7 @@ function choose(
   count: number,
   unasked: boolean,
 ): { victims: Machine[]; blocked?: string } {
-  const { group, cloud, staying, podsOn } = view;
+  const { group, cloud, ledger, staying, podsOn } = view;
   const load = new Map(staying.map((machine) => [machine, podsOn(machine).filter(isWorkload).length]));
   const loadOf = (machine: Machine): number => load.get(machine) ?? 0;
   const kept = new Map(staying.map((machine) => [machine, whyKept(machine)]));
@@ -57,6 +57,13 @@ function choose(
   const isOpen = (machine: Machine): boolean => !budget.closureFor({ busy: loadOf(machine) > 0 });
   const candidates = new Set(staying.filter((machine) => !kept.get(machine) && isOpen(machine)));
 
+  // Nor does one go in place of a machine that has halted a roll, which its pods would move to.
+  const bad = new Set(
+    staying.filter(({ id, phase }) => phase === "Ready" && ledger.renewal?.bad?.includes(id)),
+  );
+  let sound = count - unsettled.length - bad.size;
+  const mayGo = (machine: Machine): boolean => bad.has(machine) || sound > 0;
+
   for (let left = count - unsettled.length; left > 0; ) {
     const { canLose } = zones;
     // A cloud that rebalances uneven zones does so by replacing a busy machine.
@@ -69,7 +76,7 @@ function choose(
       zones.countOf(b.zone) - zones.countOf(a.zone) ||
       loadOf(a) - loadOf(b) ||
       a.id.localeCompare(b.id);
-    const open = [...candidates].filter((machine) => !unasked || evens(machine));
+    const open = [...candidates].filter(mayGo).filter((machine) => !unasked || evens(machine));
     if (open.length === 0) return { victims, blocked: describeKept(kept) };
     const next = open.reduce((best, other) => (better(other, best) < 0 ? other : best));
     if (loadOf(next) > 0 && budget.drains <= 0) break;
@@ -79,6 +86,7 @@ function choose(
     budget.drains -= flag(loadOf(next));
     zones.take(next.zone);
     victims.push(next);
+    sound -= flag(!bad.has(next));
     left--;
   }
   return { victims, blocked: describeKept(unsettled.map((one) => [one, one.failure && one.why])) };
