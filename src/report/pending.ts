@@ -1,5 +1,5 @@
 import { CONDITIONS, failing } from "../api/conditions.ts";
-import { isSized, type NodeGroup } from "../api/node-group.ts";
+import { isArriving, isSized, type NodeGroup } from "../api/node-group.ts";
 import { keyOf, type Pod } from "../api/objects.ts";
 import { controllerOf } from "../api/pods.ts";
 import { remember } from "../planner/memo.ts";
@@ -76,6 +76,16 @@ function forecastWithNoRoom(cluster: ClusterState, planned: Refusal[]): PodForec
   const unread = unreadGroups(cluster).filter(isSized);
   if (unread.length > 0) {
     const why = `no node has room, and whether ${someGroups(unread)} would grow for it cannot be worked out from here`;
+    return { verdict: "unknown", why, groups };
+  }
+  // A group of fixed size has no template until one of its machines has joined.
+  const starting = cluster.groups.flatMap(({ group, machines }) =>
+    isSized(group) && !hasTemplate(group) && launchFaultsOf(group).length === 0 && machines.some(isArriving)
+      ? group
+      : [],
+  );
+  if (starting.length > 0) {
+    const why = `no node has room, and whether a machine that is starting in ${someGroups(starting)} will hold it is not known until that has joined`;
     return { verdict: "unknown", why, groups };
   }
   const lack = groups.length > 0 ? "no group can help" : "there is no NodeGroup that could grow";

@@ -168,6 +168,22 @@ describe("drains", () => {
 });
 
 describe("problems", () => {
+  test.for([
+    { phase: "Joining", verdict: "unknown", problems: [] },
+    { phase: "Ready", verdict: "unplaceable", problems: ["PodsUnplaceable"] },
+  ])(
+    "beside a fixed group's first machine that is $phase, a pod is $verdict",
+    ({ phase, verdict, problems }) => {
+      const refused = { kind: "unplaceable", groups: [{ group: "g", why: "the group has a fixed size" }] };
+      const report = buildReport({
+        ...cluster({ pods: [pod("web")], verdicts: { "default/web": refused } }),
+        groups: [{ group: group({ conditions: [] }), machines: [{ id: "i-1", phase, cloudState: "" }] }],
+      });
+      expect(report.pending).toMatchObject([{ verdict }]);
+      expect(report.problems.map(({ reason }) => reason)).toEqual(problems);
+    },
+  );
+
   test("one cause is told once, though Ready repeats it", () => {
     const failing = (type) => ({ type, status: "False", reason: "NotFound", message: "No such group." });
     const groups = [group({ conditions: [failing("Ready"), failing("Found")] })];
