@@ -82,6 +82,8 @@ export interface Provider<G extends CloudGroup = CloudGroup> {
   resize(state: ReconcileState<G>): Promise<Plan<G>>;
   /** Whatever else the cloud needs: hooks, pools, tags. */
   subReconcilers: SubReconciler<G>[];
+  /** For a reconcile that has no usable reading: the machines that we hold back from stopping must stay held. */
+  keepWaiting?(group: NodeGroup, timings: Timings): Promise<void>;
   /** Undoes what we hold in the cloud, for a NodeGroup that is being deleted. A false condition means not yet. */
   release(state: ReconcileState<G>): Promise<Plan<G>>;
   /** A fresh read, by machine id, before a Node is deleted. A machine that it leaves out is unknown. */

@@ -251,6 +251,31 @@ describe("under the termination handler's role and policy, with its variables", 
       expect(completions(launched)).toEqual(["completed"]);
     });
 
+    test("a launch hook on the way into a pool, only once the pods that came meanwhile have left", async () => {
+      await sandbox.createGroup("warming", { size: 0, max: 1, ...hook(LAUNCHING) });
+      await sandbox.autoScaling.putWarmPool({ AutoScalingGroupName: "warming" });
+      const { id, nodeName } = await waitFor(() => aws.instances("warming")[0]);
+      await waitFor(() => nodeOf(nodeName));
+      await sandbox.apply(pod("warming", { nodeName }), budget("warming", { minAvailable: 1 }));
+      await sandbox.readyPods("warming", 1);
+      // The tag comes only now, so that no message is acted on before the pod is there.
+      const Tags = Object.entries(MANAGED).map(([Key, Value]) => ({ Key, Value }));
+      await sandbox.ec2.createTags({ Resources: [id], Tags });
+      const fields = {
+        LifecycleTransition: LAUNCHING,
+        Destination: "WarmPool",
+        LifecycleActionToken: undefined,
+      };
+      await send(queue, hookEvent(id, { AutoScalingGroupName: "warming", ...fields }));
+      await cordoned(nodeName);
+      expect(completions(id)).toEqual([]);
+      await unblock("warming");
+      await reaches(id, "Warmed:Stopped");
+      expect(await sandbox.podsOn(nodeName)).toEqual([]);
+      await resize("warming", 1);
+      await schedulable(nodeName);
+    });
+
     test("a Health event for each of its instances, until it closes, removalBackoffs an operator's cordon", async () => {
       const [first, second] = await Promise.all([machine("health-1"), machine("health-2")]);
       await sandbox.kubectl("cordon", second.name);

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/termination.ts";
-import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { BUDGETS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { HELD_TAG } from "../../src/providers/aws/client/held-tags.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { CONTROLLER } from "../support/sandbox.ts";
-import { budget, nodeGroup, useWorld } from "../support/world.ts";
+import { budget, deployment, nodeGroup, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const { kube, aws, autoScaling } = world;
@@ -296,6 +296,33 @@ test("a blocked drain is told when the termination hook will lapse", async () =>
           params.LifecycleActionResult,
       ),
   ).toEqual([]);
+});
+
+test("a member that got a pod while it warmed is held until the pod has left, also while the group cannot be read", async () => {
+  await world.restartController({ drainTimeout: MINUTE });
+  const early = group("early");
+  await early.create({ size: 0 }, pooled({ maxPreparedCapacity: 0, state: "Hibernated" }));
+  await early.condition("HooksServed", "True");
+  await early.condition("WarmPoolReady", "True");
+  world.stopController();
+  await autoScaling.putWarmPool({ ...early.where, MaxGroupPreparedCapacity: 1, PoolState: "Hibernated" });
+  await early.declare(pooled({ maxPreparedCapacity: 1, state: "Hibernated" }));
+  await world.until(async () => (await kube.list(NODES)).length === 1);
+  await world.apply(deployment("early", { replicas: 1 }), budget("early", { maxUnavailable: 0 }));
+  await world.readyPods("early", 1);
+  await world.restartController({ drainTimeout: MINUTE });
+  const held = [{ lifecycleState: "Warmed:Pending:Wait" }];
+  await world.runFor(5 * MINUTE);
+  expect(early.instances()).toMatchObject(held);
+  const [{ deadline }] = noticesOn(await kube.get(NODES, early.instances()[0].nodeName));
+  expect(Date.parse(deadline) - world.clock.now()).toBeGreaterThan(180 * MINUTE);
+
+  deny("autoscaling:DescribeAutoScalingGroups");
+  await world.runFor(4 * MINUTE);
+  expect(early.instances()).toMatchObject(held);
+  delete aws.settings.policies[CONTROLLER];
+  await kube.delete(BUDGETS, { name: "early", namespace: "default" });
+  await early.settled(0, 1);
 });
 
 describe("a NodeGroup that comes back", () => {

@@ -45,6 +45,8 @@ export interface ReconcileResult {
   error?: unknown;
 }
 
+const NOT_OURS_TO_CHANGE = ["NotFound", "Conflict", "NoLease"];
+
 /** Saves a plan, and only then sends its calls. Gives the condition that it ends with. */
 async function apply(
   plan: Plan,
@@ -69,9 +71,12 @@ export async function reconcile(known: NodeGroup, options: ReconcileOptions): Pr
   const reading = await read(known, context, provider, timings);
   if (!reading) return { requeueAfterMs: 0 };
   const writer = new StatusWriter(context, reading.group);
+  const keepWaiting = (): Promise<unknown> =>
+    writer.attempt(CONDITIONS.hooks, async () => provider.keepWaiting?.(writer.group, timings));
   if ("error" in reading) {
     const found = conditionOf(reading.error);
     writer.conditions.set(CONDITIONS.found, found);
+    if (!NOT_OURS_TO_CHANGE.includes(found.reason)) await keepWaiting();
     await writer.saveConditions(statusWithout(found.reason));
     throw reading.error;
   }
@@ -91,7 +96,10 @@ export async function reconcile(known: NodeGroup, options: ReconcileOptions): Pr
 
     // Save: intent is on record before anything is sent.
     await writer.save(plan);
-    if (!plan.status) return { state: current(), requeueAfterMs: writer.requeueAfterMs };
+    if (!plan.status) {
+      await keepWaiting();
+      return { state: current(), requeueAfterMs: writer.requeueAfterMs, error: writer.error };
+    }
     reading.joins.forEach(options.onJoin);
 
     // Send: drains, changes of size, Nodes, and then the cloud's own concerns.

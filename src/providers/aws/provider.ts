@@ -57,6 +57,7 @@ export function awsProvider(
       externalScalingReconciler,
       tagReconciler(context, tags),
     ],
+    keepWaiting: (group, timings) => hooks.keepWaiting(group, timings),
     power: (machines) => powerOf(aws, machines, (id) => context.cache.nodesOfMachine(id).some(isNodeReady)),
     release: async () => releaseDeleted(context, hooks),
   };

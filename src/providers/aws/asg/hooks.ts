@@ -2,14 +2,21 @@
 
 import { CONDITIONS, conditionTrue } from "../../../api/conditions.ts";
 import { HOOKS } from "../../../api/marks.ts";
-import { isManaged } from "../../../api/node-group.ts";
+import { isManaged, type NodeGroup } from "../../../api/node-group.ts";
 import { OUT_OF_SERVICE_EVENT } from "../../../api/termination.ts";
 import { confirmSafeToStop } from "../../../cluster/stop-check.ts";
-import { drainNotices, isNodeReady, isParked, isPooled, type Machine } from "../../../inventory/inventory.ts";
+import {
+  drainNotices,
+  isNodeReady,
+  isParked,
+  isPooled,
+  type Machine,
+  storedInventory,
+} from "../../../inventory/inventory.ts";
 import { isDrained, isUnsent } from "../../../ledger/ledger.ts";
 import { eachOf } from "../../../runtime/collections.ts";
 import { formatDuration, MINUTE, SECOND } from "../../../runtime/time.ts";
-import type { SubReconciler } from "../../provider.ts";
+import type { SubReconciler, Timings } from "../../provider.ts";
 import { inspectUserData } from "../bootgate/detect.ts";
 import type { AwsGroup } from "../client/group.ts";
 import { completeHook, extendHook, HOOK_SECONDS, LONGEST_HOOK_SECONDS } from "../client/hooks.ts";
@@ -22,6 +29,8 @@ const REPEAT_MS = 10 * SECOND;
 const RECHECK_MS = SECOND / 4;
 const HOOK_MS = HOOK_SECONDS * SECOND;
 const HEARTBEAT_MS = HOOK_MS / 3;
+/** A hook lasts one time-out past its last heartbeat, and may have opened one before we saw it. */
+const LONGEST_HOLD_MS = LONGEST_HOOK_SECONDS * SECOND - 2 * HOOK_MS;
 
 /** The last heartbeat is sent when its time has come, however recent the one before. */
 type Verb = "CONTINUE" | "ABANDON" | "heartbeat" | "last heartbeat";
@@ -50,9 +59,21 @@ function drainHasEnded({ node }: Machine): boolean {
   );
 }
 
-/** After the drain time-out, a blocked drain is left to the hook's own time-out. It is never called complete. */
-const lastHeartbeatOf = ({ timings, now }: AwsState, { since = now }: Machine): number =>
-  since + Math.min(timings.drainMs, LONGEST_HOOK_SECONDS * SECOND - HOOK_MS);
+/**
+ * A blocked drain is never called complete: in the end it is left to the hook's own time-out. A machine that someone
+ * else wants gone waits for the drain time-out. One that stops for a pool, or at our request, waits as long as it can.
+ */
+function lastHeartbeatOf({ timings, now }: Pick<AwsState, "timings" | "now">, machine: Machine): number {
+  const { since = now, removal } = machine;
+  const isOurDoing = isPooled(machine) || (removal && !isUnsent(removal));
+  return since + (isOurDoing ? LONGEST_HOLD_MS : Math.min(timings.drainMs, LONGEST_HOLD_MS));
+}
+
+/** "Warmed:Pending:Wait" is a new member or a returning one, and only trying each hook tells which. */
+function hooksOf(machine: Machine): string[] {
+  if (isLaunching(machine)) return [HOOKS.launch];
+  return machine.cloudState === "Warmed:Pending:Wait" ? [HOOKS.terminate, HOOKS.launch] : [HOOKS.terminate];
+}
 
 const isLaunching = ({ cloudState }: Machine): boolean => cloudState === "Pending:Wait";
 
@@ -114,8 +135,31 @@ export class HookReconciler implements SubReconciler<AwsGroup> {
     };
   }
 
+  /** Without a reading no hook is completed, but those that the last one showed to be needed are kept open. */
+  async keepWaiting(group: NodeGroup, timings: Timings): Promise<void> {
+    const { cache, clock, dryRun } = this.#context;
+    const { held, cloudGroup: name } = group.status ?? {};
+    if (!held?.hooks || !name || dryRun) return;
+    const state = { group, cloud: { name }, timings, now: clock.now() };
+    const isNeeded = (one: Machine): boolean =>
+      isLaunching(one)
+        ? state.now < (one.joinBy ?? 0)
+        : state.now < lastHeartbeatOf(state, one) && !drainHasEnded(one);
+    const waiting = storedInventory(group, cache, state.now).filter(
+      (one) => one.cloudState.endsWith(":Wait") && isNeeded(one),
+    );
+    this.#forgetCalls(state.now);
+    await eachOf(waiting, 10, (machine) =>
+      eachOf(hooksOf(machine), 1, (hook) => this.#call(state, machine, hook, "heartbeat")),
+    );
+  }
+
+  #forgetCalls(now: number): void {
+    for (const [key, at] of this.#notBefore) if (at <= now) this.#notBefore.delete(key);
+  }
+
   #serve(state: AwsState, waiting: Machine[]): Promise<AwsPlan> {
-    for (const [key, at] of this.#notBefore) if (at <= state.now) this.#notBefore.delete(key);
+    this.#forgetCalls(state.now);
     return forEach(waiting, (machine, outcome) =>
       isLaunching(machine)
         ? this.#serveLaunch(state, machine, outcome)
@@ -139,19 +183,16 @@ export class HookReconciler implements SubReconciler<AwsGroup> {
     const late = drained ? -1 : this.#context.clock.now() - lastHeartbeat;
     if (late >= HEARTBEAT_MS) return;
     const heartbeat = late < 0 ? "heartbeat" : "last heartbeat";
-    // "Warmed:Pending:Wait" is a new member or a returning one, and only trying each hook tells which.
-    const hooks =
-      machine.cloudState === "Warmed:Pending:Wait" ? [HOOKS.terminate, HOOKS.launch] : [HOOKS.terminate];
-    for (const hook of hooks) {
+    await eachOf(hooksOf(machine), 1, async (hook) => {
       const done = drained && (hook === HOOKS.terminate || hasWarmed(state, machine));
       if (await this.#call(state, machine, hook, done ? "CONTINUE" : heartbeat))
         outcome.requeueAfterMs = RECHECK_MS;
-    }
+    });
   }
 
   /** True where this call ended the machine's wait on the hook. */
   async #call(
-    { group, cloud, timings }: AwsState,
+    { group, cloud, timings }: Pick<AwsState, "group" | "timings"> & { cloud: { name: string } },
     machine: Machine,
     hook: string,
     verb: Verb,

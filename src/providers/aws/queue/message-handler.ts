@@ -1,6 +1,11 @@
 import { Outage } from "../../../runtime/log.ts";
 import { backoffMs, MINUTE, SECOND, sleep } from "../../../runtime/time.ts";
-import { type InstanceFacts, type InstanceLookup, instanceLookup } from "../client/instance-facts.ts";
+import {
+  type InstanceFacts,
+  type InstanceLookup,
+  instanceLookup,
+  lifecycleStateLookup,
+} from "../client/instance-facts.ts";
 import type { AwsLeaderContext } from "../context.ts";
 import { InterruptionHandler } from "./interruption-handler.ts";
 import { InterruptionReconciler } from "./interruption-reconciler.ts";
@@ -34,6 +39,7 @@ export class MessageHandler {
   readonly #options: MessageHandlerOptions;
   readonly #onFailure: (error: unknown) => void;
   readonly #describe: InstanceLookup;
+  readonly #lifecycleStateOf: (id: string) => Promise<string | undefined>;
   readonly #nodes: NodeFinder;
   readonly #hooks: LifecycleHooks;
   readonly #interruptions: InterruptionHandler;
@@ -49,6 +55,7 @@ export class MessageHandler {
     this.#options = options;
     this.#onFailure = onFailure;
     this.#describe = instanceLookup(context.aws);
+    this.#lifecycleStateOf = lifecycleStateLookup(context.aws);
     this.#nodes = new NodeFinder(context);
     this.#hooks = new LifecycleHooks(context.aws, options, context.log);
     this.#interruptions = new InterruptionHandler(context, this.#hooks);
@@ -87,7 +94,7 @@ export class MessageHandler {
     const decision = screen(message, instance, this.#options, this.#context.clock.now());
     if (decision) return decision;
     return message.kind === "launch"
-      ? this.#completeLaunch(message, instance)
+      ? this.#completeLaunch(message, instance, keepHidden)
       : this.#terminate(message, instance, keepHidden);
   }
 
@@ -96,7 +103,11 @@ export class MessageHandler {
   }
 
   /** Waits no longer than the visibility time-out, because the message may be another cluster's. */
-  async #completeLaunch(message: HookMessage, instance: InstanceFacts | undefined): Promise<Decision> {
+  async #completeLaunch(
+    message: HookMessage,
+    instance: InstanceFacts | undefined,
+    keepHidden: () => void,
+  ): Promise<Decision> {
     const { instanceId, hook, toPool, time } = message;
     const warmedAt = toPool ? time + WARMING_MS : Infinity;
     const timeoutMs = Math.min(
@@ -105,7 +116,15 @@ export class MessageHandler {
     );
     const isReady = await this.#nodes.becomesReady(this.#query(message, instance), timeoutMs);
     if (!isReady && this.#context.clock.now() < warmedAt) return kept("the instance has no Ready Node yet");
-    await this.#hooks.complete(instanceId, hook, this.#context.signal);
+    const node = toPool && (await this.#nodes.find(this.#query(message, instance)));
+    // The end of the hook stops the machine, and its Node may have pods. A late message finds it in service.
+    if (node && (await this.#lifecycleStateOf(instanceId))?.startsWith("Warmed:")) {
+      keepHidden();
+      const now = this.#context.clock.now();
+      const { notice, origin } = interruptionFor({ ...message, kind: "terminate" }, node, instance, now);
+      const description = `Instance ${instanceId} has joined the cluster on its way into a warm pool`;
+      await this.#interruptions.handle({ notice: { ...notice, description }, origin });
+    } else await this.#hooks.complete(instanceId, hook, this.#context.signal);
     return deleted("the launch hook is completed");
   }
 
