@@ -9,7 +9,7 @@ import { NODES } from "../kube/resources.ts";
 import type { Identity, LocalMachine } from "../providers/metadata-source.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { SECOND, sleep } from "../runtime/time.ts";
-import { removeMarks } from "../termination/marks.ts";
+import { addInstanceId, removeMarks } from "../termination/marks.ts";
 
 const API_WAIT_MS = 2 * SECOND;
 
@@ -78,7 +78,7 @@ export class OwnNode {
     return this.informer.state === "current" && !this.node;
   }
 
-  /** Sets labels and removes inherited marks. False if that failed, and should be tried again. */
+  /** Sets labels, completes its record and removes inherited marks. False if that failed, and should be tried again. */
   async reconcile(
     identity: Identity | undefined,
     { machine, labelNode }: { machine: LocalMachine; labelNode: boolean },
@@ -90,8 +90,9 @@ export class OwnNode {
       return Object.keys(labels).length > 0 ? { metadata: { labels } } : undefined;
     };
     const unmark = (node: Node) => identity && liftInheritedMarks(node, identity, machine.instanceIdPattern);
+    const complete = (node: Node) => identity && addInstanceId(node, identity.instanceId);
     try {
-      for (const change of [unmark, relabel]) {
+      for (const change of [unmark, complete, relabel]) {
         const known = this.node;
         if (known && !this.#kube.dryRun)
           this.informer.observe(await this.#kube.update(NODES, this.name, change, { known, signal }));

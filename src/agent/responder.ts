@@ -1,5 +1,10 @@
 import type { Node } from "../api/objects.ts";
-import { type RecordedNotice, recordOf, type TerminationReason } from "../api/termination.ts";
+import {
+  mayBeSameMachine,
+  type RecordedNotice,
+  recordOf,
+  type TerminationReason,
+} from "../api/termination.ts";
 import type { LocalMachine, Reading } from "../providers/metadata-source.ts";
 import { type Log, Outage } from "../runtime/log.ts";
 import { childController } from "../runtime/signals.ts";
@@ -44,7 +49,8 @@ export class Responder {
   recorded(reason: TerminationReason, instanceId: string): RecordedNotice[] {
     const { node } = this.#parts.own;
     const record = node && recordOf(node, "agent");
-    return record?.instanceId === instanceId ? record.notices.filter((each) => each.reason === reason) : [];
+    if (!record || !mayBeSameMachine(record.instanceId, instanceId)) return [];
+    return record.notices.filter((each) => each.reason === reason);
   }
 
   /** Returns at once. */

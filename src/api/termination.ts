@@ -52,7 +52,10 @@ export interface RecordedNotice {
 /** What the agent, or the controller, is doing to a Node. Stored as JSON in an annotation. */
 export interface TerminationRecord {
   v: 1;
-  /** The EC2 instance id or GCE numeric id, so that the record does not outlive its machine. */
+  /**
+   * The EC2 instance id or GCE numeric id, so that the record does not outlive its machine. Empty until the agent
+   * that wrote it has learnt the id.
+   */
   instanceId: string;
   /** We cordoned the node, and so may uncordon it. */
   cordoned: boolean;
@@ -85,6 +88,9 @@ export function recordOf(node: Node, owner: Owner): TerminationRecord | undefine
     return undefined;
   }
 }
+
+/** An agent that has yet to learn its instance id means the machine behind its Node, whichever that is. */
+export const mayBeSameMachine = (one: string, other: string): boolean => !one || !other || one === other;
 
 export function noticesOn(node: Node): RecordedNotice[] {
   return [...(recordOf(node, "agent")?.notices ?? []), ...(recordOf(node, "controller")?.notices ?? [])];

@@ -1,7 +1,7 @@
 import { LABELS } from "../api/marks.ts";
 import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import type { Owner, RecordedNotice } from "../api/termination.ts";
+import { mayBeSameMachine, type Owner, type RecordedNotice } from "../api/termination.ts";
 import type { Patch } from "../kube/client.ts";
 import { NODES } from "../kube/resources.ts";
 import { keepTrying } from "../runtime/retry.ts";
@@ -86,8 +86,8 @@ export class Entry {
   #isSameMachine(node: Node): boolean {
     if (this.#context.owner === "agent") return true;
     const machine = parseProviderId(node.spec?.providerID);
-    const id = machine?.id ?? node.metadata.labels?.[LABELS.instanceId];
-    const isEc2 = machine ? machine.cloud === "aws" : /^i-[0-9a-f]{8,17}$/.test(id ?? "");
-    return !isEc2 || id === this.#notice.instanceId;
+    const id = machine?.id ?? node.metadata.labels?.[LABELS.instanceId] ?? "";
+    const isEc2 = machine ? machine.cloud === "aws" : /^i-[0-9a-f]{8,17}$/.test(id);
+    return !isEc2 || mayBeSameMachine(id, this.#notice.instanceId);
   }
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { TAINTS } from "../api/marks.ts";
-import { noticesOn } from "../api/termination.ts";
+import { noticesOn, recordOf } from "../api/termination.ts";
 import { EXCLUDE_FROM_LOAD_BALANCERS, HANDLER_NAMES } from "./handler-names.ts";
 import { addNotice, amendNotice, isNotified, marksFor, removeMarks } from "./marks.ts";
 import { toRecorded } from "./notice.ts";
@@ -38,6 +38,21 @@ test("a notice's origin is in its first write, and a repeat does not undo a chan
   expect(noticesOn(marked)[0].origin).toEqual({ hook: "open" });
   const finished = merge(marked, amendNotice(marked, "controller", "e", { origin: {} }));
   expect(noticesOn(mark(finished))[0].origin).toEqual({});
+});
+
+test.for([
+  ["", "i-1"],
+  ["i-1", ""],
+])("notices from before and after the agent knew its instance id share a record: %j", (ids) => {
+  const marked = ids.reduce(
+    (node, instanceId) => {
+      const notice = { reason: "Rebalance", eventId: `e${instanceId}`, action: "drain", description: "" };
+      const author = { owner: "agent", instanceId };
+      return merge(node, addNotice(node, author, toRecorded(notice, 0), marksFor(notice, policy)));
+    },
+    { metadata: {} },
+  );
+  expect(recordOf(marked, "agent")).toMatchObject({ instanceId: "i-1", notices: [{}, {}] });
 });
 
 const nodes = fc

@@ -3,6 +3,7 @@
 import { ANNOTATIONS, TAINTS } from "../api/marks.ts";
 import type { Node, Taint } from "../api/objects.ts";
 import {
+  mayBeSameMachine,
   noticesOn,
   type Owner,
   type RecordedNotice,
@@ -87,7 +88,9 @@ export function addNotice(
   marks: Marks,
 ): Patch | undefined {
   const records = recordsOf(node);
-  const notices = records[owner]?.instanceId === instanceId ? records[owner].notices : [];
+  const earlier = records[owner];
+  const { notices = [], instanceId: knownId = "" } =
+    earlier && mayBeSameMachine(earlier.instanceId, instanceId) ? earlier : {};
   const known = notices.find(({ eventId }) => eventId === notice.eventId);
   const own = (kind: keyof Marks, wanted: string[], present: string[]): string[] => {
     const ours = wanted.filter((key) => !present.includes(key) || keysIn(noticesOn(node), kind).has(key));
@@ -105,12 +108,21 @@ export function addNotice(
   };
   const record: TerminationRecord = {
     v: 1,
-    instanceId,
+    instanceId: instanceId || knownId,
     // Both records say so, because either may be the last to go.
     cordoned: !node.spec?.unschedulable || OWNERS.some((each) => records[each]?.cordoned),
     notices: known ? notices.with(notices.indexOf(known), entry) : [...notices, entry],
   };
   return patchTo(node, { ...records, [owner]: record }, marks);
+}
+
+/** Gives the agent's record the instance id that was not known when it was written. */
+export function addInstanceId(node: Node, instanceId: string): Patch | undefined {
+  const records = recordsOf(node);
+  const { agent } = records;
+  return agent?.instanceId === ""
+    ? patchTo(node, { ...records, agent: { ...agent, instanceId } })
+    : undefined;
 }
 
 /** Changes a recorded notice; null removes it. */

@@ -166,7 +166,7 @@ describe.concurrent("on EC2", () => {
 
   test("drains without permission for the hook, and says why that stays open", async () => {
     aws.settings.policies.denied = [];
-    const args = ["agent", "--complete-lifecycle-hook", DRAIN_HOOK];
+    const args = ["agent", "--cloud=aws", "--complete-lifecycle-hook", DRAIN_HOOK];
     const { name, id, agent } = await onAws("denied", { args, group: { hookSeconds: 300 } });
     await scaleIn(id);
     await emptied(name);
@@ -249,6 +249,24 @@ describe.concurrent("on EC2", () => {
     expect((await nodeOf(name)).spec.providerID).toBeUndefined();
     sandbox.interrupt(twin, "spot");
     await emptied(name);
+  });
+
+  test("records a notice before it knows its instance id, adds the id later, and completes the hook", async () => {
+    const [{ id }] = await sandbox.addGroup("unknown", { hookSeconds: 300 });
+    const { name } = await sandbox.addNode({ providerId: undefined });
+    const metadata = aws.metadataOf(id);
+    metadata.fault = { kind: "serverError", path: "instance-identity" };
+    const env = { NODE_NAME: name, INSTANCE_METADATA_URL: metadata.url };
+    const args = ["agent", "--cloud=aws", "--complete-lifecycle-hook", DRAIN_HOOK];
+    await startAgent(args, { env }, { app: "unknown", nodeName: name, blocked: true });
+    await scaleIn(id);
+    await cordoned(name);
+    const record = async () => recordOf(await nodeOf(name), "agent");
+    expect((await record()).instanceId).toBe("");
+    metadata.fault = undefined;
+    await retry(async () => expect(await record()).toMatchObject({ instanceId: id, notices: [{}] }));
+    await unblock("unknown");
+    await waitFor(() => callsFor(id, "CompleteLifecycleAction").some(({ error }) => !error));
   });
 
   test("in a dry run writes nothing", async () => {

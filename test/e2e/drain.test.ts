@@ -457,6 +457,18 @@ describe.concurrent("the controller adopts", () => {
     await retry(() => expect(receiver.about("delegated")).toEqual(["Node: delegated had [delegated]"]));
   });
 
+  test("a notice that the agent recorded before it knew the instance id that its Node has since got", async () => {
+    const { spot } = await setUp("early");
+    const agent = await terminatorWith({ markOnly: true }, { owner: "agent" });
+    const marked = agent.handle(spot({ instanceId: "" }));
+    await cordoned("early");
+    expect(await (await terminatorWith()).adopt(await nodeOf("early"))).toMatchObject([
+      { result: "drained" },
+    ]);
+    await marked;
+    expect(await podNames("early")).toEqual([]);
+  });
+
   test("the drain of a live agent that has lost its rights over pods", async () => {
     const { spot } = await setUp("stripped");
     class Stripped extends KubeClient {

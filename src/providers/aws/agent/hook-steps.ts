@@ -1,19 +1,32 @@
+import { keepTrying } from "../../../runtime/retry.ts";
 import { childController } from "../../../runtime/signals.ts";
 import { sleep } from "../../../runtime/time.ts";
 import type { Hooks, Notice } from "../../../termination/notice.ts";
 import { LONGEST_STOP_MS } from "../../../termination/timing.ts";
+import type { Identity } from "../../metadata-source.ts";
 import type { OwnHookOptions } from "../client/own-hook.ts";
 
-export type HookOptions = Omit<OwnHookOptions, "instanceId"> & { delayMs: number };
+export type HookOptions = Omit<OwnHookOptions, "instanceId"> & {
+  delayMs: number;
+  identify(): Promise<Identity>;
+};
 
 /** Keeps the termination hook alive during a lifecycle drain, and completes it afterwards. */
 export function hookSteps(options: HookOptions, notice: Notice, signal: AbortSignal): Hooks {
   if (notice.reason !== "Lifecycle") return {};
-  const region = options.region || notice.details?.Region;
   // The SDK is larger than the rest of the agent, so it is loaded only now, and after the cordon has gone out.
   const loading = sleep(250, signal).then(async () => {
     const { OwnHook } = await import("../client/own-hook.ts");
-    return new OwnHook({ ...options, region, instanceId: notice.instanceId });
+    // A notice does not wait for the machine's identity, but its hook must.
+    const { instanceId, details } =
+      notice.instanceId && (options.region || notice.details?.Region)
+        ? notice
+        : await keepTrying(
+            "Identifying the machine for its hook",
+            { log: options.log, signal },
+            options.identify,
+          );
+    return new OwnHook({ ...options, region: options.region || details?.Region, instanceId });
   });
   const heartbeats = childController(signal);
   // A failure to load shows in `finish`.

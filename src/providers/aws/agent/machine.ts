@@ -79,7 +79,7 @@ function sourcesOf(flags: Flags, imds: Imds, log: Log): Source[] {
   ].flatMap((source) => source || []);
 }
 
-function stepsOf(flags: Flags, log: Log): LocalMachine["stepsFor"] {
+function stepsOf(flags: Flags, imds: Imds, log: Log): LocalMachine["stepsFor"] {
   if (!flags.completeLifecycleHook || flags.dryRun) return undefined;
   const options = {
     name: flags.completeLifecycleHook,
@@ -88,6 +88,7 @@ function stepsOf(flags: Flags, log: Log): LocalMachine["stepsFor"] {
     heartbeatMs: (flags.heartbeatInterval ?? 10) * SECOND,
     heartbeatForMs: (flags.heartbeatUntil ?? MAX_HEARTBEAT_SECONDS) * SECOND,
     delayMs: (flags.completeLifecycleActionDelaySeconds ?? 0) * SECOND,
+    identify: () => identify(imds),
     log,
   };
   return (notice, signal) => hookSteps(options, notice, signal);
@@ -119,6 +120,6 @@ export function setUp(
     instanceIdPattern: INSTANCE_ID,
     isAddressGiven: given.has("metadataUrl"),
     labelOptions: { eksctl: flags.eksctlLabels },
-    stepsFor: stepsOf(flags, log),
+    stepsFor: stepsOf(flags, imds, log),
   };
 }
