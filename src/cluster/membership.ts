@@ -57,9 +57,10 @@ export function membershipOf(
 export function inClusterAfter(
   { inCluster }: NodeGroupStatus,
   cloud: CloudGroup,
-  machines: readonly Machine[],
+  inventory: readonly Machine[],
   joined: boolean,
 ): NodeGroupStatus["inCluster"] {
+  const machines = inventory.filter(({ possibleNode }) => !possibleNode);
   const shown = machines.some(({ node, outdated }) => isNodeReady(node) && !outdated);
   if (shown && (joined || !inCluster)) return { names: namesOf(cloud) };
   return (

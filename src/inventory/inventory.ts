@@ -3,7 +3,8 @@ import { LABELS, TAINTS } from "../api/marks.ts";
 import type { CloudMachine, NodeGroup, Phase } from "../api/node-group.ts";
 import { type Node, taintOf } from "../api/objects.ts";
 import { machineKey, parseProviderId } from "../api/provider-id.ts";
-import { noticesOn, type RecordedNotice } from "../api/termination.ts";
+import { REPLACED_AHEAD } from "../api/replacement.ts";
+import { noticesOn, type RecordedNotice, recordOf } from "../api/termination.ts";
 import { INSTANCE_TYPE, ZONE } from "../api/well-known-labels.ts";
 
 export interface Machine extends CloudMachine {
@@ -23,6 +24,8 @@ export interface NodeLookup {
   nodesOfMachine(key: string): Node[];
   /** By their node-group label. */
   nodesOfGroup(name: string): Node[];
+  /** By name. */
+  nodes?: { get(name: string): Node | undefined };
 }
 
 type PhaseResult = Pick<Machine, "phase" | "why" | "failure" | "cordoned">;
@@ -91,6 +94,7 @@ function phaseOfOverdue({ doubt, startupTaint }: CloudMachine, node: Node | unde
 
 function phaseByHealth(machine: CloudMachine, node: Node | undefined, now: number): PhaseResult {
   const { state, joinBy, nodeDeleted, possibleNode, doubt } = machine;
+  if (node && possibleNode) return phaseOfJoined(node);
   if (!node && possibleNode?.ready) return { phase: "Ready", why: doubt };
   if (!node && nodeDeleted) {
     return { phase: "Failed", failure: "nodeDeleted", why: "its Node was deleted while it ran" };
@@ -141,6 +145,18 @@ export function nodeOf({ id, providerId }: CloudMachine, nodes: NodeLookup): Nod
   return all.find(isNodeReady) ?? all[0];
 }
 
+/**
+ * An address alone does not make a Node the machine's. With the cloud's notice for this very machine on it, it does
+ * for as long as that stands: its pods are being evicted, and only a replacement gives them room again.
+ */
+function interruptedNodeOf({ id, possibleNode }: CloudMachine, { nodes }: NodeLookup): Node | undefined {
+  const node = possibleNode && nodes?.get(possibleNode.name);
+  const isInterruption = ({ action, reason }: RecordedNotice): boolean =>
+    action === "drain" && REPLACED_AHEAD.has(reason);
+  const records = node ? [recordOf(node, "agent"), recordOf(node, "controller")] : [];
+  return records.some((one) => one?.instanceId === id && one.notices.some(isInterruption)) ? node : undefined;
+}
+
 /** The machines that the group's labelled Nodes name, and `listed` does not. */
 export function unlisted(
   name: string,
@@ -175,7 +191,8 @@ export function takeInventory(
 ): Machine[] {
   const byId = new Map(removals.map((removal) => [removal.id, removal]));
   return machines.map((machine) => {
-    const joined = { ...machine, node: nodeOf(machine, nodes), removal: byId.get(machine.id) };
+    const node = nodeOf(machine, nodes) ?? interruptedNodeOf(machine, nodes);
+    const joined = { ...machine, node, removal: byId.get(machine.id) };
     return { ...joined, ...phaseOf(joined, now) };
   });
 }

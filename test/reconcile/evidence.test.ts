@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { LABELS } from "../../src/api/marks.ts";
-import { NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { BUDGETS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
 import { MINUTE } from "../../src/runtime/time.ts";
-import { useWorld } from "../support/world.ts";
+import { waitFor } from "../support/wait.ts";
+import { budget, pod, useWorld } from "../support/world.ts";
 
 const world = await useWorld();
 const { aws, kube, autoScaling } = world;
@@ -39,6 +40,47 @@ describe("Nodes with no providerID", () => {
     expect(idsOf(launched(group))).toEqual(ids);
     expect(idsOf(group.inService())).toEqual(ids);
     expect(await group.status()).toMatchObject({ ready: 2, failed: 0 });
+  });
+
+  test("are replaced once a notice for their machine drains them, and kept if it is withdrawn", async () => {
+    const group = world.group("advised");
+    await group.create({ size: 1, userData }, { replicas: 1 });
+    await world.until(async () => (await group.status()).ready === 1);
+    const [{ id, nodeName }] = group.instances();
+    await world.apply(pod("advised", { nodeName }), budget("advised", { minAvailable: 1 }));
+    await world.readyPods("advised", 1);
+    const notice = { nodeName, reason: "Rebalance", eventId: "advice", description: "", action: "drain" };
+    const removals = async () => (await group.status()).ledger.removals;
+    async function advise(instanceId) {
+      void world.term.terminator.handle({ ...notice, instanceId }).catch(() => {});
+      await waitFor(async () => (await kube.get(NODES, nodeName)).spec.unschedulable);
+      await world.step();
+    }
+
+    // For a machine of another network that has the same address.
+    await advise("i-0aaaaaaaaaaaaaaaa");
+    expect(await removals()).toEqual([]);
+    await world.term.terminator.withdraw(nodeName, "advice");
+
+    aws.settings.stockOuts = [{}];
+    await advise(id);
+    expect(await removals()).toMatchObject([{ id, reason: "Interrupted", surge: true }]);
+    await world.term.terminator.withdraw(nodeName, "advice");
+    await world.until(async () => (await removals()).length === 0);
+    expect((await kube.get(NODES, nodeName)).metadata.labels[LABELS.nodeGroup]).toBeUndefined();
+
+    aws.settings.stockOuts = [];
+    await advise(id);
+    await kube.delete(BUDGETS, { name: "advised", namespace: "default" });
+    await world.until(
+      async () => {
+        expect([group.inService().length, (await group.status()).ready, await group.desired()]).toEqual([
+          1, 1, 1,
+        ]);
+        expect(idsOf(group.instances())).not.toContain(id);
+      },
+      { every: MINUTE / 6 },
+    );
   });
 
   test("are drained and deleted like any other once their agent has labelled them", async () => {

@@ -49,9 +49,11 @@ function usable({ machines, cloud, status }: ReconcileState): Condition {
 }
 
 function matching({ machines }: ReconcileState): Condition {
-  const unmatched = machines.filter(({ failure, possibleNode }) => failure === "unmatched" || possibleNode);
+  const unmatched = machines.filter(
+    ({ failure, possibleNode, node }) => failure === "unmatched" || (possibleNode && !node),
+  );
   if (unmatched.length === 0) return conditionTrue("Matched", "No machine is in doubt.");
-  const start = `${count(unmatched.length, "machine")} cannot be matched to a Node, and will be neither drained nor removed`;
+  const start = `${count(unmatched.length, "machine")} cannot be matched to a Node, and will be removed only for an interruption`;
   const causes = describeSome(unmatched, ({ doubt }) => doubt);
   return unmatched.some(({ doubt }) => doubt?.includes("providerID"))
     ? conditionFalse(

@@ -37,7 +37,10 @@ async function markNodes(
 ): Promise<Plan> {
   if (dryRun) return {};
   const due = machines
-    .filter((machine) => machine.node && patchGroupMarks(machine.node, marksOf(machine)))
+    // A Node that only a notice ties to its machine would keep its marks if that were withdrawn.
+    .filter(
+      (machine) => machine.node && !machine.possibleNode && patchGroupMarks(machine.node, marksOf(machine)),
+    )
     .sort((a, b) => Number(a.phase === "Ready") - Number(b.phase === "Ready"));
   await eachOf(due.slice(0, PER_RECONCILE), 16, async (machine) => {
     const { node: known } = machine;

@@ -28,7 +28,9 @@ export const interrupted: DisruptionMethod = {
   },
 
   whyCancel: (machine, { cloud }) =>
-    machine.node && !interruptionOf(machine, cloud) ? "the notice was withdrawn" : undefined,
+    (machine.node || machine.possibleNode) && !interruptionOf(machine, cloud)
+      ? "the notice was withdrawn"
+      : undefined,
 
   /** Whoever saw the notice does the drain, so only its result shows. */
   isDrained({ state }, machine, { podsOn, now }) {
