@@ -1,6 +1,7 @@
 import type { Node, Pod, Taint } from "../api/objects.ts";
+import { removeAt } from "../runtime/collections.ts";
 import type { HostPort } from "./node-rules.ts";
-import { type Amounts, type Request, take } from "./resources.ts";
+import { type Amounts, type Requests, take, takeAmount } from "./resources.ts";
 import type { Shape } from "./shape.ts";
 import type { SharedVolume, StorageNeeds } from "./storage.ts";
 
@@ -28,7 +29,8 @@ export interface PodInfo {
   pod: Pod;
   shape: Shape;
   storage: StorageNeeds;
-  requests: readonly Request[];
+  requests: Requests;
+  ports: readonly HostPort[];
   bin: Bin | undefined;
   /** The counts that it is part of, wherever it runs. */
   tallies: { add(bin: Bin, change: number): void }[] | undefined;
@@ -57,7 +59,8 @@ function mount(bin: Bin, volumes: readonly SharedVolume[], change: number): void
   for (const { id, attachment } of volumes) {
     const before = bin.volumes.get(id) ?? 0;
     bin.volumes.set(id, before + change);
-    if (before === 0 || before + change === 0) take(bin.free, [attachment], change);
+    if (before === 0 || before + change === 0)
+      takeAmount(bin.free, attachment.name, attachment.amount * change);
   }
 }
 
@@ -66,7 +69,7 @@ export function bind(podInfo: PodInfo, bin: Bin): void {
   bin.podInfos.push(podInfo);
   take(bin.free, podInfo.requests, 1);
   if (podInfo.storage.shared.length > 0) mount(bin, podInfo.storage.shared, 1);
-  if (podInfo.shape.ports.length > 0) bin.ports.push(...podInfo.shape.ports);
+  if (podInfo.ports.length > 0) bin.ports.push(...podInfo.ports);
   if (podInfo.tallies) for (const tally of podInfo.tallies) tally.add(bin, 1);
 }
 
@@ -74,13 +77,10 @@ export function unbind(podInfo: PodInfo): void {
   const { bin } = podInfo;
   if (!bin) return;
   podInfo.bin = undefined;
-  const { podInfos } = bin;
-  for (let at = podInfos.lastIndexOf(podInfo) + 1; at < podInfos.length; at++)
-    podInfos[at - 1] = podInfos[at] as PodInfo;
-  podInfos.pop();
+  removeAt(bin.podInfos, bin.podInfos.lastIndexOf(podInfo));
   take(bin.free, podInfo.requests, -1);
   if (podInfo.storage.shared.length > 0) mount(bin, podInfo.storage.shared, -1);
-  for (const port of podInfo.shape.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
+  for (const port of podInfo.ports) bin.ports.splice(bin.ports.indexOf(port), 1);
   if (podInfo.tallies) for (const tally of podInfo.tallies) tally.add(bin, -1);
 }
 

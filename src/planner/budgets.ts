@@ -1,8 +1,9 @@
 import { type Budget, keyOf, type Pod } from "../api/objects.ts";
-import { matchesSelector } from "../api/pods.ts";
+import { isWorkload, matchesSelector } from "../api/pods.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { remember } from "./memo.ts";
 import { compareText } from "./order.ts";
+import type { Snapshot } from "./types.ts";
 
 /** The API server evicts nothing under a budget whose status is out of date. */
 export function allowedBy({ metadata, status }: Budget): number {
@@ -60,6 +61,12 @@ export class Budgets {
     for (const budget of pods.flatMap((pod) => this.charged(pod))) {
       this.#spent.set(budget, (this.#spent.get(budget) ?? 0) + 1);
     }
+  }
+
+  /** Counts what the drains under way have yet to take. */
+  spendOnDrains({ pods, leaving }: Snapshot): void {
+    if (leaving.size > 0)
+      this.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
   }
 
   /**

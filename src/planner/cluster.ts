@@ -1,13 +1,15 @@
 import type { Node, Pod, Taint } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
 import { isNodeReady } from "../inventory/inventory.ts";
+import { addTo, chunks } from "../runtime/collections.ts";
 import { type Bin, bind, newBin, type PodInfo, unbind, workloadsOn } from "./bin.ts";
 import { comesBack, whyUnmodelled } from "./demand.ts";
 import { Features } from "./features.ts";
 import { NONE, remember } from "./memo.ts";
 import type { Need } from "./need.ts";
 import { compareText } from "./order.ts";
-import { type Amounts, amountIn, amountsOf } from "./resources.ts";
+import type { PodRule } from "./pod-rules.ts";
+import { type Amounts, amountsOf, withMore } from "./resources.ts";
 import { type Shape, shapeOf } from "./shape.ts";
 import { finish, inSteps, type Steps } from "./steps.ts";
 import { Storage } from "./storage.ts";
@@ -28,6 +30,16 @@ function taintsOf({ spec }: Node): Taint[] {
 
 const topologyKeysOf = ({ affinity, spreads }: Shape): string[] =>
   [...affinity, ...spreads.map(({ term }) => term)].map(({ topologyKey }) => topologyKey);
+
+/** Keys break ties in the queue, where the tilde puts pods with rules ahead of those with none. */
+function keyOfNeed({ requests, priority, ports }: Shape, rules: readonly PodRule[]): string {
+  const { cpu, memory, others } = requests;
+  const othersKey = others.length > 0 ? others.map(({ name, amount }) => `${name} ${amount},`).join("") : "";
+  const portsKey = ports.length > 0 ? JSON.stringify(ports) : "[]";
+  const rulesKey = rules.length > 0 ? rules.map(({ key }) => key).sort() : "";
+  // Joined, so that it is held as one piece.
+  return [cpu, ",", memory, ",", othersKey, "p", priority, portsKey, rulesKey, "~"].join("");
+}
 
 const NODES_AT_ONCE = 200;
 const PODS_AT_ONCE = 3000;
@@ -83,6 +95,11 @@ export class Cluster {
     for (const name of snapshot.leaving) this.#vacate(this.nodes.get(name));
   }
 
+  /** While it stays the same, `add` and `admit` have not changed where a pod fits among the earlier bins. */
+  get revision(): number {
+    return this.#topology.revision;
+  }
+
   add(bin: Bin): Bin {
     this.#topology.addBin(bin);
     return bin;
@@ -91,10 +108,17 @@ export class Cluster {
   admit(pod: Pod): PodInfo {
     const shape = shapeOf(pod);
     const storage = this.storage.needsOf(pod);
-    const requests = storage.attachments.length
-      ? [...shape.requests, ...storage.attachments]
-      : shape.requests;
-    const podInfo: PodInfo = { pod, shape, storage, requests, bin: undefined, tallies: undefined };
+    const requests =
+      storage.attachments.length > 0 ? withMore(shape.requests, storage.attachments) : shape.requests;
+    const podInfo: PodInfo = {
+      pod,
+      shape,
+      storage,
+      requests,
+      ports: shape.ports,
+      bin: undefined,
+      tallies: undefined,
+    };
     this.#topology.addPod(podInfo);
     return podInfo;
   }
@@ -124,17 +148,15 @@ export class Cluster {
   #plainNeed(shape: Shape): Need {
     const { priority, requests, filter, nodeRules, tolerations, ports } = shape;
     const rules = this.#topology.rulesOf(shape);
-    const portsKey = ports.length > 0 ? JSON.stringify(ports) : "[]";
-    const rulesKey = rules.length > 0 ? rules.map(({ key }) => key).sort() : "";
-    // Keys break ties in the queue, where the tilde puts pods with rules ahead of those with none.
-    const key = `${shape.requestsKey}${priority}${portsKey}${rulesKey}~`;
-    const need = remember(this.#needsWith(filter), key, () => ({
+    const key = keyOfNeed(shape, rules);
+    const needs = this.#needsWith(filter);
+    const need = needs.get(key) ?? {
       key,
       filter,
       priority,
       requests,
-      cpu: amountIn(requests, "cpu"),
-      memory: amountIn(requests, "memory"),
+      cpu: requests.cpu,
+      memory: requests.memory,
       nodeRules,
       tolerations,
       ports,
@@ -143,7 +165,8 @@ export class Cluster {
       topologyKeys: rules.length > 0 ? topologyKeysOf(shape) : NONE,
       lastingRules: rules.length > 0 ? rules.filter((rule) => rule.lasting) : NONE,
       shiftingRules: rules.length > 0 ? rules.filter((rule) => !rule.lasting) : NONE,
-    }));
+    };
+    needs.set(key, need);
     this.#needsByShape.set(shape, need);
     return need;
   }
@@ -170,16 +193,21 @@ export class Cluster {
   *#populate(pods: readonly Pod[]): Steps<void> {
     // Filling one node at a time is much kinder to the processor's cache than following the pods' order.
     const byNode = new Map<string, PodInfo[]>();
-    const unbound: PodInfo[] = [];
-    yield* inSteps(pods, PODS_AT_ONCE, (pod) => {
-      if (isFinished(pod)) return;
-      const podInfo = this.admit(pod);
-      const name = pod.spec?.nodeName;
-      if (!name) unbound.push(podInfo);
-      else if (!byNode.get(name)?.push(podInfo)) byNode.set(name, [podInfo]);
-    });
+    for (const chunk of chunks(pods, PODS_AT_ONCE)) {
+      yield;
+      this.#admitAll(chunk, byNode);
+    }
     yield* inSteps([...byNode], NODES_AT_ONCE, ([name, podInfos]) => this.#settle(name, podInfos));
-    for (const podInfo of unbound) this.#enqueue(podInfo);
+    for (const podInfo of this.pending) this.#bindIfNominated(podInfo);
+  }
+
+  #admitAll(pods: readonly Pod[], byNode: Map<string, PodInfo[]>): void {
+    for (const pod of pods) {
+      if (isFinished(pod)) continue;
+      const name = pod.spec?.nodeName;
+      if (name) addTo(byNode, name, this.admit(pod));
+      else this.pending.push(this.admit(pod));
+    }
   }
 
   #settle(nodeName: string, podInfos: readonly PodInfo[]): void {
@@ -188,9 +216,8 @@ export class Cluster {
     else this.starting.get(nodeName)?.podInfos.push(...podInfos);
   }
 
-  #enqueue(podInfo: PodInfo): void {
+  #bindIfNominated(podInfo: PodInfo): void {
     const { status, metadata } = podInfo.pod;
-    this.pending.push(podInfo);
     const nominated = this.nodes.get(status?.nominatedNodeName ?? "");
     if (nominated?.open && !metadata.deletionTimestamp) bind(podInfo, nominated);
   }

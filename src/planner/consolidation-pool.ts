@@ -9,7 +9,7 @@ import { remember } from "./memo.ts";
 import { Catalog, type Offering, placed } from "./mixes.ts";
 import { sizeOf } from "./pricing.ts";
 import { Rehearsal, roleIn, type Script } from "./rehearsal.ts";
-import { amountIn, isCostly } from "./resources.ts";
+import { amountIn, isCostly, listOf } from "./resources.ts";
 import type { Steps } from "./steps.ts";
 
 /** Of the cost of the nodes that go. */
@@ -105,7 +105,7 @@ export class Pool {
     const { cluster, owners, open } = around;
     const movers = lot.flatMap((source) => source.movers);
     const needs = [...new Set(movers.map((mover) => cluster.needOf(mover)))];
-    const names = new Set(needs.flatMap(({ requests }) => requests.map(({ name }) => name)));
+    const names = new Set(needs.flatMap(({ requests }) => listOf(requests).map(({ name }) => name)));
     const resources = [...names].filter((name) => name === "pods" || isCostly(name)).sort();
     const bins = hostsFor(open, needs);
     const { priority = 0 } = lot[0]?.groupInfo.group ?? {};

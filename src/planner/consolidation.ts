@@ -1,7 +1,6 @@
 // The search for nodes that cheaper ones, or none, can replace.
 
 import { keyOf } from "../api/objects.ts";
-import { isWorkload } from "../api/pods.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
 import { count, dollars } from "../runtime/words.ts";
 import type { Bin } from "./bin.ts";
@@ -82,11 +81,9 @@ function whyNotNow({ groupInfo: { group }, bin, pods }: Candidate, budgets: Budg
   );
 }
 
-/** With what the drains under way have yet to take. */
-function budgetsOf({ budgets, sparesBudget, pods, leaving }: Snapshot): Budgets {
-  const left = new Budgets(budgets, sparesBudget);
-  if (leaving.size > 0)
-    left.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
+function budgetsOf(snapshot: Snapshot): Budgets {
+  const left = new Budgets(snapshot.budgets, snapshot.sparesBudget);
+  left.spendOnDrains(snapshot);
   return left;
 }
 

@@ -2,8 +2,8 @@ import type { Bin } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { suits } from "./need.ts";
 import type { Offer } from "./offer.ts";
-import { isExclusive, type Run } from "./queue.ts";
-import { type Amounts, isCostly, take } from "./resources.ts";
+import { isExclusive, type Run, waiting } from "./queue.ts";
+import { type Amounts, isCostly, listOf, roomFor, take } from "./resources.ts";
 
 /** How many kinds of pod are tried when judging how well a machine would fill. */
 const LOOK_AHEAD = 100;
@@ -18,12 +18,11 @@ interface Estimate {
 }
 
 /** How many more pods of the run fit in `free`. */
-function capacity({ need, podInfos, placed }: Run, free: Amounts): number {
-  let count = Math.min(podInfos.length - placed, isExclusive(need) ? 1 : Number.POSITIVE_INFINITY);
-  for (const { name, amount, unlimitedByDefault } of need.requests) {
-    const left = free.get(name) ?? (unlimitedByDefault ? Number.POSITIVE_INFINITY : 0);
-    count = Math.min(count, Math.floor(left / amount));
-  }
+function capacity(run: Run, free: Amounts): number {
+  const { need } = run;
+  let count = isExclusive(need) ? Math.min(1, waiting(run)) : waiting(run);
+  for (const request of listOf(need.requests))
+    count = Math.min(count, Math.floor(roomFor(request, free) / request.amount));
   return count;
 }
 
@@ -66,14 +65,17 @@ export function preferred(all: Offer[]): Offer[] {
 /** Where no price is known, chooses the group for each new machine. */
 export class Expander {
   readonly #queue: readonly Run[];
+  readonly #standIns: ReadonlyMap<Bin, Bin>;
   readonly #outlooks = new Map<Run, { runs: Run[]; estimates: Map<Bin, Estimate> }>();
 
-  constructor(queue: readonly Run[]) {
+  constructor(queue: readonly Run[], standIns: ReadonlyMap<Bin, Bin>) {
     this.#queue = queue;
+    this.#standIns = standIns;
   }
 
   choose(all: Offer[], run: Run): Offer | undefined {
-    const offers = best(preferred(all), ({ trial }) => this.#waste(trial, run), SIMILAR_WASTE);
+    const wasteOf = ({ trial }: Offer): number => this.#waste(this.#standIns.get(trial) ?? trial, run);
+    const offers = best(preferred(all), wasteOf, SIMILAR_WASTE);
     return best(offers, ({ groupInfo }) => groupInfo.size)[0];
   }
 
@@ -83,7 +85,7 @@ export class Expander {
       return { runs: this.#queue.slice(start, start + LOOK_AHEAD), estimates: new Map() };
     });
     const known = estimates.get(trial);
-    if (known && known.holds <= run.podInfos.length - run.placed) return known.waste;
+    if (known && known.holds <= waiting(run)) return known.waste;
     const fresh = estimate(trial, runs);
     estimates.set(trial, fresh);
     return fresh.waste;

@@ -1,6 +1,7 @@
 // Features that a kubelet declares on its Node, and that the scheduler matches against a pod's spec.
 
 import type { Node, Pod } from "../api/objects.ts";
+import { NONE } from "./memo.ts";
 import type { Container, PodSpec } from "./resources.ts";
 
 export const declaredBy = (node: Node): string[] | undefined =>
@@ -26,9 +27,13 @@ const NEVER_NEEDED = new Set([
   "InPlacePodVerticalScalingInitContainers",
 ]);
 
-const KNOWN = Object.keys(NEEDED_BY);
+const KNOWN = Object.entries(NEEDED_BY);
 
-export const featuresOf = (spec: PodSpec): string[] => KNOWN.filter((name) => NEEDED_BY[name]?.(spec));
+export function featuresOf(spec: PodSpec): readonly string[] {
+  let features: readonly string[] = NONE;
+  for (const [name, isNeeded] of KNOWN) if (isNeeded(spec)) features = [...features, name];
+  return features;
+}
 
 export class Features {
   /** False where no Node declares any, so that the scheduler asks for none. */

@@ -10,7 +10,7 @@ import { createdAt } from "./demand.ts";
 import { remember } from "./memo.ts";
 import { unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
-import { amountIn, amountsOf } from "./resources.ts";
+import { amountsOf } from "./resources.ts";
 import { daemonOf, shapeOf } from "./shape.ts";
 import { isLastingTaint } from "./template.ts";
 import type { NodeTemplate, PlanGroup } from "./types.ts";
@@ -51,7 +51,7 @@ const comesWithoutDaemonSet = (pod: Pod): boolean =>
 const extrasOn = (bin: Bin): PodInfo[] => bin.podInfos.filter(({ pod }) => comesWithoutDaemonSet(pod));
 
 const cpuOf = (podInfos: readonly PodInfo[]): number =>
-  podInfos.reduce((total, { requests }) => total + amountIn(requests, "cpu"), 0);
+  podInfos.reduce((total, { requests }) => total + requests.cpu, 0);
 
 /** A new node's static pods and volume limits are estimated from this many nodes, as any one may be atypical. */
 const SAMPLES = 5;

@@ -1,7 +1,7 @@
 import { type Bin, isIdle, type PodInfo, workloadsOn } from "./bin.ts";
 import { isExpendable } from "./demand.ts";
 import type { GroupInfo } from "./group-info.ts";
-import { type Amounts, isCostly, take } from "./resources.ts";
+import { type Amounts, isCostly, listOf, take } from "./resources.ts";
 
 /** Absorbs the rounding in a sum of fractions. */
 const EPSILON = 1e-9;
@@ -46,7 +46,7 @@ export class Headroom {
   use(bin: Bin, podInfos: readonly PodInfo[]): void {
     const room = roomOf(bin);
     for (const { pod, requests } of podInfos) {
-      for (const { name, amount } of isExpendable(pod) ? [] : requests) {
+      for (const { name, amount } of isExpendable(pod) ? [] : listOf(requests)) {
         if (name !== "pods" && !isCostly(name)) continue;
         const share = amount / Math.max(room.get(name) ?? 0, amount);
         this.#used.set(name, (this.#used.get(name) ?? 0) + share);

@@ -7,10 +7,14 @@ interface Store<Key, Value> {
 export const NONE: readonly never[] = [];
 
 /** The value under `key`, made on first use. */
-export function remember<Key, Value>(store: Store<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
+export function remember<Key, Value>(
+  store: Store<Key, Value>,
+  key: Key,
+  make: (key: Key) => NoInfer<Value>,
+): Value {
   let value = store.get(key);
   if (value === undefined) {
-    value = make();
+    value = make(key);
     store.set(key, value);
   }
   return value;

@@ -1,6 +1,5 @@
 import type { Bin } from "./bin.ts";
 import { describeFeature, missingFeature } from "./features.ts";
-import { remember } from "./memo.ts";
 import {
   type HostPort,
   labelOf,
@@ -10,9 +9,18 @@ import {
   unmetRule,
   untolerated,
 } from "./node-rules.ts";
-import { addRequest, describeRequest, formatAmount, type Request, shortOf } from "./resources.ts";
+import type { PodRule } from "./pod-rules.ts";
+import {
+  describeRequest,
+  formatAmount,
+  listOf,
+  type Request,
+  type Requests,
+  roomFor,
+  shortOf,
+  withMore,
+} from "./resources.ts";
 import type { SharedVolume } from "./storage.ts";
-import type { PodRule } from "./topology.ts";
 
 /** All that a pod asks of a node in one plan. Pods with the same need fit the same nodes. */
 export interface Need {
@@ -21,7 +29,7 @@ export interface Need {
   /** Equal for needs that the same nodes suit. */
   filter: string;
   priority: number;
-  requests: readonly Request[];
+  requests: Requests;
   /** Two of its requests, for quick comparisons. */
   cpu: number;
   memory: number;
@@ -48,21 +56,16 @@ export const suits = (need: Need, bin: Bin): boolean =>
   (bin.taints.length === 0 || !untolerated(need.tolerations, bin.taints)) &&
   !missingFeature(need.features, bin.node);
 
-/** Gives the bins that suit a need. Thousands of needs may ask, as each filter is tried once. */
-export function suitedAmong(bins: readonly Bin[]): (need: Need) => readonly Bin[] {
-  const byFilter = new Map<string, Bin[]>();
-  return (need) => remember(byFilter, need.filter, () => bins.filter((bin) => suits(need, bin)));
-}
-
 /** Its requests, with the shared volumes that this node has yet to attach. */
-function requestsOn({ requests, sharedVolumes }: Need, bin: Bin): readonly Request[] {
+function requestsOn({ requests, sharedVolumes }: Need, bin: Bin): Requests {
   if (sharedVolumes.length === 0) return requests;
-  const all = [...requests];
-  for (const { id, attachment } of sharedVolumes) if (!bin.volumes?.get(id)) addRequest(all, attachment);
-  return all;
+  return withMore(
+    requests,
+    sharedVolumes.flatMap(({ id, attachment }) => (bin.volumes?.get(id) ? [] : attachment)),
+  );
 }
 
-const lackOn = (need: Need, bin: Bin): Request | undefined => shortOf(requestsOn(need, bin), bin.free);
+export const lackOn = (need: Need, bin: Bin): Request | undefined => shortOf(requestsOn(need, bin), bin.free);
 
 /** Everything but the shifting rules: placing more pods never turns this from no to yes. */
 export const hasRoom = (need: Need, bin: Bin): boolean =>
@@ -124,10 +127,10 @@ export function whyNowhere(need: Need, bins: readonly Bin[]): string {
   if (feature) return `${describeFeature(feature)}, which the other nodes do not declare`;
   const roomy = suited.filter((bin) => !lackOn(need, bin));
   if (roomy.length === 0) {
-    const scarce = requestsOn(need, suited[0] as Bin).find((request) =>
-      suited.every((bin) => shortOf([request], bin.free)),
+    const scarce = listOf(requestsOn(need, suited[0] as Bin)).find((request) =>
+      suited.every((bin) => roomFor(request, bin.free) < request.amount),
     );
-    return `needs ${(scarce ? [scarce] : need.requests).map(describeRequest).join(" and ")}, which no other node has free`;
+    return `needs ${(scarce ? [scarce] : listOf(need.requests)).map(describeRequest).join(" and ")}, which no other node has free`;
   }
   const closest = roomy.find((bin) => !takenPort(need.ports, bin.ports));
   if (!closest)

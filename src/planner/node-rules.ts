@@ -1,4 +1,5 @@
 import type { Taint, Volume } from "../api/objects.ts";
+import { NONE } from "./memo.ts";
 import { isSidecar, type PodSpec } from "./resources.ts";
 
 type NodeTerm = NonNullable<
@@ -37,15 +38,18 @@ function meets({ operator, values = [] }: Requirement, value: string | undefined
 }
 
 function matchesTerm({ matchExpressions = [], matchFields = [] }: NodeTerm, node: Labelled): boolean {
-  return (
-    matchExpressions.length + matchFields.length > 0 &&
-    matchExpressions.every((each) => meets(each, labelOf(node.labels, each.key))) &&
-    matchFields.every((each) => meets(each, node.name))
-  );
+  for (const each of matchExpressions) if (!meets(each, labelOf(node.labels, each.key))) return false;
+  for (const each of matchFields) if (!meets(each, node.name)) return false;
+  return matchExpressions.length + matchFields.length > 0;
+}
+
+function matchesRule({ terms }: NodeRule, node: Labelled): boolean {
+  for (const term of terms) if (matchesTerm(term, node)) return true;
+  return false;
 }
 
 export function unmetRule(rules: readonly NodeRule[], node: Labelled): NodeRule | undefined {
-  for (const rule of rules) if (!rule.terms.some((term) => matchesTerm(term, node))) return rule;
+  for (const rule of rules) if (!matchesRule(rule, node)) return rule;
   return undefined;
 }
 
@@ -90,7 +94,7 @@ export interface HostPort {
   ip: string | undefined;
 }
 
-export function hostPortsOf(spec: PodSpec): HostPort[] {
+export function hostPortsOf(spec: PodSpec): readonly HostPort[] {
   const ports: HostPort[] = [];
   for (const container of spec.initContainers?.filter(isSidecar).concat(spec.containers) ?? spec.containers) {
     for (const { hostPort, protocol, hostIP } of container.ports ?? []) {
@@ -98,7 +102,7 @@ export function hostPortsOf(spec: PodSpec): HostPort[] {
       if (hostPort) ports.push({ port: `${hostPort}/${protocol || "TCP"}`, ip });
     }
   }
-  return ports;
+  return ports.length > 0 ? ports : NONE;
 }
 
 export const takenPort = (wanted: readonly HostPort[], used: readonly HostPort[]): HostPort | undefined =>

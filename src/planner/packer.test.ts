@@ -4,14 +4,15 @@ import { bind, unbind } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
 import { fits } from "./need.ts";
 import { Packer } from "./packer.ts";
-import { PairTree } from "./pair-tree.ts";
+import { SizeTree } from "./size-tree.ts";
 import { node, pod, snapshot } from "./testing/objects.ts";
 
-test("the tree finds the pair that a scan finds", () => {
+test("the tree finds the size that a scan finds", () => {
   const small = fc.integer({ min: -3, max: 3 });
-  const entries = fc.array(fc.tuple(fc.nat(20), small, small), { maxLength: 60, size: "max" });
+  const bytes = small.map((each) => each * 2 ** 22);
+  const entries = fc.array(fc.tuple(fc.nat(20), small, bytes), { maxLength: 60, size: "max" });
   const check = (changes, from, first, second) => {
-    const [tree, list] = [new PairTree(), []];
+    const [tree, list] = [new SizeTree(), []];
     for (const [index, a, b] of changes) {
       tree.set(index, a, b);
       list[index] = [a, b];
@@ -20,7 +21,7 @@ test("the tree finds the pair that a scan finds", () => {
     while (list[expected] && (list[expected][0] < first || list[expected][1] < second)) expected++;
     expect(tree.next(from, first, second)).toBe(expected);
   };
-  fc.assert(fc.property(entries, fc.nat(22), small, small, check), { seed: 7, numRuns: 500 });
+  fc.assert(fc.property(entries, fc.nat(22), small, bytes, check), { seed: 7, numRuns: 500 });
 });
 
 test("packs first fit, with more sizes and selectors than it keeps trees for", () => {
@@ -39,7 +40,8 @@ test("packs first fit, with more sizes and selectors than it keeps trees for", (
   for (const podInfo of cluster.pending) {
     const need = cluster.needOf(podInfo);
     const expected = packer.bins.find((bin) => fits(need, bin));
-    expect(packer.place(podInfo, need)?.name).toBe(expected?.name);
+    expect(packer.find(need)?.name).toBe(expected?.name);
+    if (expected) bind(podInfo, expected);
   }
   expect(cluster.pending.some(({ bin }) => !bin)).toBe(true);
 });
@@ -51,8 +53,8 @@ test("a node that one need found full takes another once it is reconsidered", ()
   const bin = cluster.nodes.get("n");
   const packer = new Packer([bin]);
   bind(whole, bin);
-  expect(packer.place(refused, cluster.needOf(refused))).toBeUndefined();
+  expect(packer.find(cluster.needOf(refused))).toBeUndefined();
   unbind(whole);
   packer.reconsider([], new Set([bin]));
-  expect(packer.place(later, cluster.needOf(later))).toBe(bin);
+  expect(packer.find(cluster.needOf(later))).toBe(bin);
 });

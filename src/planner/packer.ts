@@ -1,11 +1,11 @@
-import { type Bin, bind, isFull, type PodInfo } from "./bin.ts";
+import { type Bin, isFull } from "./bin.ts";
 import { remember } from "./memo.ts";
 import { brokenRule, hasRoom, type Need, suits } from "./need.ts";
-import { PairTree } from "./pair-tree.ts";
+import { SizeTree } from "./size-tree.ts";
 
 interface Search {
   need: Need;
-  tree: PairTree;
+  tree: SizeTree;
   /** The bins before this one have no room, but for those in `again`. */
   next: number;
   again: Bin[];
@@ -24,8 +24,8 @@ export class Packer {
   readonly bins: Bin[];
   readonly #searches = new Map<Need, Search>();
   /** For each filter, no less than the free CPU and memory of each bin. */
-  readonly #rooms = new Map<string, PairTree>();
-  readonly #anyRoom = new PairTree();
+  readonly #rooms = new Map<string, SizeTree>();
+  readonly #anyRoom = new SizeTree();
   #last: Search | undefined;
   #indexes = new Map<Bin, number>();
 
@@ -33,19 +33,13 @@ export class Packer {
     this.bins = bins;
   }
 
-  place(podInfo: PodInfo, need: Need): Bin | undefined {
+  /** The first bin that the need fits. */
+  find(need: Need): Bin | undefined {
     // Replicas come in a row.
-    if (this.#last?.need !== need)
-      this.#last = remember(this.#searches, need, () => ({
-        need,
-        tree: this.#treeFor(need),
-        next: 0,
-        again: [],
-      }));
-    const search = this.#last;
-    const bin = retry(search) ?? this.#advance(search);
-    if (bin) bind(podInfo, bin);
-    return bin;
+    const search = this.#last?.need === need ? this.#last : this.#searchFor(need);
+    if (!search) return undefined;
+    this.#last = search;
+    return retry(search) ?? this.#advance(search);
   }
 
   /** Call it when these bins have room again, with the needs that were placed while they had none. */
@@ -63,9 +57,20 @@ export class Packer {
     }
   }
 
-  #treeFor({ filter }: Need): PairTree {
-    if (this.#rooms.size < MAX_TREES) return remember(this.#rooms, filter, () => new PairTree());
-    return this.#rooms.get(filter) ?? this.#anyRoom;
+  /** None while no bin is large enough, as for most needs of a burst. */
+  #searchFor(need: Need): Search | undefined {
+    const known = this.#searches.get(need);
+    if (known) return known;
+    const tree = this.#rooms.get(need.filter) ?? this.#newTree(need);
+    const next = tree.next(0, need.cpu, need.memory);
+    if (next >= this.bins.length) return undefined;
+    const search = { need, tree, next, again: [] };
+    this.#searches.set(need, search);
+    return search;
+  }
+
+  #newTree({ filter }: Need): SizeTree {
+    return this.#rooms.size < MAX_TREES ? remember(this.#rooms, filter, () => new SizeTree()) : this.#anyRoom;
   }
 
   #advance(search: Search): Bin | undefined {
@@ -83,7 +88,7 @@ export class Packer {
   }
 }
 
-function noteRoom(tree: PairTree, index: number, bin: Bin): void {
+function noteRoom(tree: SizeTree, index: number, bin: Bin): void {
   const { free } = bin;
   if (isFull(bin)) tree.set(index, FULL, FULL);
   else tree.set(index, Math.max(0, free.get("cpu") ?? 0), Math.max(0, free.get("memory") ?? 0));

@@ -1,8 +1,9 @@
 import type { Bin } from "./bin.ts";
-import type { GroupInfo } from "./group-info.ts";
+import { type GroupInfo, trialsOf } from "./group-info.ts";
 import { remember } from "./memo.ts";
-import { type Need, suits } from "./need.ts";
-import { isCostly } from "./resources.ts";
+import type { Need } from "./need.ts";
+import { isCostly, shareOf } from "./resources.ts";
+import { Trials } from "./trials.ts";
 
 /** What the clouds charge for each, roughly, in cores. */
 const GIB_IN_CORES = 1 / 12;
@@ -21,50 +22,42 @@ export function sizeOf({ allocatable }: Bin): number {
 
 /** The hourly prices of new machines, and what each pod is worth at those prices. */
 export class Pricing {
-  readonly #known = new Map<Bin, number>();
-  readonly #trials: Bin[] = [];
+  readonly #prices = new Map<Bin, number>();
+  /** The cheapest first. */
+  readonly #trials: Trials;
   readonly #worths = new Map<Need, number>();
-  #dearestRate = 0;
 
   constructor(groupInfos: readonly GroupInfo[]) {
+    let dearestRate = 0;
     for (const { group, trials } of groupInfos) {
       for (const [zone, trial] of trials) {
         const price = group.templatePrices?.get(zone);
-        this.#trials.push(trial);
         if (!price || !sizeOf(trial)) continue;
-        this.#known.set(trial, price);
-        this.#dearestRate = Math.max(this.#dearestRate, price / sizeOf(trial));
+        this.#prices.set(trial, price);
+        dearestRate = Math.max(dearestRate, price / sizeOf(trial));
       }
     }
+    const trials = trialsOf(groupInfos);
+    // A machine with no price is taken to be, for its size, dearer than any that has one.
+    for (const trial of trials) remember(this.#prices, trial, () => 1.1 * dearestRate * sizeOf(trial));
+    this.#trials = new Trials(trials.sort((a, b) => this.priceOf(a) - this.priceOf(b)));
   }
 
-  isKnown(trial: Bin): boolean {
-    return this.#known.has(trial);
-  }
-
-  /** A machine with no price is taken to be, for its size, dearer than any that has one. */
   priceOf(trial: Bin): number {
-    return this.#known.get(trial) ?? 1.1 * this.#dearestRate * sizeOf(trial);
+    return this.#prices.get(trial) ?? Number.POSITIVE_INFINITY;
   }
 
   /** The price of the share that the pod takes of the machine that suits it best. */
   worthOf(need: Need): number {
-    return remember(this.#worths, need, () => {
-      let least = Number.POSITIVE_INFINITY;
-      for (const trial of this.#trials) {
-        const worth = this.priceOf(trial) * shareOf(need, trial);
-        if (worth < least && suits(need, trial)) least = worth;
-      }
-      return Number.isFinite(least) ? least : 0;
-    });
+    const known = this.#worths.get(need);
+    if (known !== undefined) return known;
+    let least = Number.POSITIVE_INFINITY;
+    for (const [cheapest] of this.#trials.suiting(need)) {
+      const share = shareOf(need.requests, cheapest.free);
+      if (share <= 1) least = Math.min(least, this.priceOf(cheapest) * share);
+    }
+    const worth = Number.isFinite(least) ? least : 0;
+    this.#worths.set(need, worth);
+    return worth;
   }
-}
-
-function shareOf({ requests }: Need, { free }: Bin): number {
-  let share = 0;
-  for (const { name, amount, unlimitedByDefault } of requests) {
-    const room = free.get(name) ?? (unlimitedByDefault ? Number.POSITIVE_INFINITY : 0);
-    share = Math.max(share, room < amount ? Number.POSITIVE_INFINITY : amount / room);
-  }
-  return share;
 }

@@ -18,7 +18,6 @@ import type { Steps } from "./steps.ts";
 /** The pods must find room in this many orders of eviction. */
 const ORDERS = 24;
 const WORK_WORTH_A_PAUSE = 10_000;
-const PLAIN = new Set(["cpu", "memory", "pods"]);
 
 export interface Script {
   /** The pods of each drain in turn. */
@@ -32,7 +31,7 @@ export type Places = Map<Mover, Host>;
 
 const isPlain = ({ requests, ports, sharedVolumes, lastingRules, shiftingRules }: Need): boolean =>
   ports.length + sharedVolumes.length + lastingRules.length + shiftingRules.length === 0 &&
-  requests.every(({ name }) => PLAIN.has(name));
+  requests.others.length === 0;
 
 /** So that nothing depends on the order of the snapshot. */
 const compareMovers = ({ need: a, podInfo: one }: Mover, { need: b, podInfo: other }: Mover): number =>

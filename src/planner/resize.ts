@@ -36,6 +36,7 @@ function effective(desired: Quantities, reported: Reported | undefined, pod: Pod
 
 export function containerRequests({ name, resources }: Container, pod: Pod): Quantities {
   const { containerStatuses, initContainerStatuses } = pod.status ?? {};
+  if (!containerStatuses && !initContainerStatuses) return resources?.requests;
   const isOwn = (each: { name: string }): boolean => each.name === name;
   return effective(
     resources?.requests,

@@ -1,5 +1,4 @@
 import { keyOf } from "../api/objects.ts";
-import { isWorkload } from "../api/pods.ts";
 import { groupBy } from "../runtime/collections.ts";
 import type { Bin, PodInfo } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
@@ -74,9 +73,7 @@ class Attempt {
   }
 
   #decide(cluster: Cluster, groupInfos: GroupInfo[], candidates: Candidate[]): void {
-    const { pods, leaving } = cluster.snapshot;
-    if (leaving.size > 0)
-      this.#budgets.spend(pods.filter((pod) => leaving.has(pod.spec?.nodeName ?? "") && isWorkload(pod)));
+    this.#budgets.spendOnDrains(cluster.snapshot);
     const simulator = this.#reserve(cluster, groupInfos, candidates);
     const byGroup = groupBy(candidates, ({ groupInfo }) => groupInfo);
 

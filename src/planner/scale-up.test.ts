@@ -479,6 +479,21 @@ test("a burst of 1,000 pods yields no surplus node at any stage", () => {
   }
 });
 
+test("spreads pods that fit a node over the zone that the same plan opens", () => {
+  const priced = group("b", { templates: zones("b"), templatePrices: new Map([["b", 0.1]]) });
+  const plan = planScaleUp(
+    snapshot({
+      nodes: [node("n")],
+      pods: [...pods(2, { spec: spreads("web") }), pod("db", { app: "db", spec: inZone("b") })],
+      groups: [group("a", { nodes: ["n"] }), priced],
+    }),
+  );
+  expect([0, 1].map((index) => plan.pods.get(`default/web-new-${index}`))).toEqual([
+    { kind: "fits", node: "n" },
+    { kind: "grow", group: "b" },
+  ]);
+});
+
 test.each([
   ["there is room", { pods: pods(4, { on: "n" }) }, true],
   ["the other node is full", { pods: [pod("p", { on: "n" }), ...full("m")] }, false],

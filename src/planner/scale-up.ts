@@ -2,21 +2,22 @@ import { keyOf, type Pod } from "../api/objects.ts";
 import { readyCondition } from "../inventory/inventory.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { type Bin, type PodInfo, workloadsOn } from "./bin.ts";
-import { CheapestMix, largestFirst, packOntoNodes } from "./cheapest-mix.ts";
+import { CheapestMix, largestFirst } from "./cheapest-mix.ts";
 import { Cluster } from "./cluster.ts";
 import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { Expander } from "./expander.ts";
 import { type GroupInfo, groupInfosOf, trialsOf, upcomingBins } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
-
 import { describeMinimum, describeSpare } from "./minimums.ts";
+import { type NodePacking, packOntoNodes, returnTo } from "./node-packing.ts";
 import { type Offer, offerOf, offersFor } from "./offer.ts";
-
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
 import { pack, queueOf, type Run, unpack } from "./queue.ts";
+import { keepSpecimens } from "./specimens.ts";
 import { finish, type Steps } from "./steps.ts";
+import { standInsOf } from "./trials.ts";
 import type { Growth, PodResult, Snapshot, UpPlan } from "./types.ts";
 
 /** Two are usual: one that grows, and one that finds nothing to add. */
@@ -29,6 +30,8 @@ interface Draft {
   cluster: Cluster;
   groupInfos: GroupInfo[];
   queue: Run[];
+  standIns: Map<Bin, Bin>;
+  onNodes: NodePacking | undefined;
   ignored: { podInfo: PodInfo; why: string; until?: number }[];
   /** Why each group grows. */
   causes: Map<GroupInfo, Set<Cause>>;
@@ -38,7 +41,8 @@ function triage(cluster: Cluster): { wanted: PodInfo[]; ignored: Draft["ignored"
   const { consolidating } = cluster.snapshot;
   const wanted = cluster.displaced.filter(({ pod }) => !consolidating?.has(pod.spec?.nodeName ?? ""));
   const ignored: Draft["ignored"] = [];
-  for (const podInfo of cluster.pending.filter(({ pod }) => isUnschedulable(pod))) {
+  for (const podInfo of cluster.pending) {
+    if (!isUnschedulable(podInfo.pod)) continue;
     const why = whyIgnored(podInfo);
     const reason = why ? { why } : delayOf(podInfo.pod, cluster.snapshot.now);
     if (reason) ignored.push({ podInfo, ...reason });
@@ -63,11 +67,12 @@ function growBy(draft: Pick<Draft, "causes">, groupInfo: GroupInfo, cause: Cause
 
 /** Packs the queue, and returns whether that took more machines. */
 function iterate(draft: Draft): boolean {
-  const { cluster, groupInfos, queue } = draft;
+  const { cluster, groupInfos, standIns } = draft;
   const before = addedBy(groupInfos);
   const priced = groupInfos.some(({ group }) => group.templatePrices?.size);
   const nodes = sparesLast(cluster.nodes.values(), groupInfos);
-  const idle = priced ? packOntoNodes(queue, nodes) : [];
+  if (priced) draft.onNodes ??= packOntoNodes(draft.queue, nodes);
+  const { idle = [], left: queue = draft.queue } = draft.onNodes ?? {};
   const packer = new Packer(nodes);
   const upcoming = sparesLast(upcomingBins(groupInfos), groupInfos);
   const accept = ({ groupInfo, zones }: Offer): Bin[] => {
@@ -77,14 +82,14 @@ function iterate(draft: Draft): boolean {
     packer.bins.push(...bins);
     return bins;
   };
-  const cheapest = priced ? new CheapestMix(queue, groupInfos) : undefined;
+  const cheapest = priced ? new CheapestMix(queue, groupInfos, standIns) : undefined;
   packer.bins.push(...upcoming);
   cheapest?.pack(
     [idle, upcoming].flatMap((bins) => sparesLast(largestFirst(bins), groupInfos)),
     packer,
     accept,
   );
-  const expander = cheapest ?? new Expander(queue);
+  const expander = cheapest ?? new Expander(queue, standIns);
   pack(queue, packer, (run) => {
     const offer = expander.choose(offersFor(groupInfos, run), run);
     if (offer) accept(offer);
@@ -92,6 +97,13 @@ function iterate(draft: Draft): boolean {
   });
   for (const groupInfo of groupInfos) growBy(draft, groupInfo, "spare", spareShortfall(groupInfo));
   return addedBy(groupInfos) > before;
+}
+
+/** Pods stay on the nodes where they would be packed again: new machines change that only by rules and spares. */
+function startOver(draft: Draft, rulesChanged: boolean): void {
+  if (rulesChanged || draft.groupInfos.some(({ group }) => group.spareNodes > 0)) draft.onNodes = undefined;
+  if (draft.onNodes) returnTo(draft.onNodes);
+  else unpack(draft.queue);
 }
 
 const addedBy = (groupInfos: readonly GroupInfo[]): number =>
@@ -143,7 +155,7 @@ const listedResources = ({ cluster, groupInfos }: Draft): Set<string> =>
   );
 
 function refusalOf(groupInfos: readonly GroupInfo[], run: Run, listed: ReadonlySet<string>): PodResult {
-  const device = run.need.requests.find(
+  const device = run.need.requests.others.find(
     ({ name, unlimitedByDefault }) => name.includes("/") && !unlimitedByDefault && !listed.has(name),
   );
   const groups = groupInfos.map((groupInfo) => {
@@ -187,6 +199,7 @@ const hasWork = ({ groups, pods, leaving }: Snapshot): boolean =>
  */
 export function* planScaleUpInSteps(snapshot: Snapshot): Steps<UpPlan> {
   if (!hasWork(snapshot)) return { grow: [], pods: new Map() };
+  keepSpecimens();
   const cluster = yield* Cluster.inSteps(snapshot);
   yield;
   const groupInfos = groupInfosOf(cluster);
@@ -195,16 +208,14 @@ export function* planScaleUpInSteps(snapshot: Snapshot): Steps<UpPlan> {
     growBy({ causes }, groupInfo, "minimum", groupInfo.group.minSize - groupInfo.size);
   yield;
   const { wanted, ignored } = triage(cluster);
-  const draft = {
-    cluster,
-    groupInfos,
-    causes,
-    ignored,
-    queue: queueOf(cluster, wanted, trialsOf(groupInfos)),
-  };
-  for (let count = 1; iterate(draft) && count < MAX_ITERATIONS; count++) {
+  const trials = trialsOf(groupInfos);
+  const queue = queueOf(cluster, wanted, trials);
+  const standIns = standInsOf(trials, queue);
+  const draft: Draft = { cluster, groupInfos, causes, ignored, queue, standIns, onNodes: undefined };
+  for (let count = 1, { revision } = cluster; iterate(draft) && count < MAX_ITERATIONS; count++) {
     yield;
-    unpack(draft.queue);
+    startOver(draft, revision !== cluster.revision);
+    revision = cluster.revision;
   }
   return {
     grow: groupInfos.flatMap((groupInfo) => {

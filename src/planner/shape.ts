@@ -10,8 +10,8 @@ import {
   nodeRulesOf,
   type Toleration,
 } from "./node-rules.ts";
-import { type Container, type PodSpec, type Request, requestsOf } from "./resources.ts";
-import { arePlacedAlike, placementSpec } from "./trim.ts";
+import { type Container, type PodSpec, type Request, type Requests, requestsOf } from "./resources.ts";
+import { arePlacedAlike, placementSpec, trimPod } from "./trim.ts";
 
 /** Which pods a rule counts, and over which node label. */
 export interface PodTerm {
@@ -38,9 +38,7 @@ export interface Shape {
   /** False for DaemonSet and mirror pods, which go with their node. */
   movable: boolean;
   priority: number;
-  requests: Request[];
-  /** Equal for equal requests. */
-  requestsKey: string;
+  requests: Requests;
   /** Equal for equal node rules, tolerations and features. */
   filter: string;
   /** A request that names a DeviceClass. */
@@ -55,7 +53,8 @@ export interface Shape {
 }
 
 function podTerm(term: Omit<PodTerm, "key">): PodTerm {
-  return { key: JSON.stringify(term), ...term };
+  const { topologyKey, selector, namespaces, namespaceSelector } = term;
+  return { key: JSON.stringify(term), topologyKey, selector, namespaces, namespaceSelector };
 }
 
 type AffinityRules = NonNullable<PodSpec["affinity"]>["podAffinity"];
@@ -110,7 +109,7 @@ function filterOf({
   tolerations,
   features,
 }: Pick<Shape, "nodeRules" | "tolerations" | "features">): string {
-  const tolerated = remember(tolerationKeys, tolerations, () => JSON.stringify(tolerations));
+  const tolerated = remember(tolerationKeys, tolerations, JSON.stringify);
   if (nodeRules.length + features.length === 0) return tolerated;
   const filter = JSON.stringify([nodeRules, features]) + tolerated;
   // Equal strings that are one in memory are compared at no cost.
@@ -131,9 +130,8 @@ function readShape(pod: Pod): Shape {
     movable: !isDaemonSetPod(pod) && !isMirrorPod(pod),
     priority: spec.priority ?? 0,
     requests,
-    requestsKey: requests.map(({ name, amount }) => `${name} ${amount},`).join(""),
     filter: filterOf({ nodeRules, tolerations, features }),
-    deviceClassResource: requests.find(namesDeviceClass)?.name,
+    deviceClassResource: requests.others.find(namesDeviceClass)?.name,
     nodeRules,
     features,
     tolerations,
@@ -195,14 +193,15 @@ export function daemonOf(daemonSet: DaemonSet): { pod: Pod; nodeRules: NodeRule[
     const ownerReferences = [{ apiVersion: "apps/v1", kind: "DaemonSet", name, uid, controller: true }];
     return {
       nodeRules: nodeRulesOf(spec),
-      pod: {
+      // Trimmed like all others: code that meets only one layout of pod stays fast.
+      pod: trimPod({
         metadata: { name, namespace, uid, resourceVersion, labels: metadata?.labels, ownerReferences },
         spec: {
           ...spec,
           containers: spec.containers.map(withDefaults),
           initContainers: spec.initContainers?.map(withDefaults),
         },
-      },
+      }),
     };
   });
 }

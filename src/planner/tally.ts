@@ -38,9 +38,10 @@ export class Tally {
     this.#domains = domains;
   }
 
-  /** The lowest count in any of its `domains`. */
-  get least(): number {
-    if (!this.#domains || this.#counts.size < this.#domains.size) return 0;
+  /** The lowest count in any of its `domains`, which is taken as 0 while they are fewer than `minDomains`. */
+  least(minDomains: number): number {
+    const size = this.#domains?.size ?? 0;
+    if (size < minDomains || this.#counts.size < size) return 0;
     return Math.max(0, this.#domainsWith.findIndex(Boolean));
   }
 

@@ -1,25 +1,14 @@
 import type { LabelSelector, Namespace } from "../api/objects.ts";
 import { matchesSelector } from "../api/pods.ts";
-import { HOSTNAME } from "../api/well-known-labels.ts";
-import { groupBy } from "../runtime/collections.ts";
+import { addTo, groupBy } from "../runtime/collections.ts";
 import type { Bin, PodInfo } from "./bin.ts";
 import { remember } from "./memo.ts";
-import { describeRequirement, labelOf, unmetRule, untolerated } from "./node-rules.ts";
+import { labelOf, unmetRule, untolerated } from "./node-rules.ts";
 import { compareText } from "./order.ts";
-import { requirementsOf, SelectorIndex, totalLength } from "./selector-index.ts";
+import { KeepAway, KeepNear, KeepSpread, type PodRule } from "./pod-rules.ts";
+import { type ByValue, narrowest, requirementsOf, SelectorIndex } from "./selector-index.ts";
 import type { PodTerm, Shape, Spread } from "./shape.ts";
 import { Domains, Tally } from "./tally.ts";
-
-/** A constraint that depends on where other pods run. */
-export interface PodRule {
-  /** Equal for rules that always give the same answer. */
-  key: string;
-  /** A node that it refuses stays refused for as long as that node's own pods stay. */
-  lasting: boolean;
-  /** Completes "it …". */
-  describe(): string;
-  allows(bin: Bin): boolean;
-}
 
 interface Counter {
   tally: Tally;
@@ -28,8 +17,7 @@ interface Counter {
   skipsTerminating: boolean;
 }
 
-const describe = ({ selector }: PodTerm): string =>
-  `pods with ${requirementsOf(selector).map(describeRequirement).join(", ") || "any labels"}`;
+const byKey = (a: PodRule, b: PodRule): number => compareText(a.key, b.key);
 
 function join(podInfo: PodInfo, tally: Tally): void {
   const { tallies } = podInfo;
@@ -40,40 +28,12 @@ function join(podInfo: PodInfo, tally: Tally): void {
   if (podInfo.bin) tally.add(podInfo.bin, 1);
 }
 
-/** Anti-affinity, of the pod itself or of the `existing` pods that `tally` counts. */
-class KeepAway implements PodRule {
-  readonly key: string;
-  readonly lasting: boolean;
-  readonly #whose: "anti" | "existing";
-  readonly #term: PodTerm;
-  readonly tally: Tally;
-
-  constructor(whose: "anti" | "existing", term: PodTerm, tally: Tally) {
-    this.key = `${whose} ${term.key}`;
-    this.lasting = term.topologyKey === HOSTNAME;
-    this.#whose = whose;
-    this.#term = term;
-    this.tally = tally;
-  }
-
-  describe(): string {
-    const term = this.#term;
-    return this.#whose === "anti"
-      ? `may not share a ${term.topologyKey} with ${describe(term)} (anti-affinity)`
-      : `is kept out of the ${term.topologyKey} by another pod's anti-affinity to ${describe(term)}`;
-  }
-
-  allows(bin: Bin): boolean {
-    return !this.tally.at(bin);
-  }
-}
-
 /** Pod affinity, anti-affinity and spread. A count is built when a pod first needs it, then kept current. */
 export class Topology {
   readonly #namespaces: Map<string, Record<string, string> | undefined>;
   readonly #bins: Bin[] = [];
   readonly #podInfos = new Map<Shape, PodInfo[]>();
-  readonly #byLabel = new Map<string, Map<string | undefined, Shape[]>>();
+  readonly #byLabel = new Map<string, ByValue<Shape>>();
   readonly #counters = new Map<string, Counter>();
   readonly #countersBySelector = new SelectorIndex<Counter>();
   readonly #domains = new Map<string, Domains>();
@@ -82,9 +42,15 @@ export class Topology {
   /** Anti-affinity works both ways: these count the pods that have each term. */
   readonly #othersRules = new Map<string, KeepAway>();
   readonly #antiTerms = new SelectorIndex<{ term: PodTerm; rule: KeepAway }>();
+  #countedPods = 0;
 
   constructor(namespaces: readonly Namespace[]) {
     this.#namespaces = new Map(namespaces.map(({ metadata }) => [metadata.name, metadata.labels]));
+  }
+
+  /** Rises when a new node or pod may change what a rule says of other nodes. */
+  get revision(): number {
+    return [...this.#domains.values()].reduce((total, { size }) => total + size, this.#countedPods);
   }
 
   addBin(bin: Bin): void {
@@ -101,13 +67,13 @@ export class Topology {
     if (this.#counters.size === 0) return;
     for (const counter of this.#countersBySelector.candidates(podInfo.shape.labels))
       this.#count(counter, podInfo.shape, [podInfo]);
+    if (podInfo.tallies) this.#countedPods++;
   }
 
   #addShape(first: PodInfo): void {
     const { shape } = first;
     this.#podInfos.set(shape, [first]);
-    for (const [key, index] of this.#byLabel)
-      remember(index, labelOf(shape.labels, key), () => []).push(shape);
+    for (const [key, index] of this.#byLabel) addTo(index, labelOf(shape.labels, key), shape);
   }
 
   #addAntiTerm(term: PodTerm): KeepAway {
@@ -117,16 +83,21 @@ export class Topology {
     return rule;
   }
 
+  #addOwnRule(term: PodTerm): KeepAway {
+    const rule = new KeepAway("anti", term, this.#matching([term], term));
+    this.#ownRules.set(term.key, rule);
+    return rule;
+  }
+
   /** Call once a pod of every shape in the plan has been added. */
   rulesOf(shape: Shape): PodRule[] {
-    const rules: PodRule[] = shape.antiAffinity.map((term) =>
-      remember(this.#ownRules, term.key, () => new KeepAway("anti", term, this.#matching([term], term))),
-    );
+    const rules: PodRule[] = [];
+    for (const term of shape.antiAffinity) rules.push(this.#ownRules.get(term.key) ?? this.#addOwnRule(term));
     const existing: PodRule[] = [];
     for (const { term, rule } of this.#antiTerms.candidates(shape.labels))
       if (this.#selects(term, shape)) existing.push(rule);
     // The first broken rule is the reason given, which must not depend on the order of the snapshot.
-    rules.push(...existing.sort((a, b) => compareText(a.key, b.key)));
+    if (existing.length > 0) rules.push(...existing.sort(byKey));
     if (shape.affinity.length > 0) rules.push(this.#affinity(shape));
     for (const spread of shape.spreads) rules.push(this.#spread(shape, spread));
     return rules;
@@ -142,16 +113,17 @@ export class Topology {
 
   /** A superset of the shapes that a selector matches. */
   #candidates(selector: LabelSelector | undefined): Iterable<Shape> {
-    let fewest: Shape[][] | undefined;
-    for (const { key, operator, values = [] } of requirementsOf(selector)) {
-      if (operator !== "In") continue;
-      const index = remember(this.#byLabel, key, () =>
-        groupBy(this.#podInfos.keys(), ({ labels }) => labelOf(labels, key)),
-      );
-      const lists = [...new Set(values)].map((value) => index.get(value) ?? []);
-      if (!fewest || totalLength(lists) < totalLength(fewest)) fewest = lists;
-    }
-    return fewest?.length === 1 ? (fewest[0] as Shape[]) : (fewest?.flat() ?? this.#podInfos.keys());
+    const found = narrowest(selector, (key) => this.#byLabel.get(key) ?? this.#indexBy(key));
+    if (!found) return this.#podInfos.keys();
+    const shapes: Shape[] = [];
+    for (const value of found.values) for (const shape of found.index.get(value) ?? []) shapes.push(shape);
+    return shapes;
+  }
+
+  #indexBy(key: string): ByValue<Shape> {
+    const index = groupBy(this.#podInfos.keys(), ({ labels }) => labelOf(labels, key));
+    this.#byLabel.set(key, index);
+    return index;
   }
 
   #count({ tally, terms, skipsTerminating }: Counter, shape: Shape, replicas: readonly PodInfo[]): void {
@@ -178,25 +150,12 @@ export class Topology {
   #affinity(shape: Shape): PodRule {
     const terms = shape.affinity;
     const tallies = terms.map((term) => this.#matching(terms, term));
-    // The first of a set of pods that want each other may go anywhere.
     const mayLead = terms.every((term) => this.#selects(term, shape));
-    return {
-      key: `affinity ${mayLead} ${terms.map((term) => term.key).join()}`,
-      lasting: false,
-      describe() {
-        const wishes = terms.map((term) => `a ${term.topologyKey} with ${describe(term)}`);
-        return `must share ${wishes.join(" and ")} (pod affinity)`;
-      },
-      allows(bin) {
-        return (
-          tallies.every((tally) => tally.at(bin)) ||
-          (mayLead && tallies.every((tally) => tally.total === 0 && tally.at(bin) !== undefined))
-        );
-      },
-    };
+    return new KeepNear(terms, tallies, mayLead);
   }
 
-  #spread(shape: Shape, { term, maxSkew, minDomains, honorsAffinity, honorsTaints }: Spread): PodRule {
+  #spread(shape: Shape, spread: Spread): PodRule {
+    const { term, honorsAffinity, honorsTaints } = spread;
     const keys = shape.spreads.map((each) => each.term.topologyKey);
     const coverage = JSON.stringify([
       keys,
@@ -220,18 +179,6 @@ export class Topology {
       const counter = { tally: new Tally(term.topologyKey, domains), terms: [term], skipsTerminating: true };
       return requirementsOf(term.selector).length > 0 ? this.#fill(counter, term) : counter;
     });
-    const slack = maxSkew - (this.#selects(term, shape) ? 1 : 0);
-    return {
-      key: `spread ${slack} ${minDomains} ${key}`,
-      lasting: false,
-      describe() {
-        return `must keep ${describe(term)} spread over ${term.topologyKey} (maxSkew ${maxSkew})`;
-      },
-      allows(bin) {
-        const count = tally.at(bin);
-        if (count === undefined) return false;
-        return count <= slack || (domains.size >= minDomains && count - tally.least <= slack);
-      },
-    };
+    return new KeepSpread(spread, key, tally, this.#selects(term, shape));
   }
 }

@@ -38,14 +38,15 @@ function trimVolume(volume: PodVolume): PodVolume[] {
   return [volume.ephemeral ? { name: volume.name, ephemeral: {} } : volume];
 }
 
+function required<Rule>(rules?: { requiredDuringSchedulingIgnoredDuringExecution?: Rule }) {
+  const rule = rules?.requiredDuringSchedulingIgnoredDuringExecution;
+  return rule && { requiredDuringSchedulingIgnoredDuringExecution: rule };
+}
+
 /** Hard constraints only. */
 function trimAffinity(pod: Pod): PodSpec["affinity"] {
   const affinity = pod.spec?.affinity;
   if (!affinity) return undefined;
-  const required = <Rule>(rules?: { requiredDuringSchedulingIgnoredDuringExecution?: Rule }) => {
-    const rule = rules?.requiredDuringSchedulingIgnoredDuringExecution;
-    return rule && { requiredDuringSchedulingIgnoredDuringExecution: rule };
-  };
   return {
     // A DaemonSet's pod names its node here, and never moves.
     nodeAffinity: isDaemonSetPod(pod) ? undefined : required(affinity.nodeAffinity),

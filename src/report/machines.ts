@@ -10,7 +10,7 @@ import { describeNotice, isNodeReady, type Machine, takeInventory } from "../inv
 import { createdAt } from "../planner/demand.ts";
 import { remember } from "../planner/memo.ts";
 import { compareText } from "../planner/order.ts";
-import { amountIn, amountsOf, type Request, requestsOf } from "../planner/resources.ts";
+import { amountIn, amountsOf, type Requests, requestsOf } from "../planner/resources.ts";
 import { MINUTE, parseDuration } from "../runtime/time.ts";
 import type { MachineReport } from "./model.ts";
 import { type ClusterState, type Placed, podsOf } from "./state.ts";
@@ -53,9 +53,9 @@ export function withPossibleMachines(ungrouped: Machine[], groups: ClusterState[
 }
 
 /** Trimmed pods share their `containers` only when all their requests are equal. */
-const knownRequests = new WeakMap<object, Request[]>();
+const knownRequests = new WeakMap<object, Requests>();
 
-const requestsOfPod = ({ spec }: Pod): Request[] =>
+const requestsOfPod = ({ spec }: Pod): Requests | [] =>
   spec ? remember(knownRequests, spec.containers, () => requestsOf(spec)) : [];
 
 export function loadOf(
@@ -63,7 +63,7 @@ export function loadOf(
   pods: Pod[],
 ): Pick<MachineReport, "pods" | "cpuPercent" | "memoryPercent"> {
   const allocatable = amountsOf(node.status?.allocatable);
-  const requests = pods.filter((pod) => !isFinished(pod)).map(requestsOfPod);
+  const requests = pods.filter((pod) => !isFinished(pod)).flatMap(requestsOfPod);
   const percentOf = (resource: string): number => {
     const total = allocatable.get(resource);
     const requested = requests.reduce((sum, each) => sum + amountIn(each, resource), 0);

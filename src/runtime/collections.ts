@@ -21,12 +21,20 @@ export async function eachOf<T>(
   if (failures.length > 0) throw failures[0];
 }
 
+/** Appends to the list under `key`, which is made on first use. */
+export function addTo<Key, T>(lists: Map<Key, T[]>, key: Key, item: T): void {
+  if (!lists.get(key)?.push(item)) lists.set(key, [item]);
+}
+
 /** `Map.groupBy`, which Node.js 20 lacks. */
 export function groupBy<T, Key>(items: Iterable<T>, keyOf: (item: T) => Key): Map<Key, [T, ...T[]]> {
   const groups = new Map<Key, [T, ...T[]]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.get(key)?.push(item)) groups.set(key, [item]);
-  }
+  for (const item of items) addTo(groups, keyOf(item), item);
   return groups;
+}
+
+/** `splice`, without the array that it makes of what it removes. */
+export function removeAt(items: unknown[], index: number): void {
+  for (let at = index + 1; at < items.length; at++) items[at - 1] = items[at];
+  items.pop();
 }
