@@ -27,10 +27,10 @@ const reader = new VmReader({
 });
 const user = computeAs(gcp);
 
-async function read(name, machines, zones = [ZONE]) {
+async function read(name, machines, zones = [ZONE], ledger = undefined) {
   await clock.advance(2000);
   const spec = { gcp: { project: "sandbox", zones, instanceTemplate: "workers" } };
-  const group = { metadata: { name, uid: name }, spec, status: { machines } };
+  const group = { metadata: { name, uid: name }, spec, status: { machines, ledger } };
   return (await reader.read(group, new AbortController().signal)).machines;
 }
 
@@ -61,6 +61,16 @@ test("a member that the listing shows is not asked for by name", async () => {
   expect(await read("member", [vm])).toEqual([vm]);
   expect(gcp.calls.filter(({ action }) => action.includes(".instances."))).toMatchObject([
     { action: "compute.instances.list" },
+  ]);
+});
+
+test("a launch that its zone has accepted counts while that zone does not answer", async () => {
+  const zone = "us-central1-c";
+  const launch = (name, operation) => ({ name, zone, requestId: name, at: clock.now(), operation });
+  const launches = [launch("accepted", "operation-1"), launch("unanswered")];
+  gcp.settings.unreachableZones = [zone];
+  expect(await read("launching", [], [ZONE, zone], { gcp: { launches } })).toMatchObject([
+    { id: "accepted", state: "starting", unread: true },
   ]);
 });
 

@@ -146,7 +146,12 @@ export function groupOf(
   const joining = unverified.filter((vm) => isExpectedToJoin(vm, status, now));
   const exists = (name: string): boolean => observed.vms.has(name) || joining.some((vm) => vm.name === name);
   const uncreated = launches.filter(({ name, zone }) => !exists(name) && !failures.has(zone));
-  const awaited = uncreated.filter((launch) => launchStatusOf(launch, observed, now).kind === "pending");
+  const isPending = (launch: GcpLaunch): boolean => launchStatusOf(launch, observed, now).kind === "pending";
+  const awaited = uncreated.filter(isPending);
+  // The zone has accepted these, though it does not answer now.
+  const unseen = launches.filter(
+    (launch) => failures.has(launch.zone) && launch.operation && isPending(launch),
+  );
   const templateId = template.resolved?.id ?? status?.ledger?.gcp?.templateId;
   const expiries = expiriesOf(observed.vms.values(), template.resolved);
   const usableZones = spec.zones.filter(
@@ -165,6 +170,7 @@ export function groupOf(
       })),
       ...joining.map((vm) => machineOfVm(parts, vm, false)),
       ...awaited.map((launch) => machineOfLaunch(spec, launch)),
+      ...unseen.map((launch) => ({ ...machineOfLaunch(spec, launch), unread: true })),
     ],
     ownsMachines: true,
     choosesZone: true,
