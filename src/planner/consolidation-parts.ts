@@ -1,9 +1,9 @@
 // A large cluster would take days at one command at a time. So it runs several, which must leave each other alone.
 
-import { groupBy } from "../runtime/collections.ts";
+import { groupBy, sum } from "../runtime/collections.ts";
 import type { Bin } from "./bin.ts";
 import type { Budgets } from "./budgets.ts";
-import { type Option, sum } from "./consolidation-pool.ts";
+import type { Option } from "./consolidation-pool.ts";
 import type { Source } from "./consolidation-sets.ts";
 import type { GroupInfo } from "./group-info.ts";
 

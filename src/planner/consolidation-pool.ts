@@ -1,5 +1,6 @@
 // What it would save to replace some of a lot's nodes, and whether their pods would find room.
 
+import { sum } from "../runtime/collections.ts";
 import type { Bin, PodInfo } from "./bin.ts";
 import type { Cluster } from "./cluster.ts";
 import { inTurn, type Source, whyNotAllowed } from "./consolidation-sets.ts";
@@ -67,9 +68,6 @@ export interface Surroundings {
   /** Other commands run beside it, so the scheduler must find room for the pods by itself. */
   unsteered?: boolean;
 }
-
-export const sum = <T>(items: readonly T[], amount: (item: T) => number): number =>
-  items.reduce((total, item) => total + amount(item), 0);
 
 interface Load {
   /** For each of the pool's resources. */

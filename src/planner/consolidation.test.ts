@@ -2,8 +2,9 @@ import { describe, expect, test } from "vitest";
 import { DO_NOT_DISRUPT } from "./annotations.ts";
 import { planConsolidation } from "./consolidation.ts";
 import { forecast } from "./forecast.ts";
+import { hourlyCostOf } from "./forecast-outcomes.ts";
 import { planScaleUp } from "./scale-up.ts";
-import { costOf, groupOf, play, TYPES, VARIANTS, workloadsOf } from "./testing/cost-workload.ts";
+import { groupOf, play, TYPES, VARIANTS, workloadsOf } from "./testing/cost-workload.ts";
 import { avoids, budget, nodeFrom, pods, snapshot, spreads } from "./testing/objects.ts";
 
 const typed = (name, more = {}, zones = ["a"]) =>
@@ -168,7 +169,7 @@ test("a forecast runs every pod near the bound, its savings add up, and it then 
   let cost = 0;
   for (const { steps, snapshot: steady, bound } of phases) {
     cost -= steps.reduce((sum, { saving }) => sum + saving, 0);
-    expect(costOf(steady)).toBeCloseTo(cost);
+    expect(hourlyCostOf(steady)).toBeCloseTo(cost);
     expect(cost / bound).toBeGreaterThanOrEqual(1 - 1e-9);
     expect(cost / bound).toBeLessThan(1.25);
     expect(steady.pods.filter(({ spec }) => !spec.nodeName)).toEqual([]);

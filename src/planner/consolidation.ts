@@ -2,13 +2,14 @@
 
 import { keyOf } from "../api/objects.ts";
 import { INSTANCE_TYPE, zoneOf } from "../api/well-known-labels.ts";
+import { sum } from "../runtime/collections.ts";
 import { count, dollars } from "../runtime/words.ts";
 import type { Bin } from "./bin.ts";
 import { Budgets } from "./budgets.ts";
 import { type Candidate, FILLED, isFilled, screen } from "./candidates.ts";
 import { Cluster } from "./cluster.ts";
 import { Claims, isLarge, partsOf } from "./consolidation-parts.ts";
-import { type Option, Pool, type Surroundings, sum } from "./consolidation-pool.ts";
+import { type Option, Pool, type Surroundings } from "./consolidation-pool.ts";
 import { Search } from "./consolidation-search.ts";
 import { lotsOf, type Source } from "./consolidation-sets.ts";
 import { type GroupInfo, groupInfosOf } from "./group-info.ts";

@@ -1,28 +1,22 @@
 // What the autoscaler would do to a cluster under steady load, step after step, with every wait over.
 
-import type { Node, Pod } from "../api/objects.ts";
-import { placementOf } from "../api/placement.ts";
 import { isWorkload } from "../api/pods.ts";
-import { HOSTNAME } from "../api/well-known-labels.ts";
 import { SECOND } from "../runtime/time.ts";
-import type { PodInfo } from "./bin.ts";
 import { Cluster } from "./cluster.ts";
 import { commandsOf, describeConsolidation, planConsolidation } from "./consolidation.ts";
-import { whyIgnored } from "./demand.ts";
-import { whileLeaving } from "./displaced.ts";
+import { type Launch, placesOf, withMachines, withoutNodes } from "./forecast-cluster.ts";
 import { groupInfosOf } from "./group-info.ts";
 import { describeMinimum } from "./minimums.ts";
 import { goesNext } from "./next-to-go.ts";
-import { planPlaces } from "./places.ts";
 import { planScaleDown } from "./scale-down.ts";
 import { planScaleUp } from "./scale-up.ts";
 import { Scheduler } from "./scheduler.ts";
-import type { NodeResult, PlanGroup, Snapshot } from "./types.ts";
+import type { NodeResult, Snapshot } from "./types.ts";
 
 export interface Step {
   /** By name. A node that an earlier step launched is called `GROUP-new-N`. */
   remove: string[];
-  launch: { group: string; zone: string }[];
+  launch: Launch[];
   /** By the hour, and below zero for growth. Undefined where a price is unknown. */
   saving: number | undefined;
   moved: number;
@@ -34,7 +28,7 @@ export interface Forecast {
   /** Why each node that is left cannot go. A node is not listed where there is just nothing cheaper. */
   blocked: { node: string; why: string }[];
   /** The machines that it adds, and those that were on their way, by the name that it gives their nodes. */
-  launched: Map<string, Step["launch"][number]>;
+  launched: Map<string, Launch>;
   /** The cluster after the last step. */
   snapshot: Snapshot;
   /** False if it stopped at `maxSteps`. */
@@ -48,95 +42,6 @@ const STEP_MS = SECOND;
 /** A large group drains this share of its nodes in one step, or its forecast would take minutes. */
 const AT_ONCE = 0.04;
 const MAX_WAITS = 10;
-
-const RUNNING = { phase: "Running", conditions: [{ type: "Ready", status: "True" }] };
-const PENDING = {
-  phase: "Pending",
-  conditions: [{ type: "PodScheduled", status: "False", reason: "Unschedulable" }],
-};
-
-function movedTo(pod: Pod, nodeName: string | undefined): Pod {
-  const status = nodeName ? RUNNING : PENDING;
-  return { ...pod, spec: { containers: [], ...pod.spec, nodeName }, status };
-}
-
-/** The machines have joined, and run their DaemonSets. */
-function withMachines(
-  snapshot: Snapshot,
-  launch: Step["launch"],
-  nameFor: (machine: Step["launch"][number]) => string,
-): Snapshot {
-  if (launch.length === 0) return snapshot;
-  const [nodes, pods] = [[...snapshot.nodes], [...snapshot.pods]];
-  const groups = groupInfosOf(new Cluster(snapshot)).map((groupInfo): PlanGroup => {
-    const { group } = groupInfo;
-    const names = [...group.nodes];
-    const nodePrices = new Map(group.nodePrices);
-    for (const { zone } of launch.filter((one) => one.group === group.name)) {
-      const trial = groupInfo.trials.get(zone);
-      const template = group.templates.find((one) => placementOf(one) === zone);
-      if (!trial || !template) continue;
-      const name = nameFor({ group: group.name, zone });
-      const node: Node = {
-        metadata: { name, uid: name, resourceVersion: "", labels: { ...trial.labels, [HOSTNAME]: name } },
-        spec: { taints: [...trial.taints] },
-        status: { allocatable: template.allocatable, conditions: [{ type: "Ready", status: "True" }] },
-      };
-      nodes.push(node);
-      names.push(name);
-      for (const { pod } of trial.podInfos) pods.push(movedTo(pod, name));
-      const price = group.templatePrices?.get(zone);
-      if (price) nodePrices.set(name, price);
-    }
-    return { ...group, nodes: names, nodePrices, size: group.size + names.length - group.nodes.length };
-  });
-  return { ...snapshot, nodes, pods, groups };
-}
-
-/** By pod UID. */
-type Places = ReadonlyMap<string, string>;
-
-/** Where a consolidation steers its pods. */
-function placesOf(snapshot: Snapshot, nodes: readonly string[]): Places {
-  const { priority = 0 } = snapshot.groups.find((group) => group.nodes.includes(nodes[0] ?? "")) ?? {};
-  const plan = planPlaces(snapshot, { nodes, priority });
-  return typeof plan === "string" ? new Map() : plan.nodes;
-}
-
-/** The nodes are drained in turn and are gone, and the scheduler has placed every pod that it can. */
-function without(
-  snapshot: Snapshot,
-  remove: readonly string[],
-  scheduler: Scheduler,
-  { places, avoided }: { places?: Places; avoided?: ReadonlySet<string> } = {},
-): Snapshot {
-  const draining = whileLeaving(snapshot, new Set(remove));
-  const cluster = new Cluster(draining);
-  const bins = [...cluster.nodes.values()];
-  const queue = [
-    ...scheduler.shuffled(cluster.pending.filter((one) => !one.bin && !whyIgnored(one))),
-    ...[...draining.leaving].flatMap((name) =>
-      scheduler.inEvictionOrder(cluster.displaced.filter(({ pod }) => pod.spec?.nodeName === name)),
-    ),
-  ];
-  const preferred = bins.filter(({ name }) => !avoided?.has(name));
-  const place = (one: PodInfo): string | undefined => {
-    const need = cluster.needOf(one);
-    const planned = cluster.nodes.get(places?.get(one.pod.metadata.uid) ?? "");
-    const bin = planned && scheduler.place(one, need, [planned]);
-    return (bin ?? scheduler.place(one, need, preferred) ?? scheduler.place(one, need, bins))?.name;
-  };
-  const moved = new Map(queue.map((one) => [one.pod, movedTo(one.pod, place(one))]));
-  const filled = places ? [...moved.values()].flatMap(({ spec }) => spec?.nodeName ?? []) : [];
-  const isGone = (name = ""): boolean => draining.leaving.has(name);
-  return {
-    ...draining,
-    leaving: new Set(),
-    filled: new Set([...(snapshot.filled ?? []), ...filled]),
-    nodes: snapshot.nodes.filter(({ metadata }) => !isGone(metadata.name)),
-    pods: snapshot.pods.flatMap((pod) => moved.get(pod) ?? (isGone(pod.spec?.nodeName) ? [] : pod)),
-  };
-}
 
 function savingOf(
   { groups }: Snapshot,
@@ -252,7 +157,7 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   const steps: Step[] = [];
   const taken = new Set(start.nodes.map(({ metadata }) => metadata.name));
   const launched: Forecast["launched"] = new Map();
-  const nameFor = ({ group, zone }: Step["launch"][number]): string => {
+  const nameFor = ({ group, zone }: Launch): string => {
     let serial = 1;
     while (taken.has(`${group}-new-${serial}`)) serial++;
     taken.add(`${group}-new-${serial}`);
@@ -272,7 +177,7 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
   const originals = new Map(start.pods.map((pod) => [pod.metadata, pod]));
   const sparesBudget: Snapshot["sparesBudget"] = (pod, budget) =>
     start.sparesBudget?.(originals.get(pod.metadata) ?? pod, budget) ?? false;
-  let snapshot = without(
+  let snapshot = withoutNodes(
     withMachines({ ...start, groups, nodes, sparesBudget }, arriving, nameFor),
     [],
     scheduler,
@@ -292,7 +197,7 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
     leftToChance ||= !steers && round.some((step) => step.moved + step.launch.length > 0);
     const grown = withMachines(snapshot, launch, nameFor);
     const steering = steers ? { places: placesOf(grown, remove) } : { avoided: waits.avoided(snapshot) };
-    snapshot = without(grown, remove, scheduler, steering);
+    snapshot = withoutNodes(grown, remove, scheduler, steering);
     // The controller backs off from a removal that made the cluster grow.
     const spared = (undoes ? snapshot.nodes.slice(before) : []).map(
       ({ metadata }) => [metadata.name, "a scale-down left its pods without room"] as const,
@@ -301,43 +206,4 @@ export function forecast(start: Snapshot, { maxSteps = 500, seed = 1000 } = {}):
       snapshot = { ...snapshot, exempt: new Map([...(snapshot.exempt ?? []), ...spared]) };
   }
   return { steps, blocked: [], launched, snapshot, settled: false, leftToChance };
-}
-
-/** The outcomes of several forecasts. */
-export interface Outcomes {
-  /** The one that the most others come close to. */
-  likeliest: Forecast;
-  /** What each ends at, by the hour, less what the likeliest does. */
-  differences: number[];
-}
-
-const MAX_RUNS = 15;
-/** Each search for a consolidation takes up to seconds. */
-const MAX_SEARCHING_RUNS = 3;
-/** Pods times steps, in all runs. A large cluster needs few runs, as its chances even out. */
-const MAX_WORK = 20_000;
-const CLOSE = 0.05;
-
-const hourlyCostOf = ({ groups }: Snapshot): number =>
-  groups.reduce(
-    (sum, { nodes, nodePrices }) => nodes.reduce((more, name) => more + (nodePrices?.get(name) ?? 0), sum),
-    0,
-  );
-
-/** Where a moved pod lands decides later steps, so one forecast may be an unlikely one. */
-export function forecastOutcomes(start: Snapshot): Outcomes {
-  const first = forecast(start);
-  const most = start.groups.some(({ consolidates }) => consolidates) ? MAX_SEARCHING_RUNS : MAX_RUNS;
-  const runs = first.leftToChance ? Math.min(most, MAX_WORK / (first.steps.length * start.pods.length)) : 1;
-  const others = Array.from({ length: runs - 1 }, (_, index) =>
-    forecast(start, { seed: 7919 * (index + 1) }),
-  );
-  const all = [first, ...others].map((run) => ({ run, cost: hourlyCostOf(run.snapshot) }));
-  const distanceOf = (cost: number): number =>
-    all.reduce((sum, other) => {
-      const share = Math.abs(other.cost - cost) / (other.cost || 1);
-      return sum + Number(share > CLOSE) + share;
-    }, 0);
-  const best = all.reduce((a, b) => (distanceOf(b.cost) < distanceOf(a.cost) ? b : a));
-  return { likeliest: best.run, differences: all.map(({ cost }) => cost - best.cost) };
 }

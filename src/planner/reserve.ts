@@ -2,6 +2,7 @@
 // at most, but a consolidation packs tightly, and would have to be rolled back.
 
 import type { GroupInfo } from "./group-info.ts";
+import { takeAmount } from "./resources.ts";
 
 const MILLICORES = 100;
 const SHARE_OF_MEMORY = 0.1;
@@ -11,11 +12,8 @@ export function allowForReserve(groupInfos: readonly GroupInfo[]): void {
   for (const { group, trials } of groupInfos) {
     for (const [placement, { free, allocatable }] of trials) {
       if (!group.unreserved?.has(placement)) continue;
-      free.set("cpu", (free.get("cpu") ?? 0) - MILLICORES);
-      free.set(
-        "memory",
-        (free.get("memory") ?? 0) - Math.floor(SHARE_OF_MEMORY * (allocatable.get("memory") ?? 0)),
-      );
+      takeAmount(free, "cpu", MILLICORES);
+      takeAmount(free, "memory", Math.floor(SHARE_OF_MEMORY * (allocatable.get("memory") ?? 0)));
     }
   }
 }

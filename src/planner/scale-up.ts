@@ -1,24 +1,24 @@
-import { keyOf, type Pod } from "../api/objects.ts";
-import { readyCondition } from "../inventory/inventory.ts";
-import { MINUTE } from "../runtime/time.ts";
+import { keyOf } from "../api/objects.ts";
+import { sum } from "../runtime/collections.ts";
 import { type Bin, type PodInfo, workloadsOn } from "./bin.ts";
 import { CheapestMix, largestFirst } from "./cheapest-mix.ts";
 import { Cluster } from "./cluster.ts";
-import { createdAt, delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
+import { delayOf, isUnschedulable, whyIgnored } from "./demand.ts";
 import { Expander } from "./expander.ts";
 import { type GroupInfo, groupInfosOf, trialsOf, upcomingBins } from "./group-info.ts";
 import { spareShortfall, sparesLast } from "./headroom.ts";
 import { remember } from "./memo.ts";
 import { describeMinimum, describeSpare } from "./minimums.ts";
 import { type NodePacking, packOntoNodes, returnTo } from "./node-packing.ts";
-import { type Offer, offerOf, offersFor } from "./offer.ts";
+import { type Offer, offersFor } from "./offer.ts";
 import { earliest } from "./order.ts";
 import { Packer } from "./packer.ts";
-import { pack, queueOf, type Run, unpack } from "./queue.ts";
+import { type Packed, resultsOf } from "./pod-results.ts";
+import { pack, queueOf, unpack } from "./queue.ts";
 import { keepSpecimens } from "./specimens.ts";
 import { finish, type Steps } from "./steps.ts";
 import { standInsOf } from "./trials.ts";
-import type { Growth, PodResult, Snapshot, UpPlan } from "./types.ts";
+import type { Growth, Snapshot, UpPlan } from "./types.ts";
 
 /** Two are usual: one that grows, and one that finds nothing to add. */
 const MAX_ITERATIONS = 8;
@@ -26,13 +26,11 @@ const MAX_ITERATIONS = 8;
 type Cause = "minimum" | "pods" | "zones" | "spare";
 
 /** One plan's working state. */
-interface Draft {
-  cluster: Cluster;
-  groupInfos: GroupInfo[];
-  queue: Run[];
+interface Draft extends Packed {
+  /** For each trial, the one whose estimates it shares. */
   standIns: Map<Bin, Bin>;
+  /** Kept from one iteration to the next for as long as it holds. */
   onNodes: NodePacking | undefined;
-  ignored: { podInfo: PodInfo; why: string; until?: number }[];
   /** Why each group grows. */
   causes: Map<GroupInfo, Set<Cause>>;
 }
@@ -99,78 +97,18 @@ function iterate(draft: Draft): boolean {
   return addedBy(groupInfos) > before;
 }
 
-/** Pods stay on the nodes where they would be packed again: new machines change that only by rules and spares. */
+/** The nodes would take the same pods again, unless new machines have changed a rule or which nodes are spare. */
 function startOver(draft: Draft, rulesChanged: boolean): void {
   if (rulesChanged || draft.groupInfos.some(({ group }) => group.spareNodes > 0)) draft.onNodes = undefined;
   if (draft.onNodes) returnTo(draft.onNodes);
   else unpack(draft.queue);
 }
 
-const addedBy = (groupInfos: readonly GroupInfo[]): number =>
-  groupInfos.reduce((total, { added }) => total + added.length, 0);
-
-/** The scheduler tries every waiting pod at least this often. */
-const RETRY_MS = 5 * MINUTE;
-
-const readyAt = new WeakMap<Bin, number>();
-
-/** For a pod that fits a node that is there. If both are old, the scheduler knows of something that we do not. */
-function fitOf(pod: Pod, bin: Bin, now: number): PodResult {
-  const since = remember(readyAt, bin, () => Date.parse(readyCondition(bin.node).lastTransitionTime ?? ""));
-  if (!(since + RETRY_MS < now && createdAt(pod) + RETRY_MS < now)) return { kind: "fits", node: bin.name };
-  const why = `fits ${bin.name} by all that is modelled, yet the scheduler has not placed it: see its FailedScheduling event`;
-  return { kind: "ignored", why };
-}
-
-function resultsOf(draft: Draft): Map<string, PodResult> {
-  const { cluster, groupInfos, queue, ignored } = draft;
-  const byBin = new Map<Bin, PodResult>();
-  for (const { group, id, bin } of groupInfos.flatMap((groupInfo) => groupInfo.machines)) {
-    byBin.set(bin, id === undefined ? { kind: "grow", group } : { kind: "upcoming", group, machine: id });
-  }
-  const results = new Map<string, PodResult>();
-  for (const { podInfo, why } of ignored) results.set(keyOf(podInfo.pod), { kind: "ignored", why });
-  let listed: Set<string> | undefined;
-  for (const run of queue) {
-    let refused: PodResult | undefined;
-    for (const { pod, bin } of run.podInfos) {
-      if (pod.spec?.nodeName) continue;
-      if (bin) results.set(keyOf(pod), byBin.get(bin) ?? fitOf(pod, bin, cluster.snapshot.now));
-      else {
-        listed ??= listedResources(draft);
-        refused ??= refusalOf(groupInfos, run, listed);
-        results.set(keyOf(pod), refused);
-      }
-    }
-  }
-  return results;
-}
-
-/** The resources that some node or template has. */
-const listedResources = ({ cluster, groupInfos }: Draft): Set<string> =>
-  new Set(
-    [...cluster.nodes.values(), ...trialsOf(groupInfos)].flatMap(({ allocatable }) => [
-      ...allocatable.keys(),
-    ]),
-  );
-
-function refusalOf(groupInfos: readonly GroupInfo[], run: Run, listed: ReadonlySet<string>): PodResult {
-  const device = run.need.requests.others.find(
-    ({ name, unlimitedByDefault }) => name.includes("/") && !unlimitedByDefault && !listed.has(name),
-  );
-  const groups = groupInfos.map((groupInfo) => {
-    const offer = offerOf(groupInfo, run);
-    const why = typeof offer === "function" ? offer() : "waits for other pending pods to be placed first";
-    const caveat =
-      device && why.includes(device.name) ? " (a DeviceClass may supply it, but DRA is not modelled)" : "";
-    return { group: groupInfo.group.name, why: why + caveat };
-  });
-  return { kind: "unplaceable", groups };
-}
+const addedBy = (groupInfos: readonly GroupInfo[]): number => sum(groupInfos, ({ added }) => added.length);
 
 function growthOf({ group, added, machines }: GroupInfo, causes: ReadonlySet<Cause>): Growth {
   const loads = machines.filter(({ id }) => id === undefined).map(({ bin }) => workloadsOn(bin));
-  const pods = loads.reduce((total, { length }) => total + length, 0);
+  const pods = sum(loads, ({ length }) => length);
   const [first] = loads.flatMap(([one]) => (one ? keyOf(one.pod) : [])).sort();
   const who = pods > 1 ? `${pods} pods, such as ${first},` : `pod ${first}`;
   const texts: Record<Cause, string> = {

@@ -5,7 +5,7 @@ import { GroupInfo } from "./group-info.ts";
 import { Packer } from "./packer.ts";
 import { KeepAway, KeepNear, KeepSpread } from "./pod-rules.ts";
 import { Domains, Tally } from "./tally.ts";
-import type { PlanGroup } from "./types.ts";
+import { EMPTY_SNAPSHOT, type PlanGroup } from "./types.ts";
 
 let specimens: object[] | undefined;
 
@@ -15,20 +15,7 @@ let specimens: object[] | undefined;
  */
 export function keepSpecimens(): void {
   if (specimens) return;
-  const cluster = new Cluster({
-    now: 0,
-    nodes: [],
-    pods: [],
-    daemonSets: [],
-    budgets: [],
-    namespaces: [],
-    volumeClaims: [],
-    volumes: [],
-    storageClasses: [],
-    csiNodes: [],
-    groups: [],
-    leaving: new Set(),
-  });
+  const cluster = new Cluster(EMPTY_SNAPSHOT);
   const group: Partial<PlanGroup> = { nodes: [], templates: [], upcoming: [] };
   const term = { key: "", topologyKey: "", selector: {}, namespaces: [], namespaceSelector: {} };
   const tally = new Tally("", new Domains("", () => true));

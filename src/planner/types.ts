@@ -88,6 +88,21 @@ export interface Snapshot {
   sparesBudget?: (pod: Pod, budget: Budget) => boolean;
 }
 
+export const EMPTY_SNAPSHOT: Snapshot = {
+  now: 0,
+  nodes: [],
+  pods: [],
+  daemonSets: [],
+  budgets: [],
+  namespaces: [],
+  volumeClaims: [],
+  volumes: [],
+  storageClasses: [],
+  csiNodes: [],
+  groups: [],
+  leaving: new Set(),
+};
+
 export type PodResult =
   /** It fits a node that is there; the scheduler has yet to place it. */
   | { kind: "fits"; node: string }

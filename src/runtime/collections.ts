@@ -4,6 +4,9 @@ export function chunks<T>(items: readonly T[], size: number): T[][] {
   );
 }
 
+export const sum = <T>(items: readonly T[], amount: (item: T) => number): number =>
+  items.reduce((total, item) => total + amount(item), 0);
+
 export const clamp = (value: number, min: number, max: number): number => Math.min(Math.max(value, min), max);
 
 /** Works on every item, a few at a time. One failure stops no other, and is thrown at the end. */

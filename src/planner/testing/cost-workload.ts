@@ -1,6 +1,7 @@
 // The workload that cost is measured on, and the least that it could cost.
 
 import { forecast } from "../forecast.ts";
+import { hourlyCostOf } from "../forecast-outcomes.ts";
 import type { PlanGroup, Snapshot } from "../types.ts";
 import { daemonSet, group, pod, snapshot, template } from "./objects.ts";
 
@@ -145,11 +146,6 @@ export function groupOf(
   });
 }
 
-export const costOf = ({ groups }: Snapshot): number =>
-  groups
-    .flatMap(({ nodes, nodePrices }) => nodes.map((name) => nodePrices?.get(name) ?? 0))
-    .reduce((a, b) => a + b, 0);
-
 function scaled(cluster: Snapshot, workloads: Workload[], phase: number): Snapshot {
   const own = workloads.flatMap(({ name, cpu, memory, replicas }) =>
     Array.from(
@@ -174,6 +170,6 @@ export function play(workloads: Workload[], groups: PlanGroup[], seed: number) {
     const result = forecast(scaled(cluster, workloads, phase), { seed: 1000 + seed });
     cluster = result.snapshot;
     const moved = result.steps.reduce((sum, step) => sum + step.moved, 0);
-    return { ...result, moved, cost: costOf(cluster), bound: boundOf(workloads, phase) };
+    return { ...result, moved, cost: hourlyCostOf(cluster), bound: boundOf(workloads, phase) };
   });
 }

@@ -1,7 +1,7 @@
 import type { Budget, DaemonSet, Node, Pod, Taint } from "../../api/objects.ts";
 import { HOSTNAME, ZONE } from "../../api/well-known-labels.ts";
 import type { PodSpec } from "../resources.ts";
-import type { NodeTemplate, PlanGroup, Snapshot } from "../types.ts";
+import { EMPTY_SNAPSHOT, type NodeTemplate, type PlanGroup, type Snapshot } from "../types.ts";
 
 type Labels = Record<string, string>;
 
@@ -141,17 +141,8 @@ export const group = (name: string, more: Partial<PlanGroup> = {}): PlanGroup =>
 
 /** By default one group, `g`, has all the nodes. */
 export const snapshot = (more: Partial<Snapshot> = {}): Snapshot => ({
+  ...EMPTY_SNAPSHOT,
   now: NOW,
-  nodes: [],
-  pods: [],
-  daemonSets: [],
-  budgets: [],
-  namespaces: [],
-  volumeClaims: [],
-  volumes: [],
-  storageClasses: [],
-  csiNodes: [],
   groups: [group("g", { nodes: more.nodes?.map(({ metadata }) => metadata.name) ?? [] })],
-  leaving: new Set(),
   ...more,
 });
