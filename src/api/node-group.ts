@@ -155,8 +155,6 @@ export interface NodeGroupStatus extends Partial<Record<Lowercase<Exclude<Phase,
   cloudGroup?: string;
   /** Present once a machine of the group has had a Node here, with the cluster names that it carried then. */
   inCluster?: { names: string[] };
-  /** The `setUpOf` under which its machines were not in this cluster. It is not grown again under the same one. */
-  notInClusterUnder?: string;
   /** The ids of the machines in service that have had a Node, divided by spaces. A Node can be deleted. */
   joinedIds?: string;
   /** Every machine that is not simply running behind a Node with this group's label. */

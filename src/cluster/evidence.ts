@@ -9,8 +9,6 @@ import { isMember, isNodeReady, isParked } from "../inventory/inventory.ts";
 export interface Evidence {
   /** A machine of the group has, or had, a Node here. */
   proven?: boolean;
-  /** It is `proven`, or it names this cluster and no other. */
-  ours?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
   watching?: boolean;
   /** The machines carry this cluster's label. */
@@ -45,10 +43,8 @@ export function withNodeEvidence(machine: CloudMachine, evidence: Evidence): Clo
   if (candidate)
     return { ...machine, doubt: `Node ${candidate.metadata.name}, which has no providerID, could be it` };
   if (otherCluster) return { ...machine, doubt: `its group names the cluster "${otherCluster}"` };
-  if (evidence.owned || machine.nodeDeleted) return machine;
-  if (!machine.seenLaunching)
-    return { ...machine, doubt: "nodetide did not see it launch, so it may serve another cluster" };
-  return evidence.ours ? machine : { ...machine, doubt: "nothing shows that its group serves this cluster" };
+  if (evidence.owned || machine.seenLaunching || machine.nodeDeleted) return machine;
+  return { ...machine, doubt: "nodetide did not see it launch, so it may serve another cluster" };
 }
 
 export interface FreshRead {

@@ -3,13 +3,10 @@
 import { type CloudMachine, isManaged, type NodeGroup, type NodeGroupStatus } from "../api/node-group.ts";
 import type { CloudGroup } from "../inventory/cloud-group.ts";
 import { isMember, isNodeReady, type Machine, type NodeLookup, nodeOf } from "../inventory/inventory.ts";
-import { someOf } from "../runtime/words.ts";
 
 export interface Membership {
   /** A machine of it has, or had, a Node here. */
   proven: boolean;
-  /** It is `proven`, or it names this cluster and no other. */
-  ours: boolean;
   /** Its machines carry this cluster's label. */
   owned?: boolean;
   /** A machine that is new in this reading can be expected to join this cluster. */
@@ -42,19 +39,16 @@ export function membershipOf(
   cloud: CloudGroup,
   cluster: ThisCluster,
 ): Membership {
-  if (cloud.ownsMachines)
-    return { proven: true, ours: true, owned: true, watching: true, taggedForOthers: false };
+  if (cloud.ownsMachines) return { proven: true, owned: true, watching: true, taggedForOthers: false };
   const hasNode = (machine: CloudMachine): boolean => nodeOf(machine, cluster.nodes) !== undefined;
   const proven = Boolean(status.inCluster ?? status.joins) || cloud.machines.some(hasNode);
   const isOther = (name: string): boolean => !isThisCluster(cluster, name);
   const { tagged = [] } = cloud.clusters ?? {};
-  const otherCluster = namesOf(cloud).find(isOther);
   return {
     proven,
-    ours: proven || (namesOf(cloud).length > 0 && !otherCluster),
     // Until a group is known to be ours, only our own launches count.
     watching: status.cloudGroup === cloud.name && (proven || !cloud.resizedByOthers),
-    otherCluster,
+    otherCluster: namesOf(cloud).find(isOther),
     taggedForOthers: cluster.name !== "" && tagged.length > 0 && tagged.every(isOther),
   };
 }
@@ -74,36 +68,22 @@ export function inClusterAfter(
   );
 }
 
-/** Changes with the spec and with the launch template. */
-export const setUpOf = ({ metadata }: NodeGroup, { shapeKey }: CloudGroup): string =>
-  `${metadata.generation}/${shapeKey}`;
-
 /** Why nothing in the group may be changed, if it is not known to serve this cluster. */
 export function whyNotInCluster(
   group: NodeGroup,
-  cloud: CloudGroup,
-  { proven, ours, taggedForOthers, clusterName, now }: Membership & { clusterName: string; now: number },
+  { name, clusters }: CloudGroup,
+  { proven, taggedForOthers }: Membership,
   machines: readonly CloudMachine[],
 ): string | undefined {
   if (proven) return undefined;
-  const { name, clusters } = cloud;
-  const members = machines.filter(isMember);
-  const unknown = members.filter(({ seenLaunching }) => !seenLaunching);
+  const unknown = machines.filter((one) => isMember(one) && !one.seenLaunching);
   const start = `No machine of "${name}" is in this cluster`;
   const result = "so nodetide changes nothing in it";
   // Tags alone cost no machine, and may be kept on a group that is still empty or booting.
   if (taggedForOthers && (isManaged(group) || unknown.length > 0)) {
     return `${start}, and it belongs to the cluster "${clusters?.tagged[0]}", ${result}. Check the spec. If that is this cluster, set --cluster-name to it.`;
   }
-  if (!isManaged(group) || machines.some(({ possibleNode }) => possibleNode)) return undefined;
-  if (unknown.length > 0)
-    return `${start}, ${result} until one joins. If they are not just booting, check that the spec names this cluster's group, and their start-up script.`;
-  if (ours) return undefined;
-  // A broken image looks just like another cluster's group, whose machines may be at work by now.
-  const late = members.filter(({ joinBy = now }) => joinBy <= now);
-  if (late.length === 0 && group.status?.notInClusterUnder !== setUpOf(group, cloud)) return undefined;
-  const seen =
-    late.length > 0 ? `${someOf(late.map(({ id }) => id))} did not join` : "its last machines did not join";
-  const tag = `kubernetes.io/cluster/${clusterName || "NAME, with the NAME of --cluster-name,"}`;
-  return `${start}: ${seen}. It may be another cluster's, ${result}, and terminates no machine. Check the spec. If the group is this cluster's, fix its image or start-up script, and give it the tag ${tag} so that nodetide tries again.`;
+  if (!isManaged(group) || unknown.length === 0 || machines.some(({ possibleNode }) => possibleNode))
+    return undefined;
+  return `${start}, ${result} until one joins. If they are not just booting, check that the spec names this cluster's group, and their start-up script.`;
 }

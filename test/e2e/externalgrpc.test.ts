@@ -163,7 +163,7 @@ describe.concurrent("served to cluster-autoscaler", () => {
     const warmPool = { maxPreparedCapacity: 1, reuseOnScaleIn: true };
     const late = await servedGroup(
       "late",
-      { size: 0, userData: "# sandbox-never-joins", tags: { "kubernetes.io/cluster/sandbox": "owned" } },
+      { size: 0, userData: "# sandbox-never-joins" },
       { aws: { warmPool }, ...sized() },
     );
     await follower.increase(late.name, 1);

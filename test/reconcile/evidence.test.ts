@@ -11,7 +11,6 @@ const idsOf = (instances) => instances.map(({ id }) => id).sort();
 const auto = (more = {}) => ({ autoscaling: { maxSize: 8, ...more } });
 const script = (word) => `#!/bin/sh\n# ${word}\n`;
 const ELSEWHERE = script("sandbox-never-joins");
-const OUR_TAG = "kubernetes.io/cluster/sandbox";
 const SLOWLY = { every: MINUTE };
 const anHour = () => world.runFor(60 * MINUTE, 10 * MINUTE);
 const launched = (group) =>
@@ -153,43 +152,6 @@ describe("another cluster's group", () => {
     await expectUntouched(group, aws.calls.length);
   });
 
-  test("keeps the machine that we launch in it, and grows no more; its pod goes to the next group", async () => {
-    const [group, next] = [world.group("foreign-empty-untagged"), world.group("next")];
-    const hints = { nodeHints: { labels: { tier: "any" } } };
-    await group.create({ size: 0, userData: ELSEWHERE }, auto({ priority: 1, ...hints }));
-    await group.condition("Ready", "True");
-    await next.create({ size: 0, labels: { tier: "any" } }, auto(hints));
-    await group.run(1, { nodeSelector: { tier: "any" } });
-    const [{ id }] = await world.until(() => group.inService().length > 0 && group.inService());
-    const since = aws.calls.length;
-    expect((await group.condition("Ready", "False", "NotInCluster", SLOWLY)).message).toMatch(
-      new RegExp(`${id} did not join.*kubernetes.io/cluster/sandbox`),
-    );
-    await next.settled(1);
-    await world.readyPods(group.name, 1);
-    expect(idsOf(group.inService())).toEqual([id]);
-
-    // Its owner removes the machine, for which it has no use.
-    await autoScaling.setDesiredCapacity({ AutoScalingGroupName: group.name, DesiredCapacity: 0 });
-    await world.until(() => group.instances().length === 0, SLOWLY);
-    await group.run(2, { nodeSelector: { tier: "any" } });
-    await next.settled(2);
-    expect(world.awsWrites(since).filter(({ params }) => params.AutoScalingGroupName !== next.name)).toEqual(
-      [],
-    );
-  });
-
-  test("a new group of ours with a broken image looks the same, until it has our cluster's tag", async () => {
-    const group = world.group("unproven");
-    await group.create({ size: 0, userData: ELSEWHERE }, { replicas: 1 });
-    await group.condition("Ready", "False", "NotInCluster", { every: 3 * MINUTE });
-    const [broken] = group.inService();
-    await changeUserData(group.name, script("mended"));
-    const where = { ResourceId: group.name, ResourceType: "auto-scaling-group", PropagateAtLaunch: true };
-    await autoScaling.createOrUpdateTags({ Tags: [{ ...where, Key: OUR_TAG, Value: "owned" }] });
-    expect(idsOf(await group.settled(1, 0, { every: MINUTE / 4 }))).not.toContain(broken.id);
-  });
-
   test("nor through a NodeGroup that is restored here with the status that it had there", async () => {
     const since = aws.calls.length;
     const group = world.group("foreign-restored");
@@ -237,7 +199,7 @@ test("a deleted Node is replaced at once, and its machine is not blamed for neve
 
 test("after three rounds that never join, AWS really launches no more", async () => {
   const group = world.group("hopeless");
-  await group.create({ size: 0, userData: ELSEWHERE, tags: { [OUR_TAG]: "owned" } }, { replicas: 1 });
+  await group.create({ size: 0, userData: ELSEWHERE }, { replicas: 1 });
   await world.until(async () => /stopped asking/.test((await group.conditionNow("CanLaunch"))?.message), {
     every: 3 * MINUTE,
   });

@@ -83,7 +83,7 @@ function observe(
     unidentifiedNodes: cache.unidentifiedNodes(),
     unreadZones: cloud.unreadZones,
   });
-  const notInCluster = whyNotInCluster(group, cloud, { ...membership, clusterName, now }, machines);
+  const notInCluster = whyNotInCluster(group, cloud, membership, machines);
   if (!isSized(group) || notInCluster || !cloud.size) return { machines, ...changes, notInCluster };
 
   const loadOf = (machine: Machine): number => cache.podsOn(nameOf(machine)).filter(isWorkload).length;

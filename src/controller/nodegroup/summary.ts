@@ -1,6 +1,6 @@
 import type { Ledger } from "../../api/ledger.ts";
 import { COUNTED_PHASES, isManaged, isSized, type NodeGroupStatus } from "../../api/node-group.ts";
-import { inClusterAfter, setUpOf } from "../../cluster/membership.ts";
+import { inClusterAfter } from "../../cluster/membership.ts";
 import { joinedIdsOf, toStore } from "../../cluster/tracking.ts";
 import { isMember } from "../../inventory/inventory.ts";
 import { boundsOf } from "../../ledger/bounds.ts";
@@ -21,7 +21,6 @@ const NO_READING: NodeGroupStatus = Object.fromEntries(
     "machines",
     "joinedIds",
     "inCluster",
-    "notInClusterUnder",
   ].map((field) => [field, undefined]),
 );
 
@@ -65,9 +64,6 @@ export function summarise(
     observedUid: group.metadata.uid,
     cloudGroup: cloud.name,
     inCluster: inClusterAfter(status, cloud, machines, joins.length > 0),
-    notInClusterUnder:
-      reading.notInCluster &&
-      (status.notInClusterUnder ?? (machines.some(isMember) ? setUpOf(group, cloud) : undefined)),
     joinedIds: isManaged(group)
       ? joinedIdsOf(machines, cloud.unreadZones?.length ? status.joinedIds : undefined)
       : undefined,
