@@ -39,7 +39,7 @@ export function controllerWarnings(leases: readonly Lease[], now: number): Warni
   if (silences.some(({ alive }) => alive)) return [];
   const silentMs = Math.min(...silences.map(({ ms }) => ms).filter(Number.isFinite));
   if (silentMs === Number.POSITIVE_INFINITY) {
-    const message = `No Lease shows whether a controller is running: one with --leader-elect=false holds none. If none runs, this may be old. ${DRY_RUN}`;
+    const message = `No Lease shows whether a controller is running: one with --leader-elect=false, as in the sandbox, holds none. If none runs, this may be old. ${DRY_RUN}`;
     return [{ source, state: "unknown", message }];
   }
   const message = `The controller is not running: it was last seen ${formatDuration(silentMs)} ago. Unless one runs with no Lease, no group is being sized, and this may be old. ${DRY_RUN}`;

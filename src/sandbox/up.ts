@@ -21,11 +21,7 @@ interface UpOptions extends CloudBehaviour {
 const note = (text: string): unknown => process.stderr.write(`${text}\n`);
 
 async function startController(sandbox: Sandbox): Promise<string> {
-  // As in a real install: "status" and "release" tell by the Lease that it runs.
-  const controller = await sandbox.startController((pod) => ({
-    ...pod,
-    env: { ...pod.env, NODETIDE_LEADER_ELECT: "true" },
-  }));
+  const controller = await sandbox.startController();
   const answers = (): Promise<unknown> =>
     fetch(controller.dashboard, { method: "HEAD", signal: AbortSignal.timeout(SECOND) }).catch(() => false);
   await waitFor("the dashboard", answers, { timeoutMs: 15 * SECOND }).catch(() =>

@@ -135,7 +135,6 @@ test("the samples come up, and SIGTERM removes everything before the sandbox end
   expect((await fetch(dashboard)).status).toBe(200);
   const readyReplicas = "kubectl get deployments web reports -o 'jsonpath={.items[*].status.readyReplicas}'";
   await retry(() => expect(sh(readyReplicas)).toBe("6 2"), { intervalMs: 500 });
-  await retry(() => expect(JSON.parse(sh("nodetide status --output json")).gaps).toEqual([]));
 
   const children = childrenOf(child.pid);
   child.kill("SIGTERM");
