@@ -32,7 +32,8 @@ export async function confirmSafeToStop(cluster: ClusterAccess, machine: Machine
   if (cache.nodes.state !== "current") return false;
   const name = (nodeOf(machine, cache) ?? machine.node)?.metadata.name;
   if (name === undefined) {
-    const pods = machine.nodeDeleted ? podsOfDeletedNodes(cluster) : [];
+    // Nothing records whether a machine that the cloud is removing had a Node.
+    const pods = machine.nodeDeleted || machine.state === "leaving" ? podsOfDeletedNodes(cluster) : [];
     return isSafeToStop(machine, { node: undefined, pods, now: clock.now() });
   }
   const node = await kube.get(NODES, name, { signal });

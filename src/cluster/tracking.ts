@@ -75,16 +75,26 @@ class Tracker {
     const { now } = this.#options;
     const before = this.stored.get(machine.id);
     const node = nodeOf(machine, this.#nodes);
-    if (!isMember(machine)) {
-      const dated = { ...machine, since: before?.cloudState === machine.cloudState ? before.since : now };
-      return !node && machine.addresses ? withNodeEvidence(dated, this.#options) : dated;
-    }
+    if (!isMember(machine)) return this.#followOutOfService(machine, before, node);
     if (!this.#hadNode.has(machine.id) && !(before && isMember(before))) this.newcomers.push(machine.id);
     const followed =
       !node && this.#hadNode.has(machine.id)
         ? { ...machine, nodeDeleted: true, since: before?.nodeDeleted ? before.since : now }
         : this.#followJoin(machine, before, node);
     return node ? followed : withNodeEvidence(followed, this.#options);
+  }
+
+  #followOutOfService(
+    machine: CloudMachine,
+    before: CloudMachine | undefined,
+    node: Node | undefined,
+  ): CloudMachine {
+    const since = before?.cloudState === machine.cloudState ? before.since : this.#options.now;
+    if (node) return { ...machine, since };
+    // It returns to a warm pool, and its kubelet may still run pods.
+    const nodeDeleted = machine.state === "warming" && (before?.nodeDeleted || this.#hadNode.has(machine.id));
+    const dated = { ...machine, since, nodeDeleted: nodeDeleted || undefined };
+    return machine.addresses ? withNodeEvidence(dated, this.#options) : dated;
   }
 
   #followJoin(machine: CloudMachine, before: CloudMachine | undefined, node: Node | undefined): CloudMachine {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { HOOKS, TAINTS } from "../../src/api/marks.ts";
 import { noticesOn } from "../../src/api/termination.ts";
-import { BUDGETS, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { BUDGETS, NODE_GROUPS, NODES, PODS } from "../../src/kube/resources.ts";
 import { addBootGate } from "../../src/providers/aws/bootgate/user-data.ts";
 import { HELD_TAG } from "../../src/providers/aws/client/held-tags.ts";
 import { MINUTE, SECOND } from "../../src/runtime/time.ts";
@@ -475,4 +475,30 @@ test("EKS is sent no undocumented size, and protection does not stall the deleti
       ),
     SLOW,
   );
+});
+
+test.for([
+  ["terminated", false, "Terminating:Wait"],
+  ["returned", true, "Warmed:Pending:Wait"],
+])("a machine that is %s waits for the pods of its deleted Node", async ([name, reuseOnScaleIn, state]) => {
+  const lost = group(name);
+  await lost.create(
+    { size: 1, userData },
+    pooled({ maxPreparedCapacity: 1, reuseOnScaleIn }, { replicas: 1 }),
+  );
+  const [{ id, nodeName }] = await lost.settled(1, 0, SLOW);
+  await lost.run(1);
+  const [{ metadata }] = await world.readyPods(name, 1);
+  world.stopController();
+  await kube.delete(NODES, nodeName);
+  await autoScaling.setInstanceProtection({ ...lost.where, InstanceIds: [id], ProtectedFromScaleIn: false });
+  await lost.resize(0);
+  const stateNow = () => lost.instances().find((one) => one.id === id)?.lifecycleState;
+  await world.until(() => stateNow() === state);
+  await world.restartController();
+  await world.runFor(40 * SECOND, 20 * SECOND);
+  // Kubernetes collects the pod too, after a minute of real time.
+  if (stateNow() !== state) expect(await kube.get(PODS, metadata)).toBeUndefined();
+  await kube.delete(PODS, metadata, { gracePeriodSeconds: 0 });
+  await world.until(() => stateNow() !== state, SLOW);
 });

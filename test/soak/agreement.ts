@@ -103,7 +103,7 @@ async function assertGroup(history: History, group: Group): Promise<void> {
   if (script.kind === "spot" && Math.max(...sizes) - Math.min(...sizes) < 2) await fleet.assertReleased();
 }
 
-export function assertNoOrphan({ workloads }: History): void {
+function assertNoOrphan({ workloads }: History): void {
   const orphan = workloads.pods("load", "guarded").find((pod) => !controllerOf(pod) && !isFinished(pod));
   assert.ok(!orphan, `invariant 7: ${orphan?.metadata.name} belongs to no ReplicaSet`);
 }
