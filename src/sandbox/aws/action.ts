@@ -40,6 +40,14 @@ export const QUERY_CODES: Service["codes"] = {
   internal: ["InternalFailure", 500],
 };
 
+export const JSON_CODES: Service["codes"] = {
+  invalid: ["ValidationException", 400],
+  denied: ["AccessDeniedException", 400],
+  throttled: ["ThrottlingException", 400],
+  expired: ["ExpiredTokenException", 400],
+  internal: ["InternalException", 500],
+};
+
 export type Params<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>>;
 
 /** A parameter that `shape` does not name is refused. */

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { HOUR } from "../../runtime/time.ts";
-import { action, filters, int, list, optional, type Service, text } from "./action.ts";
+import { action, filters, int, JSON_CODES, list, optional, type Service, text } from "./action.ts";
 import { INSTANCE_TYPES, type InstanceType, REGION, ZONES } from "./catalog.ts";
 import { AwsError, notModelled } from "./errors.ts";
 import { filtered, pageOf } from "./listing.ts";
@@ -70,10 +70,8 @@ function productJson({ sku, price, attributes }: (typeof PRODUCTS)[number]): str
 
 export const pricing: Service = {
   codes: {
+    ...JSON_CODES,
     invalid: ["InvalidParameterException", 400],
-    denied: ["AccessDeniedException", 400],
-    throttled: ["ThrottlingException", 400],
-    expired: ["ExpiredTokenException", 400],
     internal: ["InternalErrorException", 500],
   },
   actions: {

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Account } from "./account.ts";
-import { action, flag, list, optional, type Service, text } from "./action.ts";
+import { action, flag, JSON_CODES, list, optional, type Service, text } from "./action.ts";
 import { arnOf } from "./catalog.ts";
 import { AwsError } from "./errors.ts";
 import { isAllowed } from "./iam.ts";
@@ -58,13 +58,7 @@ const notFound = (name: string): AwsError =>
   new AwsError("ParameterNotFound", `Parameter ${name} not found.`);
 
 export const ssm: Service = {
-  codes: {
-    invalid: ["ValidationException", 400],
-    denied: ["AccessDeniedException", 400],
-    throttled: ["ThrottlingException", 400],
-    expired: ["ExpiredTokenException", 400],
-    internal: ["InternalServerError", 500],
-  },
+  codes: { ...JSON_CODES, internal: ["InternalServerError", 500] },
   resourcesOf: (_, { Name, Names = [Name] }) =>
     (Names as string[]).map((name) => ({ arn: arnOfParameter(name.replace(/:.*/, "")) })),
   actions: {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { groupBy } from "../../../runtime/collections.ts";
 import { action, type Context, filters, flag, int, list, optional, text } from "../action.ts";
 import { ACCOUNT_ID, subnetOf, ZONES, zoneIdOf, zonesOfSubnets } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
@@ -69,14 +70,11 @@ function describeInstance(instance: Instance): object {
 }
 
 function reservationsOf(instances: Instance[]): object[] {
-  const byId = new Map<string, object[]>();
-  for (const instance of instances) {
-    byId.set(instance.reservationId, [
-      ...(byId.get(instance.reservationId) ?? []),
-      describeInstance(instance),
-    ]);
-  }
-  return [...byId].map(([ReservationId, Instances]) => ({ ReservationId, OwnerId: ACCOUNT_ID, Instances }));
+  return [...groupBy(instances, ({ reservationId }) => reservationId)].map(([ReservationId, own]) => ({
+    ReservationId,
+    OwnerId: ACCOUNT_ID,
+    Instances: own.map(describeInstance),
+  }));
 }
 
 /** Acts on all of the instances or, if one is in a state that `refused` lists, on none. */

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import type { Account, BusEvent } from "../account.ts";
-import { action, list, optional, type Service, text } from "../action.ts";
+import { action, JSON_CODES, list, optional, type Service, text } from "../action.ts";
 import { ACCOUNT_ID, arnOf, REGION } from "../catalog.ts";
 import { AwsError } from "../errors.ts";
 import { wholeSeconds } from "../metadata/values.ts";
@@ -52,13 +52,7 @@ const target = z.strictObject({
 const NO_FAILURES = { FailedEntryCount: 0, FailedEntries: [] };
 
 export const events: Service = {
-  codes: {
-    invalid: ["ValidationException", 400],
-    denied: ["AccessDeniedException", 400],
-    throttled: ["ThrottlingException", 400],
-    expired: ["ExpiredTokenException", 400],
-    internal: ["InternalException", 500],
-  },
+  codes: JSON_CODES,
   resourcesOf: (_, { Rule, Name = Rule }) => (Name ? [{ arn: arnOf("events", `rule/${Name}`) }] : []),
   actions: {
     PutRule: action(
