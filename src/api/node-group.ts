@@ -198,6 +198,10 @@ export const cloudOf = ({ spec }: NodeGroup): CloudName => CLOUDS.find((name) =>
 /** The cloud group's name, where the spec alone tells it. */
 export const declaredCloudGroup = ({ spec }: NodeGroup): string | undefined => spec.aws?.autoScalingGroup;
 
+export const declaresWarmPool = ({ spec }: NodeGroup): boolean => spec.aws?.warmPool !== undefined;
+
+export const declaredTags = ({ spec }: NodeGroup): Record<string, string> => spec.aws?.additionalTags ?? {};
+
 /** The object is being deleted, and asks for its VMs to go with it. */
 export const isWindingDown = ({ metadata, spec }: NodeGroup): boolean =>
   metadata.deletionTimestamp !== undefined && spec.gcp?.deletionPolicy === "Delete";
@@ -211,7 +215,7 @@ export const isSized = (group: NodeGroup): boolean =>
 
 /** Whether nodetide does more for the group than tag and label it. */
 export const isManaged = (group: NodeGroup): boolean =>
-  isSized(group) || group.spec.gcp !== undefined || group.spec.aws?.warmPool !== undefined;
+  isSized(group) || group.spec.gcp !== undefined || declaresWarmPool(group);
 
 /** Logged, and posted as a Kubernetes Event on the NodeGroup. */
 export interface Event {

@@ -1,4 +1,4 @@
-import { cloudOf, type NodeGroup, PHASES } from "../api/node-group.ts";
+import { cloudOf, declaredTags, declaresWarmPool, type NodeGroup, PHASES } from "../api/node-group.ts";
 import { isPooled, type Machine } from "../inventory/inventory.ts";
 import { describeRaised, scheduledAt } from "../ledger/schedules.ts";
 import { SECOND } from "../runtime/time.ts";
@@ -41,8 +41,8 @@ export function reportGroup(cluster: ClusterState, group: NodeGroup, machines: M
     maxSize: status.maxSize,
     scheduled: describeRaised(scheduledAt(spec, cluster.now)).join(", ") || undefined,
     ...reportCost(cluster, group, reports),
-    hasWarmPool: spec.aws?.warmPool !== undefined || machines.some(isPooled),
-    tags: spec.aws?.additionalTags ?? {},
+    hasWarmPool: declaresWarmPool(group) || machines.some(isPooled),
+    tags: declaredTags(group),
     conditions: (status.conditions ?? []).map(({ type, status, reason, message, lastTransitionTime }) => ({
       type,
       ok: status === "True",
