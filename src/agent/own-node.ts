@@ -2,7 +2,7 @@ import { LABELS } from "../api/marks.ts";
 import { labelChanges, type MachineFacts } from "../api/node-labels.ts";
 import type { Node } from "../api/objects.ts";
 import { parseProviderId } from "../api/provider-id.ts";
-import { recordOf } from "../api/termination.ts";
+import { OWNERS, recordOf } from "../api/termination.ts";
 import type { KubeClient, Patch } from "../kube/client.ts";
 import { Informer } from "../kube/informer.ts";
 import { NODES } from "../kube/resources.ts";
@@ -40,9 +40,7 @@ function factsOf(node: Node, identity: Identity | undefined): MachineFacts | und
 /** A VM that is recreated under its old name inherits the Node, with marks that were not meant for it. */
 function liftInheritedMarks(node: Node, { instanceId }: Identity, idPattern: RegExp): Patch | undefined {
   const isInherited = (recordedId = ""): boolean => idPattern.test(recordedId) && recordedId !== instanceId;
-  const owners = (["agent", "controller"] as const).filter((owner) =>
-    isInherited(recordOf(node, owner)?.instanceId),
-  );
+  const owners = OWNERS.filter((owner) => isInherited(recordOf(node, owner)?.instanceId));
   return owners.length > 0 ? removeMarks(node, owners) : undefined;
 }
 

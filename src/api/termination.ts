@@ -62,7 +62,8 @@ export interface TerminationRecord {
   notices: RecordedNotice[];
 }
 
-export type Owner = "agent" | "controller";
+export const OWNERS = ["agent", "controller"] as const;
+export type Owner = (typeof OWNERS)[number];
 
 /** Whoever may patch a Node may write this, and a field of the wrong type would throw in a listener. */
 function isNotice(notice: RecordedNotice | null): boolean {

@@ -3,6 +3,7 @@
 
 import type { ConsolidationRecord, Ledger, Removal } from "../api/ledger.ts";
 import { TAINTS } from "../api/marks.ts";
+import type { NodeGroup } from "../api/node-group.ts";
 import { isStaying, type Machine, nameOf } from "../inventory/inventory.ts";
 import { changeRemovals, grow, isWaitingToDrain, stayingUnder } from "../ledger/ledger.ts";
 import type { PlanGroup } from "../planner/types.ts";
@@ -39,8 +40,12 @@ interface Member extends Pick<GroupState, "plan"> {
   record: ConsolidationRecord;
 }
 
-export const isConsolidating = (ledger: Ledger | undefined): boolean =>
-  ledger !== undefined && (ledger.launched !== undefined || ledger.removals.some((one) => one.consolidation));
+/** Whether a command is under way in any of these groups. */
+export const isConsolidating = (groups: readonly NodeGroup[]): boolean =>
+  groups.some(
+    ({ status: { ledger } = {} }) =>
+      ledger?.launched !== undefined || ledger?.removals.some((one) => one.consolidation),
+  );
 
 const membersOf = ({ groups }: ClusterState): Member[] =>
   [...groups.values()].flatMap(({ ledger, machines, plan }) =>

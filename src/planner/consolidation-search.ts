@@ -4,6 +4,7 @@
 import type { Option, Pool, Sizing } from "./consolidation-pool.ts";
 import type { Source } from "./consolidation-sets.ts";
 import { Random } from "./scheduler.ts";
+import type { Steps } from "./steps.ts";
 
 /** Tries of a pod on a node, between two pauses. */
 const WORK_AT_ONCE = 200_000;
@@ -41,7 +42,7 @@ export class Search {
     this.#maxWork = maxWork;
   }
 
-  *run(): Generator<void> {
+  *run(): Steps<void> {
     const { sources } = this.#pool;
     for (const source of sources) yield* this.#tryAlone(source);
     if (sources.length < 2) return;
@@ -54,13 +55,13 @@ export class Search {
     yield* this.#anneal();
   }
 
-  *#pause(): Generator<void> {
+  *#pause(): Steps<void> {
     if (this.#pool.work - this.#pausedAt < WORK_AT_ONCE) return;
     this.#pausedAt = this.#pool.work;
     yield;
   }
 
-  *#consider(option: Option): Generator<void> {
+  *#consider(option: Option): Steps<void> {
     const pool = this.#pool;
     if (this.best && option.score <= this.best.score + 1e-9) return;
     if (pool.isWorthIt(option) && (yield* pool.holds(option)) && (yield* pool.holds(option, true)))
@@ -74,7 +75,7 @@ export class Search {
     );
   }
 
-  *#tryAlone(source: Source): Generator<void> {
+  *#tryAlone(source: Source): Steps<void> {
     const refusals: string[] = [];
     const options = this.#guesses([source], MIXES_FOR_EACH_GUESS, refusals);
     if (refusals[0] && !options.some((one) => this.#pool.isWorthIt(one)))
@@ -83,7 +84,7 @@ export class Search {
     yield* this.#takeBest(options, this.#maxWork);
   }
 
-  *#takeBest(options: Option[], maxWork: number): Generator<void> {
+  *#takeBest(options: Option[], maxWork: number): Steps<void> {
     for (const option of options.sort((a, b) => b.score - a.score)) {
       if (this.#pool.work > maxWork) return;
       yield* this.#consider(option);
@@ -91,7 +92,7 @@ export class Search {
     }
   }
 
-  *#anneal(): Generator<void> {
+  *#anneal(): Steps<void> {
     const pool = this.#pool;
     const steps = STEPS_FOR_EACH_NODE * pool.sources.length;
     const start = pool.work;

@@ -20,8 +20,6 @@ export interface Source extends Candidate {
 const MAX_NODES = 48;
 const MAX_PODS = 600;
 
-const rebalances = ({ group }: GroupInfo): boolean => group.rebalancesZones ?? !group.choosesZone;
-
 function skewOf(groupInfo: GroupInfo, counts: ReadonlyMap<string, number>): number {
   const sizes = [...groupInfo.trials.values()].map(({ labels }) => counts.get(zoneOf(labels)) ?? 0);
   return Math.max(...sizes) - Math.min(...sizes);
@@ -44,7 +42,7 @@ export function whyNotAllowed(sources: readonly Source[], launches: readonly Off
     if (removed.length === 0) continue;
     if (size - upcoming.length - removed.length + added.length < minSize)
       return `the group needs it for its minimum size of ${minSize}`;
-    if (rebalances(groupInfo) && unbalances(groupInfo, removed, added))
+    if (groupInfo.rebalancesZones && unbalances(groupInfo, removed, added))
       return "removing it would leave the group's zones uneven, and AWS would replace a busy machine to mend that";
   }
   return undefined;
@@ -59,7 +57,8 @@ export function inTurn(sorted: readonly Source[], launches: readonly Offering[] 
     zonesOf(groupInfo).set(zone, (zonesOf(groupInfo).get(zone) ?? 0) + change);
   };
   const mayGo = ({ groupInfo, zone }: Source): boolean =>
-    !rebalances(groupInfo) || (zonesOf(groupInfo).get(zone) ?? 0) >= Math.max(...zonesOf(groupInfo).values());
+    !groupInfo.rebalancesZones ||
+    (zonesOf(groupInfo).get(zone) ?? 0) >= Math.max(...zonesOf(groupInfo).values());
   for (const launch of launches) count(launch, 1);
   const waiting = [...sorted];
   return sorted.flatMap(() => {
@@ -90,7 +89,7 @@ export function lotsOf(sources: readonly Source[]): Source[][] {
 function evenly(sorted: readonly Source[]): Source[] {
   const turns = new Map(
     [...groupBy(sorted, ({ groupInfo }) => groupInfo)].map(([groupInfo, own]) => {
-      const ranked = [...groupBy(own, ({ zone }) => (rebalances(groupInfo) ? zone : ""))].flatMap(
+      const ranked = [...groupBy(own, ({ zone }) => (groupInfo.rebalancesZones ? zone : ""))].flatMap(
         ([zone, line]) => line.map((source, at) => ({ source, rank: at - (groupInfo.zones.get(zone) ?? 0) })),
       );
       return [groupInfo, ranked.sort((a, b) => a.rank - b.rank).reverse()];

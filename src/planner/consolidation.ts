@@ -92,7 +92,7 @@ function* sourcesIn(
   cluster: Cluster,
   groupInfos: GroupInfo[],
   blocked: Map<string, string>,
-): Generator<void, Source[]> {
+): Steps<Source[]> {
   const { snapshot } = cluster;
   const budgets = budgetsOf(snapshot);
   const screening = { snapshot, budgets, unneededSince: new Map(), anyUtilization: true };
@@ -230,7 +230,7 @@ export const commandsOf = ({ command, alongside = [] }: ConsolidationPlan): Cons
 export function* searchConsolidation(
   snapshot: Snapshot,
   among?: ReadonlySet<string>,
-): Generator<void, ConsolidationPlan> {
+): Steps<ConsolidationPlan> {
   const blocked = new Map<string, string>();
   const nothing = { promising: new Map<string, number>(), blocked };
   if (!snapshot.groups.some(({ consolidates }) => consolidates)) return nothing;
@@ -258,8 +258,8 @@ export function* searchConsolidation(
   return found.length > 0 ? planOf(found.map(commandOf), scope) : nothing;
 }
 
-export function planConsolidation(snapshot: Snapshot, among?: ReadonlySet<string>): ConsolidationPlan {
-  return finish(searchConsolidation(snapshot, among));
+export function planConsolidation(snapshot: Snapshot): ConsolidationPlan {
+  return finish(searchConsolidation(snapshot));
 }
 
 export function describeConsolidation({ remove, launch, cost, saving, moved }: Consolidation): string {

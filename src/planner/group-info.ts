@@ -67,6 +67,8 @@ export class GroupInfo {
   readonly zones = new Map<string, number>();
   /** The zones of the machines that this plan asks for. */
   readonly added: string[] = [];
+  /** Whether the cloud replaces machines to even out its zones. */
+  readonly rebalancesZones: boolean;
   readonly #cluster: Cluster;
   readonly #idle: Set<Bin>;
   #arrivals: Arrival[] | undefined;
@@ -74,6 +76,7 @@ export class GroupInfo {
   constructor(cluster: Cluster, group: PlanGroup) {
     this.#cluster = cluster;
     this.group = group;
+    this.rebalancesZones = group.rebalancesZones ?? !group.choosesZone;
     this.nodes = group.nodes.toSorted().flatMap((name) => cluster.nodes.get(name) ?? []);
     this.#idle = new Set(this.nodes.filter(isIdle));
     for (const bin of this.nodes)

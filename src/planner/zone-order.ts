@@ -10,7 +10,7 @@ export function* fullestZoneFirst(
   groupInfo: GroupInfo,
   candidates: readonly Candidate[],
 ): Generator<Candidate> {
-  const { rebalancesZones = !groupInfo.group.choosesZone } = groupInfo.group;
+  const { rebalancesZones } = groupInfo;
   const lines = new Map<string, { candidate: Candidate; rank: number }[]>();
   for (const [rank, candidate] of [...candidates.entries()].reverse()) {
     remember(lines, candidate.zone, () => []).push({ candidate, rank });

@@ -5,6 +5,7 @@ import type { Node, Taint } from "../api/objects.ts";
 import {
   mayBeSameMachine,
   noticesOn,
+  OWNERS,
   type Owner,
   type RecordedNotice,
   recordOf,
@@ -22,7 +23,6 @@ export interface Marks {
 
 type Records = Record<Owner, TerminationRecord | undefined>;
 
-const OWNERS = ["agent", "controller"] as const;
 const recordsOf = (node: Node): Records => ({
   agent: recordOf(node, "agent"),
   controller: recordOf(node, "controller"),

@@ -183,12 +183,7 @@ export class Autoscaler {
   async #shrink(group: NodeGroup, machines: Machine[], plan: DownPlan): Promise<void> {
     const { records, cache, clock, dryRun } = this.#context;
     const { commands } = unneeded.compute({ machines, plan });
-    const counter = workloadCounter(cache);
-    const entry = {
-      reason: unneeded.reason,
-      now: clock.now(),
-      workloadsOn: (machine: Machine) => counter(nameOf(machine)),
-    };
+    const entry = { reason: unneeded.reason, now: clock.now(), workloadsOn: workloadCounter(cache) };
     if (
       commands.length > 0 &&
       (await this.#updateLedger(group, (ledger) => enter(ledger, commands, entry)))

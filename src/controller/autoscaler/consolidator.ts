@@ -12,7 +12,7 @@ import {
 } from "../../disruption/consolidation.ts";
 import { enter } from "../../disruption/executor.ts";
 import { consolidated } from "../../disruption/methods/consolidated.ts";
-import { type Machine, nameOf } from "../../inventory/inventory.ts";
+import { nameOf } from "../../inventory/inventory.ts";
 import { type Result, WorkQueue } from "../../kube/work-queue.ts";
 import { isAsSeen } from "../../ledger/ledger.ts";
 import { longestLasting, workloadOf } from "../../ledger/removal-backoff.ts";
@@ -46,11 +46,8 @@ interface Owner {
   onNothingFound(): void;
 }
 
-const isUnderWay = (groups: readonly NodeGroup[]): boolean =>
-  groups.some(({ status }) => isConsolidating(status?.ledger));
-
 const isWanted = (groups: readonly NodeGroup[]): boolean =>
-  groups.some(({ spec }) => spec.autoscaling?.consolidation === "Replace") || isUnderWay(groups);
+  groups.some(({ spec }) => spec.autoscaling?.consolidation === "Replace") || isConsolidating(groups);
 
 /** Searches for savings beside the autoscaler's own queue, and sees the commands of one search through before the next. */
 export class Consolidator {
@@ -105,7 +102,7 @@ export class Consolidator {
    * Gives the snapshot to plan with instead, if that matters now.
    */
   holdDrains(snapshot: Snapshot, plan: DownPlan, groups: readonly NodeGroup[]): Snapshot | undefined {
-    const underWay = isUnderWay(groups);
+    const underWay = isConsolidating(groups);
     this.#isHolding = snapshot.groups.some(
       ({ consolidates, nodes, scaleDownAfterMs }) =>
         consolidates &&
@@ -134,7 +131,7 @@ export class Consolidator {
     const started = performance.now();
     const view = viewCluster(cache, groups, clock.now());
     this.#notBefore = performance.now() + (performance.now() - started) * VIEW_REST;
-    if (isUnderWay(groups)) {
+    if (isConsolidating(groups)) {
       this.#noteMoving(view.snapshot, groups);
       await this.#follow(view, groups);
       return { requeueAfterMs: 5 * SECOND };
@@ -265,12 +262,7 @@ export class Consolidator {
       saving: command.saving,
       moved: command.moved,
     };
-    const counter = workloadCounter(cache);
-    const entry = {
-      reason: consolidated.reason,
-      now,
-      workloadsOn: (machine: Machine) => counter(nameOf(machine)),
-    };
+    const entry = { reason: consolidated.reason, now, workloadsOn: workloadCounter(cache) };
     const parts = groups.flatMap((group) => {
       const machines = inventories.get(group.metadata.name) ?? [];
       const { commands } = consolidated.compute({ machines, consolidation, why });

@@ -31,7 +31,6 @@ export function clusterFacts(
   const podsOn = ({ node }: Machine): Pod[] => (node ? cache.podsOn(node.metadata.name) : []);
   const budgets = cache.workloads.budgets.list();
   const whyBackingOff = removalBackoffs(records.list(), now);
-  const workloadsOn = workloadCounter(cache);
   let view: ClusterView | undefined;
   const viewed = (): ClusterView => {
     view ??= viewCluster(cache, records.list(), now);
@@ -68,7 +67,7 @@ export function clusterFacts(
   return {
     podsOn,
     stallOf,
-    workloadsOn: (machine) => workloadsOn(nameOf(machine)),
+    workloadsOn: workloadCounter(cache),
     unreadyOn: unreadyPods(cache, machines),
     whyNotEvict: (machine) => whyNot(machine, podsOn(machine).filter(isWorkload).map(withoutAnnotations)),
     whyNotDrain(machine, alongside) {

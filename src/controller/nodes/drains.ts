@@ -102,8 +102,7 @@ export class Drains {
   }
 
   #forgetSteerings(): void {
-    if (!this.#context.records.list().some(({ status }) => isConsolidating(status?.ledger)))
-      this.#steerings.clear();
+    if (!isConsolidating(this.#context.records.list())) this.#steerings.clear();
   }
 
   /** For a machine that the cloud chose to take out of service, or that never should have had pods. */

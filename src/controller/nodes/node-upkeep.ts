@@ -78,7 +78,7 @@ async function keepMarked(context: Context, state: ReconcileState): Promise<Plan
   const { replacementOf, requeueAfterMs } = replacementsFor(state, context);
   const rolling =
     machines.some(({ removal }) => removal?.launchFirst) && !state.status.ledger?.renewal?.halted;
-  const steering = context.records.list().some(({ status }) => isConsolidating(status?.ledger));
+  const steering = isConsolidating(context.records.list());
   // A consolidation may have planned pods for an unneeded node.
   const next = steering ? new Set() : unneededNext(state);
   const marked = await markNodes(context, machines, (machine) => {
