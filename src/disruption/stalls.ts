@@ -26,10 +26,10 @@ export interface Drain {
   hasFailed: boolean;
 }
 
-const isUnready = (pod: Pod): boolean =>
+export const isUnready = (pod: Pod): boolean =>
   !isReadyPod(pod) && isWorkload(pod) && !pod.metadata.deletionTimestamp;
 
-const describeDown = (pod: Pod): string =>
+export const describeDown = (pod: Pod): string =>
   `pod ${keyOf(pod)}, which ${pod.spec?.nodeName ? `is not Ready on ${pod.spec.nodeName}` : "has no node"}`;
 
 /** One moment's answers, for any number of nodes. */

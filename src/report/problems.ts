@@ -1,14 +1,15 @@
 import { isAdvisory, RETRYING } from "../api/conditions.ts";
 import type { NodeGroup } from "../api/node-group.ts";
-import { keyOf } from "../api/objects.ts";
+import { type Budget, keyOf, type Pod } from "../api/objects.ts";
+import { describeDown, isUnready } from "../disruption/stalls.ts";
 import { type Machine, nameOf } from "../inventory/inventory.ts";
-import { isRecovering } from "../planner/budgets.ts";
+import { Budgets, isRecovering } from "../planner/budgets.ts";
 import { createdAt } from "../planner/demand.ts";
 import { groupBy } from "../runtime/collections.ts";
 import { MINUTE, SECOND } from "../runtime/time.ts";
 import { count, someOf } from "../runtime/words.ts";
 import type { Drain, Pending, Problem } from "./model.ts";
-import type { ClusterState } from "./state.ts";
+import { type ClusterState, everyMachine, podsOf } from "./state.ts";
 import { sentence } from "./words.ts";
 
 /** A running controller answers a new NodeGroup well within this. */
@@ -61,15 +62,37 @@ function machineProblems(subject: string, machines: Machine[]): Problem[] {
   });
 }
 
-function drainProblems({ now, budgets }: ClusterState, drain: Drain): Problem[] {
+/** Gives a pod that these budgets wait for. The cluster's pods are gone through once, and only if it is asked. */
+function awaitedPods(cluster: ClusterState): (budgets: Budget[]) => Pod | undefined {
+  let byBudget: Map<Budget, Pod> | undefined;
+  const find = (): Map<Budget, Pod> => {
+    const recovering = new Budgets(cluster.budgets.filter(isRecovering));
+    const placed = everyMachine(cluster).flatMap(({ machine }) => podsOf(cluster, machine) ?? []);
+    const unready = [...(cluster.pods?.unschedulable ?? []), ...placed].filter(isUnready);
+    return new Map(unready.flatMap((pod) => recovering.covering(pod).map((budget) => [budget, pod])));
+  };
+  return (budgets) => {
+    byBudget ??= find();
+    return budgets.flatMap((budget) => byBudget?.get(budget) ?? [])[0];
+  };
+}
+
+function drainProblems(
+  cluster: ClusterState,
+  drain: Drain,
+  awaitedBy: (budgets: Budget[]) => Pod | undefined,
+): Problem[] {
+  const { now } = cluster;
   const { node, id, pods = [], step, since = "", deadline = "" } = drain;
   const blocked = pods.filter(({ state }) => state === "blocked");
   if (step !== "evicting" || blocked.length === 0) return [];
   const names = new Set(blocked.flatMap((pod) => pod.budgets));
-  const passing = budgets.filter((budget) => names.has(keyOf(budget))).every(isRecovering);
+  const budgets = cluster.budgets.filter((budget) => names.has(keyOf(budget)));
+  const passing = budgets.every(isRecovering);
   const urgent = Date.parse(deadline) - now < URGENT_MS;
   if (passing && !urgent && !(now - Date.parse(since) > BLOCKED_MS)) return [];
-  const message = `Its drain is blocked: the budget ${someOf([...names])} allows no eviction of ${count(blocked.length, "pod")}.`;
+  const awaited = awaitedBy(budgets);
+  const message = `Its drain is blocked: the budget ${someOf([...names])} allows no eviction of ${count(blocked.length, "pod")}${awaited ? `, and waits for ${describeDown(awaited)}` : ""}.`;
   return [
     {
       severity: urgent ? "error" : "warning",
@@ -91,13 +114,14 @@ function pendingProblems(pending: Pending[]): Problem[] {
 
 /** Errors first. */
 export function findProblems(cluster: ClusterState, drains: Drain[], pending: Pending[]): Problem[] {
+  const awaitedBy = awaitedPods(cluster);
   return [
     ...cluster.groups.flatMap(({ group, machines }) => [
       ...groupProblems(group, cluster),
       ...machineProblems(`group ${group.metadata.name}`, machines),
     ]),
     ...machineProblems("nodes in no group", cluster.ungrouped),
-    ...drains.flatMap((drain) => drainProblems(cluster, drain)),
+    ...drains.flatMap((drain) => drainProblems(cluster, drain, awaitedBy)),
     ...pendingProblems(pending),
   ].sort((a, b) => Number(b.severity === "error") - Number(a.severity === "error"));
 }
