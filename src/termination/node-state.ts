@@ -3,6 +3,7 @@
 import { MACHINE_OFF_TAINT } from "../api/marks.ts";
 import { type Node, type Pod, taintOf } from "../api/objects.ts";
 import { isFinished } from "../api/pods.ts";
+import { noticesOn } from "../api/termination.ts";
 import { MINUTE } from "../runtime/time.ts";
 import { deadlineOf, MARGIN_MS, type Timed } from "./timing.ts";
 
@@ -14,6 +15,10 @@ export const isMachineLost = (node: Node | undefined): boolean =>
   !node ||
   taintOf(node, MACHINE_OFF_TAINT.key)?.value === MACHINE_OFF_TAINT.value ||
   node.status?.conditions?.find(({ type }) => type === "Ready")?.status === "Unknown";
+
+/** When a drain last emptied it while its machine ran, or 0. */
+export const lastDrainedAt = (node: Node): number =>
+  Math.max(0, ...noticesOn(node).map(({ drainedAt = "" }) => Date.parse(drainedAt) || 0));
 
 /** Whether more volumes are attached than the pods that stay can account for. */
 function hasVolumesToDetach(node: Node, staying: Pod[]): boolean {

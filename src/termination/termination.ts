@@ -7,6 +7,7 @@ import type { Drain } from "./drain.ts";
 import { Entry } from "./entry.ts";
 import { OUT_OF_SERVICE } from "./handler-names.ts";
 import { type Marking, startMarking } from "./marking.ts";
+import { isMachineLost, lastDrainedAt } from "./node-state.ts";
 import { NodeView } from "./node-view.ts";
 import { type Hooks, type Notice, type Outcome, toRecorded } from "./notice.ts";
 import { pause } from "./pause.ts";
@@ -42,6 +43,10 @@ export class Termination {
   #drain?: Drain;
   /** The Node as it was when a drain of it was found to be needed. */
   #undrained?: Node;
+  /** When any notice's drain last emptied the Node. Kept here, as the Node may go. */
+  #drainedAt = 0;
+  /** The machine still ran when we joined the drain. */
+  #wasRunning = false;
   #notified?: Promise<void>;
   #marking?: Marking;
 
@@ -81,6 +86,10 @@ export class Termination {
     for (const changes of [this.#changes, this.#drain?.changes]) changes?.dispatchEvent(new Event("change"));
   }
 
+  observe(node: Node | undefined): void {
+    if (node) this.#drainedAt = Math.max(this.#drainedAt, lastDrainedAt(node));
+  }
+
   stop(result: Outcome["result"], why: string): void {
     this.#stoppedWith ??= { result, why };
     this.#scope.abort();
@@ -92,6 +101,7 @@ export class Termination {
     if (giveUpAt !== undefined) void this.#giveUpIfStalled(giveUpAt, underWay.signal);
     await (this.#isAdopted ? this.#entry.read(this.#scope.signal) : this.#mark());
     const node = this.#requireNode();
+    this.observe(node);
     this.notice.since = Date.parse(this.#entry.recordedOn()?.since ?? "") || this.notice.since;
     const isRepeat = this.#entry.recordedOn()?.drained;
     if (action === "drain" && !isRepeat) this.#undrained = node;
@@ -99,6 +109,7 @@ export class Termination {
     underWay.abort();
 
     if (action === "drain" && this.#entry.recordedOn()) await this.#recordDrained();
+    this.observe(this.#entry.node);
     const outcome = this.#outcome();
     if (!isRepeat) this.#report(outcome, node);
     await this.#finish(node);
@@ -121,12 +132,16 @@ export class Termination {
 
   /** Why the drain has failed, if its machine went first. */
   #failure(isNodeGone = false): string | undefined {
-    const { emptied, hadPods, blocker } = this.#drain ?? {};
+    const { emptied, hadPods, podNames, blocker } = this.#drain ?? {};
     const isLost = emptied === "lost" || (isNodeGone && !emptied);
     if (!isLost || !this.#undrained || !this.notice.forced || this.#context.owner === "agent")
       return undefined;
+    // Another notice's drain has done this one's work.
+    if (this.#drainedAt >= this.notice.since) return undefined;
     if (hadPods) return `The machine stopped or was lost before its pods had left. ${blocker}`;
-    return this.#isAdopted
+    // An agent also reports the termination that follows a drain, and its machine then ends at once.
+    const wasEmpty = this.#drainedAt > 0 || (this.#wasRunning && podNames !== undefined);
+    return this.#isAdopted && !wasEmpty
       ? "The machine stopped or was lost before its drain was recorded as done"
       : undefined;
   }
@@ -214,6 +229,7 @@ export class Termination {
       await view.waitUntil((latest) => (this.#entry.recordedOn(latest)?.drained ? 0 : Infinity));
       return;
     }
+    this.#wasRunning = !isMachineLost(this.#entry.node);
     this.#drain = this.#options.drainOf(node);
     const abandon = (why: string): void => this.stop("abandoned", why);
     const { veto, gate, finish } = this.#options;

@@ -88,6 +88,7 @@ export class Terminator {
     const record = recordOf(node, "agent");
     const nodeName = node.metadata.name;
     for (const termination of this.#running(nodeName)) {
+      termination.observe(node);
       if (termination.recordOwner !== "agent" || recordedNotice(node, "agent", termination.notice.eventId))
         continue;
       termination.stop("withdrawn", "The agent withdrew the notice");

@@ -310,6 +310,45 @@ describe.concurrent("a drain", () => {
     });
   }
 
+  describe("of the agent's, whose machine ends before it is recorded as done,", () => {
+    /** As when the agent learns that Auto Scaling is terminating its machine. */
+    function recordAsAgent({ nodeName, instanceId, reason }) {
+      const notice = { reason, eventId: "e", action: "drain", forced: true, since: new Date().toISOString() };
+      const record = JSON.stringify({ v: 1, instanceId, cordoned: true, notices: [notice] });
+      return kube.patch(NODES, nodeName, {
+        metadata: { annotations: { [ANNOTATIONS.agentRecord]: record } },
+      });
+    }
+    const switchOff = (name) =>
+      kube.update(NODES, name, ({ spec }) => ({
+        spec: { taints: [...(spec.taints ?? []), MACHINE_OFF_TAINT] },
+      }));
+
+    test.for([
+      ["has not failed if an earlier drain emptied the node", "echoed", "drained"],
+      ["has failed if its pods went with the machine", "unseen", "failed"],
+    ])("%s", async ([, name, result]) => {
+      const { spot } = await setUp(name);
+      const terminator = await terminatorWith();
+      if (result === "drained") await terminator.handle(spot());
+      await switchOff(name);
+      await kube.delete(PODS, ref(name), { gracePeriodSeconds: 0 });
+      const node = await recordAsAgent(spot({ reason: "Lifecycle" }));
+      expect(await terminator.adopt(node)).toMatchObject([{ result }]);
+    });
+
+    test("has not failed if the node had no pods", async () => {
+      const { spot } = await setUp("vacant");
+      await kube.delete(PODS, ref("vacant"), { gracePeriodSeconds: 0 });
+      await offer("vacant", { state: "promised", until: new Date(Date.now() + HOUR).toISOString() });
+      const outcomes = (await terminatorWith()).adopt(await recordAsAgent(spot()));
+      await waitFor(async () => noticesOn(await nodeOf("vacant"))[0].adoptedUntil);
+      await switchOff("vacant");
+      await offer("vacant", { state: "released" });
+      expect(await outcomes).toMatchObject([{ result: "drained" }]);
+    });
+  });
+
   test("evicts nothing where local data must stay", async () => {
     const { scaleDown } = await setUp("local", { spec: { volumes: [{ name: "data", emptyDir: {} }] } });
     const terminator = await terminatorWith({ deleteLocalData: false });
