@@ -31,6 +31,10 @@ export interface GcpLedger {
   deletions?: GcpCall[];
   /** Zones and placements that are backed off after a failed launch. */
   zones?: Record<string, { failures: number; until: number; why?: string }>;
+  /** A hash of what the VMs were made from. `zones` holds for as long as it does. */
+  zonesBasis?: string;
+  /** The group's revision, as last read. */
+  revision?: string;
   /** Of the instance template, as last read. */
   templateId?: string;
   /** When an insert last failed because it asked for the longer preemption notice. */

@@ -150,6 +150,22 @@ describe("one bad zone", () => {
     expect(insertsOf("cut")).toHaveLength(2);
   });
 
+  test("is not what a bad template shows: its canary's zone is used again once it is fixed", async () => {
+    await compute.addTemplate("broken", { metadata: ELSEWHERE });
+    await compute.addTemplate("mended", {});
+    const declare = (instanceTemplate) =>
+      apply(gcpGroup("blamed", { replicas: 1, renewal: { soak: "1s" } }, { instanceTemplate }));
+    await declare("workers");
+    const old = await settled("blamed", 1);
+    await declare("broken");
+    await world.group("blamed").condition("UpToDate", "False", "Halted", { every: 2 * MINUTE });
+    await failing("blamed", "ZonesUsable", "LaunchFailed");
+    await declare("mended");
+    await settled("blamed", 1, old, SLOWLY);
+    expect(zonesOf("blamed")).toEqual([A]);
+    expect(await world.group("blamed").conditionNow("ZonesUsable")).toMatchObject({ status: "True" });
+  });
+
   test("keeps its VMs, while pods go to another zone, or another group", async () => {
     const autoscaled = (priority) => ({ autoscaling: { minSize: priority, maxSize: 5, priority } });
     await apply(gcpGroup("only-a", autoscaled(1), { zones: [A] }), gcpGroup("any", autoscaled(0)));
@@ -193,6 +209,18 @@ describe("launching", () => {
     await kube.patch(NODE_GROUPS, "flex", { spec: { gcp: { provisioningModel: "Standard" } } });
     const [name] = await settled("flex", 1);
     expect(vmNamed(name).scheduling).toMatchObject(scheduling);
+  });
+
+  test("a misspelt machine type is blamed on no zone", async () => {
+    gcp.settings.zonesLacking = { "e2-": [A] };
+    const lists = { alone: ["e2-standrad-2"], beside: ["e2-standard-4", "e2-standrad-2"] };
+    for (const [name, machineTypes] of Object.entries(lists)) {
+      await apply(gcpGroup(name, { replicas: 0 }, { machineTypes }));
+      const { message } = await failing(name, "Ready", "NoMachineType");
+      expect(message).toContain("offers e2-standrad-2. Correct spec.gcp.machineTypes");
+      const { conditions } = await world.group(name).status();
+      expect(JSON.stringify(conditions)).not.toMatch(/Remove it|Change them/);
+    }
   });
 
   test("groups share their listings, and once throttled wait for the next minute", async () => {

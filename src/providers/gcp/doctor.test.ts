@@ -14,7 +14,7 @@ const UNADOPTED = { type: "VmsAdopted", status: "False", message: "Left alone" }
 
 test.for([
   ["a zone without the machine type", [A, B], [], "warning", `${A} does not offer`],
-  ["no zone with it", [A], [], "error", `${A} does not offer`],
+  ["no zone with it", [A], [], "error", "No zone in spec.gcp.zones offers e2-standard-2"],
   ["a mistyped zone", ["us-central1-z", B], [], "warning", "us-central1-z cannot be read"],
   ["VMs that are left alone", [B], [UNADOPTED], "warning", "Left alone"],
 ])("reports %s", async ([, zones, conditions, severity, words]) => {
@@ -25,6 +25,17 @@ test.for([
     { severity, message: expect.stringContaining(words) },
   ]);
 });
+
+test.for([[["e2-standrad-2"]], [["e2-standard-4", "e2-standrad-2"]]])(
+  "blames the misspelling in %j on no zone",
+  async ([machineTypes]) => {
+    const spec = { gcp: { project: "sandbox", zones: [A, B], instanceTemplate: "workers", machineTypes } };
+    const findings = await checkGcp(compute, [{ metadata: { name: "g" }, spec }]);
+    expect(findings.filter((one) => one.severity !== "ok")).toMatchObject([
+      { message: expect.stringContaining("offers e2-standrad-2."), fix: "Correct spec.gcp.machineTypes." },
+    ]);
+  },
+);
 
 test.for(["compute.images.getFromFamily", "compute.disks.list"])(
   "asks for %s only under renewal",

@@ -9,6 +9,7 @@ import { about, type CloudCheck, CloudReads, type Finding, noRevision, priceFind
 import { Compute } from "./client/compute.ts";
 import { ENABLE_CATALOG } from "./prices.ts";
 import { gcpEndpoint } from "./settings.ts";
+import { unofferedTypes } from "./vms/machine-types.ts";
 import { imageFamilyOf } from "./vms/revision.ts";
 
 const FIXES = {
@@ -36,15 +37,21 @@ async function checkZones(
     zones.map(async (zone, index) => {
       await listings[index];
       const found = await Promise.all(types.map((type) => compute.getMachineType({ project, zone }, type)));
-      return found.some(Boolean);
+      return types.filter((_, each) => found[each]);
     }),
   );
   if (answers.every((answer) => answer.status === "rejected")) throw answers[0]?.reason;
+  const finding = about("groups", `group ${name}`);
+  // A zone that cannot be read may offer it.
+  const unknown = types.filter((type) =>
+    answers.every((answer) => answer.status === "fulfilled" && !answer.value.includes(type)),
+  );
+  if (unknown.length > 0) return [finding.error(...unofferedTypes(spec, unknown))];
   const messages = answers.flatMap((answer, index) => {
     if (answer.status === "rejected") return `${zones[index]} cannot be read: ${messageOf(answer.reason)}`;
-    return answer.value ? [] : `${zones[index]} does not offer ${types.join(" or ")}.`;
+    return answer.value.length > 0 ? [] : `${zones[index]} does not offer ${types.join(" or ")}.`;
   });
-  const problem = about("groups", `group ${name}`)[messages.length < zones.length ? "warning" : "error"];
+  const problem = finding[messages.length < zones.length ? "warning" : "error"];
   return messages.map((message) => problem(message, "It gets no new VM. Check spec.gcp.zones."));
 }
 

@@ -193,6 +193,35 @@ describe("zones", () => {
     expect([failure, availableZones(usableZones, ledger.gcp.zones, 0)]).toEqual([undefined, open]);
   });
 
+  describe("after a VM that never joined", () => {
+    const spec = { replicas: 1, gcp: { join: "None" } };
+    const settleWith = (ledger, { machines = [], cloud = {}, change = {} }) => {
+      const reading = { ...observed(), templateId: "1", revision: "1/image", ...cloud };
+      return settleFacts(
+        { group: { spec: { ...spec, ...change } }, cloud: reading, machines, now: 0 },
+        ledger,
+      ).ledger;
+    };
+    const lost = { id: "vm", zone: "a", failure: "neverJoined" };
+    const openUnder = (ledger) => availableZones(["a", "b"], ledger.gcp.zones, 0);
+
+    test.for([
+      ["nothing changes", {}, ["b"]],
+      ["the size changes", { change: { replicas: 2 } }, ["b"]],
+      ["the image family cannot be read", { cloud: { revision: undefined } }, ["b"]],
+      ["the image family moves on", { cloud: { revision: "1/next" } }, ["a", "b"]],
+      ["the template is made again", { cloud: { templateId: "2", revision: undefined } }, ["a", "b"]],
+      ["the spec changes", { change: { gcp: { join: "BootstrapToken" } } }, ["a", "b"]],
+    ])("if %s", ([, next, open]) => {
+      expect(openUnder(settleWith(settleWith({ removals: [] }, { machines: [lost] }), next))).toEqual(open);
+    });
+
+    test("of an earlier template, none is skipped", () => {
+      const machines = [{ ...lost, outdated: true }];
+      expect(openUnder(settleWith({ removals: [] }, { machines }))).toEqual(["a", "b"]);
+    });
+  });
+
   test("a zone waits longer after each attempt, however many launches failed in it", () => {
     const once = backOff(backOff({}, "a", { now: 0 }), "a", { now: 1 });
     expect(once.a).toEqual({ failures: 1, until: MINUTE });

@@ -3,6 +3,7 @@ import { type Clock, MINUTE, SECOND } from "../../../runtime/time.ts";
 import type { Compute } from "../client/compute.ts";
 import { GcpError, isTransient } from "../client/errors.ts";
 import type { InstanceTemplate, MachineType } from "../client/resources.ts";
+import { unofferedTypes } from "./machine-types.ts";
 import { type GcpSpec, type ResolvedInstanceTemplate, templateOnlyModelOf } from "./overrides.ts";
 import { ReadCache } from "./read-cache.ts";
 
@@ -98,11 +99,9 @@ export class InstanceTemplates {
       this.#last.set(keyOf(spec), resolved);
       return { resolved, error: conflictOf(spec, resolved), lackingZones };
     }
-    const wanted = names.join(" or ");
     if (lackingZones.length < spec.zones.length)
-      throw new GcpError("Unavailable", `No zone that could offer ${wanted} answers.`);
-    const field = spec.machineTypes ? "machineTypes" : "instanceTemplate";
-    const message = `No zone in spec.gcp.zones offers ${wanted}. Change them, or spec.gcp.${field}.`;
+      throw new GcpError("Unavailable", `No zone that could offer ${names.join(" or ")} answers.`);
+    const message = unofferedTypes(spec, names).join(" ");
     return { error: new TerminalError("NoMachineType", message), lackingZones };
   }
 

@@ -4,8 +4,9 @@ import { placementKey } from "../../../api/placement.ts";
 import { cheapestFirst, type GroupPrices, priceOf } from "../../../api/prices.ts";
 import type { Machine } from "../../../inventory/inventory.ts";
 import { parseQuantity } from "../../../planner/quantity.ts";
+import { someOf } from "../../../runtime/words.ts";
 import type { MachineType } from "../client/resources.ts";
-import type { ResolvedInstanceTemplate } from "./overrides.ts";
+import type { GcpSpec, ResolvedInstanceTemplate } from "./overrides.ts";
 import { chooseZones, isBackedOff, type ZoneBackoffs } from "./zones.ts";
 
 export interface GcpPlacement {
@@ -16,6 +17,15 @@ export interface GcpPlacement {
 
 /** The least that a VM should have, and the type that is preferred. */
 export type Wanted = Pick<MachineType, "guestCpus" | "memoryMb"> & { name?: string };
+
+/** For types that no zone offers. A listed one is likely misspelt; Compute Engine has checked a template's. */
+export const unofferedTypes = (
+  { machineTypes }: GcpSpec,
+  names: string[],
+): [problem: string, fix: string] => [
+  `No zone in spec.gcp.zones offers ${someOf(names)}.`,
+  machineTypes ? "Correct spec.gcp.machineTypes." : "Change them, or spec.gcp.instanceTemplate.",
+];
 
 /** Smallest type first. */
 export const placementsOf = (

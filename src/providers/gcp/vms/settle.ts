@@ -1,10 +1,11 @@
 import { regionOfZone } from "../../../api/gce-marks.ts";
-import type { GcpCall, GcpLaunch } from "../../../api/gcp-ledger.ts";
+import type { GcpCall, GcpLaunch, GcpLedger } from "../../../api/gcp-ledger.ts";
 import type { LaunchFailure, Ledger, Removal } from "../../../api/ledger.ts";
 import type { NodeGroup } from "../../../api/node-group.ts";
 import { parsePlacement, placementKey } from "../../../api/placement.ts";
-import type { Machine } from "../../../inventory/inventory.ts";
+import { failedToJoin, type Machine } from "../../../inventory/inventory.ts";
 import { activeBackoff } from "../../../ledger/launch-backoff.ts";
+import { shortHash } from "../../../runtime/hash.ts";
 import type { Settlement } from "../../provider.ts";
 import { covers, type GcpPlacement, isOpen, typeNamed } from "./machine-types.ts";
 import { type Failure, launchStatusOf, settleDeletions } from "./operations.ts";
@@ -16,7 +17,7 @@ export interface Facts {
   group?: NodeGroup;
   cloud: Pick<
     GcpGroup,
-    "usableZones" | "usablePlacements" | "unreadZones" | "vms" | "outcomes" | "templateId"
+    "usableZones" | "usablePlacements" | "unreadZones" | "vms" | "outcomes" | "templateId" | "revision"
   >;
   machines: readonly Machine[];
   now: number;
@@ -89,10 +90,28 @@ const clearStarted = (records: ZoneBackoffs, started: GcpLaunch[], now: number):
     .flatMap(({ zone, machineType }) => [zone, placementKey({ zone, instanceType: machineType })])
     .reduce((all, key) => (isBackedOff(all, key, now) ? all : clearBackoff(all, key)), records);
 
-/** For longer than the group's own back-off, so that the next attempt tries another zone. */
+/**
+ * A failure may be the template's or the spec's as well as the zone's, so a change to either ends the back-offs.
+ * A change of size mends nothing, and may come so often that a bad zone would never be skipped.
+ */
+function standingBackoffs(
+  { group, cloud }: Facts,
+  known: GcpLedger = {},
+): Pick<GcpLedger, "zonesBasis" | "revision"> & { zones: ZoneBackoffs } {
+  const revision = cloud.revision ?? known.revision;
+  const spec = { ...group?.spec, replicas: undefined };
+  const zonesBasis = shortHash(JSON.stringify([spec, cloud.templateId, revision]), 16);
+  const hasChanged = known.zonesBasis !== undefined && known.zonesBasis !== zonesBasis;
+  return { zones: hasChanged ? {} : (known.zones ?? {}), zonesBasis, revision };
+}
+
+/**
+ * For longer than the group's own back-off, so that the next attempt tries another zone.
+ * An outdated VM says nothing of how a new one would fare.
+ */
 function backOffJoinFailures(records: ZoneBackoffs, { machines, now }: Facts): ZoneBackoffs {
   return machines
-    .filter(({ failure, removal }) => (failure === "neverJoined" || failure === "unusable") && !removal)
+    .filter((machine) => failedToJoin(machine) && !machine.removal && !machine.outdated)
     .reduce(
       (all, { id, zone }) =>
         backOff(all, zone, { now, why: `${id} never became a usable node.`, waitMs: MAX_BACKOFF_MS }),
@@ -123,7 +142,8 @@ function updateDeletions(
 /** Updates the recorded calls. A failure backs off its zone, and fails the group only if no zone is left. */
 export function settle(facts: Facts, ledger: Ledger): Settlement {
   const { cloud, now } = facts;
-  const { launches = [], zones: before = {}, noticeRefusedAt } = ledger.gcp ?? {};
+  const { launches = [], noticeRefusedAt } = ledger.gcp ?? {};
+  const standing = standingBackoffs(facts, ledger.gcp);
   const statuses = launches
     .filter(({ zone }) => !cloud.unreadZones.includes(zone))
     .map((launch) => ({ launch, ...launchStatusOf(launch, cloud, now) }));
@@ -135,7 +155,7 @@ export function settle(facts: Facts, ledger: Ledger): Settlement {
   );
 
   const backoff = activeBackoff(ledger, now);
-  let zones = backOffJoinFailures(before, facts);
+  let zones = backOffJoinFailures(standing.zones, facts);
   zones = clearStarted(
     zones,
     statuses.flatMap(({ launch, kind }) => (kind === "started" ? launch : [])),
@@ -156,6 +176,7 @@ export function settle(facts: Facts, ledger: Ledger): Settlement {
 
   const { removals, deletions } = updateDeletions(facts, ledger);
   const gcp = {
+    ...standing,
     launches: launches.filter((launch) => !ended.has(launch)),
     deletions,
     templateId: cloud.templateId,

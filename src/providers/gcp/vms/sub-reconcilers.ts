@@ -5,36 +5,61 @@ import { placementKey } from "../../../api/placement.ts";
 import { isMember, isNodeReady } from "../../../inventory/inventory.ts";
 import { NODES } from "../../../kube/resources.ts";
 import { eachOf } from "../../../runtime/collections.ts";
+import { messageOf } from "../../../runtime/errors.ts";
 import { kubeTime, SECOND } from "../../../runtime/time.ts";
-import { someOf } from "../../../runtime/words.ts";
 import type { LeaderContext } from "../../context.ts";
 import type { SubReconciler } from "../../provider.ts";
 import { isTransient, rethrowTerminal } from "../client/errors.ts";
 import { type JoinTokens, liveTokenIdOf } from "./join-tokens.ts";
+import { unofferedTypes } from "./machine-types.ts";
+import type { ResolvedInstanceTemplate } from "./overrides.ts";
 import type { GcpGroup } from "./reading.ts";
 import { isBackedOff } from "./zones.ts";
+
+const offeredBy = ({ machineType, listed }: ResolvedInstanceTemplate): string[] =>
+  listed?.map((one) => one.machineType.name) ?? [machineType.name];
+
+const describeOffered = (resolved: ResolvedInstanceTemplate): string =>
+  `New VMs are ${offeredBy(resolved).join(" or ")}.`;
+
+/** Set where no zone offers one of the group's types. That is no zone's fault. */
+function whyTypeIsUnknown(
+  { spec, failures }: GcpGroup,
+  resolved: ResolvedInstanceTemplate,
+): string | undefined {
+  const unknown = spec.machineTypes?.filter((name) => !offeredBy(resolved).includes(name)) ?? [];
+  // A zone that cannot be read may offer it.
+  if (unknown.length === 0 || spec.zones.some((zone) => failures.has(zone))) return undefined;
+  return [...unofferedTypes(spec, unknown), describeOffered(resolved)].join(" ");
+}
+
+function describeLackingZones(cloud: GcpGroup): string[] {
+  const { resolved, error, lackingZones } = cloud.template;
+  if (lackingZones.length === 0) return [];
+  if (!resolved) return [messageOf(error)];
+  const unknown = whyTypeIsUnknown(cloud, resolved);
+  if (unknown) return [unknown];
+  const types = offeredBy(resolved).join(" or ");
+  return lackingZones.map((zone) => `${zone} does not offer ${types}. Remove it from spec.gcp.zones.`);
+}
 
 /** Shows a wrong template at once, and not only when the first VM is needed. */
 export const checkTemplate: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.template,
-  plan({ cloud: { spec, template, failures } }) {
-    if (template.error || !template.resolved) return { condition: conditionOf(template.error) };
-    const { machineType, listed, properties } = template.resolved;
-    const offered = listed?.map((one) => one.machineType.name) ?? [machineType.name];
-    const made = `New VMs are ${offered.join(" or ")}.`;
-    const unknown = spec.machineTypes?.filter((name) => !offered.includes(name)) ?? [];
-    // A zone that cannot be read may offer it.
-    if (unknown.length > 0 && !spec.zones.some((zone) => failures.has(zone))) {
-      const message = `No zone in spec.gcp.zones offers ${someOf(unknown)}. Correct spec.gcp.machineTypes. ${made}`;
-      return { condition: conditionFalse("NoMachineType", message) };
-    }
-    const keepsDisk = properties.disks?.some(
+  plan({ cloud }) {
+    const { resolved, error } = cloud.template;
+    if (error || !resolved) return { condition: conditionOf(error) };
+    const unknown = whyTypeIsUnknown(cloud, resolved);
+    if (unknown) return { condition: conditionFalse("NoMachineType", unknown) };
+    const keepsDisk = resolved.properties.disks?.some(
       ({ autoDelete, initializeParams }) => initializeParams && !autoDelete,
     );
     const caveat = keepsDisk
       ? " A disk of each outlives it, and is billed: set autoDelete in the template."
       : "";
-    return { condition: conditionTrue(keepsDisk ? "KeepsDisks" : "Found", made + caveat) };
+    return {
+      condition: conditionTrue(keepsDisk ? "KeepsDisks" : "Found", describeOffered(resolved) + caveat),
+    };
   },
 };
 
@@ -50,18 +75,14 @@ export const requireZone: SubReconciler<GcpGroup> = {
 export const reportZones: SubReconciler<GcpGroup> = {
   condition: CONDITIONS.zones,
   plan({ cloud, status, now }) {
-    const { spec, failures, template, unreadZones } = cloud;
+    const { spec, failures, unreadZones } = cloud;
     const records = status.ledger?.gcp?.zones ?? {};
-    const type = spec.machineTypes?.join(" or ") ?? template.resolved?.machineType.name ?? "the machine type";
     const problems = [
       ...[...failures].sort().map(([zone, error]) => ({
         reason: isTransient(error) ? RETRYING : error.reason,
         text: `${zone} cannot be read, so it gets no new VM and loses none: ${error.message}`,
       })),
-      ...template.lackingZones.map((zone) => ({
-        reason: "NoMachineType",
-        text: `${zone} does not offer ${type}. Remove it from spec.gcp.zones.`,
-      })),
+      ...describeLackingZones(cloud).map((text) => ({ reason: "NoMachineType", text })),
       ...[...spec.zones, ...(cloud.usablePlacements ?? []).map(placementKey)]
         .filter((zone) => isBackedOff(records, zone, now))
         .map((zone) => ({
