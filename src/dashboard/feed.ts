@@ -1,16 +1,18 @@
 import { promisify } from "node:util";
 import { constants, gzip } from "node:zlib";
-import { keyOf } from "../api/objects.ts";
+import { type KubeEvent, keyOf } from "../api/objects.ts";
 import type { ClusterCache } from "../cluster/cluster-cache.ts";
 import type { KubeClient } from "../kube/client.ts";
+import type { Informer } from "../kube/informer.ts";
 import { explainNode } from "../report/explain-node.ts";
 import type { NodeExplanation, Report } from "../report/model.ts";
-import { readState, type Sources, watchEvents } from "../report/read-state.ts";
+import { readState, watchEvents } from "../report/read-state.ts";
 import { buildReport } from "../report/report.ts";
 import type { ClusterState } from "../report/state.ts";
 import { throttled } from "../report/throttled.ts";
 import type { Log } from "../runtime/log.ts";
 import { SECOND } from "../runtime/time.ts";
+import { History } from "./history.ts";
 import { MAX_POD_WORDS, type PodSearch, type View, wordsOf } from "./protocol.ts";
 
 export interface FeedContext {
@@ -28,18 +30,21 @@ interface Frame {
   gzipped: Promise<Buffer>;
 }
 
-/** What the page shows, made on request and shared by all who look. No watch starts before the first request. */
+/** What the page shows, made on request and shared by all who look. Pods are not watched before the first request. */
 export class Feed {
   readonly frame: () => Frame;
   readonly #replica: FeedContext;
   readonly #planned: () => ClusterState;
   readonly #podNames: () => [node: string, names: string][];
-  #sources: Sources | undefined;
+  readonly #events: Informer<KubeEvent>[];
 
   constructor(replica: FeedContext, sandbox: boolean) {
     this.#replica = replica;
-    this.frame = throttled((previous: Frame | undefined) => {
-      const report = buildReport(this.#readState(), previous?.report);
+    const { cache, kube, log, signal } = replica;
+    this.#events = watchEvents(kube, log, signal);
+    const history = new History(cache, this.#events, signal);
+    this.frame = throttled(() => {
+      const report = buildReport(this.#readState(), history);
       const view: View = { cluster: replica.clusterName, dryRun: replica.dryRun, sandbox, report };
       const json = JSON.stringify(view);
       return { report, json, gzipped: promisify(gzip)(json, { level: constants.Z_BEST_SPEED }) };
@@ -51,7 +56,6 @@ export class Feed {
       // A search for savings would hold up the controller's other work.
       return { ...cluster, plans: cluster.plans && { ...cluster.plans, consolidation: undefined } };
     }, SECOND / 2);
-    const { cache } = replica;
     this.#podNames = throttled(
       () =>
         cache.nodes.list().map(({ metadata: { name } }) => [name, cache.podsOn(name).map(keyOf).join(" ")]),
@@ -79,8 +83,7 @@ export class Feed {
   }
 
   #readState(): ClusterState {
-    const { cache, kube, log, signal, dryRun } = this.#replica;
-    this.#sources ??= { cache, dryRun, workloads: cache.workloads, events: watchEvents(kube, log, signal) };
-    return readState(this.#sources, Date.now());
+    const { cache, dryRun } = this.#replica;
+    return readState({ cache, dryRun, workloads: cache.workloads, events: this.#events }, Date.now());
   }
 }

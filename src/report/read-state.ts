@@ -31,7 +31,8 @@ export interface Sources {
 export function watchEvents(kube: KubeClient, log: Log, signal: AbortSignal): Informer<KubeEvent>[] {
   return ["nodetide-controller", "nodetide-agent"].map((source) => {
     const fieldSelector = `source=${source},involvedObject.kind!=Pod`;
-    const informer = new Informer(kube, EVENTS, { log, namespace: "default", fieldSelector });
+    const ifForbidden = `With permission to list and watch events in default, the timeline has those of ${source}`;
+    const informer = new Informer(kube, EVENTS, { log, namespace: "default", fieldSelector, ifForbidden });
     void informer.run(signal);
     return informer;
   });

@@ -14,8 +14,8 @@ export const headOf = ({ now, warnings }: ClusterState): Pick<Report, "version" 
   gaps: warnings,
 });
 
-/** Pass the `previous` report to carry its timeline on. */
-export function buildReport(cluster: ClusterState, previous?: Report): Report {
+/** Pass a `previous` timeline to carry it on. */
+export function buildReport(cluster: ClusterState, previous?: Pick<Report, "timeline">): Report {
   const drains = reportDrains(cluster);
   const pending = reportPending(cluster);
   return {

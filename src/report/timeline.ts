@@ -1,18 +1,18 @@
-import type { KubeEvent } from "../api/objects.ts";
+import type { KubeEvent, Node } from "../api/objects.ts";
 import { noticesOn, type RecordedNotice } from "../api/termination.ts";
-import { describeMachine, describeNotice, drainNotices, type Machine } from "../inventory/inventory.ts";
+import { describeMachine, describeNotice, drainNotices } from "../inventory/inventory.ts";
 import { compareText } from "../planner/order.ts";
 import { formatDuration } from "../runtime/time.ts";
 import type { TimelineEntry } from "./model.ts";
 import { type ClusterState, everyMachine } from "./state.ts";
 import { timestamp } from "./words.ts";
 
-const KEPT = 200;
+export const KEPT_ENTRIES = 200;
 const JOINED = "Ready";
 
-type Undated = Omit<TimelineEntry, "at"> & { at: string | number | undefined };
+export type Undated = Omit<TimelineEntry, "at"> & { at: string | number | undefined };
 
-const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: KubeEvent): Undated => ({
+export const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: KubeEvent): Undated => ({
   at: lastTimestamp,
   kind: involvedObject.kind ?? "",
   subject: involvedObject.name ?? "",
@@ -22,8 +22,7 @@ const fromEvent = ({ involvedObject, lastTimestamp, reason, message, type }: Kub
 });
 
 /** A notice leaves no Event of its own. A scale-down does, and says more there. */
-function fromNotices({ node }: Machine): Undated[] {
-  if (!node) return [];
+function fromNotices(node: Node): Undated[] {
   const notices = noticesOn(node).toSorted((a, b) => compareText(a.since, b.since));
   const first = notices.find(({ action }) => action === "drain");
   // Once a node drains, the cloud's later word that it is stopping is no news.
@@ -42,16 +41,18 @@ function fromNotices({ node }: Machine): Undated[] {
 }
 
 /** One entry, however many notices shared the drain. */
-function fromDrain({ node }: Machine): Undated[] {
+function fromDrain(node: Node): Undated[] {
   const [at] = drainNotices(node)
     .flatMap(({ drainedAt }) => drainedAt ?? [])
     .sort();
-  if (!node || !at) return [];
+  if (!at) return [];
   const message = "Drained: its pods have left.";
   return [{ at, kind: "Node", subject: node.metadata.name, reason: "Drained", message, warning: false }];
 }
 
-function fromJoins({ group, machines }: ClusterState["groups"][number]): Undated[] {
+export const fromNode = (node: Node): Undated[] => [...fromDrain(node), ...fromNotices(node)];
+
+export function fromJoins({ group, machines }: ClusterState["groups"][number]): Undated[] {
   return (group.status?.joins ?? []).map(({ id, at, ms, warm }) => {
     const machine = machines.find((one) => one.id === id) ?? { id };
     const start = warm ? "a start from the warm pool" : "a cold start";
@@ -73,23 +74,28 @@ function identityOf({ at, subject, reason, message }: TimelineEntry): string {
   return at + subject + (reason === JOINED ? message.split(" ", 1)[0] : message);
 }
 
+/** The newest entries, each once. Of two that tell of the same thing, the later in `entries` is kept. */
+export function timelineOf(entries: Undated[]): TimelineEntry[] {
+  const dated = entries.flatMap((entry): TimelineEntry[] => {
+    const at = timestamp(entry.at);
+    return at ? [{ ...entry, at }] : [];
+  });
+  const distinct = new Map(dated.map((entry) => [identityOf(entry), entry]));
+  return [...distinct.values()]
+    .sort((a, b) => compareText(b.at.slice(0, 19), a.at.slice(0, 19)))
+    .slice(0, KEPT_ENTRIES);
+}
+
 /** `earlier` keeps what the cluster has forgotten since, such as the notice on a Node that is gone. */
 export function reportTimeline(cluster: ClusterState, earlier: TimelineEntry[]): TimelineEntry[] {
   // An Event's time is in whole seconds, so within one only the order of writing tells.
   const events = cluster.events.toSorted(
     (a, b) => Number(b.metadata.resourceVersion) - Number(a.metadata.resourceVersion),
   );
-  const all = [
+  return timelineOf([
     ...events.map(fromEvent),
     ...cluster.groups.flatMap(fromJoins),
-    ...everyMachine(cluster).flatMap(({ machine }) => [...fromDrain(machine), ...fromNotices(machine)]),
+    ...everyMachine(cluster).flatMap(({ machine: { node } }) => (node ? fromNode(node) : [])),
     ...earlier,
-  ].flatMap((entry): TimelineEntry[] => {
-    const at = timestamp(entry.at);
-    return at ? [{ ...entry, at }] : [];
-  });
-  const distinct = new Map(all.map((entry) => [identityOf(entry), entry]));
-  return [...distinct.values()]
-    .sort((a, b) => compareText(b.at.slice(0, 19), a.at.slice(0, 19)))
-    .slice(0, KEPT);
+  ]);
 }

@@ -4,7 +4,13 @@ import { text } from "node:stream/consumers";
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ANNOTATIONS } from "../../src/api/marks.ts";
-import { LEASES, NODE_GROUPS } from "../../src/kube/resources.ts";
+import { ClusterCache } from "../../src/cluster/cluster-cache.ts";
+import { Feed } from "../../src/dashboard/feed.ts";
+import { KubeClient } from "../../src/kube/client.ts";
+import { EventRecorder } from "../../src/kube/events.ts";
+import { EVENTS, LEASES, NODE_GROUPS, NODES } from "../../src/kube/resources.ts";
+import { silentLog as log } from "../../src/runtime/log.ts";
+import { childController } from "../../src/runtime/signals.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { startRelay } from "../support/relay.ts";
 import {
@@ -137,6 +143,42 @@ describe("the server", () => {
     await waitFor(() => service.logs().includes("Starting the controller"));
     if (holder.listening) expect(service.logs()).toContain("Running without the dashboard");
     await service.kill();
+  });
+
+  test("has the timeline of what came and went while nobody looked", async ({ onTestFinished }) => {
+    const life = childController(sandbox.signal);
+    onTestFinished(() => life.abort());
+    const { signal } = life;
+    const watched = [];
+    class Observed extends KubeClient {
+      watch(kind, ...rest) {
+        watched.push(kind);
+        return super.watch(kind, ...rest);
+      }
+    }
+    const kube = new Observed(sandbox.controlPlane.connection());
+    const events = new EventRecorder(kube, "nodetide-agent", log);
+    events.emit({ kind: NODES, object: { name: "brief" }, reason: "Expiring", message: "For an hour." });
+    await events.flush();
+    const cache = new ClusterCache(kube, log, signal);
+    const feed = new Feed({ clusterName: "", dryRun: false, cache, kube, log, signal }, false);
+    await cache.ready();
+    await waitFor(() => watched.filter((kind) => kind === EVENTS).length >= 2);
+
+    const at = new Date().toISOString();
+    const notice = { reason: "Rebalance", eventId: "e", action: "drain", since: at };
+    const record = { v: 1, notices: [{ ...notice, drained: true, drainedAt: at }] };
+    const annotations = { [ANNOTATIONS.agentRecord]: JSON.stringify(record) };
+    await kube.create(NODES, { metadata: { name: "brief", annotations } });
+    await waitFor(() => cache.nodes.get("brief"));
+    await kube.delete(NODES, "brief");
+    for (const { metadata } of await kube.list(EVENTS, { fieldSelector: "reason=Expiring" }))
+      await kube.delete(EVENTS, metadata);
+    await waitFor(() => !cache.nodes.get("brief"));
+
+    expect(cache.workloadsIfWatched).toBeUndefined();
+    const entries = feed.frame().report.timeline.filter(({ subject }) => subject === "brief");
+    expect(entries.map(({ reason }) => reason).sort()).toEqual(["Drained", "Expiring", "Rebalance"]);
   });
 
   test("outside the sandbox it is read-only, reads no pods until asked, and says what it may not read", async () => {
