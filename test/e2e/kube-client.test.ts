@@ -9,9 +9,11 @@ import { EventRecorder } from "../../src/kube/events.ts";
 import { EVENTS, NODES } from "../../src/kube/resources.ts";
 import { UsageError } from "../../src/runtime/errors.ts";
 import { silentLog } from "../../src/runtime/log.ts";
+import { MINUTE, SECOND } from "../../src/runtime/time.ts";
 import { freePort } from "../../src/sandbox/ports.ts";
 import { Service } from "../../src/sandbox/service.ts";
 import { Workspace } from "../../src/sandbox/workspace.ts";
+import { TestClock } from "../support/clock.ts";
 import { CONFIG_MAPS, retry, useCluster } from "../support/cluster.ts";
 
 async function selfSigned(name) {
@@ -223,7 +225,7 @@ describe("the client", () => {
   });
 });
 
-test("an Event is posted once, unless its posting failed", async () => {
+test("an Event is not posted again at once, unless its posting failed", async () => {
   const { node } = await cluster.addNode();
   let allowed = false;
   const guard = () => {
@@ -241,4 +243,30 @@ test("an Event is posted once, unless its posting failed", async () => {
   }
   expect(await kube.list(EVENTS, { fieldSelector: "reason=Tested" })).toHaveLength(1);
   expect(await cluster.kubectl("describe", "node", node.metadata.name)).toContain("All is well.");
+});
+
+test("an Event's repeats are counted and posted ever more rarely, and the last is never lost", async () => {
+  const clock = new TestClock();
+  const events = new EventRecorder(kube, "nodetide", silentLog, clock);
+  const report = { kind: NODES, object: { name: "flapping" }, reason: "Repeated", message: "Again." };
+  async function postedAfter(ms) {
+    await clock.advance(ms);
+    await events.flush();
+    return (await kube.list(EVENTS, { fieldSelector: "reason=Repeated" })).sort((a, b) => a.count - b.count);
+  }
+  let lastAt = 0;
+  for (let count = 0; count < 120; count++) {
+    await clock.advance(10 * SECOND);
+    lastAt = clock.now();
+    events.emit(report);
+    await events.flush();
+  }
+  const posted = await postedAfter(10 * MINUTE);
+  expect(posted.length).toBeLessThan(10);
+  expect(posted.at(-1)).toMatchObject({ count: 120, firstTimestamp: posted[0].firstTimestamp });
+  expect(Math.abs(Date.parse(posted.at(-1).lastTimestamp) - lastAt)).toBeLessThan(5 * SECOND);
+  expect(await postedAfter(60 * MINUTE)).toHaveLength(posted.length);
+
+  events.emit(report);
+  expect((await postedAfter(0)).filter(({ count }) => count === 1)).toHaveLength(2);
 });
