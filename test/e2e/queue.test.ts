@@ -181,7 +181,10 @@ describe("under the termination handler's role and policy, with its variables", 
         const events = await kube.list(EVENTS, {
           fieldSelector: `involvedObject.name=${name},source=${HANDLER}`,
         });
-        const reasons = events.map(({ reason }) => reason).filter((reason) => !reason.endsWith("Error"));
+        // Each duplicate runs the last step again, and its Event is counted.
+        const reasons = events
+          .filter(({ reason, count }) => count === 1 && !reason.endsWith("Error"))
+          .map(({ reason }) => reason);
         expect(reasons.sort()).toEqual(["CordonAndDrain", "PostDrain", "PreDrain", "SpotInterruption"]);
       });
       expect(await metric('actions_total{.*"post-drain",node_status="success"')).toBeGreaterThan(0);
