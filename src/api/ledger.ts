@@ -81,6 +81,8 @@ export interface Removal {
   earlier?: string[];
   /** How many more machines its pods needed after the last of these. */
   lacking?: number;
+  /** Why it waits in `Verifying` though its replacement is usable, unless only for its turn. */
+  whyNoRoom?: string;
   /** The command that it is part of. It waits in `Verifying` until that says `turn`. */
   consolidation?: ConsolidationRecord;
   /** For an outdated machine: the revision that replaces it, and must prove healthy for `soakMs`. */

@@ -281,16 +281,19 @@ describe("a roll of a group whose cloud picks the zone", () => {
         whyNoRoom() {},
         whyNotEvict() {},
         unreadyOn: () => [],
-      }).ledger;
+      });
     for (const serial of serials(size)) {
-      const launching = step(ledger(size, { renewal: { proven: ["v2"] } }));
+      const launching = step(ledger(size, { renewal: { proven: ["v2"] } })).ledger;
       const sizes = sizesOf(read);
       const zone = pick(
         zones.filter((_, index) => sizes[index] === Math.min(...sizes)),
         serial,
       );
       read = [...read, machine(size + serial, { zone })];
-      const [{ id }] = step(launching, [idOf(size + serial)]).removals;
+      const { ledger: draining, events } = step(launching, [idOf(size + serial)]);
+      const [{ id }] = draining.removals;
+      const changes = events.filter(({ message }) => message.includes("zones even"));
+      expect(changes).toHaveLength(Number(id !== launching.removals[0].id));
       read = read.filter((one) => one.id !== id);
     }
     expect(read.filter(({ outdated }) => outdated)).toEqual([]);
@@ -369,6 +372,12 @@ describe("a replacement under way", () => {
 
   test("backs off where the canary goes during its soak", () => {
     expect(step(replacing("Soaking", { soakMs: MINUTE }), []).spared).toHaveProperty([idOf(1)]);
+  });
+
+  test.each(["Draining", "Soaking"])("launches nothing for a canary that is interrupted in %s", (state) => {
+    const nodes = [cordoned, node(2, { notice: "SpotInterruption" })];
+    const after = step(replacing(state, { soakMs: MINUTE }), [machine(2)], { nodes });
+    expect([wantedSize(after), after.removals.map(({ reason }) => reason)]).toEqual([2, ["Interrupted"]]);
   });
 
   test("gives the pods time to start, however long the drain took", () => {
@@ -468,6 +477,36 @@ describe("a replacement that has no room for the pods", () => {
       1,
       "2 RolledBack Draining",
     ]);
+  });
+
+  test("stays where a budget would stop its own drain, and no old node goes in its place", () => {
+    const pods = { [idOf(1)]: [pod()], [idOf(2)]: [pod()] };
+    const whyNotDrain = ({ id }) => (id === idOf(2) ? "its budget is spent" : undefined);
+    const cloud = { revision: "v2", size: { desired: 2, min: 0, max: 10 } };
+    const undone = step(verifying(1), 2, { homeless }, { pods, whyNotDrain, cloud });
+    const later = step(undone.ledger, 2, { homeless }, { pods, whyNotDrain, cloud, now: NOW + 99 * MINUTE });
+    expect([fateOf(undone), fateOf(later), later.due[0].state]).toEqual([[1], [1], "Blocked"]);
+  });
+
+  test("is not said to be another node's replacement while it goes", () => {
+    const before = ledger(1, {
+      removals: [removal(2, { reason: "RolledBack" })],
+      lackedRoom: { id: idOf(1), basis: `${group(RENEWING).metadata.generation}/v1` },
+    });
+    expect([{}, { homeless }].map((room) => step(before, 2, room).due[0])).toMatchObject([
+      { state: "Renewing", waitsFor: expect.stringContaining("rolled back") },
+      { state: "Blocked" },
+    ]);
+  });
+
+  test.each([
+    ["raise spec.autoscaling.maxSize, or", {}],
+    ["raise spec.replicas", { spec: { replicas: 1, renewal: {} } }],
+    ["raise the cloud group's maximum", { cloud: { revision: "v2", size: { desired: 2, min: 0, max: 3 } } }],
+    ["change it or the template", { roomAfter: () => ({ homeless, unfit: true }) }],
+  ])("waits with the advice to %s", (advice, more) => {
+    const { removals } = step(verifying(1, { healthySince: NOW }), 2, { homeless }, more).ledger;
+    expect(removals[0].whyNoRoom).toContain(advice);
   });
 
   test("costs no working machine if the next one cannot launch", () => {

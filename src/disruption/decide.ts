@@ -21,7 +21,6 @@ import { interruptionOf } from "./methods/interrupted.ts";
 import { rolledBack } from "./methods/rolled-back.ts";
 import { GROUP_METHODS, methodOf, REPLACEMENT_METHODS } from "./methods.ts";
 import { watchRoll } from "./roll.ts";
-import { evenOutRoll } from "./roll-zones.ts";
 import { forgetLackOfRoom } from "./room.ts";
 
 export interface Situation extends GroupFacts {
@@ -156,13 +155,12 @@ export function decide(known: Ledger, situation: Situation): Decision {
   const aged = forgetLackOfRoom(viewOf(ageBackoffs(known, group, now), situation));
   const roll = watchRoll(viewOf(aged, situation), situation.startupMs);
   const paired = pairNewcomers(viewOf(roll.ledger, situation));
-  const evened = evenOutRoll(viewOf(paired.ledger, situation));
   const { ledger, events: progress } = advance(
-    viewOf(evened.ledger, situation),
-    budgetIn(evened.ledger, situation),
+    viewOf(paired, situation),
+    budgetIn(paired, situation),
     drains,
   );
-  const events = [...roll.events, ...paired.events, ...evened.events, ...progress];
+  const events = [...roll.events, ...progress];
   const undecided = { ledger, events, blocked: {}, due: [] };
   // The budget of a paused group admits nothing, so these only say what is due.
   if (group.spec.paused)

@@ -17,8 +17,16 @@ import {
 } from "../ledger/ledger.ts";
 import { rollBack } from "../ledger/removal-backoff.ts";
 import type { DisruptionBudget } from "./budget.ts";
-import { type Cancellation, followReplacement, launchedFor, STAY, type Transition } from "./launch-first.ts";
+import {
+  type Cancellation,
+  followReplacement,
+  launchedFor,
+  STAY,
+  type Transition,
+  whyCanaryIsLost,
+} from "./launch-first.ts";
 import { type Command, type GroupView, isBusy } from "./method.ts";
+import { interruptionOf } from "./methods/interrupted.ts";
 import { rolledBack } from "./methods/rolled-back.ts";
 import { methodOf } from "./methods.ts";
 import { halt, withProven } from "./roll.ts";
@@ -95,6 +103,8 @@ const moveTo = (state: RemovalState): Transition => ({ change: { state } });
 /** For a machine that runs, has a Node, and is drained by the controller. */
 function followDrain(removal: Removal, machine: Machine, { view, budget, drain }: Circumstances): Transition {
   const { state, revision } = removal;
+  const lost = whyCanaryIsLost(removal, view);
+  if (lost) return { cancel: lost, backOff: true };
   if (state === "Draining") {
     if (drain?.rolledBack) return { cancel: drain.rolledBack, backOff: true };
     if (!drain) return STAY;
@@ -117,14 +127,17 @@ function transitionOf(removal: Removal, machine: Machine, circumstances: Circums
 
 /**
  * What was launched for it goes again, unless it is healthy and at work. The surplus method then chooses between them,
- * which it must not where the pods of the old machine would have no room.
+ * which it must not where the pods of the old machine would have no room, unless this drain could not finish.
  */
 function withoutLaunched(removal: Removal, view: GroupView, noRoom = false): Progress {
-  const { ledger, machines, now } = view;
+  const { cloud, ledger, machines, now } = view;
   const isLast = ({ id }: Machine): boolean => id === removal.replacement;
   const going = launchedFor(removal, view)
-    .filter((one) => !(removal.adopted && isLast(one)))
-    .filter((one) => !isBusy(one, view) || ledger.renewal?.halted || (noRoom && isLast(one)));
+    .filter((one) => !(removal.adopted && isLast(one)) && !interruptionOf(one, cloud))
+    .filter(
+      (one) =>
+        !isBusy(one, view) || ledger.renewal?.halted || (noRoom && isLast(one) && !view.whyNotDrain(one, [])),
+    );
   // A failed launch or a lower maximum may have taken their places back already.
   let places = ledger.target - (stayingUnder(ledger, machines).length - going.length);
   const commands = going.flatMap((machine) => {
@@ -166,7 +179,7 @@ function advanceOne(removal: Removal, machine: Machine, circumstances: Circumsta
   if ("cancel" in next) return cancel(removal, next, view);
   if ("halt" in next) return halt(view.ledger, next.halt, view);
   const sized = next.grows ? grow(view.ledger, 1, view.now, [machine.zone]) : view.ledger;
-  const ledger = changeRemovals(sized, [removal.id], next.change);
+  const ledger = changeRemovals(sized, [removal.id], { whyNoRoom: undefined, ...next.change });
   const passed =
     removal.state === "Soaking" && next.change.state === "Drained" && removal.soakMs !== undefined;
   return {

@@ -12,8 +12,10 @@ import { formatDuration, MINUTE, SECOND } from "../runtime/time.ts";
 import { count } from "../runtime/words.ts";
 import type { DisruptionBudget } from "./budget.ts";
 import { type GroupView, isBusy, isImminent, spareIn } from "./method.ts";
+import { interruptionOf } from "./methods/interrupted.ts";
 import { methodOf } from "./methods.ts";
-import { withOneMore } from "./room.ts";
+import { victimsFor } from "./roll-zones.ts";
+import { withOneMore, withRemedy } from "./room.ts";
 
 /** Where one removal goes next. */
 export type Transition =
@@ -59,41 +61,22 @@ function unpaired(view: GroupView): Machine[] {
 }
 
 /** Gives each new machine to a removal that waits for one: in its own zone if there is one, so the zones stay even. */
-export function pairNewcomers(view: GroupView): { ledger: Ledger; events: Event[] } {
-  const events: Event[] = [];
-  let { ledger, staying } = view;
+export function pairNewcomers(view: GroupView): Ledger {
+  let { ledger } = view;
   const zoneOf = (id: string): string | undefined => view.machines.find((one) => one.id === id)?.zone;
   for (const { id, zone, phase } of unpaired(view)) {
     const waiting = ledger.removals.filter(({ state }) => state === "Launching");
-    const sameZone = waiting.find((one) => zoneOf(one.id) === zone);
-    const removal = sameZone ?? waiting[0];
+    const removal = waiting.find((one) => zoneOf(one.id) === zone) ?? waiting[0];
     if (!removal) break;
-    const other =
-      sameZone || view.cloud.choosesZone || removal.earlier
-        ? undefined
-        : methodOf(removal)?.alternativeIn?.(zone, { ...view, ledger, staying });
-    const swap =
-      other &&
-      !ledger.renewal?.bad?.includes(removal.id) &&
-      other.outdated === view.machines.find((one) => one.id === removal.id)?.outdated
-        ? other
-        : undefined;
-    const victim = swap && { id: swap.id, workloads: view.workloadsOn(swap) };
     ledger = changeRemovals(ledger, [removal.id], {
       state: "Verifying",
       since: view.now,
       replacement: id,
       adopted: (phase === "Ready" && !view.newcomers.includes(id)) || undefined,
       usable: undefined,
-      ...victim,
     });
-    staying = staying.filter((one) => one !== swap);
-    if (swap) {
-      const message = `Replacing ${describeMachine(swap)} ahead of ${removal.id}: the new machine is in ${zone}.`;
-      events.push({ reason: `Machine${removal.reason}`, message });
-    }
   }
-  return { ledger, events };
+  return ledger;
 }
 
 function whyNotWait(
@@ -112,7 +95,7 @@ function whyNotWait(
   return closure?.why ?? view.cloud.cannotShrink;
 }
 
-function startDrain(machine: Machine, view: GroupView): Transition {
+function startDrain(machine: Machine, view: GroupView): { change: Partial<Removal> } {
   const serving = view
     .podsOn(machine)
     .filter(isReadyPod)
@@ -161,39 +144,55 @@ function withoutRoom(removal: Removal, machine: Machine, view: GroupView, why: s
   const { healthySince = now, consolidation } = removal;
   // A command that has moved pods already gives up this node alone, which may leave room for the rest.
   const isMidway = consolidation !== undefined && consolidation.nodes[0] !== nameOf(machine);
+  const whyNoRoom = consolidation ? undefined : withRemedy(why, removal, machine, view);
+  const wait = { change: { healthySince, whyNoRoom } };
   // Other machines, the end of other drains, or a label that the pods select may yet make room.
-  if (ledger.removals.some(({ state }) => state === "Draining") || !(isMidway || complete))
-    return { change: { healthySince } };
+  if (ledger.removals.some(({ state }) => state === "Draining") || !(isMidway || complete)) return wait;
   const change = withOneMore(removal, machine, view);
   if (change) {
     const message = `Growing from ${ledger.target} to ${count(ledger.target + 1, "machine")}, to replace ${describeMachine(machine)}: ${why}.`;
     return { change, grows: true, event: { reason: "ScaleUp", message } };
   }
   return now - healthySince >= (isMidway ? PLACING_MS : SETTLING_MS)
-    ? { cancel: why, backOff: !isMidway, noRoom: !consolidation }
-    : { change: { healthySince } };
+    ? { cancel: whyNoRoom ?? why, backOff: !isMidway, noRoom: !consolidation }
+    : wait;
 }
 
-/** A fresh plan must have room for every pod. */
-function planDrain(
-  removal: Removal,
-  machine: Machine,
-  view: GroupView,
-  budget: DisruptionBudget,
-): Transition {
+/** A fresh plan must have room for every pod. Another node goes first only as its drain starts, so that choice is final. */
+function planDrain(removal: Removal, own: Machine, view: GroupView, budget: DisruptionBudget): Transition {
   const { ledger, machines } = view;
-  const busy = isBusy(machine, view);
-  if (busy && budget.replacedDrains <= 0) return STAY;
+  const hasTurn = (one: Machine): boolean => budget.replacedDrains > 0 || !isBusy(one, view);
+  if (!hasTurn(own)) return STAY;
   const draining = new Set(ledger.removals.flatMap(({ id, state }) => (state === "Draining" ? id : [])));
-  const noRoom = view.whyNoRoom(
-    machine,
-    machines.filter(({ id }) => draining.has(id)),
-  );
-  if (noRoom) return withoutRoom(removal, machine, view, noRoom);
-  const refusal = view.whyNotEvict(machine);
+  const alongside = machines.filter(({ id }) => draining.has(id));
+  const noRoom = view.whyNoRoom(own, alongside);
+  const canGoFirst = (other: Machine): boolean =>
+    !budget.closureFor({ busy: isBusy(other, view) }) &&
+    !view.whyNoRoom({ ...other, removal: own.removal }, alongside);
+  const victim =
+    victimsFor(removal, own, view).find((one) => (one === own ? !noRoom : canGoFirst(one))) ?? own;
+  if (victim === own && noRoom) return withoutRoom(removal, own, view, noRoom);
+  if (!hasTurn(victim)) return STAY;
+  const refusal = view.whyNotEvict(victim);
   if (refusal) return { cancel: refusal };
-  budget.replacedDrains -= Number(busy);
-  return startDrain(machine, view);
+  budget.replacedDrains -= Number(isBusy(victim, view));
+  const { change } = startDrain(victim, view);
+  if (victim === own) return { change };
+  const message = `Replacing ${describeMachine(victim)} first, to keep the zones even. ${describeMachine(own)} stays until its turn.`;
+  return {
+    change: { ...change, id: victim.id, workloads: view.workloadsOn(victim) },
+    event: { reason: `Machine${removal.reason}`, message },
+  };
+}
+
+/** The old node opens again at once, so the canary's pods have a place, and the canary needs no replacement. */
+export function whyCanaryIsLost(removal: Removal, view: GroupView): string | undefined {
+  const { soakMs, state } = removal;
+  if (soakMs === undefined || (state !== "Draining" && state !== "Soaking")) return undefined;
+  const canary = replacementOf(removal, view);
+  if (!canary) return "the canary went before its soak ended";
+  const notice = interruptionOf(canary, view.cloud);
+  return notice && `the canary ${nameOf(canary)} is interrupted before its soak has ended`;
 }
 
 /** A canary must be healthy for its whole soak. After that, each replacement only has to get its pods Ready. */
@@ -201,10 +200,7 @@ function soak(removal: Removal, view: GroupView): Transition {
   const { soakMs, healthySince, drainedAt = removal.since } = removal;
   const { now, joinMs } = view;
   const replacement = replacementOf(removal, view);
-  if (!replacement)
-    return soakMs === undefined
-      ? { change: { state: "Drained" } }
-      : { cancel: "the canary went before its soak ended", backOff: true };
+  if (!replacement) return { change: { state: "Drained" } };
   const sick = launchedFor(removal, view).find(
     (one) => one.phase !== "Ready" || view.unreadyOn(one).length > 0,
   );

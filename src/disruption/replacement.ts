@@ -38,6 +38,7 @@ export type ReplacementMethod = DisruptionMethod & Pick<ReplacementRule, "whyDue
 
 export const blocked = (waitsFor: string): Wait => ({ state: "Blocked", waitsFor });
 const inTurn = (waitsFor: string): Wait => ({ state: "Renewing", waitsFor });
+const AFTER_ROLL_BACK = inTurn("a replacement that was rolled back has yet to be removed");
 
 /** It gets a replacement, so what only forbids a scale-down does not hold. */
 export function whyNotReplace({ pinned, unread, node }: Machine): string | undefined {
@@ -64,7 +65,8 @@ function whyKept(machine: Machine, view: GroupView, rule: ReplacementRule): Wait
   const why = rule.overrides ? view.whyNotEvict(machine) : whyNotByChoice(machine, view);
   if (why) return blocked(why);
   const stall = view.stallOf(machine);
-  if (!stall?.passing) return stall && blocked(stall.why);
+  // The pod that it waits for may only lack room, which has another remedy.
+  if (!stall?.passing) return stall && (whyNoRoom(machine, view) ?? blocked(stall.why));
   return rule.urgent ? undefined : inTurn(stall.why);
 }
 
@@ -107,7 +109,10 @@ function whyNotNext(
   const underWay = ledger.removals.filter((one) => one.launchFirst && isUnsent(one));
   if (!urgent && [...underWay, ...starting].some(({ soakMs }) => soakMs !== undefined))
     return inTurn("the canary has yet to prove healthy");
-  if (starting.length >= budget.replacements) return inTurn("other nodes are being replaced (maxSurge)");
+  if (starting.length >= budget.replacements)
+    return underWay.length + starting.length > 0
+      ? inTurn("other nodes are being replaced (maxSurge)")
+      : AFTER_ROLL_BACK;
   const { max } = sizeInMachines(cloud);
   if (wantedSize(ledger) + starting.length >= max) {
     if (underWay.length + starting.length > 0) return inTurn("other nodes are being replaced");
@@ -137,6 +142,10 @@ function whyNoRoom(machine: Machine, view: GroupView): Wait | undefined {
   const why = whyLaunchIsVain(machine, view);
   return why ? blocked(why) : undefined;
 }
+
+/** A lack of room outlasts the roll-back that it has caused, so that is the thing to say. */
+const orLackOfRoom = (turn: Wait | undefined, machine: Machine, view: GroupView): Wait | undefined =>
+  turn && turn !== AFTER_ROLL_BACK ? turn : (whyNoRoom(machine, view) ?? turn);
 
 /** Machines of a bad revision go first. A canary takes on pods that have siblings, as these can fail at no cost. */
 function inOrder(due: Machine[], view: GroupView): Machine[] {
@@ -186,8 +195,7 @@ export function replacementMethod(rule: ReplacementRule): ReplacementMethod {
         forAll ??
         whyNotThis(machine, view, budget, rule) ??
         whyNoneComes(machine, view, commands) ??
-        whyNotNext(view, budget, commands, urgent) ??
-        whyNoRoom(machine, view);
+        orLackOfRoom(whyNotNext(view, budget, commands, urgent), machine, view);
       if (wait) due.push({ id: machine.id, reason, why, ...wait });
       else commands.push(commandFor(machine, why, view, rule));
     }

@@ -6,6 +6,7 @@ import type { Machine } from "../inventory/inventory.ts";
 import { boundsOf } from "../ledger/bounds.ts";
 import { wantedSize } from "../ledger/ledger.ts";
 import { sizeInMachines } from "../ledger/units.ts";
+import type { Room } from "../planner/replacement-room.ts";
 import type { GroupView } from "./method.ts";
 
 /** A node has about as many pods at most, so it never needs more. */
@@ -19,6 +20,30 @@ function growthLeft({ group, cloud, ledger, canLaunch, now }: GroupView, enterin
   const ours = boundsOf(group, cloud, now).max - ledger.target;
   const clouds = sizeInMachines(cloud).max - wantedSize(ledger) - entering;
   return Math.max(0, Math.min(ours, clouds, MOST_MACHINES));
+}
+
+/** Undefined where the pods have room. */
+export function describeLack({ homeless, budget, contested }: Partial<Room> = {}): string | undefined {
+  if (!homeless) return undefined;
+  if (budget)
+    return `the disruption budget ${keyOf(budget)} would stop its drain, as pod ${keyOf(homeless)} would have no node even with the replacement`;
+  const taken = contested ? ", which pending pods would take first," : "";
+  return `pod ${keyOf(homeless)} would fit neither its replacement${taken} nor any other node`;
+}
+
+/** For a lack that remains once the group has grown as far as it may. */
+function remedyFor({ unfit }: Room, { group, cloud, ledger }: GroupView, entering = 0): string {
+  const { autoscaling } = group.spec;
+  if (unfit) return "no new machine of the group is sure to hold that pod, so change it or the template";
+  if (!autoscaling) return "raise spec.replicas, or lower the load";
+  if (autoscaling.engine !== "Builtin") return "add a node, or lower the load";
+  const ours = autoscaling.maxSize - ledger.target;
+  const clouds = sizeInMachines(cloud).max - wantedSize(ledger) - entering;
+  const limits = [
+    ours <= clouds && "spec.autoscaling.maxSize",
+    clouds <= ours && "the cloud group's maximum",
+  ];
+  return `raise ${limits.filter(Boolean).join(" and ")}, or lower the load`;
 }
 
 export const withLackOfRoom = (ledger: Ledger, { id }: Removal, view: GroupView): Ledger => ({
@@ -36,12 +61,18 @@ export function forgetLackOfRoom(view: GroupView): Ledger {
 
 /** A new machine's size is an estimate, so by itself it stops a launch only once one has been in vain. */
 export function whyLaunchIsVain(machine: Machine, view: GroupView): string | undefined {
-  const { lackedRoom } = view.ledger;
-  if (!lackedRoom && !view.hasPendingPods()) return undefined;
-  const { homeless, contested } = view.roomAfter(machine, 1 + growthLeft(view, 1)) ?? {};
-  if (!homeless || !(contested || lackedRoom)) return undefined;
-  const taken = contested ? ", which pending pods would take first," : "";
-  return `pod ${keyOf(homeless)} would fit neither its replacement${taken} nor any other node`;
+  const { ledger, staying } = view;
+  if (!ledger.lackedRoom && !view.hasPendingPods()) return undefined;
+  // A group that is above its target launches no replacement, and uses a machine that it has.
+  const room = view.roomAfter(machine, Number(staying.length <= ledger.target) + growthLeft(view, 1));
+  if (!room?.homeless || !(room.contested || ledger.lackedRoom)) return undefined;
+  return `${describeLack(room)}; ${remedyFor(room, view, 1)}`;
+}
+
+/** Adds what to do about it, unless the group may yet make room by itself. */
+export function withRemedy(why: string, removal: Removal, machine: Machine, view: GroupView): string {
+  const room = removal.usable && view.canLaunch ? view.roomAfter(machine, growthLeft(view)) : undefined;
+  return room?.homeless ? `${describeLack(room)}; ${remedyFor(room, view)}` : why;
 }
 
 /** Keeps a replacement that is not enough, and waits for another, for as long as each brings the end closer. */

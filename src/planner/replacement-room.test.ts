@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { roomAfter } from "./replacement-room.ts";
-import { group, node, pod, pods, snapshot } from "./testing/objects.ts";
+import { budget, group, node, pod, pods, snapshot } from "./testing/objects.ts";
 
 const BIG = { cpu: "1200m" };
 const LARGE = node("old", { has: { cpu: "4" } });
@@ -28,6 +28,22 @@ test.for([
   const room = roomFor("old");
   expect({ ...room, homeless: room.homeless !== undefined }).toMatchObject(expected);
   expect(roomFor("old")).toEqual(room);
+});
+
+test.for([
+  ["lets one pod go for its stand-in", 1, 1, 1, undefined],
+  ["is left short by another pending pod", 1, 2, 1, { unfit: false }],
+  ["unless it is loose enough", 1, 2, 2, undefined],
+  ["or there are more machines", 3, 2, 1, undefined],
+  ["which do not help a pod that is too large", 3, 1, 1, { unfit: true }, "3"],
+])("a budget %s", ([, count, pending, slack, expected, cpu = BIG.cpu]) => {
+  const all = [pod("web", { ...BIG, app: "web", on: "old" }), ...pods(pending, { cpu, app: "web" })];
+  all[0].status = { phase: "Running" };
+  const status = { expectedPods: all.length, desiredHealthy: all.length - slack };
+  const budgets = [{ ...budget("web", 0), status }];
+  const room = roomAfter(snapshot({ nodes: [node("old")], pods: all, budgets }), launching(count))("old");
+  expect(room.homeless && { unfit: room.unfit }).toEqual(expected);
+  expect(room.budget).toBe(expected && budgets[0]);
 });
 
 test("nothing is foreseen of a group with no template", () => {

@@ -110,6 +110,15 @@ test.for([
   expect(explainNode(seen, "a")).toMatchObject({ verdict, summary: expect.stringMatching(/of this\.$/i) });
 });
 
+test.for([
+  [{}, /its pods$/],
+  [{ usable: true }, /a turn to drain$/],
+  [{ usable: true, whyNoRoom: "a pod has no room" }, /but a pod has no room$/],
+])("a Ready replacement with %j says what it waits for", ([fields, progress]) => {
+  const seen = cluster({ names: "abcd", ledger: removal("Verifying", { replacement: "i-d", ...fields }) });
+  expect(buildReport(seen).groups[0].renewal.underWay[0].progress).toMatch(progress);
+});
+
 test("nodes past the hundred that a status lists are counted, and explained", () => {
   const seen = cluster({
     outdated: "abc",

@@ -30,9 +30,9 @@ function describeProgress(removal: Removal, replacement: Machine | undefined): s
     case "Launching":
       return `waiting for the cloud to launch ${successor}`;
     case "Verifying":
-      return replacement?.phase === "Ready"
-        ? `${successor} is Ready; waiting for its pods, and for a turn to drain`
-        : `waiting for ${successor} to become Ready`;
+      if (replacement?.phase !== "Ready") return `waiting for ${successor} to become Ready`;
+      if (removal.whyNoRoom) return `${successor} is Ready, but ${removal.whyNoRoom}`;
+      return `${successor} is Ready; waiting for ${removal.usable ? "a turn to drain" : "its pods"}`;
     case "Draining":
       return `draining, now that ${successor} is Ready`;
     case "Soaking":

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { ANNOTATIONS, TAINTS } from "../../src/api/marks.ts";
-import { NODES, PODS } from "../../src/kube/resources.ts";
+import { BUDGETS, NODES, PODS } from "../../src/kube/resources.ts";
 import { isUnschedulable } from "../../src/planner/demand.ts";
 import { HOUR, MINUTE } from "../../src/runtime/time.ts";
 import { isOpen } from "../support/groups.ts";
@@ -197,6 +197,89 @@ describe("outdated machines", () => {
     await world.until(() => isReplaced(group, old), SLOWLY);
     await world.readyPods("single", 1);
     expect([launched(group), await readyCount(group.name)]).toEqual([1, 1]);
+  });
+
+  /** At its maxSize, with more pods than fit, under a budget that they leave short. */
+  async function overloaded(name, beforeLoad = async (_) => {}) {
+    const group = world.group(name);
+    const spec = (maxSize) => ({ autoscaling: { minSize: 2, maxSize }, renewal: SOAK });
+    await group.create({ size: 2, zones: ONE_ZONE }, spec(2));
+    const old = idsOf(await group.settled(2));
+    await group.run(6, { cpu: "600m" });
+    await world.readyPods(name, 6);
+    await world.apply(budget(name, { maxUnavailable: 1 }));
+    await beforeLoad(group);
+    await group.run(9, { cpu: "600m" });
+    await waitFor(async () => (await kube.list(PODS)).filter(({ status }) => status.conditions).length === 9);
+    await waitFor(async () => (await kube.list(BUDGETS))[0].status.expectedPods === 9);
+    return { group, old, raise: () => group.declare(spec(3)) };
+  }
+
+  test("launch nothing while pending pods would leave a budget short, and go on once maxSize is raised", async () => {
+    const { group, old, raise } = await overloaded("overloaded");
+    await newVersion(group);
+    await world.until(async () => (await group.status()).outdated === 2, SLOWLY);
+    expect(await group.conditionNow("UpToDate")).toMatchObject({
+      reason: "Blocked",
+      message: expect.stringMatching(/budget default\/overloaded .* raise spec.autoscaling.maxSize/),
+    });
+    expect(launched(group)).toBe(0);
+    await raise();
+    await world.until(async () => (await states(group)).includes("Draining"), SLOWLY);
+    expect(idsOf(group.inService())).toEqual(expect.arrayContaining(old));
+    expect(await readyCount(group.name)).toBeGreaterThanOrEqual(8);
+  });
+
+  test("cordon no node where pending pods take the canary after all, and go on once the load falls", async () => {
+    const { group } = await overloaded("overtaken", async (group) => {
+      await newVersion(group);
+      await world.until(() => launched(group) === 1, SLOWLY);
+    });
+    await world.until(async () => (await readyCount(group.name)) === 9);
+    const blocked = await world.until(
+      async () => {
+        expect.soft(await states(group)).not.toContain("Draining");
+        const condition = await group.conditionNow("UpToDate");
+        return condition.reason === "Blocked" && condition;
+      },
+      { every: MINUTE / 2 },
+    );
+    expect(blocked.message).toContain("raise spec.autoscaling.maxSize");
+    await world.runFor(HOUR, HOUR / 3);
+    expect([await states(group), launched(group)]).toEqual([[], 1]);
+    expect(await group.conditionNow("UpToDate")).toMatchObject({
+      reason: "Blocked",
+      message: expect.stringContaining("raise spec.autoscaling.maxSize"),
+    });
+    await group.run(2, { cpu: "600m" });
+    await group.condition("UpToDate", "False", "Renewing", SLOWLY);
+  });
+
+  test("say at once, and from then on, that smaller machines need a higher maxSize", async () => {
+    const spec = { autoscaling: { minSize: 1, maxSize: 1 }, renewal: SOAK };
+    const { group } = await busy("capped", 1, spec, { instanceType: "m5.xlarge" });
+    await group.run(2);
+    await world.readyPods(group.name, 2);
+    await smallerType(group);
+    const fix = /would fit neither .*; raise spec.autoscaling.maxSize/;
+    await world.until(async () => fix.test((await group.conditionNow("UpToDate")).message), SLOWLY);
+    expect(await states(group)).toEqual(["Verifying"]);
+    expect((await group.condition("UpToDate", "False", "Blocked", { every: MINUTE })).message).toMatch(fix);
+  });
+
+  test("launch nothing for a canary that gets a Spot notice while it soaks", async () => {
+    const { group, old } = await busy("reclaimed", 1, { renewal: { soak: "1h" } });
+    await newVersion(group);
+    await world.until(async () => (await states(group)).includes("Soaking"), SLOWLY);
+    const { id: instanceId, nodeName } = group.instances().find(({ id }) => !old.includes(id));
+    const notice = { reason: "SpotInterruption", eventId: "spot", description: "", action: "drain" };
+    await world.term.terminator.handle({ ...notice, nodeName, instanceId, forced: true });
+    const seen = new Set();
+    await world.until(async () => {
+      for (const { id } of group.instances()) seen.add(id);
+      return (await states(group)).length === 0;
+    });
+    expect([seen.size, idsOf(group.instances()), await group.desired()]).toEqual([2, old, 1]);
   });
 
   test("of a GCP group are replaced in their own zones", async () => {

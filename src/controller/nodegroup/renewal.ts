@@ -26,6 +26,8 @@ function describeRoll(
 ): string {
   const canary = underWay.find(({ soakMs }) => soakMs !== undefined);
   const left = `${count(underWay.length + due.length, "node")} to replace`;
+  const held = underWay.find(({ whyNoRoom }) => whyNoRoom);
+  if (held) return `${left}. ${named(held.id)} is not drained yet, because ${held.whyNoRoom}.`;
   if (canary) return `${left}. The canary, which replaces ${named(canary.id)}, goes first.`;
   return underWay.length > 0
     ? `${left}, ${underWay.length} under way.`

@@ -6,6 +6,7 @@ import { isReadyPod } from "../../api/pods.ts";
 import type { ClusterCache } from "../../cluster/cluster-cache.ts";
 import { type ClusterView, placesFor } from "../../cluster/snapshot.ts";
 import type { GroupFacts } from "../../disruption/method.ts";
+import { describeLack } from "../../disruption/room.ts";
 import { type Machine, nameOf } from "../../inventory/inventory.ts";
 import { launchedIds } from "../../ledger/ledger.ts";
 import { createdAt, isExpendable, isUnschedulable, needsRoom } from "../../planner/demand.ts";
@@ -62,11 +63,11 @@ export function roomFacts(
       if (own.length === 0) return undefined;
       const left = leftWithoutNode(preempting(machine, without(alongside)), nameOf(machine));
       const homeless = own.filter((one) => left.has(keyOf(one)));
-      // The scheduler may take some seconds to try its pending pods on the new node.
-      const pod =
-        withoutStandIn(homeless, standInsFor(machine)) ??
-        (hasPendingPods() ? forecast(machine, 0)?.homeless : undefined);
-      return pod && `pod ${keyOf(pod)} would fit neither its replacement nor any other node`;
+      const pod = withoutStandIn(homeless, standInsFor(machine));
+      if (pod) return describeLack({ homeless: pod });
+      // A budget counts the pods that have no node, stand-ins or not. And the scheduler may take some seconds to try
+      // its pending pods on the new node.
+      return homeless.length > 0 || hasPendingPods() ? describeLack(forecast(machine, 0)) : undefined;
     },
     hasPendingPods,
     roomAfter: forecast,

@@ -29,6 +29,17 @@ function whyStalled(machine: Machine, { group, stallOf }: GroupView): string | u
   return stall?.passing ? undefined : stall?.why;
 }
 
+/** The extra machine may be a replacement that other pods have taken. The nodes that it was to replace keep theirs. */
+function whyNotInItsPlace(
+  machine: Machine,
+  victims: readonly Machine[],
+  view: GroupView,
+): string | undefined {
+  const { lackedRoom } = view.ledger;
+  const wasDue = lackedRoom && (machine.outdated || machine.id === lackedRoom.id);
+  return wasDue ? view.whyNoRoom(machine, victims) : undefined;
+}
+
 function describeKept(kept: Iterable<[Machine, string | undefined]>): string | undefined {
   const [first, ...others] = [...kept].filter(([machine, why]) => why && !isArriving(machine));
   const more = others.length > 0 ? `, and ${others.length} more cannot go either` : "";
@@ -81,7 +92,10 @@ function choose(
     const next = open.reduce((best, other) => (better(other, best) < 0 ? other : best));
     if (loadOf(next) > 0 && budget.drains <= 0) break;
     candidates.delete(next);
-    kept.set(next, view.whyNotDrain(next, victims) ?? whyStalled(next, view));
+    kept.set(
+      next,
+      view.whyNotDrain(next, victims) ?? whyStalled(next, view) ?? whyNotInItsPlace(next, victims, view),
+    );
     if (kept.get(next)) continue;
     budget.drains -= flag(loadOf(next));
     zones.take(next.zone);
