@@ -68,6 +68,27 @@ test("a roll passes over a node whose drain would only wait, and launches nothin
   ]);
 });
 
+test("a node whose drain was rolled back names the pod that it waited for", () => {
+  const spared = { [idOf(1)]: { why: "rolled back", until: NOW + MINUTE } };
+  const waitsFor = (stall) =>
+    decided(
+      { ...ledger(1), spared },
+      {
+        spec: { replicas: 1, renewal: {} },
+        count: 1,
+        read: [machine(1, { outdated: true })],
+        cloud: { revision: "v2" },
+        whyNotDrain: () => "rolled back",
+        stallOf: () => stall,
+      },
+    ).due[0].waitsFor;
+  expect([{ why: "down" }, { why: "starting", passing: true }, undefined].map(waitsFor)).toEqual([
+    "down",
+    "rolled back",
+    "rolled back",
+  ]);
+});
+
 test("our bounds apply within the cloud group's own", () => {
   const cloud = { size: { desired: 3, min: 0, max: 4 } };
   expect(decided(ledger(3), { spec: { replicas: 9 }, cloud }).ledger.target).toBe(4);

@@ -63,11 +63,12 @@ function whyNotByChoice(machine: Machine, view: GroupView): string | undefined {
 
 function whyKept(machine: Machine, view: GroupView, rule: ReplacementRule): Wait | undefined {
   const why = rule.overrides ? view.whyNotEvict(machine) : whyNotByChoice(machine, view);
-  if (why) return blocked(why);
-  const stall = view.stallOf(machine);
+  // A back-off says only that a drain failed, and a stall says which pod to mend.
+  const stall = why && !view.ledger.spared?.[machine.id] ? undefined : view.stallOf(machine);
   // The pod that it waits for may only lack room, which has another remedy.
-  if (!stall?.passing) return stall && (whyNoRoom(machine, view) ?? blocked(stall.why));
-  return rule.urgent ? undefined : inTurn(stall.why);
+  if (stall && !stall.passing) return whyNoRoom(machine, view) ?? blocked(stall.why);
+  if (why) return blocked(why);
+  return stall && !rule.urgent ? inTurn(stall.why) : undefined;
 }
 
 function whyNotThis(
