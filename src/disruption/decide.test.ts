@@ -78,14 +78,13 @@ test("a node whose drain was rolled back names the pod that it waited for", () =
         count: 1,
         read: [machine(1, { outdated: true })],
         cloud: { revision: "v2" },
-        whyNotDrain: () => "rolled back",
         stallOf: () => stall,
       },
     ).due[0].waitsFor;
   expect([{ why: "down" }, { why: "starting", passing: true }, undefined].map(waitsFor)).toEqual([
     "down",
-    "rolled back",
-    "rolled back",
+    expect.stringMatching(/^rolled back; the next try/),
+    expect.stringMatching(/^rolled back; the next try/),
   ]);
 });
 
