@@ -1,6 +1,6 @@
 // The Compute Engine part of a ledger. Times are epoch milliseconds.
 
-/** An insert or a delete, recorded before it is sent. While it has no answer, it is sent again as it stands. */
+/** An insert or a delete, recorded before it is sent. While it has no answer and is wanted, it is sent again as it stands. */
 export interface GcpCall {
   /** The VM. */
   name: string;

@@ -142,6 +142,19 @@ describe("one bad zone", () => {
     expect((await world.group(name).status()).ledger.backoff).toBeUndefined();
   });
 
+  test("that answers again is not asked for a VM whose place another has taken", async () => {
+    gcp.settings.zoneFaults = [{ zone: A, action: INSERT, kind: "serverError" }];
+    await apply(gcpGroup("back", { replicas: 1 }));
+    await until(async () => (await world.group("back").status()).ledger?.gcp?.launches?.[0]?.trouble);
+    Object.assign(gcp.settings, { zoneFaults: [], unreachableZones: [A] });
+    await until(() => zonesOf("back")[0] === B);
+    const since = gcp.calls.length;
+    gcp.settings.unreachableZones = [];
+    await world.runFor(20 * SECOND, 5 * SECOND);
+    await settled("back", 1, [], SLOWLY);
+    expect([calls("create", since), zonesOf("back")]).toEqual([[], [B]]);
+  });
+
   test("whose VMs never join is passed over in the next round", async () => {
     gcp.settings.zoneFaults = [{ zone: A, kind: "neverJoins" }];
     await apply(gcpGroup("cut", { replicas: 1 }));

@@ -150,10 +150,15 @@ export async function planLaunches(state: GcpState, deps: LauncherDeps): Promise
   const { resolved } = template;
   if (!resolved || template.error) return {};
   const send = (current: GcpState): Promise<GcpPlan> => {
-    const unanswered = ledgerOf(current).gcp?.launches?.filter(
+    const ledger = ledgerOf(current);
+    const unanswered = (ledger.gcp?.launches ?? []).filter(
       (one) => isUnanswered(one) && !vms.has(one.name) && usableZones.includes(one.zone),
     );
-    return sendAll("launches", unanswered ?? [], (one) => insert(current, one, { ...deps, resolved }));
+    // The group may have shrunk, or filled a launch's place while its zone did not answer. Such a launch lapses.
+    const unwanted = Math.max(0, -shortfall(ledger, current.machines));
+    return sendAll("launches", unanswered.slice(unwanted), (one) =>
+      insert(current, one, { ...deps, resolved }),
+    );
   };
   const count = launchesDue(state);
   if (count <= 0) return { calls: [send] };
