@@ -66,12 +66,14 @@ export class ClusterAutoscaler {
     if (unneeded) await this.#remove(unneeded);
   }
 
+  /** Like the real one, it drains no node whose pods would have nowhere to go. */
   #unneeded(providerIds: string[]): Node | undefined {
-    const busy = this.#history.workloads.pods("load").map(({ spec }) => spec.nodeName);
-    return this.#group
+    const { workloads } = this.#history;
+    const open = this.#group
       .nodes()
-      .filter((node) => providerIds.includes(node.spec.providerID) && isReady(node) && !isClosed(node))
-      .find(({ metadata }) => !busy.includes(metadata.name));
+      .filter((node) => providerIds.includes(node.spec.providerID) && isReady(node) && !isClosed(node));
+    const staying = [...workloads.pods("load"), ...(open.length > 1 ? [] : workloads.pods("guarded"))];
+    return open.find(({ metadata }) => staying.every(({ spec }) => spec.nodeName !== metadata.name));
   }
 
   async #remove(node: Node): Promise<void> {
