@@ -89,9 +89,8 @@ function templatePricesOf({ prices, templates = [] }: NodeGroupStatus): Map<stri
   );
 }
 
-function unreservedOf({ templates = [], samples = [] }: NodeGroupStatus): Set<string> {
-  const isGuess = ({ placement, labels, allocatable }: NodeTemplate): boolean =>
-    /^\d+$/.test(allocatable.cpu ?? "") &&
+function estimatedOf({ templates = [], samples = [] }: NodeGroupStatus): Set<string> {
+  const isGuess = ({ placement, labels }: NodeTemplate): boolean =>
     !samples.some(({ instanceType }) => !placement || instanceType === labels[INSTANCE_TYPE]);
   return new Set(templates.filter(isGuess).map(placementOf));
 }
@@ -136,7 +135,7 @@ export function planGroupOf(
     // Of a zone's types, the first is launched where no pod decides: for the minimum, or as a spare.
     templates: cheapestFirst(status.templates ?? [], ({ placement = "" }) => templatePrices.get(placement)),
     templatePrices,
-    unreserved: unreservedOf(status),
+    estimated: estimatedOf(status),
     nodePrices: new Map(
       machines.flatMap((machine) => {
         const price = priceOf(status.prices, machine);

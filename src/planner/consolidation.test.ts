@@ -122,6 +122,18 @@ describe("consolidation", () => {
     expect([command, blocked.get("n0")]).toEqual([undefined, expect.stringMatching(why)]);
   });
 
+  test.each([
+    ["an estimate", "1930m", 9900, 9600],
+    ["the whole machine", "2", 9100, 8900],
+  ])("leaves a margin on a type that has had no node, whose room is %s", (_, cpu, tight, loose) => {
+    const templates = [{ ...small.templates[0], allocatable: { cpu, memory: "10000Mi", pods: "29" } }];
+    const launchesFor = (mib, estimated) =>
+      launches(cluster([big, { ...small, templates, estimated }], 1, 1, { wants: { memory: `${mib}Mi` } }));
+    expect(launchesFor(tight, undefined)).toEqual(["m5.large"]);
+    expect(launchesFor(tight, new Set(["a"]))).toBeUndefined();
+    expect(launchesFor(loose, new Set(["a"]))).toEqual(["m5.large"]);
+  });
+
   test("keeps spare room, and pods that avoid each other apart", () => {
     expect(launches(cluster([{ ...big, spareNodes: 1 }, small], 2, 1))).toBeUndefined();
     const groups = [small, typed("m5.xlarge")];

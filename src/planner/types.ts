@@ -29,8 +29,8 @@ export interface PlanGroup {
   templates: NodeTemplate[];
   /** The hourly price of a new machine, by the zone of its template. A missing price is unknown, never free. */
   templatePrices?: ReadonlyMap<string, number>;
-  /** The placements whose template is the whole machine, as no node has shown what its kubelet reserves. */
-  unreserved?: ReadonlySet<string>;
+  /** The placements whose room is an estimate, as no node has shown it. */
+  estimated?: ReadonlySet<string>;
   /** The hourly price of each of its Nodes, by name. */
   nodePrices?: ReadonlyMap<string, number>;
   /** Whether its nodes may be replaced by cheaper ones, and it may launch those. */
