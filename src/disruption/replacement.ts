@@ -110,13 +110,12 @@ function whyNotNext(
   const underWay = ledger.removals.filter((one) => one.launchFirst && isUnsent(one));
   if (!urgent && [...underWay, ...starting].some(({ soakMs }) => soakMs !== undefined))
     return inTurn("the canary has yet to prove healthy");
+  const isReplacing = underWay.length + starting.length > 0;
   if (starting.length >= budget.replacements)
-    return underWay.length + starting.length > 0
-      ? inTurn("other nodes are being replaced (maxSurge)")
-      : AFTER_ROLL_BACK;
+    return isReplacing ? inTurn("other nodes are being replaced (maxSurge)") : AFTER_ROLL_BACK;
   const { max } = sizeInMachines(cloud);
   if (wantedSize(ledger) + starting.length >= max) {
-    if (underWay.length + starting.length > 0) return inTurn("other nodes are being replaced");
+    if (isReplacing) return inTurn("other nodes are being replaced");
     return blocked(
       `the cloud group is at its maximum of ${max} machines, so no replacement can launch; raise that maximum, or lower the group's size`,
     );

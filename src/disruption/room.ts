@@ -14,12 +14,15 @@ const MOST_MACHINES = 110;
 
 const basisOf = ({ group, cloud }: GroupView): string => `${group.metadata.generation}/${cloud.shapeKey}`;
 
+const placesInCloud = ({ cloud, ledger }: GroupView, entering: number): number =>
+  sizeInMachines(cloud).max - wantedSize(ledger) - entering;
+
 /** By how many machines the group may grow, once `entering` more replacements have their places. */
-function growthLeft({ group, cloud, ledger, canLaunch, now }: GroupView, entering = 0): number {
+function growthLeft(view: GroupView, entering = 0): number {
+  const { group, cloud, ledger, canLaunch, now } = view;
   if (group.spec.autoscaling?.engine !== "Builtin" || !canLaunch) return 0;
   const ours = boundsOf(group, cloud, now).max - ledger.target;
-  const clouds = sizeInMachines(cloud).max - wantedSize(ledger) - entering;
-  return Math.max(0, Math.min(ours, clouds, MOST_MACHINES));
+  return Math.max(0, Math.min(ours, placesInCloud(view, entering), MOST_MACHINES));
 }
 
 /** Undefined where the pods have room. */
@@ -32,19 +35,22 @@ export function describeLack({ homeless, budget, contested }: Partial<Room> = {}
 }
 
 /** For a lack that remains once the group has grown as far as it may. */
-function remedyFor({ unfit }: Room, { group, cloud, ledger }: GroupView, entering = 0): string {
-  const { autoscaling } = group.spec;
+function remedyFor({ unfit }: Room, view: GroupView, entering: number): string {
+  const { autoscaling } = view.group.spec;
   if (unfit) return "no new machine of the group is sure to hold that pod, so change it or the template";
   if (!autoscaling) return "raise spec.replicas, or lower the load";
   if (autoscaling.engine !== "Builtin") return "add a node, or lower the load";
-  const ours = autoscaling.maxSize - ledger.target;
-  const clouds = sizeInMachines(cloud).max - wantedSize(ledger) - entering;
+  const ours = autoscaling.maxSize - view.ledger.target;
+  const clouds = placesInCloud(view, entering);
   const limits = [
     ours <= clouds && "spec.autoscaling.maxSize",
     clouds <= ours && "the cloud group's maximum",
   ];
   return `raise ${limits.filter(Boolean).join(" and ")}, or lower the load`;
 }
+
+const describeWithRemedy = (room: Room, view: GroupView, entering = 0): string =>
+  `${describeLack(room)}; ${remedyFor(room, view, entering)}`;
 
 export const withLackOfRoom = (ledger: Ledger, { id }: Removal, view: GroupView): Ledger => ({
   ...ledger,
@@ -66,13 +72,13 @@ export function whyLaunchIsVain(machine: Machine, view: GroupView): string | und
   // A group that is above its target launches no replacement, and uses a machine that it has.
   const room = view.roomAfter(machine, Number(staying.length <= ledger.target) + growthLeft(view, 1));
   if (!room?.homeless || !(room.contested || ledger.lackedRoom)) return undefined;
-  return `${describeLack(room)}; ${remedyFor(room, view, 1)}`;
+  return describeWithRemedy(room, view, 1);
 }
 
 /** Adds what to do about it, unless the group may yet make room by itself. */
 export function withRemedy(why: string, removal: Removal, machine: Machine, view: GroupView): string {
   const room = removal.usable && view.canLaunch ? view.roomAfter(machine, growthLeft(view)) : undefined;
-  return room?.homeless ? `${describeLack(room)}; ${remedyFor(room, view)}` : why;
+  return room?.homeless ? describeWithRemedy(room, view) : why;
 }
 
 /** Keeps a replacement that is not enough, and waits for another, for as long as each brings the end closer. */
